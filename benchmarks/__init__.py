@@ -1,0 +1,1 @@
+"""Speed and memory targets, each a ratio to a peer timed in the same run."""

@@ -1,0 +1,1 @@
+"""kNN errors of all class subsets, Bayes-error bounds and curricula."""

@@ -1,0 +1,1 @@
+"""Incremental classifiers as scikit-learn estimators."""

@@ -1,0 +1,1 @@
+"""The spec: what a sweep is asked to do, checked before anything runs."""
