@@ -1,0 +1,316 @@
+"""The spec's `[data]` and `[features]` tables."""
+
+import codecs
+import itertools
+import json
+import math
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from sweeps.spec.section import Label, Section
+
+PATH_KEYS = ("source", "test", "label_file", "test_label_file")
+DEFAULT_TEST = 0.4
+MAX_SETTINGS = 1000
+
+
+def is_uri(place: str) -> bool:
+    """Whether the text names a file system, as `s3://bucket/key` does."""
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", place) is not None
+
+
+def is_named_source(place: str) -> bool:
+    """Whether the text is `digits` or `openml:ID`, and so no path."""
+    return place.casefold() == "digits" or place.casefold().startswith("openml:")
+
+
+def without_credentials(place: str) -> str:
+    """A URI without its user, password and options, fit to print and store.
+
+    >>> without_credentials("s3://key:se/cret@bucket/a?.csv?session_token=abc")
+    's3://bucket/a?.csv'
+    """
+    if not is_uri(place):
+        return place
+    return re.sub(r"\?\w+=.*", "", re.sub(r"(?<=://)(?:[^/@:]*:[^@]*|[^/@]*)@(?:[^/@]*@)*", "", place, count=1))
+
+
+def _whole(value: object) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool)
+
+
+def _column(value: Any) -> Any:
+    if isinstance(value, str) or _whole(value):
+        return value
+    raise ValueError(f"must be a column's name or its index from 0, not {value!r}")
+
+
+def _listed(value: Any) -> Any:
+    """One item stands for a list of one."""
+    if isinstance(value, tuple | range):
+        return list(value)
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _sides(value: Any) -> Any:
+    sides = [value, value] if _whole(value) else _listed(value)
+    if isinstance(sides, list) and len(sides) == 2 and all(_whole(side) and side > 0 for side in sides):
+        return sides
+    raise ValueError(f"must be [height, width], or one positive whole number for both, not {value!r}")
+
+
+def _places(value: Any) -> str | list[str] | None:
+    """A path or a list of paths as text; None for anything else."""
+    items = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        return None
+    places = [os.fspath(item) for item in items]
+    if not places or not all(place.strip() for place in places):
+        raise ValueError("is empty: name a file")
+    return places if items is value else places[0]
+
+
+def _locate(place: str, base: Path) -> str:
+    if is_uri(place) or is_named_source(place):
+        return place
+    return str((base / os.path.expanduser(place)).absolute())  # noqa: PTH111 (Path.expanduser raises on "~name.csv")
+
+
+Column = Annotated[str | int, BeforeValidator(_column)]
+Columns = Annotated[list[Column], BeforeValidator(_listed)]
+Sides = Annotated[list[int], BeforeValidator(_sides)]
+Count = Annotated[int, Field(ge=1)]
+
+
+class DataSpec(Section):
+    """Where the rows come from, how to read them and how to split them."""
+
+    source: Any
+    label: Column | None = None
+    one_hot_labels: Count | list[Column] | None = None
+    label_file: str | list[str] | None = None
+    classes: Annotated[list[Label], BeforeValidator(_listed)] | None = None
+
+    test: float | str | list[str] = DEFAULT_TEST
+    test_label_file: str | list[str] | None = None
+    train_per_class: Count | None = None
+    test_per_class: Count | None = None
+    group: Column | None = None
+    group_pattern: str | None = None
+
+    columns: Columns | None = None
+    drop: Columns = []  # noqa: RUF012 (pydantic copies defaults)
+    text_columns: Columns = []  # noqa: RUF012
+    missing: Literal["impute", "drop"] = "impute"
+    missing_values: Annotated[list[Label], BeforeValidator(_listed)] = []  # noqa: RUF012
+
+    format: Literal["text", "parquet", "npz", "npy", "arff", "libsvm"] | None = None
+    header: bool | None = None
+    skip_rows: Annotated[int, Field(ge=0)] | None = None
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    decimal: Literal[".", ","] | None = None
+    thousands: Literal[",", ".", " ", "'"] | None = None
+    encoding: str = "utf-8-sig"
+
+    image_shape: Sides | None = None
+    color: bool = False
+
+    @field_validator("source")
+    @classmethod
+    def _check_source(cls, value: Any) -> Any:
+        if hasattr(value, "columns") and hasattr(value, "iloc"):
+            return value
+        if (places := _places(value)) is not None:
+            return places
+        pair = isinstance(value, list | tuple) and len(value) == 2
+        if pair and all(hasattr(part, "shape") or isinstance(part, list | tuple) for part in value):
+            return tuple(value)
+        raise ValueError("must be a file, a list of files, a folder, 'digits', 'openml:ID', a DataFrame or (X, y)")
+
+    @field_validator("test", "label_file", "test_label_file", mode="before")
+    @classmethod
+    def _check_files(cls, value: Any, info: ValidationInfo) -> Any:
+        if (places := _places(value)) is not None:
+            return places
+        if info.field_name != "test":
+            if value is None:
+                return None
+            raise ValueError(f"must be a file or a list of files, not {value!r}")
+        if (_whole(value) or isinstance(value, float)) and 0 <= value < 1:
+            return float(value)
+        raise ValueError(f"must be a fraction below 1 (such as 0.4), a file, a list of files or 0, not {value!r}")
+
+    @field_validator("separator", mode="before")
+    @classmethod
+    def _spell_separator(cls, value: Any) -> Any:
+        spellings = {"tab": "\t", "\\t": "\t", "space": " "}
+        if isinstance(value, str) and value in {'"', "\n", "\r"}:
+            raise ValueError(f"cannot be {value!r}")
+        return spellings.get(value.casefold(), value) if isinstance(value, str) else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, value: str) -> str:
+        try:
+            "".encode(value)
+        except LookupError:
+            raise ValueError(f"{value!r} is no text encoding. Common ones: utf-8, cp1252, utf-16") from None
+        return "utf-8-sig" if codecs.lookup(value).name == "utf-8" else value
+
+    @field_validator("group_pattern")
+    @classmethod
+    def _check_pattern(cls, value: str | None) -> str | None:
+        try:
+            re.compile(value or "")
+        except re.error as error:
+            raise ValueError(f"is no regular expression: {error}") from None
+        return value
+
+    @model_validator(mode="after")
+    def _refuse_conflicts(self) -> Self:
+        for keys in (("label", "one_hot_labels", "label_file"), ("group", "group_pattern")):
+            if len(given := [key for key in keys if getattr(self, key) is not None]) > 1:
+                raise ValueError(f"set only one of {' and '.join(given)}")
+        if self.classes is not None and len(self.classes) < 2:
+            raise ValueError("classes must name at least two classes")
+        if self.test == 0 and self.test_per_class:
+            raise ValueError("test_per_class asks for test rows, but test = 0 asks for none")
+        if (self.train_per_class or self.test_per_class) and not self.test_files and self.test not in (0, DEFAULT_TEST):
+            raise ValueError("split either by a fraction (test) or by rows (train_per_class, test_per_class)")
+        if self.test_label_file and not (self.test_files and self.label_file):
+            raise ValueError("test_label_file needs label_file, and a file in test")
+        if self.thousands is not None and self.thousands == self.decimal:
+            raise ValueError("decimal and thousands must differ")
+        return self
+
+    @field_serializer(*PATH_KEYS, when_used="json")
+    def _describe(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return without_credentials(value)
+        if isinstance(value, list):
+            return [without_credentials(place) for place in value]
+        if isinstance(value, tuple):
+            return "arrays in memory"
+        return "a DataFrame in memory" if hasattr(value, "iloc") else value
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the source is a DataFrame or a pair of arrays."""
+        return not isinstance(self.source, str | list)
+
+    @property
+    def test_files(self) -> list[str]:
+        """The files in `test`; none where it is a fraction."""
+        return [] if isinstance(self.test, float) else _listed(self.test)
+
+    def located(self, base: Path) -> Self:
+        """The same spec with every relative path made absolute against `base`."""
+        changes: dict[str, Any] = {}
+        for key in PATH_KEYS:
+            if isinstance(value := getattr(self, key), str):
+                changes[key] = _locate(value, base)
+            elif isinstance(value, list):
+                changes[key] = [_locate(place, base) for place in value]
+        return self.model_copy(update=changes)
+
+
+class HogSpec(Section):
+    """Histograms of oriented gradients. `cell` is in pixels, `block` in cells."""
+
+    orientations: Annotated[int, Field(ge=1, le=360)] = 9
+    cell: Sides = [4, 4]  # noqa: RUF012
+    block: Sides = [2, 2]  # noqa: RUF012
+
+
+class FeatureSpec(Section):
+    """The steps from rows to features, in the order in which they apply."""
+
+    divide: Annotated[float, Field(gt=0)] | None = None
+    resize: Sides | None = None
+    hog: HogSpec | None = None
+    scale: Literal["none", "standard", "minmax"] | None = None
+    pca: Count | None = None
+    grid: dict[str, list[Any]] = {}  # noqa: RUF012
+
+    @field_validator("divide", "resize", "hog", "pca", mode="before")
+    @classmethod
+    def _read_switches(cls, value: Any, info: ValidationInfo) -> Any:
+        """TOML has no null, so `false` turns a step off."""
+        if value is False or (info.field_name == "pca" and _whole(value) and value == 0):
+            return 1.0 if info.field_name == "divide" else None
+        return {} if value is True and info.field_name == "hog" else value
+
+    @field_validator("grid", mode="before")
+    @classmethod
+    def _flatten_grid(cls, value: Any) -> Any:
+        return dict(_flattened(value)) if isinstance(value, dict) else value
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        if (size := math.prod(map(len, self.grid.values()))) > MAX_SETTINGS:
+            raise ValueError(f"grid has {size:,} settings; the limit is {MAX_SETTINGS:,}")
+        seen: dict[str, str] = {}
+        for name, setting in self.settings() if self.grid else ():
+            if (key := setting.model_dump_json()) in seen:
+                raise ValueError(f"grid repeats a setting: {seen[key]} and {name}")
+            seen[key] = name
+        return self
+
+    def settings(self) -> list[tuple[str, "FeatureSpec"]]:
+        """Each point of the grid, with a short name.
+
+        >>> [name for name, _ in FeatureSpec(grid={"hog": {"cell": [4, [8, 6]]}, "pca": [20]}).settings()]
+        ['hog.cell=4, pca=20', 'hog.cell=8x6, pca=20']
+        """
+        if not self.grid:
+            return [("", self)]
+        points = (dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self.grid.values()))
+        return [self._setting(point) for point in points]
+
+    def _setting(self, point: dict[str, Any]) -> tuple[str, "FeatureSpec"]:
+        name = ", ".join(f"{key}={_short(value)}" for key, value in point.items())
+        values = self.model_dump(exclude={"grid"})
+        for key, value in sorted(point.items()):
+            if key.startswith("hog."):
+                base = values["hog"] if isinstance(values["hog"], dict) else {}
+                values["hog"] = {**base, key.removeprefix("hog."): value}
+            else:
+                values[key] = value
+        try:
+            return name, FeatureSpec.model_validate(values)
+        except ValidationError as error:
+            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise ValueError(f"grid: {name}: {reason}") from None
+
+
+def _flattened(grid: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    for key, values in grid.items():
+        if key == "grid":
+            raise ValueError("cannot hold another grid")
+        if isinstance(values, dict):
+            yield from _flattened(values, f"{prefix}{key}.")
+        elif isinstance(values, list | tuple | range) and values:
+            yield f"{prefix}{key}", list(values)
+        else:
+            raise ValueError(f"{prefix}{key} must be a list of values to try, not {values!r}")
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return "x".join(map(str, value))
+    if isinstance(value, dict):
+        return "(" + " ".join(f"{key}={_short(item)}" for key, item in value.items()) + ")"
+    return value if isinstance(value, str) else json.dumps(value, default=str)
