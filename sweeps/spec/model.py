@@ -1,0 +1,123 @@
+"""Every key of a spec, with its type and default. docs/spec.md says what each one does."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_serializer, model_validator
+
+from sweeps.spec.data import DataSpec, FeatureSpec
+from sweeps.spec.section import Label, Section
+
+ClassCurriculum = Literal["greedy", "optimal", "worst", "greedy-cv", "optimal-cv", "worst-cv"]
+SampleCurriculum = Literal["typical-first", "hard-first", "typical-first-per-class", "hard-first-per-class"]
+Text = Annotated[str, Field(min_length=1)]
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+class EarlyStopSpec(Section):
+    holdout: float = Field(default=0.2, gt=0, lt=1)
+    patience: PositiveInt = 30
+
+
+class OrderSpec(Section):
+    count: NonNegativeInt = 100
+    repeats: PositiveInt = 1
+    sample_curricula: list[SampleCurriculum] = []
+    initial_classes: PositiveInt | None = None
+    increment: PositiveInt = 1
+    within_step: Literal["mixed", "by-class"] | SampleCurriculum = "mixed"
+    fixed: list[list[Label] | Literal["seed-1993"]] = []
+    curricula: list[ClassCurriculum] = []
+    initial: list[list[Label] | PositiveInt] = []
+    control: bool = False
+    exhaustive: bool = False
+    early_stop: EarlyStopSpec | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_start(self) -> Self:
+        if self.initial and self.initial_classes is not None:
+            raise ValueError("initial and initial_classes both say how an order starts. Keep one of them.")
+        return self
+
+
+class ScoringSpec(Section):
+    every: PositiveInt | Literal["step"] = 1
+
+
+class TuneSpec(Section):
+    C: list[PositiveFloat] = Field(min_length=1)
+    sigma: list[PositiveFloat] = []
+    gamma: list[PositiveFloat] = []
+
+    @model_validator(mode="after")
+    def _one_width(self) -> Self:
+        if bool(self.sigma) == bool(self.gamma):
+            raise ValueError("give the kernel widths to try as either sigma or gamma, where gamma = 1 / (2 sigma^2).")
+        return self
+
+
+class LearnerSpec(Section):
+    type: Any  # a name, an import path or, from Python, an estimator
+    name: Text | None = None
+    params: dict[str, Any] = {}
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    batch_size: PositiveInt | Literal["step"] | None = None
+    replay: NonNegativeInt = 0
+    tune: TuneSpec | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _allow_bare_type(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"type": value}
+
+    @field_serializer("type")
+    def _describe_type(self, value: Any) -> str:
+        return value if isinstance(value, str) else repr(value)
+
+
+class BoundsSpec(Section):
+    k: Annotated[list[Annotated[int, Field(ge=1, le=99)]], BeforeValidator(_listed), Field(min_length=1)] = [1]
+    metric: Literal["euclidean", "cosine"] = "euclidean"
+    max_rows: PositiveInt | None = None
+    initial_classes: PositiveInt | None = None
+    increment: PositiveInt = 1
+    max_initial: Annotated[int, Field(ge=2)] | None = None
+    max_size: Annotated[int, Field(ge=2)] | None = None
+    keep: PositiveInt = 100
+    block_rows: PositiveInt = 2048
+
+
+class StageSpec(Section):
+    counts: list[list[NonNegativeInt]] = []
+    test_counts: list[NonNegativeInt] = []
+    by_file: bool = False
+    trials: PositiveInt = 20
+    references: bool = True
+
+
+class ResourceSpec(Section):
+    cpus: PositiveInt = 1
+    memory_gb: PositiveFloat | None = None
+    time_limit: PositiveFloat | None = None
+
+
+class TrackingSpec(Section):
+    experiment: Text = "ordersweep"
+    every_trial: bool = False
+
+
+class Spec(Section):
+    name: Text = "sweep"
+    kind: str
+    seed: NonNegativeInt = 0
+    data: DataSpec
+    features: FeatureSpec = FeatureSpec()
+    orders: OrderSpec = OrderSpec()
+    scoring: ScoringSpec = ScoringSpec()
+    learners: list[LearnerSpec] = []
+    bounds: BoundsSpec = BoundsSpec()
+    stages: StageSpec = StageSpec()
+    resources: ResourceSpec = ResourceSpec()
+    tracking: TrackingSpec = TrackingSpec()

@@ -1,0 +1,1 @@
+"""The results folder: Parquet tables that the driver alone writes, on any Arrow file system."""

@@ -1,0 +1,64 @@
+"""sweep.json: what was run, on which data, with which versions."""
+
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from sweeps.errors import InputError
+from sweeps.store.folder import Folder
+
+FORMAT_VERSION = 1
+FILE = "sweep.json"
+
+
+class DataFacts(BaseModel):
+    name: str
+    n_rows: int
+    n_features: int
+    class_counts: list[int]
+    notes: list[str]
+    warnings: list[str]
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    sweep_id: str  # stays the same for as long as the folder does
+    name: str
+    kind: str
+    spec: dict[str, Any]
+    classes: list[str]
+    fingerprint: str
+    data: DataFacts
+    configs: list[str]  # in the spec's order
+    tables: list[str]
+    n_planned: int
+    versions: dict[str, str]
+
+
+class _Versioned(BaseModel):
+    format_version: int
+
+
+def read_manifest(folder: Folder) -> Manifest:
+    if not folder.has(FILE):
+        raise InputError(f"{folder.location} holds no sweep: it has no {FILE}.")
+    text = folder.read(FILE)
+    try:
+        version = _Versioned.model_validate_json(text).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{folder.location} has format version {version}, and this ordersweep reads up to {FORMAT_VERSION}. "
+                "Install a newer one."
+            )
+        return Manifest.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(
+            f"{folder.location}/{FILE} is damaged ({error.errors()[0]['msg']}). "
+            "Delete it and run the sweep again: its stored trials are kept."
+        ) from None
+
+
+def write_manifest(folder: Folder, manifest: Manifest) -> None:
+    content = manifest.model_dump_json(indent=2).encode()
+    if not folder.has(FILE) or folder.read(FILE) != content:
+        folder.write(FILE, content)

@@ -1,0 +1,72 @@
+"""Read access to a results folder, for the analyses, the tracker and `sweeps.load`."""
+
+import hashlib
+import logging
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from sweeps.store.folder import Folder
+from sweeps.store.manifest import read_manifest
+from sweeps.store.shelf import Shelf
+from sweeps.tables import SCHEMAS
+
+CLASS_IMAGES = "class_images.parquet"
+log = logging.getLogger(__name__)
+
+
+class Stored:
+    """The trials that were committed when this was opened."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.manifest = read_manifest(folder)
+        self._shelf = Shelf(folder, self.manifest.tables)
+        survey = self._shelf.survey()
+        self._batches = survey.batches
+        for file in survey.damaged:
+            log.warning("%s/%s is damaged: its trials are left out until a rerun redoes them.", folder.location, file)
+
+    @cached_property
+    def state(self) -> str:
+        """Changes whenever the manifest or the stored trials do."""
+        names = [batch.name for batch in self._batches]
+        return hashlib.sha256("".join([self.manifest.model_dump_json(), *names]).encode()).hexdigest()[:20]
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """Failed ones too, in the spec's order of configurations, then by order (`random-2` before `random-10`)."""
+        trials = self.frame("trials")
+        rank = {config: position for position, config in enumerate(self.manifest.configs)}
+        order_ids = sorted(trials["order_id"].unique(), key=lambda order_id: (len(order_id), order_id))
+        keys = pd.DataFrame(
+            {
+                "config": trials["config"].map(rank),
+                "start": trials["start"],
+                "source": trials["order_source"],
+                "order": trials["order_id"].map({order_id: position for position, order_id in enumerate(order_ids)}),
+                "repeat": trials["repeat"],
+            }
+        )
+        return trials.loc[keys.sort_values(list(keys)).index].reset_index(drop=True)
+
+    def stream(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """A table in pieces of bounded size. Each holds whole trials, and a trial's rows are together and in order."""
+        return self._shelf.read(self._batches, table, columns)
+
+    def frame(self, table: str) -> pd.DataFrame:
+        """A whole table in memory."""
+        schema = SCHEMAS[table]
+        return pa.concat_tables([schema.empty_table(), *(part.cast(schema) for part in self.stream(table))]).to_pandas()
+
+    def class_images(self) -> NDArray[np.float64] | None:
+        """The mean training image of each class, where the rows are images."""
+        if not self.folder.has(CLASS_IMAGES):
+            return None
+        with self.folder.open(CLASS_IMAGES) as source:
+            return np.array(pq.read_table(source)["pixels"].to_pylist())
