@@ -1,0 +1,1 @@
+"""From a kind's stored tables to its findings, summary tables, figures and MLflow runs."""

@@ -1,0 +1,164 @@
+"""The look that all figures share: colours, panels, axes, legends, and labels cut to fit."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+# Okabe and Ito's colours for colour-blind readers, less their yellow, which is faint on white.
+BLUE, RED, GREEN, ORANGE, PURPLE, SKY, BLACK = PALETTE = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+    "#222222",
+)
+GREY = "#B0B0B0"
+
+_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+_MARKERS = "os^DvPX<>"
+_FONTS = (
+    "DejaVu Sans",
+    "Noto Sans",
+    "Noto Sans CJK JP",
+    "Noto Sans Devanagari",
+    "Noto Sans Thai",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+)
+_RC = {
+    "text.parse_math": False,  # a class named $x_1$ is text
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#EBEBEB",
+    "grid.linewidth": 0.6,
+    "figure.labelsize": 9,
+    "figure.dpi": 130,
+    "legend.frameon": False,
+    "legend.handlelength": 2.8,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+}
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """The settings under which every figure is drawn and saved, whatever the user's own matplotlibrc says."""
+    installed = set(font_manager.get_font_names())
+    fonts = [font for font in _FONTS if font in installed]
+    with matplotlib.style.context(["default", {**_RC, "font.family": fonts}]):
+        yield
+
+
+def series(index: int, *, marker: bool = False) -> dict[str, Any]:
+    """Arguments for `Axes.plot`. The first 28 series differ in colour or in dashes.
+
+    >>> len({str(series(index)) for index in range(28)})
+    28
+    """
+    lap, position = divmod(index, len(PALETTE))
+    look = {"color": PALETTE[position], "linestyle": _DASHES[lap % len(_DASHES)]}
+    return {**look, "marker": _MARKERS[index % len(_MARKERS)]} if marker else look
+
+
+def panels(
+    count: int = 1,
+    *,
+    columns: int | None = None,
+    size: tuple[float, float] | None = None,
+    sharex: bool = False,
+    sharey: bool = False,
+) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels in reading order, each of `size` inches. It needs no pyplot and no closing."""
+    columns = min(count, columns or (2 if count <= 4 else 3 if count <= 9 else 4))
+    rows = math.ceil(count / columns)
+    width, height = size or {1: (7.0, 4.0), 2: (4.4, 3.2), 3: (3.4, 2.6)}.get(columns, (2.8, 2.2))
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    axes = list(figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).flat)
+    for position in range(count, len(axes)):
+        axes[position].remove()
+        axes[position - columns].tick_params(labelbottom=True)
+    return figure, axes[:count]
+
+
+def legend_below(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    """One legend under all panels. The figure grows to hold it, and a label that starts with `_` stays in."""
+    if not handles:
+        return
+    labels = short_labels(labels, 60)
+    width, height = figure.get_size_inches()
+    entry_width = 0.75 + 0.07 * max(map(len, labels))
+    columns = max(1, min(len(labels), int(width / entry_width)))
+    figure.set_size_inches(width, height + 0.1 + 0.2 * math.ceil(len(labels) / columns))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+
+
+def percent_ticks(axis: Axis) -> None:
+    """Show fractions as percentages."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 8) + 0:g}%"))
+
+
+def whole_ticks(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Call this on every logarithmic axis: its default labels are mathtext, which would show as source."""
+    axis.set_major_formatter("{x:,g}")
+    axis.set_minor_formatter("")
+
+
+def shorten(text: str, limit: int = 40) -> str:
+    """One line of at most `limit` characters. The middle goes, since the names of a grid differ at the end.
+
+    >>> shorten("online-logistic learning_rate=0.01", 20)
+    'online-log…rate=0.01'
+    """
+    line = " ".join(text.split())
+    return line if len(line) <= limit else f"{line[: limit // 2]}…{line[len(line) - (limit - 1) // 2 :]}"
+
+
+def short_labels(labels: Sequence[str], limit: int = 40) -> list[str]:
+    """Each label shortened, with its position added where two would read the same.
+
+    >>> short_labels(["left-a-right", "left-b-right", "c"], 7)
+    ['lef…ght #1', 'lef…ght #2', 'c']
+    """
+    short = [shorten(label, limit) for label in labels]
+    uses = Counter(short)
+    return [f"{text} #{position}" if uses[text] > 1 else text for position, text in enumerate(short, 1)]
+
+
+def class_list(labels: Sequence[str], most: int | None = None) -> str:
+    """Classes in order, for a sentence or a cell; past `most`, only both ends. Labels that would blur are quoted.
+
+    >>> class_list(["3", "a, b", "7"])
+    '3, "a, b", 7'
+    >>> class_list(list("abcdefgh"), most=4)
+    'a, b, c, … 4 more …, h'
+    """
+    shown = [f'"{label}"' if "," in label or label != label.strip() or not label else label for label in labels]
+    if most is None or len(shown) <= most + 1:
+        return ", ".join(shown)
+    tail = max(1, most // 4)
+    return ", ".join([*shown[: most - tail], f"… {len(shown) - most} more …", *shown[-tail:]])
