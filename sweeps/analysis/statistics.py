@@ -1,0 +1,167 @@
+"""Intervals and comparisons over independent orders. docs/statistics.md gives the formulas.
+
+Every function takes one value (or curve) per order: average an order's repeats first. Intervals are 95 % bootstrap
+intervals from a fixed seed, so equal input gives equal output.
+
+>>> difference = paired_difference([0.30, 0.12, 0.21, 0.41], [0.32, 0.15, 0.23, 0.44])
+>>> round(difference.mean, 3), difference.is_clear, difference.flips
+(-0.025, True, 0.0)
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# Errors are ratios of row counts, so a smaller difference between two of them is rounding.
+TIE = 1e-12
+MIN_ORDERS_FOR_SPREAD = 5
+
+_TAILS = (0.025, 0.975)
+_Z = NormalDist().inv_cdf(_TAILS[1])
+_RESAMPLES = 2000
+_BLOCK = 250
+# A larger sample is resampled at this size and the result rescaled, so that the cost stops growing.
+_MAX_DRAW = 500
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Of `a` minus `b`. `flips` is the share of pairs whose difference has the other sign than the mean."""
+
+    mean: float
+    low: float
+    high: float
+    flips: float
+    n_pairs: int
+
+    @property
+    def is_clear(self) -> bool:
+        return self.low > TIE or self.high < -TIE
+
+
+def spread(values: ArrayLike) -> float:
+    """The sample standard deviation: exactly 0 for tied values, and NaN for fewer than two."""
+    sample = np.asarray(values, dtype=float)
+    if len(sample) < 2:
+        return math.nan
+    return float(sample.std(ddof=1)) if np.ptp(sample) > TIE else 0.0
+
+
+def mean_interval(values: ArrayLike) -> tuple[float, float]:
+    """The percentile bootstrap interval, widened as Student's t widens a normal one. NaN for fewer than two values."""
+    sample = np.sort(np.asarray(values, dtype=float))
+    n = len(sample)
+    if n < 2:
+        return math.nan, math.nan
+    mean = sample.mean()
+    centred = sample - mean
+    size = min(n, _MAX_DRAW)
+    shifts = np.concatenate([centred[draws].mean(axis=1) for draws in _resamples(n, size)])
+    # Very few values have so few distinct resamples that the quantiles fall short of the normal ones.
+    reach = np.quantile(shifts, _TAILS) * math.sqrt(size / (n - 1)) * _student(n) / _Z
+    if n < MIN_ORDERS_FOR_SPREAD:
+        reach = np.array([-1, 1]) * _student(n) * spread(sample) / math.sqrt(n)
+    return float(mean + reach[0]), float(mean + reach[1])
+
+
+def paired_difference(a: ArrayLike, b: ArrayLike) -> Difference:
+    """Compare two scores of the same orders, given in the same sequence."""
+    differences = np.asarray(a, dtype=float) - np.asarray(b, dtype=float)
+    if not len(differences):
+        return Difference(math.nan, math.nan, math.nan, math.nan, 0)
+    differences[np.abs(differences) <= TIE] = 0
+    mean = float(differences.mean())
+    flips = float(np.mean(differences > 0 if mean <= 0 else differences < 0))
+    return Difference(mean, *mean_interval(differences), flips, len(differences))
+
+
+def spread_interval(curves: ArrayLike, estimate: float, n_orders: int) -> tuple[float, float]:
+    """The studentised bootstrap interval of a standard deviation over orders, averaged along the curve.
+
+    `curves` has a row, or a single value, for each of some of the `n_orders` orders behind `estimate`.
+    It sets the interval's relative width.
+    """
+    sample = np.asarray(curves, dtype=float)
+    n = len(sample)
+    if n < MIN_ORDERS_FOR_SPREAD:
+        return math.nan, math.nan
+    if estimate == 0:
+        return 0.0, 0.0
+    sample = sample.reshape(n, -1)
+    sample = sample[:, np.ptp(sample, axis=0) > TIE]
+    if not sample.size:
+        return math.nan, math.nan
+    sample = sample - sample.mean(axis=0)
+    (centre,), (error,) = _spread_and_error(sample, np.full((1, n), 1 / n))
+    # Two equally common values have no first-order error. The floor is half that of a normal sample's spread.
+    floor = centre / math.sqrt(8 * sample.shape[1])
+    error = max(error, floor)
+    pivots = []
+    for draws in _resamples(n, n):
+        cells = draws + n * np.arange(len(draws))[:, None]
+        weights = np.bincount(cells.ravel(), minlength=draws.size).reshape(draws.shape) / n
+        spreads, errors = _spread_and_error(sample, weights)
+        pivots.append((spreads - centre) / np.maximum(errors, floor))
+    high, low = 1 - np.quantile(np.concatenate(pivots), _TAILS) * error / centre * math.sqrt(n / n_orders)
+    # The pivots aim at the deviation that divides by n, and `estimate` divides by n - 1.
+    plug_in = estimate * math.sqrt(1 - 1 / n_orders)
+    return min(estimate, max(0.0, float(plug_in * low))), max(estimate, float(plug_in * high))
+
+
+def split_spread(scores: ArrayLike) -> tuple[float, float]:
+    """The standard deviations due to the order and to the seed, from a full table of orders by seeds.
+
+    Their squares add up to the variance of one trial. What order and seed do only together counts as the seed's.
+    """
+    table = np.asarray(scores, dtype=float)
+    n_orders, n_seeds = table.shape
+    if n_orders < 2 or n_seeds < 2:
+        return math.nan, math.nan
+    within = table - table.mean(axis=1, keepdims=True)
+    residual = np.square(within - within.mean(axis=0)).sum() / ((n_orders - 1) * (n_seeds - 1))
+    order = math.sqrt(max(0.0, table.mean(axis=1).var(ddof=1) - residual / n_seeds))
+    seed = math.sqrt(np.square(within).sum() / (n_orders * (n_seeds - 1)))
+    return (order if order > TIE else 0.0), (seed if seed > TIE else 0.0)
+
+
+def share_beaten(error: float, others: ArrayLike) -> float:
+    """The share of `others` with a higher error. A tie counts half."""
+    margins = np.asarray(others, dtype=float) - error
+    return float(np.mean(margins > TIE) + np.mean(np.abs(margins) <= TIE) / 2)
+
+
+def orders_needed(deviation: float, precision: float) -> int:
+    """How many orders with this standard deviation give their mean to within plus or minus `precision`."""
+    n = max(2, math.ceil((_Z * deviation / precision) ** 2))
+    while n < 1e9 and _student(n) * deviation / math.sqrt(n) > precision:
+        n += 1
+    return n
+
+
+def _student(n: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(n - 1, _TAILS[1]))
+
+
+def _resamples(n: int, size: int) -> Iterator[NDArray[np.int64]]:
+    generator = np.random.default_rng(0)
+    for _ in range(_RESAMPLES // _BLOCK):
+        yield generator.integers(n, size=(_BLOCK, size))
+
+
+def _spread_and_error(sample: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
+    """Per row of weights: the columns' mean standard deviation, and the deviation of the orders' influence on it."""
+    squares = np.square(sample)
+    means = weights @ sample
+    deviations = np.sqrt(np.maximum(weights @ squares - np.square(means), 0))
+    # A column that a resample leaves constant keeps a trace of rounding, which must not be divided by.
+    varies = deviations > 1e-6 * np.abs(sample).max(axis=0)
+    slopes = np.divide(0.5 / sample.shape[1], deviations, out=np.zeros_like(deviations), where=varies)
+    influence = slopes @ squares.T - 2 * (slopes * means) @ sample.T
+    influence -= (weights * influence).sum(axis=1, keepdims=True)
+    return deviations.mean(axis=1), np.sqrt((weights * np.square(influence)).sum(axis=1))
