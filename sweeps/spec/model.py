@@ -24,6 +24,7 @@ class EarlyStopSpec(Section):
 class OrderSpec(Section):
     count: NonNegativeInt = 100
     repeats: PositiveInt = 1
+    precision: PositiveFloat = 0.001
     sample_curricula: list[SampleCurriculum] = []
     initial_classes: PositiveInt | None = None
     increment: PositiveInt = 1
