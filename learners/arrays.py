@@ -1,0 +1,74 @@
+"""Array types, the compiler settings of the kernels, and the vector operations that they share."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+# Sums may be regrouped, which lets them vectorise. Infinities keep their meaning.
+kernel = njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)
+# For differences of near-equal numbers, whose brackets must stand.
+strict_kernel = njit(**_OPTIONS)
+
+
+@kernel
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total
+
+
+@kernel
+def add_scaled(target: Floats, factor: float, source: Floats) -> None:
+    for j in range(len(target)):
+        target[j] += factor * source[j]
+
+
+@kernel
+def set_scaled(target: Floats, factor: float, source: Floats) -> None:
+    for j in range(len(target)):
+        target[j] = factor * source[j]
+
+
+@kernel
+def project(matrix: Floats, n_rows: int, vector: Floats, out: Floats) -> None:
+    """out[:n_rows] = matrix[:n_rows, :len(vector)] @ vector, four rows to a pass over the vector."""
+    whole = n_rows - n_rows % 4
+    for group in range(whole // 4):
+        i = 4 * group
+        a = b = c = d = 0.0
+        for j in range(len(vector)):
+            a += matrix[i, j] * vector[j]
+            b += matrix[i + 1, j] * vector[j]
+            c += matrix[i + 2, j] * vector[j]
+            d += matrix[i + 3, j] * vector[j]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
+    for i in range(whole, n_rows):
+        out[i] = dot(vector, matrix[i])
+
+
+@strict_kernel
+def add_rows(target: Floats, weights: Floats, matrix: Floats, n_rows: int) -> None:
+    """target += weights[:n_rows] @ matrix[:n_rows, :len(target)], four rows to a pass over the target."""
+    whole = n_rows - n_rows % 4
+    for group in range(whole // 4):
+        i = 4 * group
+        a, b, c, d = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for j in range(len(target)):
+            target[j] += (a * matrix[i, j] + b * matrix[i + 1, j]) + (c * matrix[i + 2, j] + d * matrix[i + 3, j])
+    for i in range(whole, n_rows):
+        a = weights[i]
+        for j in range(len(target)):
+            target[j] += a * matrix[i, j]
+
+
+def widened(array: NDArray, positions: Ints, length: int) -> NDArray:
+    """A copy with `length` rows: the old ones at `positions`, zeros elsewhere."""
+    wide = np.zeros((length, *array.shape[1:]), array.dtype)
+    wide[positions] = array
+    return wide

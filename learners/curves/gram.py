@@ -1,0 +1,62 @@
+"""Dense streams of the learners whose weights change by a multiple of the training row itself.
+
+Their test scores change by that row of the train-by-test Gram matrix, which all orders share.
+"""
+
+import numpy as np
+
+from learners.arrays import Floats, Ints, kernel
+from learners.curves.streams import DenseStream, M, Updates
+from learners.curves.workload import View, Workload
+from learners.logistic import SoftmaxModel
+from learners.nearest_mean import MeanModel
+
+
+class GramStream(DenseStream[M]):
+    def __init__(self, model: M, workload: Workload, view: View) -> None:
+        super().__init__(model, workload, view)
+        self.gram = view.gram  # now, so that it does not count as the time of the first rows
+
+    def products(self, rows: Ints, X: Floats) -> tuple[Floats, Ints]:
+        """A matrix of products with the test rows, and where each row of the block lies in it."""
+        if self.gram is None:
+            return self.view.products(X - self.view.origin), np.arange(len(rows))
+        return self.gram, rows
+
+
+class SoftmaxStream(GramStream[SoftmaxModel]):
+    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Updates:
+        intercepts = self.model.intercepts.copy()
+        arrivals, gains = self.model.learn_block(X, codes)
+        keeps = np.full(gains.shape, self.model.decay)
+        return Updates(arrivals, *self.products(rows, X), keeps, gains, intercepts + gains.cumsum(axis=0))
+
+    def exact_weights(self) -> Floats:
+        return self.model.weights
+
+
+class MeanStream(GramStream[MeanModel]):
+    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Updates:
+        means = self.exact_weights()
+        arrivals = self.model.admit(X, codes)
+        gains, offsets = np.zeros(arrivals.rankings.shape), np.empty(arrivals.rankings.shape)
+        latest = -0.5 * np.vecdot(means, means)
+        _follow_means(X - self.view.origin, codes, arrivals.class_sizes, means, latest, gains, offsets)
+        return Updates(arrivals, *self.products(rows, X), 1 - gains, gains, offsets)
+
+    def exact_weights(self) -> Floats:
+        return self.model.census.means_from(self.view.origin)
+
+
+@kernel
+def _follow_means(
+    X: Floats, codes: Ints, sizes: Ints, means: Floats, latest: Floats, gains: Floats, offsets: Floats
+) -> None:
+    for t in range(len(X)):
+        code, share, squared_length = codes[t], 1 / sizes[t], 0.0
+        for j in range(X.shape[1]):
+            means[code, j] += share * (X[t, j] - means[code, j])
+            squared_length += means[code, j] * means[code, j]
+        gains[t, code], latest[code] = share, -0.5 * squared_length
+        for c in range(len(latest)):
+            offsets[t, c] = latest[c]

@@ -1,0 +1,64 @@
+"""The data of a sweep, and what all its orders can share."""
+
+from functools import cached_property
+
+import numpy as np
+
+from learners.arrays import Floats, Ints
+from learners.model import check_magnitude
+
+# For each of a workload's two Gram matrices. Only sizes decide what is kept, so results never depend on earlier use.
+GRAM_BYTES = 256 * 2**20
+
+
+class Workload:
+    """Training and test rows, with labels coded 0 to `n_classes - 1`. Reuse it for every order and learner."""
+
+    def __init__(self, X_train: Floats, y_train: Ints, X_test: Floats, y_test: Ints, n_classes: int) -> None:
+        self.X_train, self.y_train = X_train, y_train
+        self.X_test, self.y_test = X_test, y_test
+        self.n_classes = n_classes
+
+    @property
+    def gram_fits(self) -> bool:
+        return 8 * len(self.X_train) * len(self.X_test) <= GRAM_BYTES
+
+    @cached_property
+    def raw(self) -> "View":
+        return View(self, np.zeros(self.X_train.shape[1]))
+
+    @cached_property
+    def centred(self) -> "View":
+        """For learners that a shift of the data does not affect: far from zero, their scores would lose digits."""
+        return View(self, self.X_train.mean(axis=0))
+
+    @cached_property
+    def variance(self) -> float:
+        """Mean squared distance of the training rows from their mean."""
+        blocks = np.array_split(self.X_train, 1 + self.X_train.size // 2**20)
+        return sum(float(np.square(block - self.centred.origin).sum()) for block in blocks) / len(self.X_train)
+
+
+class View:
+    """A workload measured from an origin, with the test rows of class c at `edges[c]:edges[c + 1]`."""
+
+    def __init__(self, workload: Workload, origin: Floats) -> None:
+        for X, y in ((workload.X_train, workload.y_train), (workload.X_test, workload.y_test)):
+            check_magnitude(X)
+            if len(y) != len(X) or not np.all((y >= 0) & (y < workload.n_classes)):
+                raise ValueError(f"Each row needs a label from 0 to {workload.n_classes - 1}.")
+        self.X_train, self.origin, self.gram_fits = workload.X_train, origin, workload.gram_fits
+        by_class = np.argsort(workload.y_test, kind="stable")
+        self.y_test = workload.y_test[by_class]
+        self.X_test = workload.X_test[by_class]
+        self.X_test -= origin
+        self.edges = np.searchsorted(self.y_test, np.arange(workload.n_classes + 1))
+
+    @cached_property
+    def gram(self) -> Floats | None:
+        """Products of each training row with each test row, if they fit the budget."""
+        return self.products(self.X_train - self.origin) if self.gram_fits else None
+
+    def products(self, vectors: Floats) -> Floats:
+        """Products of each vector with each test row."""
+        return vectors @ self.X_test.T

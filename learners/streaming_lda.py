@@ -1,0 +1,77 @@
+"""Linear discriminant analysis from exact running statistics: the control that ends alike under every order."""
+
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.blas import dsyrk
+from sklearn.utils._param_validation import Interval
+
+from learners.arrays import Floats, Ints
+from learners.base import IncrementalClassifier
+from learners.census import Arrivals, Spread
+from learners.model import Model, Rule
+
+# A ridge below this share of the scatter would drown in its rounding errors, and is raised to it.
+RIDGE_FLOOR = 1e-12
+RIDGE_CONSTRAINT = [Interval(Real, 0, None, closed="neither")]
+
+
+class StreamingLDA(IncrementalClassifier):
+    """Predicts the nearest class mean in the metric of the pooled within-class scatter plus a ridge.
+
+    Classes have equal priors. Neither the order of the rows nor how they are split into calls matters.
+
+    Parameters
+    ----------
+    ridge : float, default=10.0
+        Added to the diagonal of the scatter. The scatter is a sum over rows, so the ridge fades as they accumulate.
+
+    Examples
+    --------
+    >>> X = [[-9.0, 0.0], [9.0, 0.0], [-3.0, 4.0], [15.0, 4.0]]
+    >>> StreamingLDA().fit(X, ["a", "a", "b", "b"]).predict([[9.0, 1.0]]).tolist()
+    ['a']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list]] = {"ridge": RIDGE_CONSTRAINT}
+
+    def __init__(self, ridge: float = 10.0) -> None:
+        self.ridge = ridge
+
+    def _new_model(self, n_classes: int, n_features: int) -> "ScatterModel":
+        return ScatterModel(n_classes, n_features, ridge=self.ridge)
+
+
+class DiscriminantModel(Model):
+    """Scores are minus half a squared distance, in the metric of a within-class scatter plus a ridge."""
+
+    ridge: float
+
+    def typical_score(self, spread: Spread) -> Floats:
+        return spread.variance / (self.ridge + spread.within / len(self.census.centre))
+
+
+class ScatterModel(DiscriminantModel):
+    def __init__(self, n_classes: int, n_features: int, **settings: Any) -> None:
+        super().__init__(n_classes, n_features, **settings)
+        self.scatter = np.zeros((n_features, n_features), order="F")  # only the upper triangle is kept
+
+    def learn_block(self, X: Floats, codes: Ints) -> Arrivals:
+        arrivals = self.admit(X, codes)
+        weighted = arrivals.deviations * np.sqrt(1 - 1 / arrivals.class_sizes)[:, None]
+        self.scatter = dsyrk(1.0, weighted.T, beta=1.0, c=self.scatter, overwrite_c=True)
+        return arrivals
+
+    def cholesky(self) -> Floats:
+        """The upper factor of the scatter plus the ridge."""
+        ridged, diagonal = self.scatter.copy(order="F"), self.scatter.diagonal()
+        np.fill_diagonal(ridged, diagonal + np.maximum(self.ridge, RIDGE_FLOOR * diagonal))
+        return cho_factor(ridged, overwrite_a=True, check_finite=False)[0]
+
+    def solve(self, classes: Ints) -> Rule:
+        centre = self.census.centre.copy()
+        means = self.census.means[classes] - centre
+        weights = cho_solve((self.cholesky(), False), means.T, check_finite=False).T
+        return Rule(classes, weights, centre, -0.5 * np.vecdot(weights, means))
