@@ -9,7 +9,7 @@ from learners.ensemble.members import Ballot, Member
 from learners.ensemble.training import Trainer
 from learners.ensemble.voting import TIE_TOLERANCE, Tally
 
-MAX_DRAWS = 10  # per member
+MAX_DRAWS = 10  # per member, and as many again from uniform weights
 ERROR_CEILING = 0.499  # keeps every weight positive
 LEAST_ROW_WEIGHT = 1e-100  # keeps every row drawable
 
@@ -43,13 +43,16 @@ class Booster:
     def members(self, *, first_stage: bool) -> Iterator[Member]:
         """At least one member, and then more on demand for as long as draws succeed."""
         codes = self.trainer.codes
-        self._weights = np.full(len(codes), 1 / len(codes))
+        self._reset_weights()
         if not first_stage:
             self._reweight()
         for member, ballot in self._prototype_members() if (codes == codes[0]).all() else self._voting_members():
             yield member
             self.tally.add(member, ballot)
             self._reweight()
+
+    def _reset_weights(self) -> None:
+        self._weights = np.full(len(self.trainer.X), 1 / len(self.trainer.X))
 
     def _reweight(self) -> None:
         self._weights = reweighted(self._weights, self.tally.winners() != self.trainer.codes)
@@ -64,13 +67,20 @@ class Booster:
             free = np.setdiff1d(free, rows)
 
     def _voting_members(self) -> Iterator[Candidate]:
-        candidate = self._draw_member()
+        candidate = self._next_member()
         if candidate is None:
             # The stage's classes must be learnt somehow. If the base raises on all rows too, the caller hears why.
             yield self._weighed(*self.trainer.fit(self.random.permutation(len(self._weights)), self.random))
         while candidate is not None:
             yield candidate
-            candidate = self._draw_member()
+            candidate = self._next_member()
+
+    def _next_member(self) -> Candidate | None:
+        if candidate := self._draw_member():
+            return candidate
+        # Most of the weight may sit on a few rows that the base cannot learn, such as mislabelled ones.
+        self._reset_weights()
+        return self._draw_member()
 
     def _draw_member(self) -> Candidate | None:
         codes = self.trainer.codes

@@ -84,7 +84,7 @@ class StagedEnsemble(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Forget everything, and learn these rows as the first stage."""
-        vars(self).pop("stages_", None)
+        self.__dict__.pop("stages_", None)
         return self.partial_fit(X, y)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
