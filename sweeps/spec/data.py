@@ -100,7 +100,7 @@ class DataSpec(Section):
 
     source: Any
     label: Column | None = None
-    one_hot_labels: Count | list[Column] | None = None
+    one_hot_labels: int | list[str | int] | None = None
     label_file: str | list[str] | None = None
     classes: Annotated[list[Label], BeforeValidator(_listed)] | None = None
 
@@ -122,7 +122,6 @@ class DataSpec(Section):
     skip_rows: Annotated[int, Field(ge=0)] | None = None
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     decimal: Literal[".", ","] | None = None
-    thousands: Literal[",", ".", " ", "'"] | None = None
     encoding: str = "utf-8-sig"
 
     image_shape: Sides | None = None
@@ -152,6 +151,15 @@ class DataSpec(Section):
         if (_whole(value) or isinstance(value, float)) and 0 <= value < 1:
             return float(value)
         raise ValueError(f"must be a fraction below 1 (such as 0.4), a file, a list of files or 0, not {value!r}")
+
+    @field_validator("one_hot_labels", mode="before")
+    @classmethod
+    def _check_one_hot(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple | range) and len(value) > 1:
+            return [_column(column) for column in value]
+        if value is None or (_whole(value) and value > 1):
+            return value
+        raise ValueError(f"must be a list of two or more columns, or how many last columns they are, not {value!r}")
 
     @field_validator("separator", mode="before")
     @classmethod
@@ -192,8 +200,6 @@ class DataSpec(Section):
             raise ValueError("split either by a fraction (test) or by rows (train_per_class, test_per_class)")
         if self.test_label_file and not (self.test_files and self.label_file):
             raise ValueError("test_label_file needs label_file, and a file in test")
-        if self.thousands is not None and self.thousands == self.decimal:
-            raise ValueError("decimal and thousands must differ")
         return self
 
     @field_serializer(*PATH_KEYS, when_used="json")

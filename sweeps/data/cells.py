@@ -1,0 +1,103 @@
+"""Text cells as numbers, in the ways that people and spreadsheets write them."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweeps.data.table import Column, Table
+from sweeps.errors import InputError
+
+MISSING_TEXT = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
+MISSING_NUMBER = (*MISSING_TEXT, "none")  # among words, "none" is an ordinary category
+
+_SPACERS = " '\u00a0\u202f\u2019"
+_THOUSANDS = {".": f"[,{_SPACERS}]", ",": f"[.{_SPACERS}]"}
+_PATTERNS = {
+    mark: (
+        f"[-+−]?(?:(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+        "(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
+    )
+    for mark, thousands in _THOUSANDS.items()
+}
+_ANY_NUMBER = re.compile("|".join(_PATTERNS.values()))
+_WITH_UNIT = r"^[-+]?[$€£¥]? ?[-+]?[0-9][0-9.,]*(?:\s?[%$€£¥°]\pL?|\s\pL{1,3}|[kmcµ]?[gm])?$"
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark.
+
+    >>> [is_number(cell) for cell in ("1.234,5", "-1e3", "1,2,3", "NA")]
+    [True, True, False, False]
+    """
+    return _ANY_NUMBER.fullmatch(cell) is not None
+
+
+def is_text(column: Column) -> bool:
+    """Whether a column holds text that may be numbers."""
+    return isinstance(column, pa.Array) and pa.types.is_large_string(column.type)
+
+
+def find_decimal_mark(table: Table, columns: Iterable[int]) -> str:
+    """The decimal mark that a table's cells prove. Cells such as `1,234` fit both, and alone are refused."""
+    texts = [i for i in columns if is_text(table.columns[i])]
+    with_commas = [i for i in texts if pc.any(pc.match_substring(table.columns[i], ",")).as_py()]
+    fitting: dict[str, str] = {}
+    for index in with_commas + [i for i in texts if i not in set(with_commas)] if with_commas else ():
+        cells = table.columns[index]
+        point, comma = _fits(cells, "."), _fits(cells, ",")
+        has_comma = _mask(pc.match_substring(cells, ","))
+        if (point | comma).sum() < (~point & ~comma & ~is_missing(cells, MISSING_NUMBER)).sum():
+            continue  # a column of words proves nothing
+        for marks, rows in ((".", point & ~comma), (",", comma & ~point), ("both", point & comma & has_comma)):
+            if marks not in fitting and rows.any():
+                row = int(rows.argmax())
+                fitting[marks] = f"{cells[row].as_py()!r} ({table.place(row, index)})"
+    if "." in fitting and "," in fitting:
+        raise InputError(
+            f"The numbers {fitting['.']} and {fitting[',']} have different decimal marks. "
+            "Correct one, or set data.decimal and list the other's column in data.text_columns."
+        )
+    if set(fitting) == {"both"}:
+        raise InputError(
+            f"The comma in {fitting['both']} may mark decimals or thousands. "
+            'Set data.decimal = "," for decimals, or "." for thousands.'
+        )
+    return "," if "," in fitting else "."
+
+
+def parse_numbers(cells: pa.Array, decimal: str, also_missing: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's number (NaN where it has none), and the rows that hold a word instead."""
+    if decimal == ".":
+        try:
+            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False), np.empty(0, np.int64)
+        except pa.ArrowInvalid:
+            pass
+    cells = pc.utf8_trim_whitespace(cells)
+    fits = _fits(cells, decimal)
+    plain = pc.replace_substring_regex(cells.filter(fits), rf"^\+|{_THOUSANDS[decimal]}", "")
+    plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "−", "-")
+    numbers = np.full(len(cells), np.nan)
+    numbers[fits] = plain.cast(pa.float64()).to_numpy()
+    return numbers, np.flatnonzero(~fits & ~is_missing(cells, (*MISSING_NUMBER, *also_missing)))
+
+
+def is_missing(cells: pa.Array, markers: Iterable[str]) -> np.ndarray:
+    """Which cells are null or one of the markers, in any letter case."""
+    lowered = pa.array([marker.lower() for marker in markers], cells.type)
+    return _mask(pc.or_(pc.is_in(pc.utf8_lower(cells), lowered), cells.is_null()))
+
+
+def have_units(words: pa.Array) -> bool:
+    """Whether all the words are amounts, such as `12 %` or `$3.50`."""
+    return bool(pc.all(pc.match_substring_regex(words, _WITH_UNIT)).as_py())
+
+
+def _fits(cells: pa.Array, decimal: str) -> np.ndarray:
+    return _mask(pc.match_substring_regex(cells, f"^{_PATTERNS[decimal]}$"))
+
+
+def _mask(flags: pa.Array) -> np.ndarray:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)

@@ -1,0 +1,59 @@
+"""Labelled rows, as read and before anything is fitted."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from sweeps.data.labels import find_class
+from sweeps.identity import digest
+from sweeps.spec.section import Label
+
+COMMON_IMAGE_SHAPE = (32, 32)
+_BLOCK_VALUES = 1 << 20
+
+
+@dataclass(eq=False)
+class Dataset:
+    """All rows of a spec's source, followed by those of its test files."""
+
+    name: str
+    classes: tuple[str, ...]
+    y: np.ndarray
+    groups: np.ndarray | None
+    file_index: np.ndarray  # the position of each row's file in data.source, with globs expanded; -1 for test files
+    numbers: np.ndarray  # rows by number columns or pixels, with NaN for missing
+    categories: np.ndarray  # rows by text columns, as codes
+    images: list[np.ndarray] | None = None  # those of a folder, each of its own size; `numbers` then has no columns
+    image_shape: tuple[int, ...] | None = None  # of a row of `numbers`, or the default size for `images`
+    pixel_range: float = 1.0  # what pixels are divided by, unless features.divide says otherwise
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    extractions: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # resized pixels and HOG, by settings
+
+    @property
+    def n_features(self) -> int:
+        """Feature columns before one-hot encoding, or pixel values of an image."""
+        if self.image_shape:
+            return int(np.prod(self.image_shape))
+        return self.numbers.shape[1] + self.categories.shape[1]
+
+    def class_index(self, label: Label, where: str) -> int:
+        """The index of the class that a label in the spec key `where` means."""
+        return find_class(self.classes, label, where)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """An id of the values, labels and groups. File names, formats and column names do not enter it."""
+        content = hashlib.sha256()
+        for codes in (self.y, self.file_index, self.categories, self.groups):
+            content.update(b"" if codes is None else np.ascontiguousarray(codes, "<i8").tobytes())
+        step = max(1, _BLOCK_VALUES // max(1, self.numbers.shape[1]))
+        for start in range(0, len(self.numbers), step):
+            block = np.add(self.numbers[start : start + step], 0.0, dtype="<f8")  # adding zero turns -0.0 into 0.0
+            block[np.isnan(block)] = np.nan
+            content.update(block.tobytes())
+        for image in self.images or ():
+            content.update(f"{image.shape}{image.dtype}".encode() + image.tobytes())
+        return digest(self.classes, self.numbers.shape, self.categories.shape, self.image_shape, content.hexdigest())

@@ -1,0 +1,98 @@
+"""The feature steps that learn from training rows: imputing, one-hot encoding, scaling and PCA."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sweeps.errors import InputError
+
+_COPY_VALUES = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Extracted:
+    """The features of all rows, before anything is fitted. Nothing here writes to its arrays."""
+
+    settings: dict[str, Any]
+    numbers: np.ndarray
+    categories: np.ndarray
+    divisor: float = 1.0
+
+    @property
+    def n_features(self) -> int:
+        """The width of the result, if the training rows hold every category."""
+        return self.settings.get("pca") or self._widest()
+
+    def check(self, n_train: int) -> None:
+        """Refuse settings that cannot be fitted on this many rows."""
+        self._check_components(n_train, self._widest())
+
+    def fit_transform(self, train_rows: np.ndarray, test_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Finite float64 features of both sets of rows, with all that is fitted taken from the training rows."""
+        train_rows, test_rows = np.asarray(train_rows, np.int64), np.asarray(test_rows, np.int64)
+        levels = [np.unique(codes[train_rows]) for codes in self.categories.T]
+        train, test = self._gather(train_rows, levels), self._gather(test_rows, levels)
+        self._check_components(*train.shape)
+        numbers = np.s_[:, : self.numbers.shape[1]]  # one-hot columns stay 0 and 1: scaling would inflate rare ones
+        _impute(train[numbers], test[numbers])
+        if self.settings["scale"] != "none":
+            _scale(train[numbers], test[numbers], self.settings["scale"])
+        if "pca" in self.settings:
+            return _project(train, test, self.settings["pca"])
+        return train, test
+
+    def _widest(self) -> int:
+        return self.numbers.shape[1] + sum(len(np.unique(codes)) for codes in self.categories.T)
+
+    def _check_components(self, n_train: int, n_features: int) -> None:
+        for most, what in ((n_features, "features"), (n_train, "training rows")):
+            if self.settings.get("pca", 0) > most:
+                raise InputError(f"features.pca is {self.settings['pca']}, but there are only {most:,} {what}.")
+
+    def _gather(self, rows: np.ndarray, levels: list[np.ndarray]) -> np.ndarray:
+        """The rows' numbers, then their one-hot columns: all zero for a category that training lacks."""
+        width = self.numbers.shape[1]
+        matrix = np.empty((len(rows), width + sum(map(len, levels))))
+        step = max(1, _COPY_VALUES // max(1, width))
+        for start in range(0, len(rows), step):
+            block = self.numbers[rows[start : start + step]]
+            np.divide(block, self.divisor, out=matrix[start : start + step, :width], dtype=float)
+        for codes, known in zip(self.categories.T, levels, strict=True):
+            matrix[:, width : width + len(known)] = codes[rows, None] == known
+            width += len(known)
+        return matrix
+
+
+def _impute(train: np.ndarray, test: np.ndarray) -> None:
+    for index in np.flatnonzero(np.isnan(train.sum(axis=0) + test.sum(axis=0))):
+        known = train[~np.isnan(train[:, index]), index]
+        # The clip keeps a constant column constant: its mean may be off by a rounding error.
+        mean = np.clip(known.mean(), known.min(), known.max()) if len(known) else 0.0
+        for matrix in (train, test):
+            matrix[np.isnan(matrix[:, index]), index] = mean
+
+
+def _scale(train: np.ndarray, test: np.ndarray, method: str) -> None:
+    """In place. A column that is constant in training, but for rounding, is only shifted."""
+    lowest, highest = train.min(axis=0), train.max(axis=0)
+    shift = lowest if method == "minmax" else np.clip(train.mean(axis=0), lowest, highest)
+    train -= shift
+    test -= shift
+    spread = highest - lowest if method == "minmax" else np.sqrt(np.einsum("ij,ij->j", train, train) / len(train))
+    spread[spread <= np.maximum(4 * np.finfo(float).eps * np.abs(shift), 1e-150)] = 1
+    train /= spread
+    test /= spread
+
+
+def _project(train: np.ndarray, test: np.ndarray, n_components: int) -> tuple[np.ndarray, np.ndarray]:
+    """Exact PCA. Each axis points to the side of its largest entry, so that no solver's sign shows."""
+    mean = train.mean(axis=0)
+    train -= mean
+    test -= mean
+    if len(train) >= train.shape[1]:
+        axes = np.linalg.eigh(train.T @ train)[1][:, ::-1][:, :n_components]
+    else:
+        axes = np.linalg.svd(train, full_matrices=False)[2][:n_components].T
+    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(n_components)])
+    return train @ axes, test @ axes

@@ -1,0 +1,103 @@
+"""The rule for labels: numbers match and sort by value, and anything else is text as written."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+
+from sweeps.data.table import Column, folded, some
+from sweeps.errors import InputError, did_you_mean
+from sweeps.spec.section import Label
+
+_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,40}(?:\.[0-9]{0,60})?|\.[0-9]{1,60})(?:[eE][-+]?0?[0-9]{1,2})?")
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values, and each row's index into them (-1 where it has none)."""
+
+    names: list[str]
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, column: Column) -> "Coded":
+        """The values of a column as they are spelt. Accents take their composed form, as keyboards type them."""
+        if isinstance(column, np.ndarray):
+            values, codes = np.unique(column, return_inverse=True)
+            names = ["" if value != value else str(value) for value in values]
+        else:
+            coded = column.cast(pa.large_string()).fill_null("").dictionary_encode()
+            names = [unicodedata.normalize("NFC", name) for name in coded.dictionary.to_pylist()]
+            codes = coded.indices.to_numpy()
+        distinct = sorted(set(names) - {""})
+        return cls(distinct, cls(names, codes).recoded(distinct))
+
+    def recoded(self, names: list[str]) -> np.ndarray:
+        """The rows' indices into other names; -1 for values that are not among them."""
+        index = {name: i for i, name in enumerate(names)}
+        return np.array([*(index.get(name, -1) for name in self.names), -1], np.int64)[self.codes]
+
+
+def pool(files: list[Coded]) -> Coded:
+    """The labels of several files as one sorted set.
+
+    >>> pool([Coded(["10", "6.0000"], np.array([1, 0])), Coded(["6"], np.array([0]))])
+    Coded(names=['6', '10'], codes=array([0, 1, 0]))
+    """
+    if all(_NUMBER.fullmatch(name) for file in files for name in file.names):
+        twice = {value for file in files for value, names in _spellings(file.names).items() if len(names) > 1}
+        files = [
+            Coded([name if Decimal(name) in twice else _shown(Decimal(name)) for name in file.names], file.codes)
+            for file in files
+        ]
+        names = sorted({name for file in files for name in file.names}, key=lambda name: (Decimal(name), name))
+    else:
+        names = sorted({name for file in files for name in file.names})
+    return Coded(names, np.concatenate([file.recoded(names) for file in files]))
+
+
+def find_class(classes: Sequence[str], label: Label, where: str) -> int:
+    """The index of the class that a spec's label means. `where` is the spec key, for messages."""
+    text = unicodedata.normalize("NFC", str(label))
+    if text in classes:
+        return classes.index(text)
+    if _NUMBER.fullmatch(text) and all(map(_NUMBER.fullmatch, classes)):
+        equal = _spellings(classes).get(Decimal(text), [])
+        if len(equal) == 1:
+            return classes.index(equal[0])
+        if equal:
+            raise InputError(f"{where}: {label!r} could be any of the classes {some(equal)}. Write one as text.")
+    raise InputError(f"{where}: the data has no class {label!r}. {did_you_mean(text, classes)}")
+
+
+def label_warnings(classes: Sequence[str]) -> list[str]:
+    """Classes that may be one class spelt in two ways, or no class at all."""
+    words = [name for name in classes if not _NUMBER.fullmatch(name)]
+    alike = defaultdict(list)
+    for name in words:
+        alike[folded(name).rstrip(".")].append(name)
+    spellings = _spellings([name for name in classes if _NUMBER.fullmatch(name)])
+    warnings = [
+        f"The labels {some(names)} are separate classes, but may be spellings of one."
+        for names in (*spellings.values(), *alike.values())
+        if len(names) > 1
+    ]
+    if len(words) == 1 and len(classes) > 2:
+        warnings.append(f"All labels but {words[0]!r} are numbers. It counts as a class, and labels sort as text.")
+    return warnings
+
+
+def _spellings(names: Sequence[str]) -> dict[Decimal, list[str]]:
+    by_value = defaultdict(list)
+    for name in names:
+        by_value[Decimal(name)].append(name)
+    return by_value
+
+
+def _shown(value: Decimal) -> str:
+    return str(int(value)) if value == int(value) else format(value, "f").rstrip("0")

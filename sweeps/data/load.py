@@ -1,0 +1,203 @@
+"""From a spec's `[data]` to a checked dataset."""
+
+import math
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from sweeps.data import limits
+from sweeps.data.columns import read_features
+from sweeps.data.dataset import COMMON_IMAGE_SHAPE, Dataset
+from sweeps.data.files import File, find_files
+from sweeps.data.labels import Coded, find_class, label_warnings, pool
+from sweeps.data.readers import images, read_tables
+from sweeps.data.roles import Roles
+from sweeps.data.table import Table, align, counted, some
+from sweeps.errors import InputError
+from sweeps.spec.data import DataSpec, is_named_source
+
+_TABLE_KEYS = ("label", "one_hot_labels", "label_file", "group", "columns", "drop", "text_columns", "image_shape")
+_PIXEL_RANGES = (16, 255, 65535)
+_LARGEST_UNRESIZED = 64 * 64
+
+
+def load_dataset(spec: DataSpec) -> Dataset:
+    """Read and check the rows that a spec names. Its paths must be located already."""
+    is_files = not spec.in_memory and not (isinstance(spec.source, str) and is_named_source(spec.source))
+    sources = find_files(spec.source, "data.source") if is_files else []
+    tests = find_files(spec.test_files, "data.test")
+    name = _name(spec, sources)
+    files = sources + tests
+    if not any(file.is_folder for file in files):
+        dataset = _from_tables(name, read_tables(spec, sources, tests), len(sources) or 1, spec)
+        pa.default_memory_pool().release_unused()
+    elif sources and all(file.is_folder for file in files):
+        dataset = _from_folders(name, files, len(sources), spec)
+    else:
+        folder = next(file for file in files if file.is_folder)
+        raise InputError(f"{folder} is a folder. Image folders cannot be pooled with, or tested on, other data.")
+    dataset.warnings += label_warnings(dataset.classes)
+    dataset.warnings += [
+        f"{place} is named {count} times in data.source and data.test, so its rows repeat."
+        for place, count in Counter(map(str, files)).items()
+        if count > 1
+    ]
+    return dataset
+
+
+def _name(spec: DataSpec, sources: list[File]) -> str:
+    if not sources:
+        return "data in memory" if spec.in_memory else spec.source
+    return sources[0].name + (f" and {counted(len(sources) - 1, 'more file')}" if len(sources) > 1 else "")
+
+
+def _from_tables(name: str, tables: list[Table], n_sources: int, spec: DataSpec) -> Dataset:
+    if spec.group_pattern is not None:
+        raise InputError("data.group_pattern is for the file names in an image folder. For a column, set data.group.")
+    tables = align(tables)
+    first = tables[0]
+    roles = Roles.of(first, spec)
+    label_note = "" if first.fixed_label else roles.describe(first, spec)
+    labels = pool([_filled(roles.read_labels(table), table, roles.labels[0], "label", spec) for table in tables])
+    _refuse_measurements(name, labels, label_note)
+    features = read_features(tables, roles, spec)
+    notes = [*(note for table in tables for note in table.notes), *filter(None, [label_note]), *features.notes]
+
+    groups, complete = None, labels.codes >= 0
+    if (index := roles.group) is not None:
+        groups = pool([_filled(Coded.of(t.columns[index]), t, index, "group", spec) for t in tables]).codes
+        complete &= groups >= 0
+    gaps = np.isnan(features.numbers).sum(axis=1) + (features.categories < 0).sum(axis=1)
+    if spec.missing == "drop":
+        complete &= gaps == 0
+        if not complete.any():
+            raise InputError(f'Every row of {name} has a missing value. Set data.missing = "impute", or use data.drop.')
+        if not complete.all():
+            notes.append(f"Dropped {counted(int((~complete).sum()), 'row')} with missing values.")
+    classes, y = _choose_classes(name, Coded(labels.names, np.where(complete, labels.codes, -1)), spec, label_note)
+    kept = slice(None) if (y >= 0).all() else y >= 0
+    if gaps[kept].any():
+        notes.append(
+            f"Imputed {counted(int(gaps[kept].sum()), 'missing value')} in "
+            f"{counted(np.count_nonzero(gaps[kept]), 'row')}: a number by the mean of the training rows, "
+            "a text as a category of its own."
+        )
+    dataset = Dataset(
+        name,
+        classes,
+        y[kept],
+        groups=None if groups is None else _renumbered(groups[kept]),
+        file_index=_file_index([table.n_rows for table in tables], n_sources)[kept],
+        numbers=features.numbers[kept],
+        categories=features.categories[kept],
+        notes=notes,
+        warnings=roles.doubt(first, spec) + features.warnings,
+    )
+    if shape := spec.image_shape or first.image_shape:
+        _shape_as_images(dataset, tuple(shape), spec.color)
+    return dataset
+
+
+def _from_folders(name: str, folders: list[File], n_sources: int, spec: DataSpec) -> Dataset:
+    for key in _TABLE_KEYS:
+        if getattr(spec, key) not in (None, []):
+            raise InputError(f"data.{key} does not apply to an image folder, whose sub-folders are the classes.")
+    listings = [images.list_images(folder) for folder in folders]
+    labels = pool([Coded.of(pa.array(listing.labels)) for listing in listings])
+    classes, y = _choose_classes(name, labels, spec, "Each sub-folder is a class.")
+    files = [file for listing in listings for file in listing.files]
+    files = [files[row] for row in np.flatnonzero(y >= 0)]
+    groups = None if spec.group_pattern is None else _groups_by_name(files, spec.group_pattern)
+    pixels, notes = images.read_images(files, spec.color)
+    shape = pixels[0].shape
+    if any(image.shape != shape for image in pixels) or math.prod(shape[:2]) > _LARGEST_UNRESIZED:
+        shape = (*COMMON_IMAGE_SHAPE, *shape[2:])
+        notes.append(f"The images are large or of mixed sizes: features.resize defaults to {list(shape[:2])}.")
+    return Dataset(
+        name,
+        classes,
+        y[y >= 0],
+        groups,
+        _file_index([len(listing.files) for listing in listings], n_sources)[y >= 0],
+        numbers=np.empty((len(files), 0)),
+        categories=np.empty((len(files), 0), np.int32),
+        images=pixels,
+        image_shape=shape,
+        pixel_range=255.0,
+        notes=[*(note for listing in listings for note in listing.notes), *notes, _range_note(255)],
+    )
+
+
+def _filled(coded: Coded, table: Table, index: int, role: str, spec: DataSpec) -> Coded:
+    if spec.missing != "drop" and (empty := coded.codes < 0).any():
+        raise InputError(
+            f"{table.place(int(empty.argmax()), index)}: the {role} is missing. "
+            f'Fill it in, remove the row, set data.{role} to another column, or set data.missing = "drop".'
+        )
+    return coded
+
+
+def _refuse_measurements(name: str, labels: Coded, label_note: str) -> None:
+    n_labels, n_rows = len(labels.names), len(labels.codes)
+    if n_labels > 10 and n_labels > 0.75 * n_rows:
+        raise InputError(
+            f"{name} has {n_labels:,} different labels in {n_rows:,} rows, such as {some(labels.names[:3])}. "
+            f"They look like measurements or ids, not classes. {label_note}".rstrip()
+        )
+
+
+def _choose_classes(name: str, labels: Coded, spec: DataSpec, label_note: str) -> tuple[tuple[str, ...], np.ndarray]:
+    """The classes in index order, and each row's class: -1 for rows that are left out."""
+    present = [labels.names[code] for code in np.unique(labels.codes) if code >= 0]
+    if len(present) < 2:
+        raise InputError(f"{name} has only one class, {present[0]!r}, and a sweep needs two. {label_note}".rstrip())
+    if spec.classes is not None:
+        present = [present[find_class(present, label, "data.classes")] for label in spec.classes]
+        if repeated := [label for label, count in Counter(present).items() if count > 1]:
+            raise InputError(f"data.classes repeats the class {repeated[0]!r}.")
+    limits.check_limit(name, len(present), limits.MAX_CLASSES, "classes")
+    return tuple(present), labels.recoded(present)
+
+
+def _file_index(lengths: list[int], n_sources: int) -> np.ndarray:
+    positions = np.arange(len(lengths), dtype=np.int64)
+    return np.repeat(np.where(positions < n_sources, positions, -1), lengths)
+
+
+def _renumbered(values: np.ndarray) -> np.ndarray:
+    return np.unique(values, return_inverse=True)[1].astype(np.int64)
+
+
+def _groups_by_name(files: list[File], pattern: str) -> np.ndarray:
+    names = []
+    for file in files:
+        if not (match := re.search(pattern, file.name)):
+            raise InputError(f"data.group_pattern {pattern!r} does not match the name of {file}.")
+        names.append(match[1 if match.re.groups else 0] or "")
+    return _renumbered(np.array(names))
+
+
+def _shape_as_images(dataset: Dataset, shape: tuple[int, ...], color: bool) -> None:
+    height, width = shape[:2]
+    n_rows, n_values = dataset.numbers.shape
+    if dataset.categories.shape[1] or n_values not in (height * width, height * width * 3):
+        raise InputError(
+            f"Images of {height} × {width} pixels (data.image_shape) need {height * width} number columns, but "
+            f"{dataset.name} has {n_values}, and {counted(dataset.categories.shape[1], 'text column')}."
+        )
+    lowest, highest = np.fmin.reduce(dataset.numbers, axis=None), np.fmax.reduce(dataset.numbers, axis=None)
+    has_color = n_values > height * width
+    dataset.image_shape = (height, width, 3) if has_color and color else (height, width)
+    dataset.notes.append(f"Each row is an image of {height} × {width} pixels.")
+    if has_color and not color:
+        dataset.numbers = images.to_grey(dataset.numbers.reshape(n_rows, -1, 3))
+        dataset.notes.append(images.GREY_NOTE)
+    if lowest >= 0 and 1 < highest <= _PIXEL_RANGES[-1]:
+        dataset.pixel_range = float(next(top for top in _PIXEL_RANGES if highest <= top))
+        dataset.notes.append(_range_note(dataset.pixel_range))
+
+
+def _range_note(top: float) -> str:
+    return f"Pixels run from 0 to {top:g}: features.divide defaults to {top:g}, which brings them to 0..1."

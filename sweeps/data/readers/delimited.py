@@ -1,0 +1,113 @@
+"""CSV, TSV and other delimited text. Cells stay text here: their columns' roles decide what they mean."""
+
+import csv
+import itertools
+import re
+from array import array
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweeps.data import limits
+from sweeps.data.files import File
+from sweeps.data.readers.layout import SEPARATORS, Layout, Row, find_separator, split_lines
+from sweeps.data.table import Table, counted
+from sweeps.errors import InputError
+from sweeps.spec.data import DataSpec
+
+_SAMPLE_LINES = 100
+_SAMPLE_CHARACTERS = 1_000_000
+_BATCH_CELLS = 1 << 18
+
+
+def read_delimited(file: File, spec: DataSpec) -> Table:
+    """The cells of a text file, without its titles and empty rows."""
+    n_lines = file.count_lines()
+    with file.open_lines(spec.encoding) as lines:
+        skipped = sum(1 for _ in itertools.islice(lines, spec.skip_rows or 0))
+        head = _head(lines)
+        separator = spec.separator
+        if head and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\W*', head[0], re.IGNORECASE)):  # Excel's own hint
+            separator, head[0] = separator or declared[1], "\n"
+        separator = separator or find_separator(head)
+        sample = [[cell.strip() for cell in cells] for _, cells in split_lines(head, separator or ",", strict=False)]
+        if not sample:
+            raise InputError(f"{file} is empty{' below data.skip_rows' if skipped else ''}.")
+        layout = Layout.of(sample)
+        if separator is None or layout.used_width < 2:
+            raise InputError(f"{file} has only one column, and needs a label and a feature. Check data.separator.")
+        limits.check_shape(str(file), n_lines - skipped - 1, layout.width)
+        n_titles = layout.count_titles(sample) if spec.skip_rows is None else 0
+        rows = ((line + skipped, cells) for line, cells in split_lines(itertools.chain(head, lines), separator))
+        try:
+            table = _collect(file, itertools.islice(rows, n_titles, None), layout, separator)
+        except csv.Error as error:
+            raise InputError(
+                f"{file}, line {error.args[0] + skipped}: a quote is out of place or never closed ({error.args[1]}). "
+                "The file may be truncated."
+            ) from None
+    if not table.n_rows:
+        raise InputError(f"{file} has no rows of data.")
+    header = layout.has_header(table, spec) if spec.header is None else spec.header
+    how = [f"separated by {SEPARATORS.get(separator, repr(separator))}"]
+    if n_titles:
+        how.append(f"{counted(n_titles, 'title row')} skipped")
+    if header and table.lines is not None:
+        how.append(f"header in line {table.lines[0]}")
+        table.names = [column[0].as_py() for column in table.columns]
+        table.names[0] = table.names[0].removeprefix("# ")
+        table.columns, table.lines = [column[1:] for column in table.columns], table.lines[1:]
+    table.notes.append(f"{file.name}: {', '.join(how)}{'' if header else ', no header'}.")
+    return table
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    head: list[str] = []
+    n_filled = size = 0
+    for line in lines:
+        head.append(line)
+        n_filled += bool(line.strip(" \t\n,;"))
+        size += len(line)
+        if n_filled >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and n_filled > 3):
+            break
+    return head
+
+
+def _collect(file: File, rows: Iterator[Row], layout: Layout, separator: str) -> Table:
+    width = layout.width
+    numbers, batches, batch = array("q"), [], list[str]()
+    for line, cells in rows:
+        if len(cells) != width:
+            if not layout.fits(cells):
+                raise InputError(_ragged(file, line, len(cells), width, separator, is_first=not numbers))
+            cells = (cells + [""] * width)[:width]
+        numbers.append(line)
+        batch += cells
+        if len(batch) >= _BATCH_CELLS:
+            batches.append(_trimmed(batch))
+            batch.clear()
+    flat = pa.concat_arrays([*batches, _trimmed(batch)])
+    batches.clear()
+    columns = [flat.take(np.arange(index, len(flat), width)) for index in range(width)]
+    while len(columns) > 1 and not pc.max(pc.binary_length(columns[-1])).as_py():
+        columns.pop()
+    return Table(str(file), columns, lines=np.array(numbers))
+
+
+def _trimmed(cells: list[str]) -> pa.Array:
+    return pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
+
+
+def _ragged(file: File, line: int, found: int, width: int, separator: str, is_first: bool) -> str:
+    if is_first:
+        advice = "If it stands above the table, set data.skip_rows."
+    elif found < width:
+        advice = "The file may be truncated, or the line may be a remark."
+    else:
+        advice = "A value that holds the separator needs quotes."
+    return (
+        f"{file}, line {line} has {counted(found, 'field')}, but most lines have {width}. {advice} "
+        f"If the fields are not separated by {SEPARATORS.get(separator, repr(separator))}, set data.separator."
+    )

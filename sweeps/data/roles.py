@@ -1,0 +1,105 @@
+"""Which columns are the label, the group and the features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from sweeps.data.cells import parse_numbers
+from sweeps.data.labels import Coded
+from sweeps.data.table import Table, folded
+from sweeps.errors import InputError
+from sweeps.spec.data import DataSpec
+
+_LABEL_NAMES = {"label", "labels", "class", "target", "y", "category", "species"}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column indices by role. Several label columns are one-hot."""
+
+    labels: list[int]
+    group: int | None
+    features: list[int]
+    text: set[int]
+
+    @classmethod
+    def of(cls, table: Table, spec: DataSpec) -> "Roles":
+        """The roles that a spec gives to a table's columns."""
+
+        def listed(key: str) -> set[int]:
+            return {index for wanted in getattr(spec, key) for index in table.find(wanted, f"data.{key}")}
+
+        dropped = listed("drop")
+        group = None if spec.group is None else table.find_one(spec.group, "data.group")
+        labels = _label_columns(table, spec)
+        if group in labels or (dropped.intersection(labels) and not _names_label(spec)):
+            key = "data.group" if group in labels else "data.drop"
+            raise InputError(f"{key} names {table.title(labels[-1])}, which is the label. Set data.label to another.")
+        chosen = set(range(len(table.columns))) if spec.columns is None else listed("columns")
+        features = sorted(chosen - dropped - {*labels, group})
+        if not features:
+            raise InputError(f"{table.origin} has no feature columns left. Check data.columns and data.drop.")
+        return cls(labels, group, features, listed("text_columns"))
+
+    def read_labels(self, table: Table) -> Coded:
+        """A table's labels. One-hot columns give their names, or their positions where there is no header."""
+        if len(self.labels) == 1:
+            return Coded.of(table.columns[self.labels[0]])
+        flags = np.column_stack([_flags(table, index) for index in self.labels])
+        if (wrong := flags.sum(axis=1) != 1).any():
+            row = int(wrong.argmax())
+            raise InputError(f"{table.place(row)}: {flags[row].sum()} of data.one_hot_labels are set, but one must be.")
+        names = [table.names[index] for index in self.labels] if table.names else []
+        if len(set(names) - {""}) < len(self.labels):
+            names = [str(position) for position in range(len(self.labels))]
+        return Coded(names, flags.argmax(axis=1))
+
+    def describe(self, table: Table, spec: DataSpec) -> str:
+        """A note on the label."""
+        if len(self.labels) > 1:
+            return f"The label is one-hot in {len(self.labels)} columns, from {table.title(self.labels[0])} on."
+        how = "" if _names_label(spec) or table.label is not None else ", the last (data.label chooses another)"
+        return f"The label is {table.title(self.labels[0])}{how}."
+
+    def doubt(self, table: Table, spec: DataSpec) -> list[str]:
+        """A warning where the label is the last column only by default, and another column is named like one."""
+        if _names_label(spec) or table.label is not None or not table.names:
+            return []
+        named = [index for index in (*self.labels, *self.features) if folded(table.names[index]) in _LABEL_NAMES]
+        if not named or named[0] in self.labels:
+            return []
+        return [f"The label is the last column, and {table.title(named[0])} is a feature. If not, set data.label."]
+
+
+def _names_label(spec: DataSpec) -> bool:
+    return spec.label is not None or spec.one_hot_labels is not None
+
+
+def _label_columns(table: Table, spec: DataSpec) -> list[int]:
+    width = len(table.columns)
+    if isinstance(spec.one_hot_labels, int):
+        if spec.one_hot_labels >= width:
+            raise InputError(f"data.one_hot_labels is {spec.one_hot_labels}, but {table.origin} has {width} columns.")
+        labels = list(range(width - spec.one_hot_labels, width))
+    elif spec.one_hot_labels:
+        labels = [table.find_one(wanted, "data.one_hot_labels") for wanted in spec.one_hot_labels]
+    elif spec.label is not None:
+        labels = [table.find_one(spec.label, "data.label")]
+    else:
+        labels = [width - 1 if table.label is None else table.label]
+    if table.fixed_label and table.label not in labels:
+        raise InputError(f"{table.origin} keeps its labels apart from its features. Remove data.label.")
+    return labels
+
+
+def _flags(table: Table, index: int) -> np.ndarray:
+    column = table.columns[index]
+    if not isinstance(column, np.ndarray):
+        coded = Coded.of(column)
+        words = {"true": "1", "false": "0"}
+        names = [words.get(name.lower(), name.replace(",", ".")) for name in coded.names]
+        column = parse_numbers(pa.array([*names, ""], pa.large_string()), ".", [])[0][coded.codes]
+    if (wrong := (column != 0) & (column != 1)).any():
+        raise InputError(f"{table.place(int(wrong.argmax()), index)}: a column of data.one_hot_labels must be 0 or 1.")
+    return column == 1

@@ -1,0 +1,164 @@
+"""Training and test rows, stratified by class. Only class codes and groups enter, never the labels' text."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweeps.data.dataset import Dataset
+from sweeps.data.table import counted
+from sweeps.errors import InputError
+from sweeps.identity import random_stream
+from sweeps.spec.data import DataSpec
+
+_GROUP_ATTEMPTS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Ascending row numbers."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
+    """Split as the spec asks. Every class gets rows on both sides, and no group does."""
+    y, n_classes = dataset.y, len(dataset.classes)
+    sizes = np.bincount(y, minlength=n_classes)
+    needed = (spec.train_per_class or 1, spec.test_per_class or int(spec.test != 0))
+    if (small := sizes < max(2, sum(needed))).any():
+        index = int(small.argmax())
+        asked = [f"data.{key} = {n}" for key in ("train_per_class", "test_per_class") if (n := getattr(spec, key))]
+        raise InputError(
+            f"Class {dataset.classes[index]!r} has only {counted(sizes[index], 'row')}, and needs "
+            f"{max(2, sum(needed))}{' for ' + ' and '.join(asked) if asked else ''}. "
+            "Add rows, or leave it out with data.classes."
+        )
+    rng = random_stream(seed, "split")
+    ranks = _shuffled_ranks(y, rng)
+    if spec.test_files:
+        is_test = dataset.file_index < 0
+        _refuse_shared_groups(dataset, is_test)
+    elif spec.test == 0:
+        is_test = np.zeros(len(y), bool)
+    elif dataset.groups is None:
+        is_test = ranks < _test_sizes(sizes, spec)[y]
+    else:
+        is_test = _split_groups(dataset, dataset.groups, _test_shares(sizes, spec), needed, rng)
+
+    sides = []
+    for side, mask, least, most in (
+        ("training", ~is_test, needed[0], spec.train_per_class),
+        ("test", is_test, needed[1], spec.test_per_class),
+    ):
+        rows = np.flatnonzero(mask)
+        counts = np.bincount(y[rows], minlength=n_classes)
+        if (short := counts < least).any():
+            index = int(short.argmax())
+            files = "data.test" if side == "test" else "data.source"
+            raise InputError(
+                f"Class {dataset.classes[index]!r} has {counted(counts[index], f'{side} row')} "
+                f"{f'in {files}' if spec.test_files else 'when groups are kept whole'}, and needs {least}. "
+                "Change the split, or leave the class out with data.classes."
+            )
+        sides.append(rows[_shuffled_ranks(y[rows], rng) < most] if most else rows)
+    return Split(*sides)
+
+
+def stratified_sample(y: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+    """`n_rows` ascending row numbers in the classes' proportions; more if that is needed for two of each class."""
+    if n_rows >= len(y):
+        return np.arange(len(y))
+    _, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    counts = np.minimum(sizes, 2)
+    if (left := n_rows - counts.sum()) > 0:
+        owed = np.maximum(sizes * n_rows / len(y) - counts, 0)
+        shares = owed * left / owed.sum()
+        whole = shares.astype(np.int64)
+        whole[np.argsort(whole - shares, kind="stable")[: left - whole.sum()]] += 1
+        counts += whole
+    return np.flatnonzero(_shuffled_ranks(codes, rng) < counts[codes])
+
+
+def _shuffled_ranks(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each row's place within its class after a shuffle."""
+    order = rng.permutation(len(y))
+    order = order[np.argsort(y[order], kind="stable")]
+    ranks = np.empty(len(y), np.int64)
+    ranks[order] = np.arange(len(y)) - np.searchsorted(y[order], y[order])
+    return ranks
+
+
+def _test_sizes(sizes: np.ndarray, spec: DataSpec) -> np.ndarray:
+    if spec.test_per_class:
+        return np.full_like(sizes, spec.test_per_class)
+    if spec.train_per_class:
+        return sizes - spec.train_per_class
+    return np.clip(np.floor(sizes * spec.test + 0.5), 1, sizes - 1)
+
+
+def _test_shares(sizes: np.ndarray, spec: DataSpec) -> np.ndarray:
+    """The part of each class that its test groups should hold, leaving both sides the same room to spare."""
+    if spec.train_per_class and spec.test_per_class:
+        return np.full(len(sizes), spec.test_per_class / (spec.train_per_class + spec.test_per_class))
+    return _test_sizes(sizes, spec) / sizes
+
+
+def _refuse_shared_groups(dataset: Dataset, is_test: np.ndarray) -> None:
+    if dataset.groups is not None and len(both := np.intersect1d(dataset.groups[is_test], dataset.groups[~is_test])):
+        raise InputError(
+            f"data.source and data.test share {counted(len(both), 'group')}, and a split may not cross a group. "
+            "List all files in data.source to split them by group, or remove data.group or data.group_pattern."
+        )
+
+
+def _split_groups(
+    dataset: Dataset, groups: np.ndarray, shares: np.ndarray, needed: tuple[int, int], rng: np.random.Generator
+) -> np.ndarray:
+    """Which rows are test rows. Of a few random deals, the first that gives each class its rows, else the nearest."""
+    n_classes = len(dataset.classes)
+    pairs, counts = np.unique(groups * n_classes + dataset.y, return_counts=True)
+    if (alone := np.bincount(pairs % n_classes, minlength=n_classes) < 2).any():
+        raise InputError(
+            f"All rows of class {dataset.classes[alone.argmax()]!r} are in one group, so it cannot have both "
+            "training and test rows. Choose another group, or leave the class out with data.classes."
+        )
+    contents: list[list[tuple[int, int]]] = [[] for _ in range(groups.max() + 1)]
+    for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
+        contents[pair // n_classes].append((pair % n_classes, count))
+    sizes = np.bincount(dataset.y).tolist()
+    deals = []
+    for _ in range(_GROUP_ATTEMPTS):
+        deals.append(_deal(contents, rng.permutation(len(contents)).tolist(), sizes, shares.tolist(), needed))
+        if deals[-1][0] == 0:
+            break
+    return np.array(min(deals)[1])[groups]
+
+
+def _deal(
+    contents: list[list[tuple[int, int]]],
+    order: list[int],
+    sizes: list[int],
+    shares: list[float],
+    needed: tuple[int, int],
+) -> tuple[int, list[bool]]:
+    """Deal groups, given as (class, rows) pairs, to the two sides. Returns the rows still lacking, and the sides."""
+    in_test, tested, excess = [False] * len(contents), [0] * len(sizes), [0.0] * len(sizes)
+    for group in order:
+        # The test side is taken where it leaves the smaller sum of squared relative excesses.
+        pull = sum(n * (excess[c] + n * (0.5 - shares[c])) / sizes[c] ** 2 for c, n in contents[group])
+        in_test[group] = pull < 0
+        for c, n in contents[group]:
+            excess[c] += n * (in_test[group] - shares[c])
+            tested[c] += n * in_test[group]
+
+    def lacking(c: int, n_test: int) -> int:
+        return max(0, needed[0] - sizes[c] + n_test) + max(0, needed[1] - n_test)
+
+    for group in order:
+        sign = -1 if in_test[group] else 1
+        if sum(lacking(c, tested[c] + sign * n) - lacking(c, tested[c]) for c, n in contents[group]) < 0:
+            in_test[group] = not in_test[group]
+            for c, n in contents[group]:
+                tested[c] += sign * n
+    return sum(map(lacking, range(len(sizes)), tested)), in_test
