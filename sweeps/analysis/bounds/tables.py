@@ -1,0 +1,144 @@
+"""The tables of a `bounds` sweep."""
+
+from collections.abc import Sequence
+
+from sweeps.analysis.bounds.estimates import Estimates, Order
+from sweeps.analysis.style import class_list
+from sweeps.summary import Cell, Column, Table
+
+_TERMINAL_ROWS = 30
+_TERMINAL_CLASSES = 30
+_SHORT_LIST = 12
+_MOST_PAIRS = 10
+_BOUND_COLUMNS = [Column(title=title, style="percent") for title in ("kNN error", "Lower bound", "Upper bound")]
+_ESTIMATED = "The bounds are estimates of the Bayes error."
+
+
+def tables(estimates: Estimates) -> list[Table]:
+    every = [
+        _settings(estimates),
+        *_greedy(estimates),
+        _notable(estimates),
+        _confused_pairs(estimates),
+        _sample_counts(estimates),
+    ]
+    return [table for table in every if table.rows]
+
+
+def _settings(estimates: Estimates) -> Table:
+    is_grid = len(estimates.settings) > 1
+    rows: list[list[Cell]] = []
+    for config, bounds in estimates.ranking:
+        peers = [other.knn_error for peer, other in estimates.ranking if peer.k == config.k]
+        rank = 1 + sum(error < bounds.knn_error for error in peers)
+        named: list[Cell] = [config.setting, config.k, rank] if is_grid else [config.k]
+        rows.append([*named, *bounds, config.best.total if config.best else None])
+    k = Column(title="k", style="integer")
+    return Table(
+        name="bounds",
+        title="Feature settings, ranked by their bounds" if is_grid else "Bounds of all classes together",
+        columns=[
+            *([Column(title="Features"), k, Column(title="Rank", style="integer")] if is_grid else [k]),
+            *_BOUND_COLUMNS,
+            Column(title="Best order's sum", style="number"),
+        ],
+        rows=rows,
+        caption=f"{_ESTIMATED} They come from the leave-one-out kNN error of all classes."
+        + (" Ranks hold within one k." if is_grid else ""),
+        in_terminal=1 < len(rows) <= 2 * _TERMINAL_ROWS,
+    )
+
+
+def _greedy(estimates: Estimates) -> list[Table]:
+    """Like tables 1.1 and 1.2 of Wenzel and Förstner. Where that would flood a terminal, a short version leads."""
+    orders = estimates.lead.greedy
+    caption = (
+        "Each row starts from a set of classes with the lowest bound of its size, and always adds what keeps the "
+        f"bound lowest (Wenzel and Förstner 2009, algorithm 1). Sums compare only within one size. {_ESTIMATED}"
+    )
+    is_short = len(orders) <= _TERMINAL_ROWS and len(estimates.classes) <= _TERMINAL_CLASSES
+    full = Table(
+        name="greedy_orders",
+        title=f"Greedy class orders{estimates.scope}",
+        columns=[
+            Column(title="Size", style="integer"),
+            Column(title="Initial classes"),
+            Column(title="Initial bound", style="number"),
+            Column(title="Added in turn"),
+            Column(title="Sum of bounds", style="number"),
+            Column(title="Tied starts", style="integer"),
+        ],
+        rows=[_greedy_row(order) for order in orders],
+        caption=caption + (" Of many tied starts, only the best are listed." if _is_cut(orders) else ""),
+        in_terminal=is_short,
+    )
+    if is_short:
+        return [full]
+    firsts = list({order.n_initial: order for order in reversed(orders)}.values())[::-1][:_TERMINAL_ROWS]
+    most = None if len(estimates.classes) <= _TERMINAL_CLASSES else _SHORT_LIST
+    short = Table(
+        name="greedy_orders_short",
+        title=f"Greedy class orders, the best start of each size{estimates.scope}",
+        columns=full.columns,
+        rows=[_greedy_row(order, most) for order in firsts],
+        caption=f"{caption} tables/{full.name}.csv lists more tied starts, and each order in full.",
+        in_terminal=True,
+    )
+    return [short, full]
+
+
+def _is_cut(orders: Sequence[Order]) -> bool:
+    sizes = [order.n_initial for order in orders]
+    return any((order.n_ties or 0) > sizes.count(order.n_initial) for order in orders)
+
+
+def _greedy_row(order: Order, most: int | None = None) -> list[Cell]:
+    initial, added = class_list(order.initial, most), class_list(order.added, most)
+    return [order.n_initial, initial, order.step_bounds[0], added, order.total, order.n_ties]
+
+
+def _notable(estimates: Estimates) -> Table:
+    return Table(
+        name="best_and_worst",
+        title=f"Best, greedy and worst class order{estimates.scope}",
+        columns=[
+            Column(title="Order"),
+            Column(title="Initial classes"),
+            Column(title="Added in turn"),
+            Column(title="Sum of bounds", style="number"),
+            Column(title="Proven"),
+        ],
+        rows=[
+            [order.method, class_list(order.initial), class_list(order.added), order.total, _yes_or_no(order.proven)]
+            for order in estimates.lead.notable
+        ],
+        caption="The sum runs over the lower bounds of the initial classes and of all classes taught after each step. "
+        "Proven means that no order in the same steps has a lower sum or, for the worst, a higher one.",
+        in_terminal=True,
+    )
+
+
+def _yes_or_no(answer: bool) -> str:
+    return "yes" if answer else "no"
+
+
+def _confused_pairs(estimates: Estimates) -> Table:
+    return Table(
+        name="confused_pairs",
+        title=f"Most confused pairs of classes{estimates.scope}",
+        columns=[Column(title="Class"), Column(title="Other class"), *_BOUND_COLUMNS],
+        rows=[[pair.first, pair.second, *pair.bounds] for pair in estimates.confused_pairs(_MOST_PAIRS)],
+        caption=f"Each pair is judged on its own rows alone. {_ESTIMATED}",
+        in_terminal=True,
+    )
+
+
+def _sample_counts(estimates: Estimates) -> Table:
+    configs = [config for config in estimates.configs if config.setting == estimates.lead.setting]
+    return Table(
+        name="bounds_by_rows",
+        title="Bounds on growing samples" + (f" ({estimates.lead.setting})" if estimates.lead.setting else ""),
+        columns=[Column(title="k", style="integer"), Column(title="Rows", style="integer"), *_BOUND_COLUMNS],
+        rows=[[config.k, n_rows, *bounds] for config in configs for n_rows, bounds in config.by_rows.items()],
+        caption=f"All classes together, on stratified samples. {_ESTIMATED}",
+    )

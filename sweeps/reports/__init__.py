@@ -1,0 +1,1 @@
+"""An analysis as people see it: in the terminal, in report.html, and as files for a paper."""

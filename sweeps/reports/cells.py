@@ -1,0 +1,60 @@
+"""A table's cells as text, so that the terminal, the page and LaTeX show the same digits."""
+
+import math
+import re
+import statistics
+from collections.abc import Callable
+
+from sweeps.summary import Cell, Table
+
+MISSING = "-"
+_NOISE = 1e-12  # what rounding leaves of a difference that is really zero
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    r"""Text with its control characters spelt out, so that a label cannot break a line or steer a terminal.
+
+    >>> print(printable("a\x1b[2J\nb"))
+    a\x1b[2J\nb
+    """
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def is_missing(cell: Cell) -> bool:
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
+def text_rows(table: Table) -> list[list[str]]:
+    """The rows as they are shown. The numbers of a column share their decimals, so that they line up."""
+    formats = [
+        _number_format(column.style, [row[position] for row in table.rows])
+        for position, column in enumerate(table.columns)
+    ]
+    return [[_text(cell, show) for cell, show in zip(row, formats, strict=True)] for row in table.rows]
+
+
+def _text(cell: Cell, show: Callable[[float], str]) -> str:
+    if isinstance(cell, str):
+        return printable(cell)
+    if cell is None or is_missing(cell):
+        return MISSING
+    return show(0 if abs(cell) < _NOISE else cell)
+
+
+def _number_format(style: str, cells: list[Cell]) -> Callable[[float], str]:
+    sizes = [abs(cell) for cell in cells if isinstance(cell, int | float) and _NOISE <= abs(cell) < math.inf]
+    if style == "text":
+        return str
+    if style == "percent":
+        typical = statistics.median(sizes or [0.01])
+        decimals = 1 if typical >= 0.1 else 2 if typical >= 0.001 else 3
+        return lambda value: f"{value:z.{decimals}%}"
+    if style == "integer" or all(size % 1 == 0 for size in sizes):
+        return lambda value: f"{value:,}" if isinstance(value, int) else f"{value:z,.0f}"
+    decimals = min(max(3 - math.floor(math.log10(max(sizes))), 1), 4)
+    while decimals > 1 and all(round(size, decimals - 1) == size for size in sizes):
+        decimals -= 1
+    if max(sizes) < 10 ** (1 - decimals):
+        return "{:.3g}".format
+    return lambda value: f"{value:.1e}" if value and not round(value, decimals) else f"{value:,.{decimals}f}"

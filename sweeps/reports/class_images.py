@@ -1,0 +1,46 @@
+"""The mean image of each class, as in figure 1.1 of Wenzel and Förstner (2009)."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from sweeps.analysis.style import short_labels
+from sweeps.summary import Plot
+
+_MOST = 120
+_PER_ROW = 10
+_INCHES = 0.9  # of a class's cell
+_FILL = 0.9
+
+
+def class_images_plot(images: NDArray[np.float64], classes: Sequence[str]) -> Plot:
+    which = "each class" if len(classes) <= _MOST else f"the first {_MOST} of {len(classes):,} classes"
+    return Plot(
+        name="class_images",
+        title="Mean image of each class",
+        caption=f"The mean training image of {which}, all on one scale of brightness.",
+        draw=lambda: _draw(images[:_MOST], classes[:_MOST]),
+    )
+
+
+def _draw(images: NDArray[np.float64], classes: Sequence[str]) -> Figure:
+    """All in one axes, measured in cells: an axes for each of 100 classes would take seconds."""
+    images = (images - images.min()) / (np.ptp(images) or 1)
+    columns = min(len(images), _PER_ROW)
+    width, height = (_FILL * side / max(images.shape[1:3]) for side in (images.shape[2], images.shape[1]))
+    pitch = height + 0.3
+    total_height = pitch * math.ceil(len(images) / columns)
+    figure = Figure(figsize=(_INCHES * columns, _INCHES * total_height))
+    axes = figure.add_axes((0, 0, 1, 1))
+    for position, (image, label) in enumerate(zip(images, short_labels(classes, 13), strict=True)):
+        row, column = divmod(position, columns)
+        middle, top = column + 0.5, row * pitch + 0.25
+        extent = (middle - width / 2, middle + width / 2, top + height, top)
+        axes.imshow(image, cmap="gray", vmin=0, vmax=1, extent=extent, interpolation="none")
+        axes.text(middle, top - 0.03, label, ha="center", va="bottom", fontsize=7.5)
+    axes.set(xlim=(0, columns), ylim=(total_height, 0))
+    axes.set_axis_off()
+    return figure

@@ -1,0 +1,69 @@
+"""A table as a LaTeX float, to `\\input` into a paper."""
+
+import re
+
+from sweeps.reports.cells import printable, text_rows
+from sweeps.summary import Table
+
+_WRAP_ABOVE = 40
+_ESCAPES = str.maketrans(
+    {
+        **{char: f"\\{char}" for char in "&%$#_{}"},
+        # At the start of a row, these would be read as arguments of the line break before it.
+        **{char: f"{{{char}}}" for char in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "`": r"\textasciigrave{}",
+        # pdfLaTeX does not know these by itself.
+        "σ": r"$\sigma$",
+        "−": "$-$",
+        "≤": r"$\le$",
+        "≥": r"$\ge$",
+    }
+)
+
+
+def as_latex(table: Table) -> bytes:
+    rows = text_rows(table)
+    is_text = [column.style == "text" for column in table.columns]
+    is_long = [any(len(row[at]) > _WRAP_ABOVE for row in rows) for at in range(len(is_text))]
+    wrapped = f"p{{{0.55 / max(1, sum(is_long)):.2f}\\linewidth}}"
+    layout = "".join(wrapped if long else "l" if text else "r" for text, long in zip(is_text, is_long, strict=True))
+    caption = f"{table.title}. {table.caption}".strip()
+    lines = [
+        r"% Needs \usepackage{booktabs}; labels in other scripts than Latin need XeLaTeX or LuaLaTeX and a font.",
+        r"\begin{table}",
+        r"\centering\small",
+        rf"\caption{{{escape(printable(caption))}}}",
+        rf"\label{{tab:{table.name}}}",
+        rf"\begin{{tabular}}{{{layout}}}",
+        r"\toprule",
+        _line([escape(printable(column.title)) for column in table.columns]),
+        r"\midrule",
+        *(_line([_cell(cell, text) for cell, text in zip(row, is_text, strict=True)]) for row in rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join([*lines, ""]).encode()
+
+
+def escape(text: str) -> str:
+    r"""
+    >>> print(escape("[$x_1$] 50% a--b"))
+    {[}\$x\_1\${]} 50\% a-{}-b
+    """
+    return re.sub(r"([-',])(?=\1)", r"\1{}", text.translate(_ESCAPES))  # doubled, these would merge into one sign
+
+
+def _cell(cell: str, is_text: bool) -> str:
+    return escape(cell if is_text else re.sub(r"^-(?=\d)", "−", cell))
+
+
+def _line(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"

@@ -1,0 +1,119 @@
+"""Findings and tables on stdout. A table too wide for the window wraps its text, then continues below."""
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from sweeps.reports.cells import printable, text_rows
+from sweeps.summary import Summary, Table
+
+_PIPE_WIDTH = 160
+_GAP = 2
+_NARROWEST_TEXT = 16
+_LONGEST_WORD = 32
+
+
+def print_summary(summary: Summary) -> None:
+    """The tables, and then the findings, which so stay on the screen."""
+    for table in summary.tables:
+        if table.in_terminal:
+            print_table(table)
+    if summary.findings:
+        console = _console()
+        _print_paragraph(console, "Findings", style="bold")
+        for finding in summary.findings:
+            _print_paragraph(console, finding, bullet="- ")
+        console.line()
+
+
+def print_table(table: Table) -> None:
+    console = _console()
+    titles = [_encodable(console, printable(column.title)) for column in table.columns]
+    rows = [[_encodable(console, cell) for cell in row] for row in text_rows(table)]
+    is_text = [column.style == "text" for column in table.columns]
+    ranges = [_width_range(titles[at], [row[at] for row in rows], is_text[at]) for at in range(len(titles))]
+
+    _print_paragraph(console, table.title, style="bold")
+    for part in _parts([least for least, _ in ranges], _n_naming_columns(rows, is_text), console.width):
+        widths = _fitted([ranges[at] for at in part], console.width)
+        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, _GAP - 1, 0, 0), pad_edge=False)
+        for at, width in zip(part, widths, strict=True):
+            grid.add_column(Text(titles[at]), width=width, justify="left" if is_text[at] else "right", overflow="fold")
+        for row in rows:
+            grid.add_row(*(Text(row[at]) for at in part))
+        # A line that is still too long is left to the terminal to wrap, since rich would cut it.
+        for line in console.render_lines(grid, console.options.update_width(_span(widths)), pad=False):
+            text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+            text.rstrip()
+            console.print(text, soft_wrap=True)
+    if table.caption:
+        _print_paragraph(console, table.caption, style="dim")
+    console.line()
+
+
+def _console() -> Console:
+    console = Console()
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    return console
+
+
+def _encodable(console: Console, text: str) -> str:
+    return text.encode(console.encoding, "backslashreplace").decode(console.encoding)
+
+
+def _print_paragraph(console: Console, words: str, *, style: str = "", bullet: str = "") -> None:
+    """Wrapped in a terminal; one line in a pipe, where it may be searched."""
+    text = Text(_encodable(console, printable(words)), style=style)
+    lines = text.wrap(console, max(console.width - len(bullet), _LONGEST_WORD))
+    for position, line in enumerate(lines if console.is_terminal else [text]):
+        line.rstrip()
+        console.print(Text(" " * len(bullet) if position else bullet) + line, soft_wrap=True)
+
+
+def _width_range(title: str, cells: list[str], is_text: bool) -> tuple[int, int]:
+    """The least width that breaks no number and no ordinary word, and the width that wraps nothing."""
+    widest = max(map(cell_len, cells), default=0)
+    word = max((cell_len(word) for text in (title, *cells) for word in text.split()), default=1)
+    least = max(min(word, _LONGEST_WORD), min(widest, _NARROWEST_TEXT) if is_text else widest)
+    return least, max(least, widest, cell_len(title))
+
+
+def _n_naming_columns(rows: list[list[str]], is_text: list[bool]) -> int:
+    """How many columns, from the left, tell the rows apart."""
+    for count in range(1, min(3, len(is_text)) + 1):
+        if len({tuple(row[:count]) for row in rows}) == len(rows):
+            return count
+    return 1
+
+
+def _span(widths: list[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _parts(widths: list[int], n_repeated: int, room: int) -> list[list[int]]:
+    """The columns in groups that fit side by side, each led by the columns that name the rows.
+
+    >>> _parts([5, 10, 10, 10], 1, room=30)
+    [[0, 1, 2], [0, 3]]
+    """
+    parts = [list(range(n_repeated))]
+    for column in range(n_repeated, len(widths)):
+        if len(parts[-1]) > n_repeated and _span([widths[at] for at in (*parts[-1], column)]) > room:
+            parts.append(list(range(n_repeated)))
+        parts[-1].append(column)
+    return parts
+
+
+def _fitted(ranges: list[tuple[int, int]], room: int) -> list[int]:
+    """Widths within their ranges. Spare room goes to the columns that lack the least, so that the fewest wrap."""
+    widths = [least for least, _ in ranges]
+    spare = max(0, room - _span(widths))
+    wanting = sorted((most - least, at) for at, (least, most) in enumerate(ranges) if most > least)
+    for position, (lack, at) in enumerate(wanting):
+        share = min(lack, spare // (len(wanting) - position))
+        widths[at] += share
+        spare -= share
+    return widths

@@ -1,0 +1,100 @@
+import io
+import warnings
+
+import matplotlib
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+from sweeps.analysis import style
+from sweeps.reports.build import write_report
+from sweeps.reports.figures import render
+from sweeps.reports.saved import read_summary, write_summary
+from sweeps.store.folder import Folder
+from sweeps.store.reader import CLASS_IMAGES
+from sweeps.summary import Analysis, Plot
+from tests.sweeps.reports.folders import store, trial
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return store(tmp_path, {"trials": [trial("lda", "draw-0")]})
+
+
+def test_every_file_is_written_and_the_summary_last(stored, awkward_analysis, tmp_path, monkeypatch):
+    written, write = [], Folder.write
+    monkeypatch.setattr(Folder, "write", lambda self, name, content: (written.append(name), write(self, name, content)))
+    summary = write_report(stored, awkward_analysis)
+    files = ["report.html", "figures/labels.png", "figures/labels.pdf", "tables/scores.csv", "tables/scores.tex"]
+    assert summary.files == files
+    assert written == [*files, "summary.json"]
+    assert summary.state == stored.state
+    assert read_summary(stored.folder) == summary
+    assert Image.open(tmp_path / "figures/labels.png").size == (520, 260)
+    assert (tmp_path / "figures/labels.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_same_results_give_the_same_files(stored, awkward_analysis, tmp_path):
+    def contents():
+        return {name: (tmp_path / name).read_bytes() for name in write_report(stored, awkward_analysis).files}
+
+    assert contents() == contents()
+
+
+def test_only_outdated_figures_and_tables_are_removed(stored, awkward_analysis, tmp_path):
+    summary = write_report(stored, awkward_analysis)
+    (tmp_path / "figures/mine.png").touch()
+    summary.files += ["sweep.json", "figures/../sweep.json"]
+    write_summary(stored.folder, summary)
+    write_report(stored, Analysis())
+    assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.png"]
+    assert not list((tmp_path / "tables").iterdir())
+    assert (tmp_path / "sweep.json").exists()
+
+
+@pytest.mark.parametrize("content", [None, b"", b'{"state": "x"', b'{"state": "x"}', b"\xff\xfe"])
+def test_an_absent_or_damaged_summary_reads_as_none(tmp_path, content):
+    if content is not None:
+        (tmp_path / "summary.json").write_bytes(content)
+    assert read_summary(Folder.at(tmp_path)) is None
+
+
+@pytest.mark.parametrize("shape", [(2, 8, 6), (2, 4, 4, 3)])
+def test_class_images_are_added_where_rows_are_images(stored, tmp_path, shape):
+    images = np.stack([np.full(shape[1:], -5.0), np.full(shape[1:], 300.0)])
+    pq.write_table(pa.table({"pixels": images.tolist()}), tmp_path / CLASS_IMAGES)
+    assert "figures/class_images.pdf" in write_report(stored, Analysis()).files
+    pixels = np.asarray(Image.open(tmp_path / "figures/class_images.png").convert("L"))
+    height, width = pixels.shape
+    assert (pixels[height // 2, width // 4], pixels[height // 2, 3 * width // 4]) == (0, 255)
+
+
+def plot_titled(title, before=lambda: None):
+    def draw():
+        before()
+        figure, (axes,) = style.panels(size=(2, 1))
+        axes.set_title(title)
+        return figure
+
+    return Plot("p", "P", "", draw)
+
+
+def test_letters_without_a_font_give_one_message(caplog):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        render([plot_titled("\U00013000\U00013001"), plot_titled("\U00013002")])
+    assert ["no installed font" in record.getMessage() for record in caplog.records] == [True]
+
+
+def test_other_warnings_are_passed_on():
+    with pytest.warns(UserWarning, match="look here"):
+        render([plot_titled("", lambda: warnings.warn("look here", stacklevel=1))])
+
+
+def test_the_users_own_matplotlib_settings_neither_apply_nor_change():
+    with matplotlib.rc_context({"text.usetex": True, "figure.facecolor": "black"}):
+        (picture,) = render([plot_titled("$\\oops{$")])
+        assert matplotlib.rcParams["text.usetex"]
+    assert Image.open(io.BytesIO(picture.png)).getpixel((0, 0)) == (255, 255, 255)

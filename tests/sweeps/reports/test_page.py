@@ -1,0 +1,98 @@
+"""report.html in a real browser."""
+
+import shutil
+
+import pytest
+
+from sweeps.reports.build import write_report
+from sweeps.summary import Analysis, Column, Table
+from tests.sweeps.reports.folders import AWKWARD, store, trial
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    """Opens a copy of the page that has no other file beside it, and fails on any request or console message."""
+    page = browser.new_page()
+    alone = tmp_path / "alone" / "report.html"
+    events = []
+    page.on("request", lambda request: events.append(request.url))
+    page.on("console", lambda message: events.append(message.text))
+
+    def open_page(stored, analysis):
+        write_report(stored, analysis)
+        alone.parent.mkdir()
+        alone.write_bytes(stored.folder.read("report.html"))
+        page.goto(alone.as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert [event for event in events if not event.startswith("data:")] == [alone.as_uri()]
+
+
+def test_the_page_stands_alone_and_labels_stay_text(open_report, awkward_analysis, tmp_path):
+    spec = {"data": {"classes": AWKWARD, "label": None}}
+    rows = {"trials": [trial("lda", "draw-0")]}
+    stored = store(tmp_path, rows, classes=AWKWARD, name="</title><b>x", spec=spec, warnings=["<b> is rare."])
+    page = open_report(stored, awkward_analysis)
+
+    assert page.title() == "</title><b>x: ordersweep report"
+    sections = page.eval_on_selector_all("section", "all => all.map(section => section.id)")
+    assert sections == ["findings", "figures", "tables", "data", "spec", "versions"]
+    assert page.locator("#findings li").all_inner_texts() == awkward_analysis.findings
+    assert page.locator("#table-scores td:first-child").all_inner_texts() == AWKWARD
+    assert page.locator("b, i, script, #incomplete").count() == 0
+    assert page.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)") == [520]
+    assert "<b> is rare." in page.inner_text("#data")
+    assert "The label is the last column." in page.inner_text("#data")
+    assert page.locator("#spec th").all_inner_texts() == ["kind", "data.classes"]
+    assert "0.1.0" in page.inner_text("#versions")
+    for link in page.eval_on_selector_all("a", "all => all.map(link => link.getAttribute('href'))"):
+        assert page.locator(link).count() if link.startswith("#") else (tmp_path / link).exists()
+
+
+def test_an_incomplete_sweep_says_so_and_groups_its_failures(open_report, tmp_path):
+    messages = [f"odd {at}" for at in range(30)] + ["<b> at s3://key:secret@bucket/x"] * 40
+    failed = [trial("svm", f"draw-{at}", status="failed", message=text) for at, text in enumerate(messages)]
+    page = open_report(store(tmp_path, {"trials": [trial("lda", "draw-0"), *failed]}, n_planned=100), Analysis())
+
+    assert "1 of 100 planned trials finished. 70 failed. 29 did not run." in page.inner_text("#incomplete")
+    assert page.locator("#failed h3").first.inner_text() == "40 trials"
+    assert page.locator("#failed pre").first.inner_text() == "<b> at s3://bucket/x"
+    assert page.locator("#failed pre").count() == 20
+    assert "11 more trials failed with 11 other messages" in page.inner_text("#failed")
+
+
+def test_a_sweep_without_any_trial_has_a_page(open_report, tmp_path):
+    page = open_report(store(tmp_path, {}, n_planned=3), Analysis())
+    assert "0 of 3 planned trials" in page.inner_text("#incomplete")
+
+
+def test_large_tables_scroll_and_the_page_does_not(open_report, tmp_path):
+    columns = [Column(title=f"class {at}", style="percent") for at in range(100)]
+    wide = Table(name="wide", title="Wide", columns=columns, rows=[[0.5] * 100] * 20)
+    long = Table(name="long", title="Long", columns=[Column(title="c")], rows=[["x" * 200]] * 600)
+    page = open_report(store(tmp_path, {}), Analysis(findings=["y" * 300], tables=[wide, long]))
+
+    assert "first 500 of 600 rows" in page.inner_text("#table-long")
+    for width in (1280, 400):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
