@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Kernels allocate nothing, so they run without reference counts (`_nrt`), which cost more than a short loop does.
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 # Sums may be regrouped, which lets them vectorise. Infinities keep their meaning.
 kernel = njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)

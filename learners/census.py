@@ -29,6 +29,10 @@ class Arrivals(NamedTuple):
     rankings: Ints  # classes in the order in which they win ties, the untaught last
     spread: Spread
 
+    def part(self, rows: slice) -> "Arrivals":
+        spread = Spread(*(series[rows] for series in self.spread))
+        return Arrivals(self.deviations[rows], self.class_sizes[rows], self.n_taught[rows], self.rankings[rows], spread)
+
 
 class Census:
     """Sizes, means and tie ranking of the classes."""

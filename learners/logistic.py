@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, StrOptions
 
 from learners.arrays import Floats, Ints, dot, kernel, widened
 from learners.base import IncrementalClassifier
@@ -22,8 +22,8 @@ class OnlineLogisticRegression(IncrementalClassifier):
 
     Parameters
     ----------
-    learning_rate : float, default=0.1
-        The constant step size.
+    learning_rate : float or "auto", default="auto"
+        A constant step size. "auto" takes 2 / (1 + the mean squared length of the rows so far).
     l2 : float, default=1e-4
         Weight decay: each step first multiplies the weights, but not the intercepts, by `1 - learning_rate * l2`.
 
@@ -35,11 +35,11 @@ class OnlineLogisticRegression(IncrementalClassifier):
     """
 
     _parameter_constraints: ClassVar[dict[str, list]] = {
-        "learning_rate": [Interval(Real, 0, LARGEST_FEATURE, closed="right")],
+        "learning_rate": [Interval(Real, 0, LARGEST_FEATURE, closed="right"), StrOptions({"auto"})],
         "l2": [Interval(Real, 0, None, closed="left")],
     }
 
-    def __init__(self, learning_rate: float = 0.1, l2: float = 1e-4) -> None:
+    def __init__(self, learning_rate: float | str = "auto", l2: float = 1e-4) -> None:
         self.learning_rate = learning_rate
         self.l2 = l2
 
@@ -53,7 +53,7 @@ class OnlineLogisticRegression(IncrementalClassifier):
 
 
 class SoftmaxModel(Model):
-    learning_rate: float
+    learning_rate: float | str
     l2: float
 
     def __init__(self, n_classes: int, n_features: int, **settings: Any) -> None:
@@ -61,28 +61,29 @@ class SoftmaxModel(Model):
         self.weights = np.zeros((n_classes, n_features))
         self.intercepts = np.zeros(n_classes)
 
-    @property
-    def decay(self) -> float:
-        return max(0.0, 1.0 - float(self.learning_rate) * float(self.l2))
+    def rate(self, spread: Spread) -> Floats:
+        if self.learning_rate == "auto":
+            return 2 / (1 + spread.power)
+        return np.full_like(spread.power, self.learning_rate)
 
     def widen(self, positions: Ints, n_classes: int) -> None:
         super().widen(positions, n_classes)
         self.weights = widened(self.weights, positions, n_classes)
         self.intercepts = widened(self.intercepts, positions, n_classes)
 
-    def learn_block(self, X: Floats, codes: Ints) -> tuple[Arrivals, Floats]:
-        """Also returns, by row and class, the multiple of the row that was added to the class's weights."""
+    def learn_block(self, X: Floats, codes: Ints) -> tuple[Arrivals, Floats, Floats]:
+        """Also returns each row's weight decay, and the multiple of the row that each class's weights gained."""
         arrivals = self.admit(X, codes)
-        gains = np.zeros(arrivals.rankings.shape)
-        rate = float(self.learning_rate)
-        _descend(X, codes, arrivals.rankings, arrivals.n_taught, self.weights, self.intercepts, rate, self.decay, gains)
-        return arrivals, gains
+        rates = self.rate(arrivals.spread)
+        decays, gains = np.maximum(0.0, 1 - rates * float(self.l2)), np.zeros(arrivals.rankings.shape)
+        _descend(X, codes, arrivals.rankings, arrivals.n_taught, self.weights, self.intercepts, rates, decays, gains)
+        return arrivals, decays, gains
 
     def solve(self, classes: Ints) -> Rule:
         return Rule(classes, self.weights[classes], np.zeros(self.weights.shape[1]), self.intercepts[classes])
 
     def typical_score(self, spread: Spread) -> Floats:
-        return self.learning_rate * (1 + spread.power)
+        return self.rate(spread) * (1 + spread.power)
 
 
 @kernel
@@ -93,14 +94,14 @@ def _descend(
     n_taught: Ints,
     weights: Floats,
     intercepts: Floats,
-    rate: float,
-    decay: float,
+    rates: Floats,
+    decays: Floats,
     gains: Floats,
 ) -> None:
     for t in range(len(X)):
         # Summing in the order of the ranking keeps even the rounding independent of the labels.
         x, gain, taught = X[t], gains[t], rankings[t, : n_taught[t]]
-        top = -np.inf
+        rate, decay, top = rates[t], decays[t], -np.inf
         for c in taught:
             gain[c] = dot(weights[c], x) + intercepts[c]
             if gain[c] > top:

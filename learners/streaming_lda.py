@@ -1,5 +1,6 @@
 """Linear discriminant analysis from exact running statistics: the control that ends alike under every order."""
 
+from abc import abstractmethod
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -15,7 +16,7 @@ from learners.model import Model, Rule
 
 # A ridge below this share of the scatter would drown in its rounding errors, and is raised to it.
 RIDGE_FLOOR = 1e-12
-RIDGE_CONSTRAINT = [Interval(Real, 0, None, closed="neither")]
+RIDGES = Interval(Real, 1e-100, None, closed="left")
 
 
 class StreamingLDA(IncrementalClassifier):
@@ -35,7 +36,7 @@ class StreamingLDA(IncrementalClassifier):
     ['a']
     """
 
-    _parameter_constraints: ClassVar[dict[str, list]] = {"ridge": RIDGE_CONSTRAINT}
+    _parameter_constraints: ClassVar[dict[str, list]] = {"ridge": [RIDGES]}
 
     def __init__(self, ridge: float = 10.0) -> None:
         self.ridge = ridge
@@ -47,16 +48,22 @@ class StreamingLDA(IncrementalClassifier):
 class DiscriminantModel(Model):
     """Scores are minus half a squared distance, in the metric of a within-class scatter plus a ridge."""
 
-    ridge: float
+    @abstractmethod
+    def ridge_at(self, spread: Spread) -> Floats | float: ...
 
     def typical_score(self, spread: Spread) -> Floats:
-        return spread.variance / (self.ridge + spread.within / len(self.census.centre))
+        return spread.variance / (self.ridge_at(spread) + spread.within / len(self.census.centre))
 
 
 class ScatterModel(DiscriminantModel):
+    ridge: float
+
     def __init__(self, n_classes: int, n_features: int, **settings: Any) -> None:
         super().__init__(n_classes, n_features, **settings)
         self.scatter = np.zeros((n_features, n_features), order="F")  # only the upper triangle is kept
+
+    def ridge_at(self, spread: Spread) -> float:
+        return self.ridge
 
     def learn_block(self, X: Floats, codes: Ints) -> Arrivals:
         arrivals = self.admit(X, codes)

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from learners.curves.discriminant import ScatterStream, SubspaceStream
+from learners.curves.discriminant import ScatterStream
 from learners.curves.gram import GramStream, MeanStream, SoftmaxStream
 from learners.curves.streams import REFRESH_ROWS, DenseStream, ScoredStream, SparseStream
+from learners.curves.subspace import SubspaceStream
 from learners.curves.workload import Workload
 from learners.logistic import OnlineLogisticRegression
 from learners.nearest_mean import NearestClassMean
-from learners.streaming_lda import DiscriminantModel, StreamingLDA
+from learners.streaming_lda import StreamingLDA
 from learners.subspace.estimator import IncrementalLDAaPCA
 
 DENSE_STREAMS: dict[type, type[DenseStream]] = {
@@ -33,9 +34,9 @@ def tuned_stream(estimator: Any, workload: Workload, samples_per_score: float) -
     estimator._validate_params()
     model = estimator._new_model(workload.n_classes, workload.X_train.shape[1])
     view = workload.raw if dense is SoftmaxStream else workload.centred
-    stable = not isinstance(model, DiscriminantModel) or (
-        workload.variance * min(len(workload.X_train), REFRESH_ROWS) <= LARGEST_SCATTER_OVER_RIDGE * model.ridge
-    )
+    ridge = getattr(estimator, "ridge", "auto")
+    scatter_rows = min(len(workload.X_train), REFRESH_ROWS)
+    stable = ridge == "auto" or workload.variance * scatter_rows <= LARGEST_SCATTER_OVER_RIDGE * ridge
     stream = dense if stable and samples_per_score <= _break_even_gap(dense, workload) else SparseStream
     return stream(model, workload, view)
 

@@ -1,8 +1,10 @@
-"""Dense streams of the two kinds of LDA.
+"""Dense streams of LDA.
 
-A row at δ from its class centre adds (1 − 1/n) δ δᵀ to the scatter and δ/n to that centre, n being the class's new size.
+A row at δ from its class centre adds (1 − 1/n) δ δᵀ to the scatter and δ/n to that centre, if the class now has n rows.
 By Sherman and Morrison, every class's weights then change by a multiple of one vector, u = (scatter + ridge)⁻¹ δ.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg.blas import dsymm, dsyrk
@@ -13,7 +15,6 @@ from learners.census import Arrivals
 from learners.curves.streams import DenseStream, M, Updates
 from learners.curves.workload import View, Workload
 from learners.streaming_lda import ScatterModel
-from learners.subspace.estimator import SubspaceModel
 
 
 class DiscriminantStream(DenseStream[M]):
@@ -35,54 +36,23 @@ class ScatterStream(DiscriminantStream[ScatterModel]):
         super().__init__(model, workload, view)
         self.inverse = np.eye(len(view.origin), order="F") / model.ridge  # only the upper triangle is kept
 
-    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Updates:
+    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Iterator[Updates]:
         means = self.model.census.means_from(self.view.origin)
         arrivals = self.model.learn_block(X, codes)
         deviations, sizes = arrivals.deviations, arrivals.class_sizes
         deviations[sizes == 1] -= self.view.origin
         directions = dsymm(1.0, self.inverse, deviations.T).T
-        centres, (distances, shrinks) = np.empty(arrivals.rankings.shape), np.empty((2, len(X)))
-        _sherman_morrison(deviations, codes, sizes, means, directions, centres, distances, shrinks)
+        centres, (distances, shrinks, scratch) = np.empty(arrivals.rankings.shape), np.empty((3, len(X)))
+        _sherman_morrison(deviations, codes, sizes, means, directions, centres, distances, shrinks, scratch)
         self.inverse = dsyrk(-1.0, directions.T * np.sqrt(shrinks), beta=1.0, c=self.inverse, overwrite_c=True)
-        return self.updates(arrivals, codes, self.view.products(directions), centres, distances)
+        yield self.updates(arrivals, codes, self.view.products(directions), centres, distances)
 
-    def exact_weights(self) -> Floats:
+    def exact_scores(self) -> Floats:
         self.inverse = dpotri(self.model.cholesky(), overwrite_c=True)[0]
         means = self.model.census.means_from(self.view.origin)
         weights = dsymm(1.0, self.inverse, means.T).T
         self.offsets = -0.5 * np.vecdot(weights, means)
-        return weights
-
-
-class SubspaceStream(DiscriminantStream[SubspaceModel]):
-    """Extending and truncating the subspace leave the differences between scores as they are, so only u counts.
-
-    What the scores have in common is not followed. A new class needs it, so its first row is a block of its own,
-    and the scores are then computed afresh.
-    """
-
-    def block_starts(self, rows: Ints) -> list[int]:
-        starts = super().block_starts(rows)
-        if self.model.census.counts.all():
-            return starts
-        codes, firsts = np.unique(self.workload.y_train[rows], return_index=True)
-        firsts = firsts[self.model.census.counts[codes] == 0]
-        return sorted({*starts, *firsts.tolist(), *(firsts + 1).tolist()} - {len(rows)})
-
-    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Updates:
-        arrivals, found = self.model.learn_block(X, codes, record=True)
-        if arrivals.class_sizes[0] == 1:
-            self.refresh()
-            no_change = np.zeros(found.centres.shape)
-            return Updates(arrivals, self.scores[:1].copy(), np.arange(1), 1 + no_change, no_change, self.offsets[None])
-        levels = found.means + found.directions @ (X[0] - self.view.origin)
-        products = self.view.products(found.directions)
-        return self.updates(arrivals, codes, products, found.centres + levels[:, None], found.distances)
-
-    def exact_weights(self) -> Floats:
-        rule = self.model.solve(np.arange(self.workload.n_classes))
-        self.offsets = rule.offsets_from(self.view.origin)
-        return rule.weights
+        return self.view.products(weights)
 
 
 @kernel
@@ -95,9 +65,9 @@ def _sherman_morrison(
     centres: Floats,
     distances: Floats,
     shrinks: Floats,
+    overlaps: Floats,
 ) -> None:
     """Correct each direction, which came from the inverse as it was before the block, for the rows before its own."""
-    overlaps = np.empty(len(codes))
     for t in range(len(codes)):
         project(directions, t, deviations[t], overlaps)
         for earlier in range(t):

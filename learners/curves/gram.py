@@ -3,6 +3,8 @@
 Their test scores change by that row of the train-by-test Gram matrix, which all orders share.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from learners.arrays import Floats, Ints, kernel
@@ -25,27 +27,27 @@ class GramStream(DenseStream[M]):
 
 
 class SoftmaxStream(GramStream[SoftmaxModel]):
-    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Updates:
+    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Iterator[Updates]:
         intercepts = self.model.intercepts.copy()
-        arrivals, gains = self.model.learn_block(X, codes)
-        keeps = np.full(gains.shape, self.model.decay)
-        return Updates(arrivals, *self.products(rows, X), keeps, gains, intercepts + gains.cumsum(axis=0))
+        arrivals, decays, gains = self.model.learn_block(X, codes)
+        keeps = decays[:, None].repeat(gains.shape[1], axis=1)
+        yield Updates(arrivals, *self.products(rows, X), keeps, gains, intercepts + gains.cumsum(axis=0))
 
-    def exact_weights(self) -> Floats:
-        return self.model.weights
+    def exact_scores(self) -> Floats:
+        return self.view.products(self.model.weights)
 
 
 class MeanStream(GramStream[MeanModel]):
-    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Updates:
-        means = self.exact_weights()
+    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Iterator[Updates]:
+        means = self.model.census.means_from(self.view.origin)
         arrivals = self.model.admit(X, codes)
         gains, offsets = np.zeros(arrivals.rankings.shape), np.empty(arrivals.rankings.shape)
         latest = -0.5 * np.vecdot(means, means)
         _follow_means(X - self.view.origin, codes, arrivals.class_sizes, means, latest, gains, offsets)
-        return Updates(arrivals, *self.products(rows, X), 1 - gains, gains, offsets)
+        yield Updates(arrivals, *self.products(rows, X), 1 - gains, gains, offsets)
 
-    def exact_weights(self) -> Floats:
-        return self.model.census.means_from(self.view.origin)
+    def exact_scores(self) -> Floats:
+        return self.view.products(self.model.census.means_from(self.view.origin))
 
 
 @kernel

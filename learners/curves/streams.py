@@ -1,12 +1,14 @@
 """Two ways to score a learner along a sequence: afresh at each stop, or by updating the test scores at each row."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from learners.arrays import Floats, Ints, strict_kernel
+from learners.arrays import Floats, Ints
 from learners.census import Arrivals
+from learners.curves.tally import tally
 from learners.curves.workload import View, Workload
 from learners.model import Model
 
@@ -77,97 +79,35 @@ class DenseStream(ABC, Generic[M]):
     def __init__(self, model: M, workload: Workload, view: View) -> None:
         self.model, self.workload, self.view = model, workload, view
         self.scores = np.zeros((workload.n_classes, len(view.X_test)))
+        self.scratch = np.empty((2, len(view.X_test)))
         self.rows_since_refresh = 0
 
     @abstractmethod
-    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Updates:
-        """Teach the model a block, and say how that changes the scores."""
+    def learn(self, rows: Ints, X: Floats, codes: Ints) -> Iterator[Updates]:
+        """Teach the model a block, and say how that changes the scores, in one or more runs of rows."""
 
     @abstractmethod
-    def exact_weights(self) -> Floats:
-        """From the model: the vectors whose products with the test rows `scores` should be, one for every class."""
-
-    def block_starts(self, rows: Ints) -> list[int]:
-        n_blocks = -(-len(rows) // self.block_rows)
-        return [len(rows) * block // n_blocks for block in range(n_blocks)]
+    def exact_scores(self) -> Floats:
+        """What `scores` should be, computed from the model."""
 
     def refresh(self) -> None:
-        self.scores = self.view.products(self.exact_weights())
+        self.scores = self.exact_scores()
         self.rows_since_refresh = 0
 
     def advance(self, rows: Ints, stops: Ints) -> Ints:
         rows, stops = _checked(rows, stops)
         correct = np.zeros((len(stops), self.workload.n_classes), np.int64)
-        starts = self.block_starts(rows)
-        for start, end in zip(starts, [*starts[1:], len(rows)], strict=False):
+        n_blocks, done = -(-len(rows) // self.block_rows), 0
+        for number in range(n_blocks):
+            block = rows[done : len(rows) * (number + 1) // n_blocks]
             if self.rows_since_refresh >= REFRESH_ROWS:
                 self.refresh()
-            self.rows_since_refresh += end - start
-            block = rows[start:end]
+            self.rows_since_refresh += len(block)
             X, codes = np.ascontiguousarray(self.workload.X_train[block]), self.workload.y_train[block]
-            arrivals, *changes = self.learn(block, X, codes)
-            ranks = arrivals.rankings, arrivals.n_taught, self.model.handicap(arrivals.spread)
-            first, last = stops.searchsorted((start + 1, end + 1))
-            _tally(self.scores, self.view.edges, *changes, *ranks, stops[first:last] - start, correct[first:last])
+            for arrivals, *changes in self.learn(block, X, codes):
+                ranks = arrivals.rankings, arrivals.n_taught, self.model.handicap(arrivals.spread)
+                first, last = stops.searchsorted((done + 1, done + len(arrivals.n_taught) + 1))
+                answers = stops[first:last] - done, correct[first:last]
+                tally(self.scores, self.view.edges, *changes, *ranks, *answers, self.scratch)
+                done += len(arrivals.n_taught)
         return correct
-
-
-@strict_kernel
-def _tally(
-    scores: Floats,
-    edges: Ints,
-    products: Floats,
-    picks: Ints,
-    keeps: Floats,
-    gains: Floats,
-    offsets: Floats,
-    rankings: Ints,
-    n_taught: Ints,
-    handicaps: Floats,
-    stops: Ints,
-    correct: Ints,
-) -> None:
-    """Apply the updates, and count at each stop the test rows whose own class has the first largest score."""
-    n_test = scores.shape[1]
-    best, best_before_own = np.empty(n_test), np.empty(n_test)
-    stop = 0
-    for t in range(len(picks)):
-        product = products[picks[t]]
-        scored = stop < len(stops) and stops[stop] == t + 1
-        if scored:
-            for j in range(n_test):
-                best[j] = -np.inf
-        for place in range(n_taught[t]):
-            c = rankings[t, place]
-            score, keep, gain = scores[c], keeps[t, c], gains[t, c]
-            if scored:
-                source, target = best[edges[c] : edges[c + 1]], best_before_own[edges[c] : edges[c + 1]]
-                for j in range(len(source)):
-                    target[j] = source[j]
-                _update_and_compare(score, keep, gain, product, offsets[t, c] - place * handicaps[t], best)
-            elif keep != 1 or gain != 0:
-                for j in range(n_test):
-                    score[j] = keep * score[j] + gain * product[j]
-        while stop < len(stops) and stops[stop] == t + 1:
-            for place in range(n_taught[t]):
-                c = rankings[t, place]
-                own = slice(edges[c], edges[c + 1])
-                offset = offsets[t, c] - place * handicaps[t]
-                correct[stop, c] = _count_wins(scores[c][own], offset, best_before_own[own], best[own])
-            stop += 1
-
-
-@strict_kernel
-def _update_and_compare(score: Floats, keep: float, gain: float, product: Floats, offset: float, best: Floats) -> None:
-    for j in range(len(score)):
-        updated = keep * score[j] + gain * product[j]
-        score[j] = updated
-        best[j] = updated + offset if updated + offset > best[j] else best[j]
-
-
-@strict_kernel
-def _count_wins(score: Floats, offset: float, best_before: Floats, best: Floats) -> int:
-    wins = 0
-    for j in range(len(score)):
-        wins += (score[j] + offset > best_before[j]) & (score[j] + offset >= best[j])
-    return wins

@@ -5,16 +5,16 @@ subspace, not the coefficients of every row, and adds a ridge to the within-clas
 """
 
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, StrOptions
 
 from learners.arrays import Floats, Ints, widened
 from learners.base import IncrementalClassifier
-from learners.census import Arrivals
+from learners.census import Arrivals, Spread
 from learners.model import Rule
-from learners.streaming_lda import RIDGE_CONSTRAINT, RIDGE_FLOOR, DiscriminantModel
+from learners.streaming_lda import RIDGE_FLOOR, RIDGES, DiscriminantModel
 from learners.subspace.eigen import SCRATCH_ROWS
 from learners.subspace.kernels import Discriminants, Subspace, learn_rows
 
@@ -28,8 +28,9 @@ class IncrementalLDAaPCA(IncrementalClassifier):
     ----------
     n_components : int, default=20
         Principal axes kept. With C classes, the subspace has up to C − 1 more dimensions.
-    ridge : float, default=10.0
-        Added to the diagonal of the within-class scatter, which is a sum over rows.
+    ridge : float or "auto", default="auto"
+        Added to the diagonal of the within-class scatter, which is a sum over rows. "auto" takes the power of two
+        nearest to the total variance of the rows so far.
 
     Examples
     --------
@@ -40,10 +41,10 @@ class IncrementalLDAaPCA(IncrementalClassifier):
 
     _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_components": [Interval(Integral, 1, None, closed="left")],
-        "ridge": RIDGE_CONSTRAINT,
+        "ridge": [RIDGES, StrOptions({"auto"})],
     }
 
-    def __init__(self, n_components: int = 20, ridge: float = 10.0) -> None:
+    def __init__(self, n_components: int = 20, ridge: float | str = "auto") -> None:
         self.n_components = n_components
         self.ridge = ridge
 
@@ -51,8 +52,17 @@ class IncrementalLDAaPCA(IncrementalClassifier):
         return SubspaceModel(n_classes, n_features, n_components=self.n_components, ridge=self.ridge)
 
 
+class Origins(NamedTuple):
+    """Vectors as combinations of the basis before a block, the mean before it, and the block's rows."""
+
+    directions: Floats
+    basis: Floats
+    mean: Floats
+
+
 class SubspaceModel(DiscriminantModel):
     n_components: int
+    ridge: float | str
 
     def __init__(self, n_classes: int, n_features: int, **settings: Any) -> None:
         super().__init__(n_classes, n_features, **settings)
@@ -61,40 +71,62 @@ class SubspaceModel(DiscriminantModel):
         self.scatters = np.zeros(0)  # total scatter along each principal axis
         self.rotation = np.zeros((0, 0))  # the principal axes are the rows of rotation @ basis
         self.centres = np.zeros((n_classes, 0))  # on the principal axes, from the mean
+        # As of the last row absorbed, which the census may be ahead of.
+        self.counts = np.zeros(n_classes, np.int64)
+        self.latest_ridge = 1.0
+
+    def ridge_at(self, spread: Spread) -> Floats:
+        if self.ridge != "auto":
+            return np.full_like(spread.variance, self.ridge)
+        # Powers of two change seldom, and between changes a row alters the scores by a rank-one term only.
+        return np.exp2(np.rint(np.log2(np.maximum(spread.variance, 1e-200))))
 
     def widen(self, positions: Ints, n_classes: int) -> None:
         super().widen(positions, n_classes)
         self.centres = widened(self.centres, positions, n_classes)
+        self.counts = widened(self.counts, positions, n_classes)
 
-    def learn_block(self, X: Floats, codes: Ints, record: bool = False) -> tuple[Arrivals, Discriminants]:
-        """Also returns the rows' discriminant directions, if asked to record them."""
-        (n_classes, size), n_features = self.centres.shape, len(self.mean)
-        n_components = int(min(self.n_components, n_features))
-        room = min(n_features, size + len(X), max(size + 1, n_components + n_classes))
-        width = -(-(n_classes + room) // 8) * 8  # whole vector registers
-        space = Subspace(
-            self.mean, np.zeros((room, n_features)), np.zeros(room), np.zeros((room, width)), self.census.counts.copy()
-        )
-        space.basis[:size], space.scatters[:size] = self.basis, self.scatters
-        space.axes[:size, : n_classes + size] = np.hstack([self.centres.T, self.rotation])
+    def learn_block(self, X: Floats, codes: Ints) -> None:
+        self.absorb(X, codes, self.admit(X, codes))
 
-        arrivals = self.admit(X, codes)
-        n = len(X) if record else 0
-        found = Discriminants(np.zeros((n, n_features)), np.zeros((n, n_classes)), np.zeros(n), np.zeros(n))
+    def absorb(
+        self, X: Floats, codes: Ints, arrivals: Arrivals, record: bool = False, trace: bool = False
+    ) -> tuple[Discriminants, Origins]:
+        """Learn rows that the census has admitted. The results are empty unless `record` and `trace` ask for them."""
+        (n_classes, size), (n_rows, d) = self.centres.shape, X.shape
+        n_components = int(min(self.n_components, d))
+        room = min(d, size + n_rows, max(size + 1, n_components + n_classes))
+        width = -(-(n_classes + room) // 16) * 16  # whole passes of a vectorised loop
+        tags = np.eye(size + 1 + n_rows) if trace else np.zeros((size + 1 + n_rows, 0))
+        X = np.hstack([X, tags[size + 1 :]])
+
+        mean, basis = np.concatenate([self.mean, tags[size]]), np.zeros((room, X.shape[1]))
+        scatters, axes = np.zeros(room), np.zeros((room, width))
+        basis[:size, :d], basis[:size, d:], scatters[:size] = self.basis, tags[:size], self.scatters
+        axes[:size, :n_classes], axes[:size, n_classes : n_classes + size] = self.centres.T, self.rotation
+        space = Subspace(mean, basis, scatters, axes, self.counts)
+
+        n = n_rows if record else 0
+        found = Discriminants(np.zeros((n, X.shape[1])), np.zeros((n, n_classes)), np.zeros(n), np.zeros(n))
         scratch = np.zeros((2 + SCRATCH_ROWS + max(room, n_classes), width))
-        ridge = float(self.ridge)
-        size = learn_rows(
-            X, codes, arrivals.rankings, arrivals.n_taught, space, size, n_components, ridge, scratch, found
-        )
+        ridges = self.ridge_at(arrivals.spread)
+        rows = X, codes, arrivals.rankings, arrivals.n_taught, ridges
+        size = learn_rows(*rows, space, size, n_components, d, scratch, np.empty(len(mean)), found)
 
-        self.basis, self.scatters = space.basis[:size], space.scatters[:size]
-        self.centres, self.rotation = space.axes[:size, :n_classes].T, space.axes[:size, n_classes : n_classes + size]
-        return arrivals, found
+        self.mean, self.basis, self.scatters, self.latest_ridge = (
+            mean[:d],
+            basis[:size, :d],
+            scatters[:size],
+            ridges[-1],
+        )
+        self.centres, self.rotation = axes[:size, :n_classes].T, axes[:size, n_classes : n_classes + size]
+        origins = Origins(found.directions[:, d:], basis[:size, d:], mean[d:])
+        return found._replace(directions=found.directions[:, :d]), origins
 
     def solve(self, classes: Ints) -> Rule:
         centres = self.centres[classes]
-        ridge = max(self.ridge, RIDGE_FLOOR * self.scatters.max(initial=0.0))
-        between = centres.T * self.census.counts[classes] @ centres
+        ridge = max(self.latest_ridge, RIDGE_FLOOR * self.scatters.max(initial=0.0))
+        between = centres.T * self.counts[classes] @ centres
         weights = np.linalg.solve(np.diag(self.scatters + ridge) - between, centres.T).T
         offsets = -0.5 * np.vecdot(weights, centres)
-        return Rule(classes, weights @ self.rotation @ self.basis, self.mean.copy(), offsets)
+        return Rule(classes, weights @ self.rotation @ self.basis, self.mean, offsets)

@@ -9,8 +9,6 @@ dropping a direction is one reflection.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from learners.arrays import Floats, Ints, add_rows, add_scaled, dot, kernel, project, set_scaled
 from learners.streaming_lda import RIDGE_FLOOR
 from learners.subspace.eigen import add_rank_one, swap_with_next
@@ -20,7 +18,11 @@ NEGLIGIBLE = 1e-10
 
 
 class Subspace(NamedTuple):
-    """Arrays with room for the largest subspace that can arise. Entries not in use are zero."""
+    """Arrays with room for the largest subspace that can arise. Entries not in use are zero.
+
+    The mean, the basis and the rows learnt may have further columns after the features. Those steer nothing, but
+    undergo the same linear operations.
+    """
 
     mean: Floats
     basis: Floats  # orthonormal rows
@@ -44,29 +46,30 @@ def learn_rows(
     codes: Ints,
     rankings: Ints,
     n_taught: Ints,
+    ridges: Floats,
     space: Subspace,
     size: int,
     n_components: int,
-    ridge: float,
+    n_features: int,
     scratch: Floats,
+    long_vector: Floats,
     record: Discriminants,
 ) -> int:
     """Learn the rows and return the subspace's new dimension. Fills `record` unless it has no rows."""
     mean, basis, scatters, axes, counts = space
     n_classes = len(counts)
     coordinates, z, work = scratch[0], scratch[1], scratch[2:]
-    long_vector = np.empty(basis.shape[1])
     n = 0
     for count in counts:
         n += count
     for t in range(len(X)):
-        code, taught = codes[t], rankings[t, : n_taught[t]]
+        code, taught, ridge = codes[t], rankings[t, : n_taught[t]], ridges[t]
         n += 1
         if n == 1:
             set_scaled(mean, 1.0, X[t])
         for j in range(len(mean)):
             long_vector[j] = X[t, j] - mean[j]
-        if _extend(basis, size, len(mean), long_vector, coordinates, z):
+        if _extend(basis, size, n_features, long_vector, coordinates, z):
             axes[size, n_classes + size] = 1.0
             size += 1
         for i in range(size):
@@ -81,7 +84,7 @@ def learn_rows(
                 add_scaled(coordinates[:size], work[0, i], axes[i, n_classes:])
             add_rows(u, coordinates, basis, size)
             level = 0.0
-            for j in range(len(mean)):
+            for j in range(n_features):
                 level += u[j] * (mean[j] - X[0, j])
             record.means[t] = level
 

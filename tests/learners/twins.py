@@ -1,4 +1,4 @@
-"""The four linear learners in plain NumPy. Each has `learn(x, label)` and `scores(X)`, a column per label of `labels`."""
+"""The four linear learners in plain NumPy. Each has `learn(x, label)`, and `scores(X)` in the order of `labels`."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ class Twin:
 
 class LogisticTwin(Twin):
     def __init__(self, n_features, learning_rate, l2):
-        self.rate, self.l2 = learning_rate, l2
+        self.rate, self.l2, self.n, self.power = learning_rate, l2, 0, 0.0
         self.labels, self.weights, self.intercepts = [], np.zeros((0, n_features)), np.zeros(0)
 
     def learn(self, x, label):
@@ -21,12 +21,14 @@ class LogisticTwin(Twin):
             self.labels.append(label)
             self.weights = np.vstack([self.weights, np.zeros_like(x)])
             self.intercepts = np.append(self.intercepts, 0.0)
+        self.n, self.power = self.n + 1, self.power + x @ x
+        rate = 2 / (1 + self.power / self.n) if self.rate == "auto" else self.rate
         logits = self.scores(x)
         gradient = np.exp(logits - logits.max())
         gradient /= gradient.sum()
         gradient[self.labels.index(label)] -= 1
-        self.weights -= self.rate * (np.outer(gradient, x) + self.l2 * self.weights)
-        self.intercepts -= self.rate * gradient
+        self.weights -= rate * (np.outer(gradient, x) + self.l2 * self.weights)
+        self.intercepts -= rate * gradient
 
     def scores(self, X):
         return X @ self.weights.T + self.intercepts
@@ -59,7 +61,7 @@ class SubspaceTwin(Twin):
     """iLDAaPCA step by step, with class centres and within-class scatter kept in the subspace."""
 
     def __init__(self, n_features, n_components, ridge):
-        self.k, self.ridge = n_components, ridge
+        self.k, self.ridge, self.automatic, self.total_scatter = n_components, ridge, ridge == "auto", 0.0
         self.labels, self.counts = [], np.zeros(0)
         self.mean, self.basis = None, np.zeros((0, n_features))
         self.centres, self.within = np.zeros((0, 0)), np.zeros((0, 0))
@@ -88,6 +90,9 @@ class SubspaceTwin(Twin):
         self.centres[c] += deviation / self.counts[c]
         self.centres -= point / self.counts.sum()
         self.mean += centred / self.counts.sum()
+        self.total_scatter += centred @ (x - self.mean)
+        if self.automatic:
+            self.ridge = 2.0 ** round(np.log2(self.total_scatter / self.counts.sum() or 1))
 
     def truncate(self):
         if len(self.basis) <= self.k:
