@@ -9,8 +9,8 @@ intervals from a fixed seed, so equal input gives equal output.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 # Errors are ratios of row counts, so a smaller difference between two of them is rounding.
 TIE = 1e-12
-MIN_ORDERS_FOR_SPREAD = 5
+MIN_ORDERS_FOR_BOOTSTRAP = 10
 
 _TAILS = (0.025, 0.975)
 _Z = NormalDist().inv_cdf(_TAILS[1])
@@ -58,13 +58,12 @@ def mean_interval(values: ArrayLike) -> tuple[float, float]:
     if n < 2:
         return math.nan, math.nan
     mean = sample.mean()
-    centred = sample - mean
-    size = min(n, _MAX_DRAW)
-    shifts = np.concatenate([centred[draws].mean(axis=1) for draws in _resamples(n, size)])
-    # Very few values have so few distinct resamples that the quantiles fall short of the normal ones.
-    reach = np.quantile(shifts, _TAILS) * math.sqrt(size / (n - 1)) * _student(n) / _Z
-    if n < MIN_ORDERS_FOR_SPREAD:
+    if n < MIN_ORDERS_FOR_BOOTSTRAP:  # too few distinct resamples: Student's own interval
         reach = np.array([-1, 1]) * _student(n) * spread(sample) / math.sqrt(n)
+    else:
+        size = min(n, _MAX_DRAW)
+        shifts = np.concatenate([(sample.take(draws) - mean).mean(axis=1) for draws in _resamples(n, size)])
+        reach = np.quantile(shifts, _TAILS) * math.sqrt(size / (n - 1)) * _student(n) / _Z
     return float(mean + reach[0]), float(mean + reach[1])
 
 
@@ -85,9 +84,9 @@ def spread_interval(curves: ArrayLike, estimate: float, n_orders: int) -> tuple[
     `curves` has a row, or a single value, for each of some of the `n_orders` orders behind `estimate`.
     It sets the interval's relative width.
     """
-    sample = np.asarray(curves, dtype=float)
+    sample = np.asarray(curves, dtype=float)[:_MAX_DRAW]
     n = len(sample)
-    if n < MIN_ORDERS_FOR_SPREAD:
+    if n < MIN_ORDERS_FOR_BOOTSTRAP:
         return math.nan, math.nan
     if estimate == 0:
         return 0.0, 0.0
@@ -97,8 +96,8 @@ def spread_interval(curves: ArrayLike, estimate: float, n_orders: int) -> tuple[
         return math.nan, math.nan
     sample = sample - sample.mean(axis=0)
     (centre,), (error,) = _spread_and_error(sample, np.full((1, n), 1 / n))
-    # Two equally common values have no first-order error. The floor is half that of a normal sample's spread.
-    floor = centre / math.sqrt(8 * sample.shape[1])
+    # A resample of one value, or of two equally common ones, has no first-order error to divide by.
+    floor = max(error / 2, centre / math.sqrt(n))
     error = max(error, floor)
     pivots = []
     for draws in _resamples(n, n):
@@ -148,10 +147,10 @@ def _student(n: int) -> float:
     return float(stdtrit(n - 1, _TAILS[1]))
 
 
-def _resamples(n: int, size: int) -> Iterator[NDArray[np.int64]]:
-    generator = np.random.default_rng(0)
-    for _ in range(_RESAMPLES // _BLOCK):
-        yield generator.integers(n, size=(_BLOCK, size))
+@lru_cache(maxsize=3)
+def _resamples(n: int, size: int) -> NDArray[np.int32]:
+    """In blocks that fit the processor's cache. Most intervals of a sweep ask for the same ones."""
+    return np.random.default_rng(0).integers(n, size=(_RESAMPLES // _BLOCK, _BLOCK, size), dtype=np.int32)
 
 
 def _spread_and_error(sample: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:

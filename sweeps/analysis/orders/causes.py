@@ -1,0 +1,137 @@
+"""Is it really the order? Learner seeds, and the shuffled control of class orders."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from sweeps.analysis import statistics, style
+from sweeps.analysis.orders import drawing
+from sweeps.analysis.orders.cohorts import Cohort, Estimate, compare, paired
+from sweeps.analysis.orders.phrases import capitalised, share
+from sweeps.analysis.orders.study import Study
+from sweeps.analysis.orders.tabulation import tabulate, with_interval
+from sweeps.analysis.wording import points
+from sweeps.summary import Analysis, Cell
+
+# One spread counts as the main cause when it is this many times the other.
+_DOMINANT = 2
+
+
+def answer(study: Study) -> Analysis:
+    repeated = [cohort for cohort in study.plain if not math.isnan(cohort.split_spread("score")[0])]
+    controls = {
+        cohort: control
+        for cohort, control in study.variants("shuffled")
+        if len(paired(cohort, control, "score")[0]) > 1
+    }
+    findings = [_seed_finding(study, cohort) for cohort in study.featured if cohort in repeated and cohort.extremes]
+    findings += [_control_finding(study, cohort, controls[cohort]) for cohort in study.featured if cohort in controls]
+    if study.by_class and not study.stored.manifest.spec["orders"]["control"] and any(c.extremes for c in study.plain):
+        findings.append(
+            "Class orders are scored on the classes taught so far, which rewards easy classes first whatever the "
+            "learner. Set orders.control = true to tell that from a learner's own dependence on order."
+        )
+
+    seeds = tabulate(
+        "order_or_seed",
+        "Order or seed?",
+        [_seed_row(study, cohort) for cohort in repeated],
+        "Standard deviations. The squares of the order part and the seed part add up to the variance of one trial.",
+    )
+    shuffled = tabulate(
+        "shuffled_control",
+        "Easier test set, or a learner that depends on order?",
+        [_control_row(cohort, control) for cohort, control in controls.items()],
+        "Average incremental errors. The control learns the same rows, shuffled, afresh at each step. Its standard "
+        "deviation over orders is the test set's part, and that of learner minus control is the learner's part.",
+    )
+    plots = drawing.paged(
+        "shuffled_control",
+        "Each order against its shuffled control",
+        "Average incremental error, a dot per order. Spread along the diagonal comes from easier and harder test sets. "
+        "Distance from it comes from the sequence in which the learner met the rows.",
+        list(controls),
+        partial(_draw, controls),
+    )
+    return Analysis(findings, seeds + shuffled, plots)
+
+
+def _seed_finding(study: Study, cohort: Cohort) -> str:
+    order, seed = cohort.split_spread("score")
+    if seed == 0:
+        return f"The learner seed changes nothing for {cohort.label}: all its spread comes from the order."
+    return (
+        f"Order explains {share(round(order**2 / (order**2 + seed**2), 2))} of the variance in the {study.score_name} "
+        f"of {cohort.label}, and the learner seed the rest: standard deviations of {points(order)} and {points(seed)}."
+    )
+
+
+def _seed_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
+    row: dict[str, Cell] = {"Configuration": cohort.label, "Seeds": cohort.trials["repeat"].nunique()}
+    for measure, name in (("score", capitalised(study.score_name)), ("final_error", "Final error")):
+        row[f"{name}, order part"], row[f"{name}, seed part"] = cohort.split_spread(measure)
+    return row
+
+
+def _parts(cohort: Cohort, control: Cohort) -> tuple[float, float]:
+    """The test set's part of the spread, and the learner's."""
+    own, shuffled = paired(cohort, control, "score")
+    return statistics.spread(shuffled), statistics.spread(own - shuffled)
+
+
+def _control_finding(study: Study, cohort: Cohort, control: Cohort) -> str:
+    test_set, learner = _parts(cohort, control)
+    cost = compare(cohort, control, "score")
+    if learner == 0 and cost.mean == 0:
+        return (
+            f"{cohort.label} does not itself depend on class order: at every order it has the same {study.score_name} "
+            "as on the same rows shuffled. Some orders only have an easier test set early on."
+        )
+    if test_set > _DOMINANT * learner:
+        cause = "comes mostly from an easier test set early on"
+    elif learner > _DOMINANT * test_set:
+        cause = "comes mostly from the learner's own dependence on order"
+    else:
+        cause = "comes both from an easier test set early on and from the learner's own dependence on order"
+    if cost.is_clear:
+        size = points(cost.mean, cost.low, cost.high) if cost.mean > 0 else points(-cost.mean, -cost.high, -cost.low)
+        price = f"Against shuffled rows, teaching step by step {'costs' if cost.mean > 0 else 'gains'} {size}."
+    else:
+        price = "These orders do not show that teaching step by step costs anything on average."
+    return (
+        f"The spread of {cohort.label} over orders {cause}: the standard deviation is {points(test_set)} for the "
+        f"shuffled control and {points(learner)} for the gap to it. {price}"
+    )
+
+
+def _control_row(cohort: Cohort, control: Cohort) -> dict[str, Cell]:
+    own, shuffled = paired(cohort, control, "score")
+    cost = compare(cohort, control, "score")
+    test_set, learner = _parts(cohort, control)
+    return {
+        "Configuration": cohort.label,
+        "Orders": cost.n_pairs,
+        "Learner": own.mean(),
+        "Control": shuffled.mean(),
+        **with_interval("Difference", Estimate(cost.mean, cost.low, cost.high)),
+        "Spread": statistics.spread(own),
+        "Test set's part": test_set,
+        "Learner's part": learner,
+    }
+
+
+def _draw(controls: dict[Cohort, Cohort], cohorts: Sequence[Cohort]) -> Figure:
+    figure, panels = drawing.cohort_panels(cohorts, "Shuffled control", "Taught step by step")
+    for panel, cohort in zip(panels, cohorts, strict=True):
+        own, shuffled = (scores[:1000] for scores in paired(cohort, controls[cohort], "score"))
+        ends = np.array([shuffled.min(), shuffled.max()])
+        (diagonal,) = panel.plot(ends, ends, color=style.GREY, linewidth=1)
+        (dots,) = panel.plot(shuffled, own, "o", color=style.BLUE, markersize=3, markeredgewidth=0, alpha=0.7)
+        panel.locator_params(nbins=5)
+        style.percent_ticks(panel.xaxis)
+        style.percent_ticks(panel.yaxis)
+    style.legend_below(figure, [dots, diagonal], ["one order", "equal errors"])
+    return figure

@@ -1,0 +1,176 @@
+"""Which learner is better, and how sure is that? Means with intervals, and comparisons over the same orders."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from sweeps.analysis import statistics, style
+from sweeps.analysis.orders import drawing
+from sweeps.analysis.orders.cohorts import Cohort, Estimate, compare
+from sweeps.analysis.orders.phrases import capitalised, share
+from sweeps.analysis.orders.study import MAX_FEATURED, Study
+from sweeps.analysis.orders.tabulation import tabulate, with_interval
+from sweeps.analysis.wording import count, percent, points
+from sweeps.summary import Analysis, Cell
+
+_MAX_FOR_ALL_PAIRS = 6
+
+
+def answer(study: Study) -> Analysis:
+    contests = [ranking for ranking in study.rankings if len(ranking) > 1]
+    findings = [finding for ranking in contests[:MAX_FEATURED] for finding in _verdict(study, ranking)]
+    means = tabulate(
+        "means",
+        "Mean errors, with 95% intervals",
+        [row for ranking in study.rankings for row in _mean_rows(study, ranking)],
+        f"Wins: the share of orders on which it has the lowest {study.score_name}. Orders needed: how many give that "
+        f"mean to within ±{100 * study.precision:g} points (orders.precision).",
+    )
+    pairs = tabulate(
+        "comparisons",
+        f"Paired comparisons by {study.score_name}",
+        [_pair_row(first, second) for ranking in contests for first, second in _pairs(ranking)],
+        "The difference is the first minus the second over the same orders. Flips: the share of orders on which the "
+        "other one wins. Each 95% interval stands alone: among many pairs, one in twenty misleads.",
+    )
+    plots = drawing.paged(
+        "mean_curves",
+        "Mean error and ordering sensitivity of all configurations",
+        f"The mean over orders, and the standard deviation over orders. {drawing.CUT_NOTE}",
+        study.plain,
+        partial(_draw_curves, study),
+    )
+    if contests:
+        plots += drawing.paged(
+            "ranking",
+            f"{capitalised(study.score_name)} of all configurations",
+            "Grey: the range over orders, with their middle half in darker grey. Red: the mean and its 95% interval.",
+            [cohort for ranking in contests for cohort in ranking],
+            partial(_draw_ranking, study),
+        )
+    return Analysis([*findings, *_precision(study)], means + pairs, plots)
+
+
+def _verdict(study: Study, ranking: Sequence[Cohort]) -> list[str]:
+    first, second = ranking[:2]
+    gap = compare(second, first, "score")
+    if not gap.n_pairs:
+        return [f"{first.label} and {second.label} have finished no order in common, so they cannot be compared yet."]
+    scores = f"{study.score_name} {percent(first.mean('score'))} against {percent(second.mean('score'))}"
+    lead = f"a lead of {points(gap.mean, gap.low, gap.high)} over {count(gap.n_pairs, 'shared order')}"
+    flips = f"the ranking flips on {share(gap.flips)} of them" if gap.flips else "no order flips the ranking"
+    if gap.mean == 0 and gap.flips == 0:
+        verdict = f"{first.label} and {second.label} tie on every order, at {percent(first.mean('score'))} on average."
+    elif gap.is_clear and gap.mean > 0:
+        rank = "better than" if len(ranking) == 2 else f"the best of {len(ranking)}, ahead of"
+        verdict = f"{first.label} is {rank} {second.label}: {scores}, {lead}, and {flips}."
+    else:
+        verdict = f"These orders do not show whether {first.label} is better than {second.label}: {scores}, {lead}"
+        verdict += f", and {flips}." if gap.n_pairs > 1 else "."
+    findings = [verdict]
+
+    finisher = min(ranking, key=lambda cohort: cohort.mean("final_error"))
+    if (end := compare(first, finisher, "final_error")).is_clear and end.mean > 0:
+        findings.append(
+            f"By final error alone, {finisher.label} is best: {percent(finisher.mean('final_error'))}, "
+            f"{points(end.mean, end.low, end.high)} below {first.label}."
+        )
+    table = _scores(ranking)
+    if len(ranking) > 2 and len(table) > 1 and (flipped := (np.diff(table) < -statistics.TIE).any(axis=1).mean()):
+        findings.append(
+            f"A single order would rank the {len(ranking)} configurations differently from their means "
+            f"{share(flipped)} of the time."
+        )
+    return findings
+
+
+def _precision(study: Study) -> list[str]:
+    needs = {cohort: needed for cohort in study.plain if (needed := _orders_needed(study, cohort))}
+    short = [cohort for cohort in needs if needs[cohort] > cohort.n_orders]
+    goal = f"the mean over orders to within ±{100 * study.precision:g} points"
+    if not short:
+        return [f"There are enough orders to know {goal}."] if needs and len(needs) == len(study.plain) else []
+    cohort = max(short, key=needs.__getitem__)
+    return [f"Knowing {goal} takes about {needs[cohort]:,} orders for {cohort.label}, which has {cohort.n_orders:,}."]
+
+
+def _orders_needed(study: Study, cohort: Cohort) -> int | None:
+    if not cohort.is_random or cohort.n_orders < 2:
+        return None
+    return statistics.orders_needed(statistics.spread(cohort.orders["score"]), study.precision)
+
+
+def _scores(ranking: Sequence[Cohort]) -> np.ndarray:
+    """A row for each order that all have finished."""
+    return pd.concat([cohort.orders["score"] for cohort in ranking], axis=1, join="inner").to_numpy()
+
+
+def _mean_rows(study: Study, ranking: Sequence[Cohort]) -> list[dict[str, Cell]]:
+    table = _scores(ranking)
+    wins = np.full(len(ranking), math.nan)
+    if len(ranking) > 1 and len(table):
+        is_lowest = table <= table.min(axis=1, keepdims=True) + statistics.TIE
+        wins = (is_lowest / is_lowest.sum(axis=1, keepdims=True)).mean(axis=0)
+    return [
+        {
+            "Configuration": cohort.label,
+            "Orders": cohort.n_orders,
+            **with_interval(capitalised(study.score_name), cohort.mean_estimate("score")),
+            **with_interval("Final error", cohort.mean_estimate("final_error")),
+            "Wins": won,
+            "Orders needed": _orders_needed(study, cohort),
+        }
+        for cohort, won in zip(ranking, wins, strict=True)
+    ]
+
+
+def _pairs(ranking: Sequence[Cohort]) -> list[tuple[Cohort, Cohort]]:
+    if len(ranking) <= _MAX_FOR_ALL_PAIRS:
+        return list(combinations(ranking, 2))
+    return [(ranking[0], other) for other in ranking[1:]]
+
+
+def _pair_row(first: Cohort, second: Cohort) -> dict[str, Cell]:
+    gap = compare(first, second, "score")
+    return {
+        "First": first.label,
+        "Second": second.label,
+        "Orders": gap.n_pairs,
+        **with_interval("Difference", Estimate(gap.mean, gap.low, gap.high)),
+        "Flips": gap.flips,
+        "Better": ("first" if gap.mean < 0 else "second") if gap.is_clear else "not shown",
+    }
+
+
+def _draw_curves(study: Study, cohorts: Sequence[Cohort]) -> Figure:
+    figure, (errors, spreads) = style.panels(2)
+    curves = [study.curves[cohort] for cohort in cohorts]
+    for panel, label, lines in (
+        (spreads, "Standard deviation over orders", [curve.spread for curve in curves]),
+        (errors, study.error_name, [curve.mean for curve in curves]),
+    ):
+        handles = [drawing.draw_line(panel, line, linewidth=1.1, **style.series(n)) for n, line in enumerate(lines)]
+        panel.set(xlabel=drawing.SAMPLES, ylabel=label)
+        drawing.fit_curves(panel, lines)
+    style.legend_below(figure, handles, [cohort.label for cohort in cohorts])
+    return figure
+
+
+def _draw_ranking(study: Study, cohorts: Sequence[Cohort]) -> Figure:
+    figure, (panel,) = style.panels(size=(7.5, 0.9 + 0.27 * len(cohorts)))
+    rows = np.arange(len(cohorts))
+    quartiles = np.array([np.quantile(cohort.orders["score"], [0, 0.25, 0.75, 1]) for cohort in cohorts]).T
+    means, lows, highs = np.array([cohort.mean_estimate("score") for cohort in cohorts]).T
+    panel.hlines(rows, quartiles[0], quartiles[3], color="#DDDDDD", linewidth=9)
+    panel.hlines(rows, quartiles[1], quartiles[2], color=style.GREY, linewidth=9)
+    panel.hlines(rows, lows, highs, color=style.RED, linewidth=1.5)
+    panel.plot(means, rows, "o", color=style.RED)
+    panel.set_yticks(rows, style.short_labels([cohort.label for cohort in cohorts]))
+    panel.set(xlabel=capitalised(study.score_name), ylim=(len(cohorts) - 0.4, -0.6))
+    style.percent_ticks(panel.xaxis)
+    return figure
