@@ -1,7 +1,7 @@
 """Learn++ and Learn++.MT as scikit-learn estimators (Erdem, Polikar, Gurgen and Yumusak 2005).
 
-Our departures: dead heats go to the nearest support vector, and a stage may hold one class. Results depend on how rows
-are grouped into stages and on the stages' order, but not on the names of the classes.
+Our departures: dead heats go to the nearest row that a member keeps, and a stage may hold one class. Results depend on
+how rows are grouped into stages and on the stages' order, but not on the names of the classes.
 
 >>> model = LearnPPMT(random_state=0).partial_fit([[0], [1], [5], [6]], ["a", "a", "b", "b"])
 >>> model.partial_fit([[10], [11]], ["c", "c"]).predict([[0.5], [5.5], [12]]).tolist()
@@ -88,11 +88,13 @@ class StagedEnsemble(ClassifierMixin, BaseEstimator):
         return self.partial_fit(X, y)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Learn one stage. `classes` is accepted and not needed: a class joins `classes_` with its first row."""
+        """Learn one stage. `classes` is never needed. If given, it must cover `y`, and teaches nothing."""
         self._validate_params()
         first_stage = not self.__sklearn_is_fitted__()
         X, y = validate_data(self, X, y, dtype=np.float64, order="C", reset=first_stage)
         check_classification_targets(y)
+        if classes is not None and len(undeclared := np.setdiff1d(y, np.asarray(classes))):
+            raise ValueError(f"y holds labels that are not in classes: {undeclared.tolist()}.")
         if first_stage:
             self._random, self._labels = check_random_state(self.random_state), y[:0]
         labels, codes = _code_by_first_appearance(self._labels, y)
@@ -185,7 +187,7 @@ class LearnPP(StagedEnsemble):
         Who wins a tied vote: the class with the nearest support vector or prototype, or the lowest label, which
         reproduces the published figures but depends on the classes' names.
     n_prototypes : int
-        Rows per class that a member without support vectors keeps in their place.
+        A member with fewer support vectors of a class, or none, keeps other rows of its draw up to this number.
     validation_fraction, patience, max_estimators
         For "auto": the share of rows held out, the members tried after the last gain, and the most per stage.
     random_state : int, RandomState or None

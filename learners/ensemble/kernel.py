@@ -45,10 +45,11 @@ class KernelVoter:
         sign = -1.0 if len(svm.classes_) == 2 else 1.0  # scikit-learn flips LIBSVM's sign for two classes
         return cls(np.split(sign * svm.dual_coef_, np.cumsum(svm.n_support_)[:-1], axis=1), sign * svm.intercept_)
 
-    def vote(self, kernel: np.ndarray, support: list[np.ndarray]) -> np.ndarray:
-        """Per column, the winner's position among the SVM's classes. `support` holds each class's rows of `kernel`."""
-        parts = np.stack([weights @ kernel[rows] for weights, rows in zip(self.coefficients, support, strict=True)])
-        n_classes = len(support)
+    def vote(self, kernel: np.ndarray, kept: list[np.ndarray]) -> np.ndarray:
+        """Per column, the winning class's position. `kept` lists rows of `kernel` per class, support vectors first."""
+        by_class = zip(self.coefficients, kept, strict=True)
+        parts = np.stack([weights @ kernel[rows[: weights.shape[1]]] for weights, rows in by_class])
+        n_classes = len(kept)
         wins = np.zeros((n_classes, kernel.shape[1]), dtype=np.intp)
         intercepts = np.split(self.intercepts, np.cumsum(np.arange(n_classes - 1, 1, -1)))
         for first, intercept in enumerate(intercepts):

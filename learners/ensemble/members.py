@@ -23,14 +23,14 @@ class Ballot(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Member:
-    """A fitted base classifier, with the rows that it keeps for dead heats: its support vectors, or prototypes."""
+    """A fitted base classifier, with the rows that it keeps for dead heats: support vectors and prototypes."""
 
     model: Any  # a KernelVoter, a classifier fitted on class codes, or None where there is only one class
     gamma: float | None
     codes: np.ndarray  # the classes it was trained on, ascending
     labels: np.ndarray  # the label of every code
     pool: np.ndarray  # rows, shared with the other members of its stage
-    kept: list[np.ndarray]  # per class in `codes`, indices into `pool`
+    kept: list[np.ndarray]  # per class in `codes`, indices into `pool`, support vectors first
     weight: float = 0.0
 
     @property

@@ -23,28 +23,31 @@ class Trainer:
 
     def fit(self, rows: np.ndarray, random: np.random.RandomState) -> tuple[Member, Ballot]:
         """A member, as yet without weight, and its ballot on the whole stage. Its first rows become any prototypes."""
-        codes = self.codes[rows]
-        known = np.unique(codes)
-        model, support = self._fit_base(rows, random) if len(known) > 1 else (None, None)
-        if support is None:
-            distinct = rows[np.sort(np.unique(rows, return_index=True)[1])]
-            kept = [distinct[self.codes[distinct] == code][: self.n_prototypes] for code in known]
-        else:
-            kept = [rows[support[codes[support] == code]] for code in known]
+        known = np.unique(self.codes[rows])
+        model, support = self._fit_base(rows, random) if len(known) > 1 else (None, rows[:0])
+        # An easy pair of classes has few support vectors, all untypical, and would lose its dead heats on them alone.
+        spare = rows[np.sort(np.unique(rows, return_index=True)[1])]
+        spare = spare[~np.isin(spare, support)]
+        kept = []
+        for code in known:
+            vectors = support[self.codes[support] == code]
+            kept.append(
+                np.append(vectors, spare[self.codes[spare] == code][: max(0, self.n_prototypes - len(vectors))])
+            )
         member = Member(model, self.gamma, known, self.labels, self.X, kept)
         return member, member.ballot(self._shared) if self._shared else poll(compact([member]), self.X)[0]
 
-    def _fit_base(self, rows: np.ndarray, random: np.random.RandomState) -> tuple[Any, np.ndarray | None]:
-        """The model, and the positions in `rows` of its support vectors if it has any."""
+    def _fit_base(self, rows: np.ndarray, random: np.random.RandomState) -> tuple[Any, np.ndarray]:
+        """The model, and those of `rows` that are its support vectors."""
         model, codes = clone(self.base), self.codes[rows]
         if self.gamma is None:
             seeds = [name for name in sorted(model.get_params()) if name.split("__")[-1] == "random_state"]
             model.set_params(**{name: random.randint(2**31 - 1) for name in seeds}).fit(self.X[rows], codes)
             # Feature selectors have a `support_` too, of another meaning.
-            return model, model.support_ if hasattr(model, "support_vectors_") else None
+            return model, rows[model.support_] if hasattr(model, "support_vectors_") else rows[:0]
         model.set_params(gamma=self.gamma, random_state=0)  # unused by the solver, but None draws from NumPy's global
         if self._shared:
             model.set_params(kernel="precomputed").fit(self._shared.kernel[rows].take(rows, axis=1), codes)
         else:
             model.fit(self.X[rows], codes)
-        return KernelVoter.of(model), model.support_
+        return KernelVoter.of(model), rows[model.support_]

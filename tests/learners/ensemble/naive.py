@@ -92,7 +92,13 @@ class PlainEnsemble:
             if len(set(y[rows])) == 1:
                 continue
             svm = SVC(kernel="rbf", C=self.C, gamma=self.gamma).fit(X[rows], y[rows])
-            member = PlainMember(svm, list(svm.classes_), svm.support_vectors_, y[rows][svm.support_])
+            kept = list(rows[svm.support_])
+            room = {c: self.n_prototypes - count for c, count in zip(svm.classes_, svm.n_support_, strict=True)}
+            for row in rows:
+                if room[y[row]] > 0 and row not in kept:
+                    kept.append(row)
+                    room[y[row]] -= 1
+            member = PlainMember(svm, list(svm.classes_), X[kept], y[kept])
             error = weights[self.votes_of(member, X) != y].sum()
             if error <= 0.5 + 1e-9:
                 error = np.clip(error, self.error_floor, 0.499)

@@ -86,6 +86,13 @@ def test_classes_can_arrive_one_at_a_time(method, options):
     assert min(np.mean(predictions[y_test == c] == c) for c in range(6)) > 0.8
 
 
+def test_few_support_vectors_are_topped_up_with_prototypes():
+    X, y = np.r_[0:30, 60:90][:, None], [0] * 30 + [1] * 30
+    [member] = LearnPP(n_estimators=1, subset_size=1.0, n_prototypes=12).fit(X, y).estimators_
+    assert all(weights.shape[1] < 12 for weights in member.model.coefficients)
+    assert [len(set(rows)) for rows in member.kept] == [12, 12]
+
+
 def test_a_one_class_stage_keeps_each_row_at_most_once():
     X = np.arange(50.0)[:, None]
     model = LearnPP(n_prototypes=20, random_state=0).fit(X, ["a"] * 50)

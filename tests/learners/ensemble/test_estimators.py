@@ -97,6 +97,11 @@ def test_overwriting_a_stage_afterwards_changes_nothing():
     np.testing.assert_array_equal(model.predict(X_test), expected)
 
 
+def test_declared_classes_must_cover_the_labels():
+    with pytest.raises(ValueError, match=r"not in classes: \[1\]"):
+        LearnPP().partial_fit([[0], [1]], [0, 1], classes=[0, 2])
+
+
 def test_text_labels_after_numbers_are_refused():
     with pytest.raises(ValueError, match="Mix of label input types"):
         LearnPP().fit([[0], [1]], [0, 1]).partial_fit([[2]], ["2"])
