@@ -124,7 +124,7 @@ def whole_ticks(axis: Axis) -> None:
 
 def plain_log_ticks(axis: Axis) -> None:
     """Call this on every logarithmic axis: its default labels are mathtext, which would show as source."""
-    axis.set_major_formatter("{x:,g}")
+    axis.set_major_formatter("{x:,.10g}")
     axis.set_minor_formatter("")
 
 
@@ -157,7 +157,9 @@ def class_list(labels: Sequence[str], most: int | None = None) -> str:
     >>> class_list(list("abcdefgh"), most=4)
     'a, b, c, … 4 more …, h'
     """
-    shown = [f'"{label}"' if "," in label or label != label.strip() or not label else label for label in labels]
+    shown = [
+        f'"{label}"' if {",", ";"} & set(label) or label != label.strip() or not label else label for label in labels
+    ]
     if most is None or len(shown) <= most + 1:
         return ", ".join(shown)
     tail = max(1, most // 4)

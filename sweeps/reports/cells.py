@@ -52,9 +52,9 @@ def _number_format(style: str, cells: list[Cell]) -> Callable[[float], str]:
         return lambda value: f"{value:z.{decimals}%}"
     if style == "integer" or all(size % 1 == 0 for size in sizes):
         return lambda value: f"{value:,}" if isinstance(value, int) else f"{value:z,.0f}"
-    decimals = min(max(3 - math.floor(math.log10(max(sizes))), 1), 4)
-    while decimals > 1 and all(round(size, decimals - 1) == size for size in sizes):
-        decimals -= 1
-    if max(sizes) < 10 ** (1 - decimals):
+    if max(sizes) < 0.001:
         return "{:.3g}".format
+    decimals = min(max(3 - math.floor(math.log10(max(sizes))), 1), 4)
+    while decimals > 1 and all(abs(round(size, decimals - 1) - size) < _NOISE for size in sizes):
+        decimals -= 1
     return lambda value: f"{value:.1e}" if value and not round(value, decimals) else f"{value:,.{decimals}f}"

@@ -12,7 +12,7 @@ import pandas as pd
 from sweeps.reports.cells import printable, text_rows
 from sweeps.reports.figures import Picture
 from sweeps.store.reader import Stored
-from sweeps.summary import Analysis, Column, Table
+from sweeps.summary import Analysis, Cell, Column, Table
 from sweeps.uris import without_credentials
 
 _MOST_ROWS = 500
@@ -51,7 +51,7 @@ def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> 
 
 def _class_table(classes: Sequence[str], counts: Sequence[int]) -> Table:
     columns = [Column(title="Class"), Column(title="Rows", style="integer")]
-    rows = [[label, count] for label, count in zip(classes, counts, strict=True)]
+    rows: list[list[Cell]] = [[label, count] for label, count in zip(classes, counts, strict=True)]
     return Table(name="classes", title="Classes", columns=columns, rows=rows)
 
 

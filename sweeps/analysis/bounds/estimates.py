@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +66,7 @@ class Config:
 
     @property
     def setting(self) -> str:
-        return self.name.removesuffix(f"k={self.k}").rstrip(", ")
+        return " ".join(word for word in self.name.split(" ") if word != f"k={self.k}")
 
     @property
     def best(self) -> Order | None:
@@ -96,16 +97,16 @@ class Estimates:
     classes: list[str]
     configs: list[Config]  # by k in the spec's order, then from the lowest error to the highest
 
-    @property
+    @cached_property
     def lead(self) -> Config:
         """The configuration that is shown in full: the best feature setting under the first k."""
         return max(self.configs, key=lambda config: (config.overall is not None, bool(config.orders)))
 
-    @property
+    @cached_property
     def ranking(self) -> list[tuple[Config, Bounds]]:
         return [(config, config.overall) for config in self.configs if config.overall]
 
-    @property
+    @cached_property
     def settings(self) -> list[str]:
         return list(dict.fromkeys(config.setting for config, _ in self.ranking))
 

@@ -59,7 +59,7 @@ def _best_order(estimates: Estimates) -> str | None:
         name, proof = "easiest class order found", "It comes from a search, and is not proven best."
     return (
         f"The {name}{estimates.scope} is {_listed(best)} ({steps}). "
-        f"The sum of its lower bounds is {best.total:.4f}. {proof}"
+        f"The sum of its estimated lower bounds is {best.total:.4f}. {proof}"
     )
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator
 
 from sweeps.analysis import style
 from sweeps.analysis.bounds.estimates import Config, Estimates, Order
@@ -79,6 +79,7 @@ def _by_setting(estimates: Estimates) -> Figure:
 def _by_step(orders: Sequence[Order]) -> Figure:
     figure, (axes,) = style.panels()
     handles = []
+    look: dict[str, Any]
     for order in orders:
         if order.method == "greedy":  # often the same line as the best, which must show through
             look = {"color": style.ORANGE, "linestyle": "--", "marker": "x", "markersize": 6}
@@ -140,7 +141,8 @@ def _by_rows(configs: Sequence[Config]) -> Figure:
         if len(configs) <= _MOST_BANDS:
             axes.fill_between(counts, lower, upper, color=look["color"], alpha=0.1, linewidth=0)
     axes.set(xscale="log", xlabel="Rows", ylabel="Estimated bounds on the Bayes error", ylim=(0, None))
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.set_xticks(sorted({n_rows for config in configs for n_rows in config.by_rows}))
+    axes.minorticks_off()
     style.plain_log_ticks(axes.xaxis)
     style.percent_ticks(axes.yaxis)
     style.legend_below(figure, handles, [f"k = {config.k}" for config in configs])

@@ -1,5 +1,6 @@
 """The tables of a `bounds` sweep."""
 
+import itertools
 from collections.abc import Sequence
 
 from sweeps.analysis.bounds.estimates import Estimates, Order
@@ -93,8 +94,14 @@ def _is_cut(orders: Sequence[Order]) -> bool:
 
 
 def _greedy_row(order: Order, most: int | None = None) -> list[Cell]:
-    initial, added = class_list(order.initial, most), class_list(order.added, most)
+    initial, added = class_list(order.initial, most), class_list(order.added, most) if most else _added(order)
     return [order.n_initial, initial, order.step_bounds[0], added, order.total, order.n_ties]
+
+
+def _added(order: Order) -> str:
+    """Steps of several classes are set apart by semicolons."""
+    steps = (class_list(order.classes[start:stop]) for start, stop in itertools.pairwise(order.sizes))
+    return (", " if order.increment == 1 else "; ").join(steps)
 
 
 def _notable(estimates: Estimates) -> Table:
@@ -109,17 +116,13 @@ def _notable(estimates: Estimates) -> Table:
             Column(title="Proven"),
         ],
         rows=[
-            [order.method, class_list(order.initial), class_list(order.added), order.total, _yes_or_no(order.proven)]
+            [order.method, class_list(order.initial), _added(order), order.total, "yes" if order.proven else "no"]
             for order in estimates.lead.notable
         ],
         caption="The sum runs over the lower bounds of the initial classes and of all classes taught after each step. "
         "Proven means that no order in the same steps has a lower sum or, for the worst, a higher one.",
         in_terminal=True,
     )
-
-
-def _yes_or_no(answer: bool) -> str:
-    return "yes" if answer else "no"
 
 
 def _confused_pairs(estimates: Estimates) -> Table:

@@ -4,11 +4,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import NDArray
 
 from sweeps.analysis import style
-from sweeps.analysis.stages.scores import Config, Scores, carried_on
+from sweeps.analysis.stages.scores import Scores, carried_on
 from sweeps.summary import Plot
 
 _MOST_PANELS = 12
@@ -26,9 +28,10 @@ def plots(scores: Scores) -> list[Plot]:
     if scores.ensembles:
         caption = (
             "Mean accuracy on all test rows as each stage adds members. Out-voting shows as a line that stays flat "
-            "until the new members outweigh the earlier ones. Markers stand at the mean number added; a draw that "
-            "stopped earlier keeps its last accuracy, and the line fades past that mean."
+            "until the new members outweigh the earlier ones. A marker is the stage's end: mean members, mean accuracy."
         )
+        if any(np.isnan(stage[:, 1:]).any() for config in scores.ensembles for stage in config.growth):
+            caption += " A draw that has stopped adding keeps its last accuracy, and lines fade past the mean count."
         if scores.n_stages > _MOST_PANELS:
             caption += f" These are the first {_MOST_PANELS} of {scores.n_stages} stages."
         found.append(Plot("accuracy_by_members", "Accuracy against members", caption, partial(_by_members, scores)))
@@ -51,7 +54,7 @@ def _by_stage(scores: Scores) -> Figure:
         look = looks[config.name] if len(stages) > 1 else {"marker": "_", "markersize": 12, **looks[config.name]}
         handles += axes.plot(stages, config.accuracy.mean(axis=0), **look)
         if config.variant is None and len(scores.learners) <= _MOST_BANDS:
-            axes.fill_between(stages, *config.intervals.T.clip(0, 1), color=look["color"], alpha=0.18, linewidth=0)
+            axes.fill_between(stages, *config.intervals.T, color=look["color"], alpha=0.18, linewidth=0)
     axes.set(xlabel="Stage", ylabel="Accuracy")
     style.whole_ticks(axes.xaxis)
     style.percent_ticks(axes.yaxis)
@@ -67,9 +70,7 @@ def _by_members(scores: Scores) -> Figure:
     ceiling = scores.reference("ceiling")
     for stage, axes in enumerate(all_axes):
         for config in scores.ensembles:
-            curve, end = _mean_growth(config, stage)
-            axes.plot(curve[: end + 1], **looks[config.name], markevery=[end], markersize=6)
-            axes.plot(range(end, len(curve)), curve[end:], **{**looks[config.name], "marker": ""}, alpha=0.35)
+            _draw_growth(axes, config.growth[stage], looks[config.name])
         if ceiling:
             axes.axhline(ceiling.accuracy[:, stage].mean(), **looks[ceiling.name])
         n_new = int(np.sum(scores.configs[0].arrival == stage))
@@ -84,7 +85,10 @@ def _by_members(scores: Scores) -> Figure:
     return figure
 
 
-def _mean_growth(config: Config, stage: int) -> tuple[np.ndarray, int]:
-    """The mean accuracy by members added, and the mean number added."""
-    growth = config.growth[stage]
-    return carried_on(growth).mean(axis=0), round(float(np.isfinite(growth[:, 1:]).sum(axis=1).mean()))
+def _draw_growth(axes: Axes, growth: NDArray[np.float64], look: dict[str, Any]) -> None:
+    curve = carried_on(growth).mean(axis=0)
+    n_added = float(np.isfinite(growth[:, 1:]).sum(axis=1).mean())
+    usual, line = round(n_added), {**look, "marker": ""}
+    axes.plot(curve[: usual + 1], **line)
+    axes.plot(range(usual, len(curve)), curve[usual:], **line, alpha=0.35)
+    axes.plot(n_added, curve[-1], **look, markersize=6, zorder=3)

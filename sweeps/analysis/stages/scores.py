@@ -38,7 +38,7 @@ class Config:
     @cached_property
     def intervals(self) -> NDArray[np.float64]:
         """Of each stage's mean accuracy: low, high."""
-        return np.array([mean_interval(stage) for stage in self.accuracy.T])
+        return np.array([mean_interval(stage) for stage in self.accuracy.T]).clip(0, 1)
 
     @property
     def added(self) -> NDArray[np.float64] | None:
@@ -55,8 +55,8 @@ class Config:
         return _mean(self.trials[column].to_numpy(dtype=float))
 
     def compare(self, other: "Config", stage: int = -1) -> Comparison:
-        draws = (config.trials["order_id"].to_numpy(dtype=str) for config in (self, other))
-        _, mine, theirs = np.intersect1d(*draws, return_indices=True)  # type: ignore[call-overload]
+        draws = [config.trials["order_id"].to_numpy(dtype=str) for config in (self, other)]
+        _, mine, theirs = np.intersect1d(draws[0], draws[1], return_indices=True)
         a, b = self.accuracy[mine, stage], other.accuracy[theirs, stage]
         return Comparison(paired_difference(a, b), int(np.sum(a - b > TIE)))
 

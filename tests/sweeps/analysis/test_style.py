@@ -1,8 +1,7 @@
 import itertools
 
 import numpy as np
-import pytest
-from matplotlib.colors import to_rgb
+from matplotlib.colors import TABLEAU_COLORS, to_rgb
 
 from sweeps.analysis import style
 
@@ -11,10 +10,14 @@ PROTAN = np.array([[0.11238, 0.88762, 0], [0.11238, 0.88762, 0], [0.00401, -0.00
 DEUTAN = np.array([[0.29275, 0.70725, 0], [0.29275, 0.70725, 0], [-0.02234, 0.02234, 1]])
 
 
-@pytest.mark.parametrize("eye", [np.eye(3), PROTAN, DEUTAN])
-def test_colour_blind_readers_can_tell_the_colours_apart(eye):
-    seen = [(eye @ np.array(to_rgb(colour)) ** 2.2).clip(0) ** (1 / 2.2) for colour in style.PALETTE]
-    assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(seen, 2)) > 0.15
+def least_distance(colours):
+    linear = np.array([to_rgb(colour) for colour in colours]) ** 2.2
+    views = [(linear @ eye.T).clip(0) ** (1 / 2.2) for eye in (np.eye(3), PROTAN, DEUTAN)]
+    return min(np.linalg.norm(a - b) for seen in views for a, b in itertools.combinations(seen, 2))
+
+
+def test_colour_blind_readers_tell_the_colours_apart_far_better_than_the_default_ones():
+    assert least_distance(style.PALETTE) > 2 * least_distance(list(TABLEAU_COLORS)[: len(style.PALETTE)])
 
 
 def test_a_short_last_row_leaves_no_empty_panel_and_every_column_its_ticks():

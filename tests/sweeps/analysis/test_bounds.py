@@ -1,0 +1,190 @@
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+from sweeps.analysis.bounds import analyse
+from sweeps.reports.figures import render
+from tests.sweeps.reports.folders import AWKWARD, store, table_named, trial
+
+PAIR_ERRORS = {"ab": 0.02, "ac": 0.0, "ad": 0.3, "bc": 0.1, "bd": 0.0, "cd": 0.04}
+ORDERS = [
+    ("greedy", "ac", "bd", [0.0, 0.04, 0.1], 2),
+    ("greedy", "bd", "ca", [0.0, 0.03, 0.1], 2),
+    ("greedy", "bcd", "a", [0.03, 0.1], 1),
+    ("optimal", "ab", "cd", [0.01, 0.01, 0.1], None),
+    ("worst", "ad", "bc", [0.15, 0.11, 0.1], None),
+]
+
+
+def bounds(error):
+    return {"knn_error": error, "lower": error / 2, "upper": error}
+
+
+def config_rows(setting="", k=1, *, error=0.2, pairs=PAIR_ERRORS, orders=ORDERS, classes="abcd"):
+    name = f"k={k} {setting}".strip()
+    params = json.dumps({"k": k, "metric": "euclidean"})
+    subsets = {**pairs, tuple(classes[:3]): 0.9, tuple(classes): error}
+    return {
+        "trials": [trial(name, part, params=params) for part in ("subsets", "curricula", "sample-counts")],
+        "subsets": [
+            {"trial_id": f"{name}/subsets", "classes": list(subset), "n_classes": len(subset), **bounds(value)}
+            for subset, value in subsets.items()
+        ],
+        "curricula": [
+            {
+                "trial_id": f"{name}/curricula",
+                "method": method,
+                "proven": method in ("optimal", "worst"),
+                "n_initial": len(initial),
+                "increment": 1,
+                "initial": list(initial),
+                "added": list(added),
+                "n_ties": n_ties,
+                "step_bounds": steps,
+                "total": sum(steps),
+            }
+            for method, initial, added, steps, n_ties in orders
+        ],
+        "sample_bounds": [
+            {"trial_id": f"{name}/sample-counts", "n_rows": n_rows, **bounds(error * factor)}
+            for n_rows, factor in ((20, 2), (40, 1.5), (80, 1))
+        ],
+    }
+
+
+def analysed(path, *configs, classes="abcd"):
+    rows = {table: [row for config in configs for row in config[table]] for table in configs[0]}
+    return analyse(store(path, rows, kind="bounds", classes=classes))
+
+
+@pytest.fixture(scope="module")
+def analysis(tmp_path_factory):
+    return analysed(tmp_path_factory.mktemp("bounds"), config_rows())
+
+
+def test_the_greedy_table_is_the_papers_with_tied_starts(analysis):
+    assert [list(row.values()) for row in table_named(analysis, "greedy_orders")] == [
+        [2, "b, d", 0.0, "c, a", 0.13, 2],
+        [2, "a, c", 0.0, "b, d", 0.14, 2],
+        [3, "b, c, d", 0.03, "a", 0.13, 1],
+    ]
+    shown = [table.name for table in analysis.tables if table.in_terminal]
+    assert shown == ["greedy_orders", "best_and_worst", "confused_pairs"]
+
+
+def test_best_and_worst_say_whether_they_are_proven(analysis):
+    rows = [(row["Order"], row["Initial classes"], row["Proven"]) for row in table_named(analysis, "best_and_worst")]
+    assert rows == [("optimal", "a, b", "yes"), ("greedy", "b, d", "no"), ("worst", "a, d", "yes")]
+
+
+def test_confused_pairs_are_ranked_and_error_free_ones_left_out(analysis):
+    rows = [(row["Class"] + row["Other class"], row["kNN error"]) for row in table_named(analysis, "confused_pairs")]
+    assert rows == [("ad", 0.3), ("bc", 0.1), ("cd", 0.04), ("ab", 0.02)]
+
+
+def test_findings(analysis):
+    best, worst, greedy, overall, confusion, more_rows = analysis.findings
+    assert (
+        "is a, b, c, d (2 at first, then 1 at a time). The sum of its estimated lower bounds is 0.1200. It is proven"
+        in best
+    )
+    assert "(proven) is a, d, b, c. Its sum is 0.3600, 3.00 times as much." in worst
+    assert "reaches 0.1300, which is 0.01 above the best, from the best of 2 tied starts" in greedy
+    assert "estimated to lie between 10.0% and 20.0%" in overall
+    assert "a and d (30.0%); b and c (10.0%); c and d (4.00%)" in confusion
+    assert "from 30.0% on 40 to 20.0% on 80" in more_rows
+
+
+def test_runs(analysis):
+    configuration, *curricula = analysis.runs
+    expected = {"knn_error": 0.2, "bayes_lower": 0.1, "bayes_upper": 0.2, "curriculum_total": 0.12}
+    assert configuration.metrics == pytest.approx({**expected, "n_trials": 3, "n_failed": 0})
+    assert [run.name for run in curricula] == ["k=1: optimal", "k=1: greedy", "k=1: worst"]
+    assert curricula[2].params == {"order_id": "worst", "class_order": "a, d, b, c", "proven": "true"}
+    assert curricula[2].curves["bound"].model_dump() == {"steps": [2, 3, 4], "values": [0.15, 0.11, 0.1]}
+
+
+def test_the_heat_map_is_symmetric(analysis):
+    (plot,) = [plot for plot in analysis.plots if plot.name == "pair_bounds"]
+    shown = plot.draw().axes[0].images[0].get_array().filled(-1)
+    expected = [[-1, 0.01, 0, 0.15], [0.01, -1, 0.05, 0], [0, 0.05, -1, 0.02], [0.15, 0, 0.02, -1]]
+    assert np.array_equal(shown, expected)
+
+
+def test_settings_are_ranked_within_each_k_and_the_best_is_shown(tmp_path):
+    errors = {("pca=2", 1): 0.3, ("pca=2", 5): 0.05, ("pca=9", 1): 0.1, ("pca=9", 5): 0.2, ("pca=5", 1): 0.1}
+    analysis = analysed(tmp_path, *(config_rows(*key, error=error) for key, error in errors.items()))
+    assert [(row["Features"], row["k"], row["Rank"]) for row in table_named(analysis, "bounds")] == [
+        ("pca=9", 1, 1),
+        ("pca=5", 1, 1),
+        ("pca=2", 1, 3),
+        ("pca=2", 5, 1),
+        ("pca=9", 5, 2),
+    ]
+    assert "Of 3 feature settings, pca=9 separates the classes best (tied with 1 more)" in analysis.findings[0]
+    assert "(k=1 pca=9)" in analysis.findings[1]
+    assert len({run.name for run in analysis.runs}) == len(analysis.runs) == 20
+    names = [picture.plot.name for picture in render(analysis.plots)]
+    assert names == ["bounds_by_features", "bounds_by_step", "pair_bounds", "bounds_by_rows"]
+
+
+def test_steps_of_several_classes_are_set_apart_and_the_last_may_be_short(tmp_path):
+    rows = config_rows(orders=[("optimal", "ab", "cde", [0.01, 0.02, 0.03], None)], classes="abcde")
+    rows["curricula"][0]["increment"] = 2
+    analysis = analysed(tmp_path, rows, classes="abcde")
+    assert table_named(analysis, "best_and_worst")[0]["Added in turn"] == "c, d; e"
+    assert analysis.runs[1].curves["bound"].steps == [2, 4, 5]
+
+
+def with_worst(steps):
+    return [*ORDERS[:4], ("worst", "ad", "bc", steps, None)]
+
+
+@pytest.mark.parametrize(
+    ("changes", "warning"),
+    [
+        ({"orders": with_worst([0.01, 0.01, 0.1])}, "all orders tie"),
+        ({"orders": with_worst([0.015, 0.01, 0.1])}, "only 4.0% below the worst's"),
+        ({"pairs": {**PAIR_ERRORS, "ab": 0.0, "cd": 0.0}}, "4 of 6 class pairs tie"),
+        ({"error": 0.7}, "near that of guessing"),
+    ],
+)
+def test_a_warning_follows_an_order_that_means_little(tmp_path, changes, warning):
+    finding = analysed(tmp_path, config_rows(**changes)).findings[1]
+    assert warning in finding
+    assert "means little" in finding
+
+
+def test_a_hundred_classes_get_a_short_table_and_no_claim_of_proof(tmp_path):
+    classes = [*AWKWARD[:-1], *map(str, range(91))]
+    pairs = dict.fromkeys(itertools.combinations(classes, 2), 0.0)
+    starts = [classes[at:] + classes[:at] for at in range(20)]
+    orders = [("greedy", order[:2], order[2:], [0.02] * 99, 4950) for order in starts]
+    orders += [
+        (name, classes[:2], classes[2:], [step] * 99, None) for name, step in (("easiest", 0.01), ("hardest", 1))
+    ]
+    analysis = analysed(tmp_path, config_rows(pairs=pairs, orders=orders, classes=classes), classes=classes)
+
+    assert "not proven best" in analysis.findings[0]
+    assert max(map(len, analysis.findings)) < 400
+    assert [table.name for table in analysis.tables if table.in_terminal] == ["greedy_orders_short", "best_and_worst"]
+    (row,) = table_named(analysis, "greedy_orders_short")
+    assert row["Tied starts"] == 4950
+    assert len(table_named(analysis, "greedy_orders")) == 20
+    assert table_named(analysis, "best_and_worst")[0]["Added in turn"] == ", ".join(classes[2:])
+
+
+@pytest.mark.parametrize(
+    ("finished", "figures"),
+    [("subsets", ["pair_bounds"]), ("curricula", ["bounds_by_step"]), ("sample-counts", ["bounds_by_rows"]), ("", [])],
+)
+def test_any_one_trial_is_enough_and_none_is_no_fault(tmp_path, finished, figures):
+    rows = config_rows()
+    failed = [{**row, "status": "failed"} for row in rows["trials"] if row["order_id"] != finished]
+    rows = {table: [row for row in content if row["trial_id"] == f"k=1/{finished}"] for table, content in rows.items()}
+    rows["trials"] += failed
+    analysis = analysed(tmp_path, rows)
+    assert [plot.name for plot in analysis.plots if plot.draw().axes] == figures
+    assert bool(analysis.findings) == bool(analysis.tables) == bool(finished)

@@ -1,0 +1,166 @@
+"""Two stages, where the second brings class c. The ensemble `plain` out-votes it, and `dynamic` does not."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+
+from sweeps.analysis.stages import analyse
+from sweeps.reports.figures import render
+from tests.sweeps.reports.folders import AWKWARD, store, table_named, trial
+
+SPEC = {"stages": {"counts": [[10, 10, 0], [5, 0, 15]]}}
+# By draw: for each stage, the accuracy after each member that it adds.
+PLAIN = [[[0.5, 0.6], [0.6, 0.6, 0.7]], [[0.6], [0.6, 0.8]], [[0.4, 0.6], [0.6, 0.6, 0.6, 0.75]]]
+DYNAMIC = [[[0.6], [0.9]], [[0.6], [0.92]], [[0.6], [0.94]]]
+
+
+def add(rows, config, draw, growth, *, on_new=0.9, variant=None, is_ensemble=True, classes="abc"):
+    entry = trial(config, f"draw-{draw}", variant=variant, seconds=2.0, n_samples=40, forgetting=0.01 * draw)
+    rows["trials"].append({**entry, "class_order": list(classes), "task_sizes": [2, len(classes) - 2]})
+    key, n_members = {"trial_id": entry["trial_id"]}, 0
+    for stage, curve in enumerate(growth, 1):
+        for accuracy in curve if is_ensemble else ():
+            n_members += 1
+            rows["members"].append({**key, "stage": stage, "n_estimators": n_members, "accuracy": accuracy})
+        rows["stages"].append({**key, "stage": stage, "accuracy": curve[-1], "n_estimators": n_members or None})
+        for position, label in enumerate(classes):
+            accuracy = 0.9 if position < 2 else on_new if stage == 2 else 0
+            rows["class_scores"].append({**key, "step": stage, "label": label, "n_test": 10, "accuracy": accuracy})
+
+
+def no_rows():
+    return {table: [] for table in ("trials", "stages", "members", "class_scores", "tuning")}
+
+
+def example():
+    rows = no_rows()
+    for draw in range(3):
+        add(rows, "plain", draw, PLAIN[draw], on_new=0.3 + 0.15 * draw)
+        add(rows, "dynamic", draw, DYNAMIC[draw])
+        add(rows, "ceiling", draw, [[0.6], [0.99]], on_new=1.0, variant="ceiling", is_ensemble=False)
+        add(rows, "floor", draw, [[0.6], [0.6]], variant="floor", is_ensemble=False)
+        for C in (1.0, 100.0):
+            setting = {"C": C, "sigma": 0.5, "gamma": 2.0, "accuracy": 0.9 + C / 10_000}
+            rows["tuning"].append({"trial_id": f"dynamic/draw-{draw}", **setting, "chosen": (C == 1) == (draw == 0)})
+    return rows
+
+
+def analysed(path, rows, classes="abc"):
+    return analyse(store(path, rows, classes=classes, spec=SPEC))
+
+
+@pytest.fixture(scope="module")
+def analysis(tmp_path_factory):
+    return analysed(tmp_path_factory.mktemp("stages"), example())
+
+
+def test_each_learner_has_a_table_like_the_papers(analysis):
+    first, second = table_named(analysis, "class_accuracy_1")
+    assert first == pytest.approx(
+        {"Stage": 1, "a": 0.9, "b": 0.9, "c": None, "Overall": 0.6, "Std.": 0, "Added": 1.7, "Members": 1.7}
+    )
+    assert second == pytest.approx(
+        {"Stage": 2, "a": 0.9, "b": 0.9, "c": 0.45, "Overall": 0.75, "Std.": 0.05, "Added": 3, "Members": 4.7}
+    )
+    assert "Members" not in table_named(analysis, "class_accuracy_ceiling")[0]
+    shown = [table.name for table in analysis.tables if table.in_terminal]
+    assert shown == ["final_accuracy", "class_accuracy_1", "class_accuracy_2", "paired_differences", "tuning"]
+
+
+def test_learners_are_ranked_above_the_references(analysis):
+    rows = table_named(analysis, "final_accuracy")
+    assert [row["Learner"] for row in rows] == ["dynamic", "plain", "ceiling", "floor"]
+    assert [row["Accuracy"] for row in rows] == pytest.approx([0.92, 0.75, 0.99, 0.6])
+    assert [row["New classes"] for row in rows] == pytest.approx([0.9, 0.45, 1.0, 0.9])
+
+
+def test_differences_are_paired_by_draw(analysis):
+    row = table_named(analysis, "paired_differences")[1]
+    differences = [0.2, 0.12, 0.19]
+    reach = 4.302653 * np.std(differences, ddof=1) / math.sqrt(3)  # Student's t with 2 degrees of freedom
+    assert (row["Learner"], row["Against"], row["Stage"], row["Wins"], row["Draws"]) == ("dynamic", "plain", 2, 3, 3)
+    assert [row["Low"], row["Difference"], row["High"]] == pytest.approx([0.17 - reach, 0.17, 0.17 + reach])
+
+
+def test_a_failed_draw_drops_out_of_its_pairs_only(tmp_path):
+    rows = {
+        table: [row for row in content if row["trial_id"] != "plain/draw-0"] for table, content in example().items()
+    }
+    rows["trials"].append(trial("plain", "draw-0", status="failed", message="no"))
+    analysis = analysed(tmp_path, rows)
+    against = {row["Against"]: row for row in table_named(analysis, "paired_differences") if row["Stage"] == 2}
+    assert (against["plain"]["Difference"], against["plain"]["Draws"]) == (pytest.approx(0.155), 2)
+    assert against["floor"]["Draws"] == 3
+    assert {run.name: run.metrics["n_failed"] for run in analysis.runs}["plain"] == 1
+    assert "cannot tell the two apart" in analysis.findings[1]
+
+
+def test_findings(analysis):
+    leader, second, references, new_classes, members, tuned = analysis.findings
+    assert "dynamic is the most accurate of 2 learners, with 92.0%" in leader
+    assert "ahead by 17.0 points (95% interval 6.17 to 27.8), and wins 3 of 3." in second
+    assert "99.0%, 7.00 points above dynamic" in references
+    assert "60.0%, 32.0 points below dynamic" in references
+    assert "90.0% for dynamic, 45.0% for plain. That points to out-voting in plain:" in new_classes
+    assert "2 for dynamic, 4.7 for plain" in members
+    assert "C = 100 and σ = 0.5 (gamma = 2) in 2 of 3 draws" in tuned
+
+
+def test_runs(analysis):
+    runs = {run.name: run for run in analysis.runs}
+    assert list(runs) == ["plain", "dynamic", "ceiling", "floor"]
+    plain = runs["plain"]
+    expected = {"final_error": 0.25, "final_error_std": 0.05, "mean_error": 0.325, "mean_error_std": 0.025}
+    expected |= {"n_estimators": 14 / 3, "forgetting": 0.01, "seconds_per_sample": 0.05, "n_trials": 3, "n_failed": 0}
+    assert plain.metrics == pytest.approx(expected)
+    assert plain.curves["error"].steps == [20, 40]
+    assert plain.curves["error"].values == pytest.approx([0.4, 0.25])
+    by_draw = [[0.5, 0.6, 0.6, 0.6, 0.7, 0.7], [0.6, 0.6, 0.8, 0.8, 0.8, 0.8], [0.4, 0.6, 0.6, 0.6, 0.6, 0.75]]
+    assert plain.curves["accuracy_by_members"].values == pytest.approx(np.mean(by_draw, axis=0))
+    assert runs["dynamic"].params == {"chosen_C": "100", "chosen_sigma": "0.5", "chosen_gamma": "2"}
+    assert "accuracy_by_members" not in runs["floor"].curves
+
+
+def test_the_members_figure_aligns_draws_at_each_stages_start(analysis):
+    _, second_stage = analysis.plots[1].draw().axes
+    solid, faded, end = second_stage.lines[:3]
+    assert solid.get_ydata() == pytest.approx([0.6, 0.6, 2.0 / 3, 0.7])
+    assert faded.get_xydata() == pytest.approx(np.array([[3, 0.7], [4, 0.75]]))
+    assert end.get_xydata() == pytest.approx(np.array([[3, 0.75]]))
+
+
+def test_the_sequence_of_stored_trials_does_not_matter(analysis, tmp_path):
+    rows = example()
+    ids = [row["trial_id"] for row in rows["trials"]]
+    random.Random(0).shuffle(ids)
+    for table in set(rows) - {"trials"}:
+        rows[table].sort(key=lambda row: ids.index(row["trial_id"]))
+    again = analysed(tmp_path, rows)
+    assert (again.findings, again.tables, again.runs) == (analysis.findings, analysis.tables, analysis.runs)
+
+
+@pytest.mark.parametrize("kept", [["plain/draw-0"], ["plain/draw-0", "dynamic/draw-1"], ["floor/draw-0"], []])
+def test_partial_results_state_no_unknown_number(tmp_path, kept):
+    rows = {table: [row for row in content if row["trial_id"] in kept] for table, content in example().items()}
+    rows["trials"].append(trial("broken", "draw-0", status="failed", message="no"))
+    analysis = analysed(tmp_path, rows)
+    assert len(analysis.runs) == len(kept)
+    assert bool(analysis.findings) == bool(kept)
+    assert "nan" not in " ".join(analysis.findings)
+    assert all(math.isfinite(value) for run in analysis.runs for value in run.metrics.values())
+    assert all(plot.draw().axes for plot in analysis.plots)
+
+
+def test_twenty_learners_and_a_hundred_classes_stay_readable(tmp_path):
+    classes, rows = [*AWKWARD, *map(str, range(90))], no_rows()
+    for number in range(20):
+        for draw in range(2):
+            add(rows, f"{AWKWARD[number % 8]} {number}", draw, [[0.1], [0.5 + number / 50]], classes=classes)
+    analysis = analysed(tmp_path, rows, classes)
+    assert len(analysis.findings) <= 6
+    assert [table.name for table in analysis.tables if table.in_terminal] == ["final_accuracy", "paired_differences"]
+    assert len(table_named(analysis, "paired_differences")) == 19
+    assert table_named(analysis, "class_accuracy_20")[2] == {"Class": "a/b", "Stage 1": None, "Stage 2": 0.9}
+    assert len(render(analysis.plots)) == 2
