@@ -1,0 +1,150 @@
+"""The only module that imports MLflow. It runs in the tracking process, and takes and returns plain values."""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from sweeps.tracking.address import is_database, sqlite_file
+
+_PAGE = 200  # runs; a busy server still answers within a second or two
+
+
+@dataclass(frozen=True)
+class Experiment:
+    id: str
+    deleted: bool
+    tags: dict[str, str]
+
+
+@dataclass(frozen=True)
+class LiveRun:
+    id: str
+    started: int  # milliseconds
+    status: str
+    tags: dict[str, str]
+
+
+class Client:
+    """Each method makes few requests, so that a long wait for one means a silent store."""
+
+    _client: Any
+
+    def load(self, uri: str) -> None:
+        """The slow imports, which say nothing about the store's health."""
+        import mlflow
+
+        if is_database(uri):
+            import mlflow.store.tracking.sqlalchemy_workspace_store
+
+        self._uri = uri
+        self._mlflow = mlflow
+        mlflow.set_tracking_uri(uri)
+
+    def reach_database(self) -> None:
+        """Fail at once where `open` would retry for minutes."""
+        import sqlalchemy
+
+        if file := sqlite_file(self._uri):
+            file.parent.mkdir(parents=True, exist_ok=True)
+        with sqlalchemy.create_engine(self._uri, poolclass=sqlalchemy.NullPool).connect() as connection:
+            sqlalchemy.inspect(connection).get_table_names()
+
+    def open(self) -> None:
+        if file := sqlite_file(self._uri):
+            self._create_if_empty(file)
+        self._client = self._mlflow.MlflowClient(self._uri)
+
+    def _create_if_empty(self, file: Path) -> None:
+        """Make the tables in memory and copy them in one transaction.
+
+        MLflow's migrations leave a store unusable if they are killed or if two processes run them at once.
+        """
+        any_table = "SELECT 1 FROM sqlite_master"
+        name = "file:draft?mode=memory&cache=shared"
+        with closing(sqlite3.connect(file, timeout=20, isolation_level=None)) as store:
+            if store.execute(any_table).fetchall():
+                return
+            with closing(sqlite3.connect(name, uri=True)) as draft:
+                self._mlflow.store.tracking.sqlalchemy_store.SqlAlchemyStore(
+                    f"sqlite:///{name}&uri=true", (file.parent / "mlruns").as_uri()
+                )
+                statements = list(draft.iterdump())[1:-1]  # without its own BEGIN and COMMIT
+            store.execute("BEGIN EXCLUSIVE")
+            if not store.execute(any_table).fetchall():
+                for statement in statements:
+                    store.execute(statement)
+            store.execute("COMMIT")
+
+    def find_experiment(self, name: str) -> Experiment | None:
+        found = self._client.get_experiment_by_name(name)
+        return found and Experiment(found.experiment_id, found.lifecycle_stage == "deleted", found.tags)
+
+    def ensure_experiment(self, name: str, artifacts: str | None) -> Experiment:
+        while (experiment := self.find_experiment(name)) is None:
+            try:
+                tags = {"mlflow.experimentKind": "custom_model_development"}
+                return Experiment(self._client.create_experiment(name, artifacts, tags), False, tags)
+            except self._mlflow.MlflowException:
+                if self.find_experiment(name) is None:  # otherwise another sweep made it first
+                    raise
+        return experiment
+
+    def tag_experiment(self, experiment_id: str, key: str, value: str) -> None:
+        self._client.set_experiment_tag(experiment_id, key, value)
+
+    def untag_experiment(self, experiment_id: str, key: str) -> None:
+        try:
+            self._client.delete_experiment_tag(experiment_id, key)
+        except self._mlflow.MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":  # otherwise another sweep removed it first
+                raise
+
+    def search(self, experiment_id: str, where: str, token: str | None) -> tuple[list[LiveRun], str | None]:
+        """A page of runs, and the token of the next."""
+        page = self._client.search_runs([experiment_id], where, max_results=_PAGE, page_token=token)
+        return [_live(run) for run in page], page.token
+
+    def create_run(self, experiment_id: str, name: str, started: int, tags: dict[str, str]) -> LiveRun:
+        return _live(self._client.create_run(experiment_id, started, tags, name))
+
+    def log_values(self, run: LiveRun, params: dict[str, str], points: list[tuple[str, int, float]]) -> None:
+        """Safe to repeat: MLflow stores a point once if its timestamp is the same, so that is the run's start."""
+        entities = self._mlflow.entities
+        metrics = [entities.Metric(key, value, run.started, step) for key, step, value in points]
+        self._client.log_batch(run.id, metrics, [entities.Param(*param) for param in params.items()], synchronous=True)
+
+    def log_dataset(self, run_id: str, dataset: dict[str, str]) -> None:
+        entities = self._mlflow.entities
+        self._client.log_inputs(run_id, [entities.DatasetInput(entities.Dataset(**dataset))])
+
+    def log_file(self, run_id: str, name: str, content: bytes) -> None:
+        path = PurePosixPath(name)
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, path.name)
+            file.write_bytes(content)
+            self._client.log_artifact(run_id, str(file), "/".join(path.parts[:-1]) or None)
+
+    def delete_other_files(self, run_id: str, folder: str, kept: list[str]) -> None:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        files = get_artifact_repository(self._client.get_run(run_id).info.artifact_uri)
+        for file in files.list_artifacts(folder):
+            if not file.is_dir and file.path not in kept:
+                files.delete_artifacts(file.path)
+
+    def tag_run(self, run_id: str, tags: dict[str, str]) -> None:
+        run_tags = [self._mlflow.entities.RunTag(*tag) for tag in tags.items()]
+        self._client.log_batch(run_id, tags=run_tags, synchronous=True)
+
+    def end_run(self, run_id: str, status: str) -> None:
+        self._client.set_terminated(run_id, status)
+
+    def delete_run(self, run_id: str) -> None:
+        self._client.delete_run(run_id)
+
+
+def _live(run: Any) -> LiveRun:
+    return LiveRun(run.info.run_id, run.info.start_time, run.info.status, run.data.tags)

@@ -1,0 +1,173 @@
+"""Brings a sweep's runs in MLflow in line with its results, from whatever state an earlier attempt left.
+
+A run is created with the id of its content, filled by calls that are safe to repeat, and ended last. So an ended run
+is complete, an open one is filled again, and one whose content is no longer wanted is deleted.
+"""
+
+import itertools
+import json
+import logging
+import time
+from collections.abc import Iterator
+from functools import cached_property
+
+from sweeps.identity import digest
+from sweeps.store.reader import Stored
+from sweeps.summary import Summary
+from sweeps.tracking import views
+from sweeps.tracking.address import artifact_folder, is_database
+from sweeps.tracking.client import Client, Experiment, LiveRun
+from sweeps.tracking.process import Connection
+from sweeps.tracking.records import LONGEST_NAME, Record, dataset, description, summary_records
+from sweeps.tracking.trials import trial_records, with_curves
+
+log = logging.getLogger(__name__)
+
+_CONTENT = "mlflow.ordersweep.content"  # the UI hides tags that start with "mlflow."
+_PARENT = "mlflow.parentRunId"
+_SECONDS_PER_TRIAL = {"database": 0.06, "server": 0.15}
+
+
+class Mirror:
+    def __init__(self, connection: Connection, stored: Stored, summary: Summary) -> None:
+        self._uri, self._call = connection.uri, connection.call
+        self._stored, self._manifest, self._summary = stored, stored.manifest, summary
+        self._settings = self._manifest.spec["tracking"]
+        self._began = time.time_ns() // 1_000_000
+        self.view = views.view_key(self._manifest.sweep_id)
+        self.n_new_runs = 0
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        """A deleted experiment keeps its name. Restoring it would bring back all its runs, so we take the next name."""
+        wanted = self._settings["experiment"]
+        folder = artifact_folder(self._uri)
+        names = itertools.chain([wanted], (f"{wanted} ({number})" for number in itertools.count(2)))
+        while True:
+            name = next(names)
+            experiment = self._call(Client.ensure_experiment, name, folder.as_uri() if folder else None)
+            if not experiment.deleted:
+                if name != wanted:
+                    log.info("The MLflow experiment %r was deleted: logging to %r.", wanted, name)
+                return experiment
+
+    def update(self) -> None:
+        live = list(self._search("tags.role != 'trial'"))
+        parent = self._parent([run for run in live if run.tags["role"] == "sweep"])
+        records = summary_records(self._stored, self._summary)
+        children = [run for run in live if run.tags["role"] != "sweep"]
+        missing, unfinished = self._reconcile(parent, records, children)
+        # The table shows the newest run first, so earlier starts put the runs in the summary's order below the parent.
+        for position, record in enumerate(missing, start=1):
+            self._log(parent, record, unfinished, self._began - position)
+        self._save_views(parent, records)
+
+        folder = self._stored.folder
+        files = [name for name in self._summary.files if not name.endswith(".pdf") and folder.has(name)]
+        content = digest(self._stored.state, self._summary.findings, files, self._shared_tags)
+        if parent.tags.get(_CONTENT) != content or parent.status != "FINISHED":
+            self._finish_parent(parent, files, content)
+
+    @cached_property
+    def _shared_tags(self) -> dict[str, str]:
+        """Tags of every run, which may change without outdating it."""
+        return {"sweep_id": self._manifest.sweep_id, "results": self._stored.folder.location}
+
+    @cached_property
+    def _version_tag(self) -> dict[str, str]:
+        return {"ordersweep_version": self._manifest.versions.get("ordersweep", "unknown")}
+
+    def _search(self, where: str) -> Iterator[LiveRun]:
+        where = f"tags.sweep_id = '{self._manifest.sweep_id}' AND {where}"
+        token = None
+        while True:
+            runs, token = self._call(Client.search, self.experiment.id, where, token)
+            yield from runs
+            if not token:
+                return
+
+    def _create(self, name: str, started: int, tags: dict[str, str]) -> LiveRun:
+        tags = self._shared_tags | self._version_tag | tags
+        return self._call(Client.create_run, self.experiment.id, name[:LONGEST_NAME], started, tags)
+
+    def _parent(self, live: list[LiveRun]) -> LiveRun:
+        if not live:
+            self.n_new_runs += 1
+            return self._create(self._manifest.name, self._began, {"role": "sweep"})
+        parent, *twins = sorted(live, key=lambda run: (run.started, run.id))
+        for twin in twins:
+            self._call(Client.delete_run, twin.id)
+        return parent
+
+    def _reconcile(
+        self, parent: LiveRun, records: list[Record], live: list[LiveRun]
+    ) -> tuple[list[Record], dict[str, LiveRun]]:
+        """Delete the runs that no record wants. Returns the records to log, and by content the runs begun for them."""
+        wanted = {record.content_id(): record for record in records}
+        tags = self._shared_tags | {_PARENT: parent.id}
+        kept: dict[str, LiveRun] = {}
+        for run in sorted(live, key=lambda run: (run.status == "RUNNING", run.started, run.id)):
+            content = run.tags.get(_CONTENT, "")
+            if content not in wanted or content in kept:
+                self._call(Client.delete_run, run.id)
+                continue
+            kept[content] = run
+            if not tags.items() <= run.tags.items():
+                self._call(Client.tag_run, run.id, tags)
+        unfinished = {content: run for content, run in kept.items() if run.status == "RUNNING"}
+        return [
+            record for content, record in wanted.items() if content not in kept or content in unfinished
+        ], unfinished
+
+    def _log(self, parent: LiveRun, record: Record, unfinished: dict[str, LiveRun], started: int) -> None:
+        content = record.content_id()
+        tags = record.tags | {"role": record.role, _CONTENT: content, _PARENT: parent.id}
+        run = unfinished.get(content) or self._create(record.name, started, tags)
+        self._call(Client.log_values, run, record.params, record.points())
+        self._call(Client.log_dataset, run.id, dataset(self._manifest))
+        self._call(Client.end_run, run.id, "FAILED" if record.failed else "FINISHED")
+        self.n_new_runs += 1
+
+    def _save_views(self, parent: LiveRun, records: list[Record]) -> None:
+        name = self._manifest.name[:LONGEST_NAME]
+        ours = {
+            views.TAG + self.view: views.sweep_view(self._manifest.sweep_id, name, parent.started, records),
+            views.TAG + "all-sweeps": views.all_sweeps_view(),
+        }
+        for key, view in ours.items():
+            if self.experiment.tags.get(key) != view:
+                self._call(Client.tag_experiment, self.experiment.id, key, view)
+        for key in views.surplus_views({key: tag for key, tag in self.experiment.tags.items() if key not in ours}):
+            self._call(Client.untag_experiment, self.experiment.id, key)
+
+    def _finish_parent(self, parent: LiveRun, files: list[str], content: str) -> None:
+        """The parent's content id is set last: it vouches for the artifacts and the trials' runs."""
+        if parent.tags.get(_CONTENT):
+            self._call(Client.tag_run, parent.id, {_CONTENT: ""})
+        tags = {"mlflow.runName": self._manifest.name[:LONGEST_NAME], "kind": self._manifest.kind}
+        tags["mlflow.note.content"] = description(self._summary.findings)
+        self._call(Client.tag_run, parent.id, self._shared_tags | self._version_tag | tags)
+        self._call(Client.log_dataset, parent.id, dataset(self._manifest))
+        spec = json.dumps(self._manifest.spec, indent=2, ensure_ascii=False)
+        self._call(Client.log_file, parent.id, "spec.json", spec.encode())
+        for name in files:
+            self._call(Client.log_file, parent.id, name, self._stored.folder.read(name))
+        if parent.started != self._began:  # an earlier report may have had other figures
+            for folder in {name.rpartition("/")[0] for name in files} - {""}:
+                self._call(Client.delete_other_files, parent.id, folder, files)
+        self._update_trials(parent)
+        self._call(Client.end_run, parent.id, "FINISHED")
+        self._call(Client.tag_run, parent.id, {_CONTENT: content})
+
+    def _update_trials(self, parent: LiveRun) -> None:
+        records = trial_records(self._stored) if self._settings["every_trial"] else []
+        missing, unfinished = self._reconcile(parent, records, list(self._search("tags.role = 'trial'")))
+        if missing:
+            seconds = len(missing) * _SECONDS_PER_TRIAL["database" if is_database(self._uri) else "server"]
+            log.warning(
+                "tracking.every_trial: logging %s trials as MLflow runs takes about %s. The results are stored.",
+                f"{len(missing):,}",
+                f"{seconds / 60:.0f} min" if seconds > 90 else f"{max(seconds, 1):.0f} s",
+            )
+        for record in with_curves(self._stored, missing):
+            self._log(parent, record, unfinished, self._began - len(self._summary.runs) - 1)

@@ -1,0 +1,134 @@
+"""What each MLflow run carries, under names that are the same for every sweep."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from sweeps.identity import digest
+from sweeps.store.manifest import Manifest
+from sweeps.store.reader import Stored
+from sweeps.summary import Curve, Summary
+
+# MLflow's limits, in characters.
+_LONGEST_KEY = 240
+LONGEST_NAME = 250
+LONGEST_VALUE = 5000
+
+# Spec keys that shape every trial. Keys that only add trials are left out: they would outdate unchanged runs.
+_SETTINGS = {
+    "orders": ("initial_classes", "increment", "within_step", "repeats"),
+    "scoring": ("every",),
+    "bounds": ("initial_classes", "increment", "max_rows"),
+    "stages": ("counts", "trials"),
+}
+
+
+@dataclass(frozen=True)
+class Record:
+    """A run below the sweep's own. If anything in it changes, a new run supersedes the old."""
+
+    name: str
+    role: str
+    params: dict[str, str]
+    metrics: dict[str, float]
+    curves: dict[str, Curve] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    failed: bool = False
+
+    def content_id(self) -> str:
+        # A trial's id settles its curves, which are read only if the run is missing.
+        curves = {} if self.role == "trial" else {key: curve.model_dump() for key, curve in self.curves.items()}
+        return digest(self.name, self.role, self.params, self.metrics, curves, self.tags)
+
+    def points(self) -> list[tuple[str, int, float]]:
+        """(key, step, value) of every finite metric."""
+        points = [(key, 0, value) for key, value in self.metrics.items()]
+        for key, curve in self.curves.items():
+            points += [(key, step, value) for step, value in zip(curve.steps, curve.values, strict=True)]
+        return [point for point in points if math.isfinite(point[2])]
+
+
+def summary_records(stored: Stored, summary: Summary) -> list[Record]:
+    settings = config_settings(stored)
+    count = stored.manifest.spec.get("orders", {}).get("count")
+    records = []
+    for run in summary.runs:
+        own = {"orders.count": count if run.role == "configuration" else None, **run.params}
+        params = as_params({**settings[run.config], **own})
+        records.append(Record(run.name, run.role, params, run.metrics, run.curves))
+    return records
+
+
+def config_settings(stored: Stored) -> dict[str, dict[str, Any]]:
+    """For each configuration, the settings that all its runs show."""
+    manifest, spec = stored.manifest, stored.manifest.spec
+    shared = {"sweep": manifest.name, "kind": manifest.kind, "dataset": manifest.data.name, "seed": spec.get("seed")}
+    shared |= {f"{table}.{key}": spec.get(table, {}).get(key) for table, keys in _SETTINGS.items() for key in keys}
+    settings = {config: {**shared, "config": config} for config in manifest.configs}
+    learners = {learner.get("name") or learner["type"]: learner for learner in spec.get("learners", [])}
+    for trial in stored.trials.drop_duplicates("config").to_dict("records"):
+        learner = learners.get(trial["learner"], {})
+        settings[trial["config"]] = {
+            **shared,
+            "config": trial["config"],
+            "learner": trial["learner"],
+            "learner_type": learner.get("type"),
+            "batch_size": learner.get("batch_size"),
+            "replay": learner.get("replay") or None,
+            "variant": trial["variant"] if isinstance(trial["variant"], str) else None,
+            **dict(_flattened("learner", json.loads(trial["params"]))),
+            **dict(_flattened("features", json.loads(trial["features"]), skip_unset=True)),
+        }
+    return settings
+
+
+def _flattened(prefix: str, values: dict[str, Any], skip_unset: bool = False) -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _flattened(f"{prefix}.{key}", value, skip_unset)
+        elif value is not None or not skip_unset:
+            yield f"{prefix}.{key}", "None" if value is None else value
+
+
+def as_params(settings: dict[str, Any]) -> dict[str, str]:
+    """The settings that have a value, as MLflow takes them.
+
+    >>> as_params({"learner.l2": 0.1, "learner.class_weight.a/b": [1, "é"], "replay": None})  # doctest: +ELLIPSIS
+    {'learner.l2': '0.1', 'learner.class_weight.a_b-...': '[1, "é"]'}
+    """
+    return {_key(key): _text(value)[:LONGEST_VALUE] for key, value in settings.items() if value is not None}
+
+
+def _key(text: str) -> str:
+    """A key that has to change ends in a hash, so that no two become one."""
+    key = re.sub(r"[^\w.\- ]", "_", text)[:_LONGEST_KEY]
+    return key if key == text else f"{key}-{digest(text)[:6]}"
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def dataset(manifest: Manifest) -> dict[str, str]:
+    facts = manifest.data
+    profile = {"num_rows": facts.n_rows, "num_features": facts.n_features, "num_classes": len(manifest.classes)}
+    return {
+        "name": facts.name[:LONGEST_NAME],
+        "digest": manifest.fingerprint[:20],
+        "source_type": "ordersweep",
+        "source": json.dumps({"uri": _text(manifest.spec["data"]["source"])[:LONGEST_VALUE]}),
+        "profile": json.dumps(profile),
+    }
+
+
+def description(findings: list[str]) -> str:
+    r"""The findings as a Markdown list, in which users' labels stay text.
+
+    >>> print(description(["Teach <b> and *x* last."]))
+    - Teach \<b\> and \*x\* last.
+    """
+    lines = (re.sub(r"[\\`*_\[\]<>&|~#$]", r"\\\g<0>", " ".join(finding.split())) for finding in findings)
+    return "\n".join(f"- {line}" for line in lines)[:LONGEST_VALUE]

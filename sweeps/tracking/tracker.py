@@ -1,0 +1,86 @@
+"""What a sweep asks of MLflow: a check as it starts, and logging at its end."""
+
+import logging
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sweeps.errors import RunError
+from sweeps.tracking.address import runs_link, ui_command
+from sweeps.tracking.process import Connection
+
+if TYPE_CHECKING:
+    from sweeps.store.reader import Stored
+    from sweeps.summary import Summary
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Tracked:
+    ui_command: str | None  # None where a server already shows the UI
+    link: str
+    n_new_runs: int
+
+
+class Tracker:
+    def __init__(self, uri: str) -> None:
+        """`uri` is as `resolve_uri` returns it."""
+        self._uri = uri
+        self._connection: Connection | None = None
+        self._check: Future[RunError | None] | None = None
+
+    def check(self) -> None:
+        """Return at once. Meanwhile open the store, so that `log` finds it ready, and warn if that fails."""
+        self.close()
+        try:
+            self._connection = Connection(self._uri)
+        except RunError as error:
+            _warn(error)
+            return
+        self._check = Future()
+        threading.Thread(target=self._open_or_warn, args=(self._connection, self._check), daemon=True).start()
+
+    def _open_or_warn(self, connection: Connection, check: "Future[RunError | None]") -> None:
+        failure = None
+        try:
+            connection.open()
+        except RunError as error:
+            failure = error
+            if self._check is check:  # otherwise `log` is waiting to raise it, or the tracker is closed
+                _warn(error)
+        finally:
+            check.set_result(failure)
+
+    def log(self, stored: "Stored", summary: "Summary") -> Tracked:
+        """Log whatever MLflow lacks. Raises RunError if the store is down, silent or refuses."""
+        from sweeps.tracking.mirror import Mirror
+
+        try:
+            mirror = Mirror(self._connect(), stored, summary)
+            mirror.update()
+        finally:
+            self.close()
+        return Tracked(
+            ui_command(self._uri), runs_link(self._uri, mirror.experiment.id, mirror.view), mirror.n_new_runs
+        )
+
+    def _connect(self) -> Connection:
+        check, self._check = self._check, None
+        if check and not check.done() and (failure := check.result()):
+            raise failure
+        if not (self._connection and self._connection.is_alive()):
+            self._connection = Connection(self._uri)
+            self._connection.open()
+        return self._connection
+
+    def close(self) -> None:
+        """End the process that `check` started. `log` does so itself, and so does the interpreter's exit."""
+        connection, self._connection, self._check = self._connection, None, None
+        if connection:
+            connection.close()
+
+
+def _warn(error: RunError) -> None:
+    log.warning("%s The sweep goes on; `sweeps track` can log its results later.", error)

@@ -1,0 +1,50 @@
+"""Saved views of the runs table. Without one, MLflow folds the runs under their sweep and shows no metric."""
+
+import json
+from collections.abc import Iterable
+
+from sweeps.tracking.records import Record
+
+TAG = "mlflow.sharedViewState."
+_OURS = "sweep-"
+_MOST_KEPT = 20
+_METRICS = (
+    "final_error",
+    "mean_error",
+    "sensitivity",
+    "avg_incremental_accuracy",
+    "forgetting",
+    "knn_error",
+    "bayes_lower",
+    "bayes_upper",
+    "curriculum_total",
+)
+
+
+def view_key(sweep_id: str) -> str:
+    return f"{_OURS}{sweep_id}"
+
+
+def sweep_view(sweep_id: str, name: str, created: int, records: list[Record]) -> str:
+    """The runs of one sweep, with the metrics that it has."""
+    metrics = [key for key in _METRICS if any(key in record.metrics for record in records)]
+    columns = [f"metrics.`{key}`" for key in metrics] + ["tags.`role`"]
+    return _view(name, created, f"tags.sweep_id = '{sweep_id}' AND tags.role != 'trial'", columns)
+
+
+def all_sweeps_view() -> str:
+    """The configurations of every sweep in the experiment."""
+    columns = [f"metrics.`{key}`" for key in _METRICS[:4]] + ["params.`sweep`", "params.`kind`", "params.`dataset`"]
+    return _view("All sweeps", 0, "tags.role = 'configuration'", columns)
+
+
+def _view(name: str, created: int, where: str, columns: list[str]) -> str:
+    # Any filter unfolds the runs.
+    state = {"searchFilter": where, "selectedColumns": columns}
+    return json.dumps({"name": name, "createdAt": created, "state": json.dumps(state)})
+
+
+def surplus_views(tags: dict[str, str]) -> Iterable[str]:
+    """The tags of our oldest views. The UI lists all views, and limits their number."""
+    ours = [key for key in tags if key.startswith(TAG + _OURS)]
+    return sorted(ours, key=lambda key: json.loads(tags[key])["createdAt"])[:-_MOST_KEPT]

@@ -1,0 +1,184 @@
+"""What the runs carry and how they follow the results, on one real SQLite store."""
+
+import itertools
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from sweeps.tracking import views
+from sweeps.tracking.mirror import Mirror
+from sweeps.tracking.process import Connection
+from tests.sweeps.tracking.samples import FILES, artifacts, assert_mirrored, client, history, live_runs, sample
+
+
+@pytest.fixture(scope="module")
+def connection(tmp_path_factory):
+    connection = Connection(f"sqlite:///{tmp_path_factory.mktemp('store')}/Ann's données/mlflow.db")
+    connection.open()
+    yield connection
+    connection.close()
+
+
+@pytest.fixture
+def uri(connection):
+    return connection.uri
+
+
+class Killed(Exception):
+    pass
+
+
+@pytest.fixture
+def log(connection):
+    def log(stored, summary, killed_after=None):
+        """Returns the number of new runs, and the calls that it took."""
+        calls = []
+
+        def call(method, *args):
+            result = connection.call(method, *args)
+            calls.append(method.__name__)
+            if len([name for name in calls if name not in ("ensure_experiment", "search")]) == killed_after:
+                raise Killed
+            return result
+
+        mirror = Mirror(SimpleNamespace(uri=connection.uri, call=call), stored, summary)
+        mirror.update()
+        return mirror.n_new_runs, calls
+
+    return log
+
+
+def test_what_the_runs_carry(log, uri, tmp_path):
+    stored, summary = sample(tmp_path)
+    assert log(stored, summary)[0] == 3
+    assert_mirrored(uri, stored, summary)
+    runs = live_runs(uri, stored)
+    assert list(runs) == ["sample", "logistic", "lda"]
+    assert runs["lda"].data.params == {
+        "sweep": "sample",
+        "kind": "class-order",
+        "dataset": "digits",
+        "seed": "0",
+        "config": "lda",
+        "learner": "lda",
+        "learner_type": "online-logistic",
+        "learner.l2": "0.1",
+        "features.hog.cell": "[4, 4]",
+        "orders.count": "2",
+        "orders.increment": "1",
+    }
+    assert runs["lda"].data.tags["ordersweep_version"] == "1.2.3"
+    assert runs["lda"].inputs.dataset_inputs[0].dataset.name == "digits"
+    assert runs["sample"].data.tags["mlflow.note.content"] == r"- Teach \<b\> last."
+    files = Path(uri.removeprefix("sqlite:///")).parent / "mlruns" / runs["sample"].info.run_id / "artifacts"
+    assert (files / "report.html").read_bytes() == FILES["report.html"]
+    assert json.loads((files / "spec.json").read_text()) == stored.manifest.spec
+
+
+def test_an_unchanged_sweep_costs_two_queries(log, tmp_path):
+    results = sample(tmp_path, every_trial=True)
+    log(*results)
+    assert log(*results) == (0, ["ensure_experiment", "search"])
+
+
+def test_a_wider_sweep_supersedes_only_what_changed(log, uri, tmp_path):
+    first, summary = sample(tmp_path, {"same": 0.1, "changed": 0.2, "dropped": 0.3})
+    log(first, summary)
+    before = live_runs(uri, first)
+    errors, files = {"same": 0.1, "changed": 0.4, "added": 0.5}, {"figures/other.png": b"", "report.html": b""}
+    wider = sample(tmp_path, errors, sweep_id=first.manifest.sweep_id, files=files)
+    assert log(*wider)[0] == 2
+    assert_mirrored(uri, *wider)
+    after = live_runs(uri, first)
+    assert {name for name in after if name in before and after[name].info.run_id == before[name].info.run_id} == {
+        "sample",
+        "same",
+    }
+
+
+@pytest.mark.parametrize("changed", [False, True], ids=["new sweep", "changed sweep"])
+def test_a_kill_after_any_write_leaves_nothing_twice(log, uri, tmp_path, changed):
+    stored, summary = sample(tmp_path, {"lda": 1.0}, files={})
+    log(stored, summary)
+    for n_writes in itertools.count(1):
+        sweep_id = stored.manifest.sweep_id if changed else None
+        stored, summary = sample(tmp_path, {"lda": n_writes / 64}, sweep_id=sweep_id, files={})
+        try:
+            log(stored, summary, killed_after=n_writes)
+            break
+        except Killed:
+            log(stored, summary)
+            assert_mirrored(uri, stored, summary)
+    assert n_writes > 10
+
+
+def test_runs_that_were_deleted_or_made_twice_are_put_right(log, uri, tmp_path):
+    stored, summary = sample(tmp_path)
+    log(stored, summary)
+    runs = live_runs(uri, stored)
+    client(uri).create_run(runs["lda"].info.experiment_id, tags=runs["lda"].data.tags)
+    client(uri).delete_run(runs["logistic"].info.run_id)
+    client(uri).delete_run(runs["sample"].info.run_id)
+    assert log(stored, summary)[0] == 2
+    assert_mirrored(uri, stored, summary)
+    assert live_runs(uri, stored)["lda"].info.run_id == runs["lda"].info.run_id
+
+
+def test_a_deleted_experiment_stays_deleted(log, uri, tmp_path):
+    results = sample(tmp_path, experiment='Ann\'s "trial"')
+    log(*results)
+    client(uri).delete_experiment(client(uri).get_experiment_by_name('Ann\'s "trial"').experiment_id)
+    assert [log(*results)[0], log(*results)[0]] == [3, 0]
+    assert_mirrored(uri, *results)
+    assert client(uri).get_experiment_by_name('Ann\'s "trial" (2)').lifecycle_stage == "active"
+
+
+def test_users_text_survives(log, uri, tmp_path):
+    name = 'it\'s "k=1" `a/b` 100% <é>'
+    params = {"weights": {"a=1": 1, "a+1": 2, "../x": 3, "k" * 300: 4}, "note": "x" * 9000, "depth": None}
+    stored, summary = sample(tmp_path, {name: 0.5}, params=params)
+    log(stored, summary)
+    assert_mirrored(uri, stored, summary)
+    logged = live_runs(uri, stored)[name].data.params
+    assert (logged["config"], logged["learner.depth"]) == (name, "None")
+    assert sorted(value for key, value in logged.items() if key.startswith("learner.weights.")) == list("1234")
+
+
+def test_a_missing_figure_is_logged_once_it_is_back(log, uri, tmp_path):
+    stored, summary = sample(tmp_path)
+    stored.folder.delete("figures/curves.png")
+    log(stored, summary)
+    assert artifacts(uri, live_runs(uri, stored)["sample"]) == {"spec.json", "report.html"}
+    stored.folder.write("figures/curves.png", b"png")
+    log(stored, summary)
+    assert_mirrored(uri, stored, summary)
+
+
+def test_every_trial_becomes_a_run_and_the_cost_is_stated(log, uri, tmp_path, caplog):
+    stored, summary = sample(tmp_path, {"lda": 0.25}, n_points=500, every_trial=True)
+    n_writes = len(log(*sample(tmp_path, {"lda": 0.25}, every_trial=True))[1]) - 3
+    caplog.clear()
+    with pytest.raises(Killed):
+        log(stored, summary, killed_after=n_writes - 8)  # with the first trial's points logged, and its run still open
+    assert "logging 2 trials as MLflow runs takes about 1 s" in caplog.text
+    log(stored, summary)
+    runs = live_runs(uri, stored)
+    assert len(runs) == 4
+    finished, failed = runs["lda / trial random-0"], runs["lda / trial random-1"]
+    assert (finished.data.params["class_order"], finished.data.metrics["final_error"]) == ("b, a", 0.25)
+    curve = history(uri, finished, "error")
+    assert (len(curve), curve[0][0], curve[-1]) == (100, 1, (500, 0.25))
+    assert (failed.info.status, failed.data.tags["message"], failed.data.metrics) == ("FAILED", "No.", {})
+
+
+def test_only_our_oldest_views_are_dropped(log, uri, tmp_path):
+    experiment = client(uri).create_experiment("crowded", tmp_path.as_uri())
+    client(uri).set_experiment_tag(experiment, f"{views.TAG}mine", "the user's")
+    for number in range(22):
+        client(uri).set_experiment_tag(experiment, f"{views.TAG}sweep-{number}", views.sweep_view("x", "x", number, []))
+    log(*sample(tmp_path, experiment="crowded"))
+    kept = {key.removeprefix(views.TAG) for key in client(uri).get_experiment(experiment).tags}
+    assert {"mine", "sweep-2", "sweep-21"} <= kept
+    assert not {"sweep-0", "sweep-1"} & kept

@@ -1,0 +1,106 @@
+"""The tracker as a sweep uses it, with stores that need no server or whose server is out."""
+
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from sweeps.errors import RunError
+from sweeps.tracking import Tracker, resolve_uri
+from tests.servers import free_port, silent_server
+from tests.sweeps.tracking.samples import assert_mirrored, client, sample
+
+_SWEEP = """
+import logging, os, sys
+from sweeps.store.folder import Folder
+from sweeps.store.reader import Stored
+from sweeps.summary import Summary
+from sweeps.tracking import Tracker
+
+uri, folder, summary = sys.argv[1:]
+before = dict(os.environ)
+tracker = Tracker(uri)
+tracker.check()
+assert tracker.log(Stored(Folder.at(folder)), Summary.model_validate_json(summary)).n_new_runs == 3
+assert "mlflow" not in sys.modules and dict(os.environ) == before and not logging.getLogger().handlers
+"""
+
+
+def tracking_processes(parent):
+    return [child for child in parent.children() if "sweeps.tracking.process" in " ".join(child.cmdline())]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_sweeps_start_together_on_a_new_store_and_leave_their_process_untouched(tmp_path):
+    uri = resolve_uri(f"sqlite:///{tmp_path}/new store/mlflow.db", tmp_path)
+    sweeps = [sample(tmp_path) for _ in range(3)]
+    (cwd := tmp_path / "cwd").mkdir()
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-c", _SWEEP, uri, stored.folder.location, summary.model_dump_json()],
+            cwd=cwd,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        for stored, summary in sweeps
+    ]
+    assert [(process.communicate()[0], process.returncode) for process in processes] == [(b"", 0)] * 3
+    for results in sweeps:
+        assert_mirrored(uri, *results)
+    assert sorted(experiment.name for experiment in client(uri).search_experiments()) == ["Default", "ordersweep"]
+    assert not list(cwd.iterdir())
+
+
+def test_the_tracking_process_reports_no_usage_and_ends_with_a_killed_sweep(tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY", raising=False)
+    code = "import sys; from sweeps.tracking import Tracker; t = Tracker(sys.argv[1]); t.check(); print(); input()"
+    command = [sys.executable, "-u", "-c", code, f"sqlite:///{tmp_path}/mlflow.db"]
+    with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sweep:
+        sweep.stdout.readline()
+        [process] = tracking_processes(sweep)
+        assert process.environ()["MLFLOW_DISABLE_TELEMETRY"] == "true"
+        sweep.kill()
+
+    def has_ended():
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_until(has_ended)
+
+
+def test_a_server_that_is_down_gets_one_line_without_credentials(tmp_path, capfd):
+    address = f"127.0.0.1:{free_port()}"
+    tracker = Tracker(f"http://ann:hunter2@{address}")
+    tracker.check()
+    with pytest.raises(RunError) as failure:
+        tracker.log(*sample(tmp_path))
+    assert str(failure.value) == f"Cannot log to MLflow at http://{address}: Connection refused."
+    assert capfd.readouterr() == ("", "")
+    assert not tracking_processes(psutil.Process())
+
+
+def test_check_warns_of_a_silent_server_without_waiting_for_it(caplog, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
+    with silent_server() as url:
+        tracker = Tracker(url.replace("://", "://ann:hunter2@"))
+        tracker.check()
+        assert not caplog.records
+        wait_until(lambda: caplog.records)
+    assert f"Cannot log to MLflow at {url}: it gave no answer for 1 s. The sweep goes on" in caplog.text
+
+
+def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
+    (file := tmp_path / "mlflow.db").write_text("my notes" * 100)
+    with pytest.raises(RunError, match=r"mlflow\.db: .*not a database"):
+        Tracker(f"sqlite:///{file}").log(*sample(tmp_path))
+    assert file.read_text() == "my notes" * 100
