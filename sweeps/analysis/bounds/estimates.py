@@ -13,13 +13,16 @@ from numpy.typing import NDArray
 
 from sweeps.store.reader import Stored
 
-_BOUND_COLUMNS = ["knn_error", "lower", "upper"]
+_BOUND_COLUMNS = ["lower", "upper"]
 
 
 class Bounds(NamedTuple):
-    knn_error: float
     lower: float
     upper: float
+
+    @property
+    def knn_error(self) -> float:
+        return self.upper
 
 
 class Pair(NamedTuple):
@@ -60,7 +63,7 @@ class Config:
     k: int
     overall: Bounds | None = None  # of all classes together
     pair_classes: NDArray[np.intp] = field(default_factory=lambda: np.empty((0, 2), dtype=np.intp))
-    pair_bounds: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 3)))  # columns as in `Bounds`
+    pair_bounds: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)))  # lower, upper
     orders: list[Order] = field(default_factory=list)  # by initial size, then total
     by_rows: dict[int, Bounds] = field(default_factory=dict)
 
@@ -118,11 +121,11 @@ class Estimates:
     def confused_pairs(self, most: int) -> list[Pair]:
         """The lead's pairs with any error, the highest first."""
         pairs, bounds = self.lead.pair_classes, self.lead.pair_bounds
-        ranked = np.lexsort((pairs[:, 1], pairs[:, 0], -bounds[:, 0]))[:most]
+        ranked = np.lexsort((pairs[:, 1], pairs[:, 0], -bounds[:, 1]))[:most]
         return [
             Pair(self.classes[pairs[at, 0]], self.classes[pairs[at, 1]], Bounds(*bounds[at].tolist()))
             for at in ranked
-            if bounds[at, 0] > 0
+            if bounds[at, 1] > 0
         ]
 
 

@@ -77,7 +77,7 @@ def _caution(lead: Config, n_classes: int) -> str | None:
         if worst.total - best.total < _NARROW_RANGE * worst.total:
             share = 1 - best.total / worst.total
             return f"Warning: the best order's sum is only {share:.1%} below the worst's, so the order means little."
-    errors = lead.pair_bounds[:, 0]
+    errors = lead.pair_bounds[:, 1]
     if len(errors) > 1 and (n_tied := int(np.sum(errors - errors.min() <= TIE))) > _WIDE_TIE * len(errors):
         return (
             f"Warning: {n_tied:,} of {len(errors):,} class pairs tie at the lowest bound, so the start of the order "

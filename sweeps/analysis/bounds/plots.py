@@ -100,7 +100,7 @@ def _heat_map(config: Config, classes: Sequence[str]) -> Figure:
     n_classes = len(classes)
     lower = np.full((n_classes, n_classes), np.nan)
     first, second = config.pair_classes.T
-    lower[first, second] = lower[second, first] = config.pair_bounds[:, 1]
+    lower[first, second] = lower[second, first] = config.pair_bounds[:, 0]
     highest = np.nanmax(lower) or 0.01
 
     named = range(0, n_classes, 1 + (n_classes - 1) // _MOST_NAMED)
@@ -134,7 +134,7 @@ def _by_rows(configs: Sequence[Config]) -> Figure:
     handles: list[Line2D] = []
     for number, config in enumerate(configs):
         counts = list(config.by_rows)
-        _, lower, upper = np.array(list(config.by_rows.values())).T
+        lower, upper = np.array(list(config.by_rows.values())).T
         look = style.series(number, marker=True)
         handles += axes.plot(counts, upper, **{**look, "linestyle": "-"})
         axes.plot(counts, lower, **{**look, "linestyle": ":"}, markerfacecolor="white")

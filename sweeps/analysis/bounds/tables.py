@@ -11,8 +11,8 @@ _TERMINAL_ROWS = 30
 _TERMINAL_CLASSES = 30
 _SHORT_LIST = 12
 _MOST_PAIRS = 10
-_BOUND_COLUMNS = [Column(title=title, style="percent") for title in ("kNN error", "Lower bound", "Upper bound")]
-_ESTIMATED = "The bounds are estimates of the Bayes error."
+_BOUND_COLUMNS = [Column(title=title, style="percent") for title in ("Lower bound", "Upper bound")]
+_ESTIMATED = "Bounds on the Bayes error are estimates; the upper one is the leave-one-out kNN error."
 
 
 def tables(estimates: Estimates) -> list[Table]:
@@ -44,8 +44,7 @@ def _settings(estimates: Estimates) -> Table:
             Column(title="Best order's sum", style="number"),
         ],
         rows=rows,
-        caption=f"{_ESTIMATED} They come from the leave-one-out kNN error of all classes."
-        + (" Ranks hold within one k." if is_grid else ""),
+        caption=_ESTIMATED + (" Ranks hold within one k." if is_grid else ""),
         in_terminal=1 < len(rows) <= 2 * _TERMINAL_ROWS,
     )
 
@@ -55,7 +54,8 @@ def _greedy(estimates: Estimates) -> list[Table]:
     orders = estimates.lead.greedy
     caption = (
         "Each row starts from a set of classes with the lowest bound of its size, and always adds what keeps the "
-        f"bound lowest (Wenzel and Förstner 2009, algorithm 1). Sums compare only within one size. {_ESTIMATED}"
+        "bound lowest (Wenzel and Förstner 2009, algorithm 1). Sums compare only within one size. All are "
+        "estimated lower bounds on the Bayes error."
     )
     is_short = len(orders) <= _TERMINAL_ROWS and len(estimates.classes) <= _TERMINAL_CLASSES
     full = Table(

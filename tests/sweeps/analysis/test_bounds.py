@@ -80,7 +80,7 @@ def test_best_and_worst_say_whether_they_are_proven(analysis):
 
 
 def test_confused_pairs_are_ranked_and_error_free_ones_left_out(analysis):
-    rows = [(row["Class"] + row["Other class"], row["kNN error"]) for row in table_named(analysis, "confused_pairs")]
+    rows = [(row["Class"] + row["Other class"], row["Upper bound"]) for row in table_named(analysis, "confused_pairs")]
     assert rows == [("ad", 0.3), ("bc", 0.1), ("cd", 0.04), ("ab", 0.02)]
 
 
