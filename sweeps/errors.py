@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A spec, file or option that cannot be used. The message names the cause; the command exits with status 2."""
 
 
+class MissingFileError(InputError):
+    """A data file that is not where the spec says."""
+
+
 class RunError(RuntimeError):
     """The sweep stopped for an outside reason, such as a full disk. What was stored is safe; a rerun resumes."""
 

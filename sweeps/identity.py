@@ -15,3 +15,8 @@ def digest(*settings: object) -> str:
 def random_stream(seed: int, purpose: str, *numbers: int) -> np.random.Generator:
     """The generator for one purpose, such as the rows of order number 7."""
     return np.random.default_rng(int(digest(seed, purpose, *map(int, numbers)), 16))
+
+
+def learner_seed(seed: int, number: int) -> int:
+    """The same for every order, so that the spread over orders holds no spread over seeds."""
+    return int(digest(seed, "learner", number), 16) % 2**31

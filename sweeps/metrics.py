@@ -32,7 +32,9 @@ def backward_transfer(matrix: Floats) -> float:
     return float(np.mean(matrix[-1, :-1] - np.diag(matrix)[:-1]))
 
 
-def task_metrics(class_accuracy: Floats, n_test: NDArray[np.integer], task_of_class: NDArray[np.integer]) -> dict[str, float]:
+def task_metrics(
+    class_accuracy: Floats, n_test: NDArray[np.integer], task_of_class: NDArray[np.integer]
+) -> dict[str, float]:
     """The `trials` columns that need tasks. Every step must bring test rows of its own."""
     matrix = accuracy_matrix(class_accuracy, n_test, task_of_class)
     task_rows = np.bincount(task_of_class, weights=n_test)[: len(matrix)]

@@ -19,7 +19,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from sweeps.data import limits
-from sweeps.errors import InputError, did_you_mean
+from sweeps.errors import InputError, MissingFileError, did_you_mean
 from sweeps.spec.data import is_uri, without_credentials
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -127,12 +127,12 @@ def _find(place: str, key: str) -> list[File]:
         if re.search(r"[*?[]", "/".join(parts)):
             if matches := list(_matches(parent, parts) if parent else ()):
                 return matches
-            raise InputError(f"{key}: no file matches {shown}.")
+            raise MissingFileError(f"{key}: no file matches {shown}.")
         names = [child.name for child in parent.children()] if parent else []
     except (OSError, pa.ArrowException, UnicodeError) as error:
         raise InputError(f"{key}: {shown} cannot be read: {error}") from None
     hint = did_you_mean(parts[0], names, most_listed=0) if names else ""
-    raise InputError(f"{key}: {shown} does not exist. {hint if hint.endswith('?') else ''}".rstrip())
+    raise MissingFileError(f"{key}: {shown} does not exist. {hint if hint.endswith('?') else ''}".rstrip())
 
 
 def _on_file_system(place: str, key: str) -> File:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import fs
 
-from sweeps.errors import InputError
+from sweeps.errors import InputError, RunError
 from sweeps.uris import is_uri, without_credentials
 
 _UNFINISHED = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
@@ -44,12 +44,22 @@ class Folder:
     def __truediv__(self, name: str) -> "Folder":
         return Folder(self.system, f"{self.path}/{name}", f"{self.location}/{name}")
 
+    @contextmanager
+    def explaining_errors(self, error_type: type[Exception] = RunError, advice: str = "") -> Iterator[None]:
+        """Put the file system's errors in one line."""
+        try:
+            yield
+        except OSError as error:
+            raise error_type(
+                without_credentials(f"Cannot use {self.location}: {str(error).rstrip('.')}.{advice}")
+            ) from error
+
     def create(self) -> None:
         if self.is_local:  # object stores have no folders to make
             self.system.create_dir(self.path)
 
-    def entries(self, *, recursive: bool = False) -> list[fs.FileInfo]:
-        return self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True, recursive=recursive))
+    def entries(self) -> list[fs.FileInfo]:
+        return self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
 
     def has(self, name: str) -> bool:
         return self.system.get_file_info(f"{self.path}/{name}").is_file
@@ -77,8 +87,9 @@ class Folder:
         try:
             with self.system.open_output_stream(draft, compression=None) as file:
                 yield file
-                if self.is_local:
-                    os.fsync(file.fileno())
+            if self.is_local:
+                with Path(draft).open("rb+") as written:
+                    os.fsync(written.fileno())
         except BaseException:
             with suppress(OSError):
                 self.system.delete_file(draft)
@@ -96,6 +107,6 @@ class Folder:
 
     def delete_drafts(self) -> None:
         """Remove what `writing` left when its process was killed."""
-        for entry in self.entries(recursive=True):
+        for entry in self.entries():
             if entry.is_file and _UNFINISHED.fullmatch(entry.base_name):
                 self.system.delete_file(entry.path)

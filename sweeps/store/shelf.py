@@ -72,6 +72,8 @@ class Shelf:
         survey = self.survey()
         for file in sorted(survey.leftovers, key=lambda file: not file.startswith("trials/")):
             self.folder.delete(file)
+        for table in self.tables:
+            (self.folder / table).delete_drafts()
         return survey
 
     def read(self, batches: Iterable[Batch], table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:

@@ -1,0 +1,4 @@
+from sweeps.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="sweeps")

@@ -1,0 +1,54 @@
+"""The command `sweeps`. It parses, calls and prints; each command imports what it needs when it runs."""
+
+import logging
+import signal
+import sys
+from typing import Any
+
+import click
+
+from sweeps import __version__
+from sweeps.cli.curriculum import curriculum
+from sweeps.cli.folders import report, track
+from sweeps.cli.run import presets, run
+from sweeps.errors import InputError, RunError
+from sweeps.uris import without_credentials
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + without_credentials(record.getMessage()), file=sys.stderr, flush=True)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        log, messages = logging.getLogger("sweeps"), _Messages()
+        log.addHandler(messages)
+        log.setLevel(logging.INFO)
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except (InputError, RunError) as error:
+            click.echo(f"Error: {without_credentials(str(error))}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+        except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
+            resumes = " Finished trials are kept, and the same command resumes." * (ctx.invoked_subcommand == "run")
+            click.echo(f"Interrupted.{resumes}", err=True)
+            ctx.exit(130)
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+            log.removeHandler(messages)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[run, presets, curriculum, report, track],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="ordersweep")
+def main() -> None:
+    """How much does training order matter to an incremental learner, and which order is best?
+
+    Start with: sweeps run quickstart
+    """

@@ -1,0 +1,67 @@
+"""`sweeps report` and `sweeps track`, which work on a results folder, and how their outcomes print."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from sweeps.store.folder import Folder
+    from sweeps.summary import Summary
+    from sweeps.tracking import Tracked
+
+tracking_uri_option = click.option(
+    "--tracking-uri",
+    metavar="URI",
+    help="The MLflow store.  [default: MLFLOW_TRACKING_URI, or else sqlite:///mlflow.db]",
+)
+
+
+@click.command()
+@click.argument("location", metavar="DIR")
+def report(location: str) -> None:
+    """Rebuild the figures, tables and report.html from Parquet."""
+    from sweeps.packages import prefer_own_packages
+    from sweeps.reporting import rebuild_report
+    from sweeps.store.folder import Folder
+    from sweeps.store.reader import Stored
+
+    prefer_own_packages()
+    folder = Folder.at(location)
+    with folder.explaining_errors():
+        print_report(rebuild_report(Stored(folder)), folder)
+
+
+@click.command()
+@click.argument("location", metavar="DIR")
+@tracking_uri_option
+def track(location: str, tracking_uri: str | None) -> None:
+    """Log whatever MLflow lacks of a sweep."""
+    from sweeps.packages import prefer_own_packages
+    from sweeps.places import tracking_store
+    from sweeps.reporting import current_summary
+    from sweeps.store.folder import Folder
+    from sweeps.store.reader import Stored
+    from sweeps.tracking import Tracker
+
+    prefer_own_packages()
+    folder = Folder.at(location)
+    tracker = Tracker(tracking_store(tracking_uri, folder))
+    with folder.explaining_errors():
+        stored = Stored(folder)
+        tracked = tracker.log(stored, current_summary(stored))
+    click.echo(f"New runs in MLflow: {tracked.n_new_runs}")
+    print_links(tracked)
+
+
+def print_report(summary: "Summary", folder: "Folder") -> None:
+    from sweeps.reports.terminal import print_summary
+
+    print_summary(summary)
+    click.echo(f"Results: {folder.location}\nReport:  {folder.location}/report.html")
+
+
+def print_links(tracked: "Tracked") -> None:
+    if tracked.ui_command:
+        click.echo(f"To compare in MLflow, start its UI:\n  {tracked.ui_command}\nand open:\n  {tracked.link}")
+    else:
+        click.echo(f"MLflow:  {tracked.link}")

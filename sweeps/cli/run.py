@@ -1,0 +1,119 @@
+"""`sweeps run` and `sweeps presets`."""
+
+import logging
+import time
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sweeps import presets as known
+from sweeps.cli.folders import print_links, print_report, tracking_uri_option
+from sweeps.errors import InputError
+
+if TYPE_CHECKING:
+    from sweeps.spec.loading import LoadedSpec
+
+log = logging.getLogger(__name__)
+set_option = click.option(
+    "--set", "changes", metavar="KEY=VALUE", multiple=True, help="Change a key of the spec, as in orders.count=20."
+)
+
+
+@click.command()
+@click.argument("source", metavar="SPEC|PRESET")
+@click.option("--out", metavar="DIR|URI", help="Where results go.  [default: results/NAME]")
+@set_option
+@click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="For a preset: a folder with local copies of its datasets.",
+)
+@click.option(
+    "--executor", type=click.Choice(["ray", "serial"], case_sensitive=False), default="ray", show_default=True
+)
+@click.option("--address", metavar="ADDR", help="A running Ray cluster: auto, or HOST:6379.  [default: start one here]")
+@click.option("--max-cpus", type=click.IntRange(min=1), metavar="N", help="Use at most this many CPUs.")
+@tracking_uri_option
+@click.option("--no-tracking", is_flag=True, help="Log nothing to MLflow.")
+@click.option("--dry-run", is_flag=True, help="Show how the data is read and what would run, and stop.")
+@click.pass_context
+def run(
+    context: click.Context,
+    source: str,
+    out: str | None,
+    changes: tuple[str, ...],
+    data: Path | None,
+    executor: str,
+    address: str | None,
+    max_cpus: int | None,
+    tracking_uri: str | None,
+    no_tracking: bool,
+    dry_run: bool,
+) -> None:
+    """Run a sweep, or resume it. A paper's name runs all its presets in turn."""
+    from sweeps.execution.options import Execution
+
+    if tracking_uri and no_tracking:
+        raise InputError("--tracking-uri and --no-tracking contradict each other.")
+    is_paper = source in known.PAPERS and not Path(source).is_file()
+    specs, execution = _load(source, changes, data, is_paper=is_paper), Execution(executor, address, max_cpus)
+    for loaded in specs:
+        execution.check(loaded.spec.resources)
+
+    from sweeps.packages import prefer_own_packages
+    from sweeps.places import results_folder, tracking_store
+
+    parent = results_folder(out, source) if is_paper else None
+    folders = [parent / each.spec.name if parent else results_folder(out, each.spec.name) for each in specs]
+    store = None if no_tracking else tracking_store(tracking_uri, parent or folders[0])
+
+    prefer_own_packages()
+    from sweeps.dry_run import describe
+    from sweeps.running import run_and_track
+    from sweeps.sweep import Sweep
+
+    start, n_failed = time.monotonic(), 0
+    sweeps = [Sweep(loaded) for loaded in specs]
+    for sweep, folder in zip(sweeps, folders, strict=True):
+        if is_paper:
+            click.echo(f"\n== {sweep.spec.name} ==\n")
+        if dry_run:
+            click.echo("\n".join(describe(sweep, folder)))
+            continue
+        finished = run_and_track(sweep, folder, execution, store)
+        n_failed += finished.n_failed
+        print_report(finished.summary, folder)
+        if finished.tracked:
+            print_links(finished.tracked)
+    if is_paper and not dry_run:
+        log.info("%d sweeps took %s.", len(sweeps), timedelta(seconds=round(time.monotonic() - start)))
+    context.exit(1 if n_failed else 0)
+
+
+def _load(source: str, changes: tuple[str, ...], data: Path | None, *, is_paper: bool) -> list["LoadedSpec"]:
+    from sweeps.spec.loading import load_spec
+
+    if not is_paper:
+        return [load_spec(source, changes, data)]
+    specs = []
+    for name in known.of_paper(source):
+        if lacking := known.lacking_folder(name, data or Path.cwd()):
+            log.warning("Skipping %s: it needs the image folder %s, which OpenML does not have.", name, lacking)
+        else:
+            specs.append(load_spec(name, changes, data))
+    return specs
+
+
+@click.command()
+@click.argument("name", required=False)
+def presets(name: str | None) -> None:
+    """List the presets, or print one to start from."""
+    if name:
+        click.echo(known.text(name), nl=False)
+        return
+    lines = {each: known.headline(each) for each in known.names()}
+    lines |= {paper: f"All presets of {authors}, in turn" for paper, authors in known.PAPERS.items()}
+    for each, line in lines.items():
+        click.echo(f"{each:<{max(map(len, lines)) + 2}}{line}")

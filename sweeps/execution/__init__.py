@@ -1,0 +1,1 @@
+"""Runs items in batches, on Ray or in this process. Nothing here knows what an item is."""

@@ -1,0 +1,48 @@
+"""Where a sweep runs, checked before anything starts."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+from sweeps.errors import InputError
+from sweeps.execution.scheduler import Backend
+from sweeps.execution.serial import SerialBackend
+from sweeps.execution.tasks import can_limit_time
+from sweeps.spec.model import ResourceSpec
+from sweeps.uris import without_credentials
+
+
+@dataclass(frozen=True)
+class Execution:
+    executor: str = "ray"
+    address: str | None = None
+    max_cpus: int | None = None
+
+    def check(self, resources: ResourceSpec) -> None:
+        if self.executor not in ("ray", "serial"):
+            raise InputError(f"There is no executor {self.executor!r}. Choose ray or serial.")
+        if self.max_cpus is not None and self.max_cpus < resources.cpus:
+            raise InputError(f"--max-cpus {self.max_cpus} is less than one trial needs ({resources.cpus}).")
+        if self.executor == "serial":
+            if self.address:
+                raise InputError("--address names a Ray cluster, which --executor serial does not use.")
+            if resources.time_limit and not can_limit_time():
+                raise InputError("resources.time_limit needs the main thread of a Unix system when the run is serial.")
+        elif (address := self._address()) and (
+            address.startswith(("http://", "https://")) or address.endswith(":8265")
+        ):
+            raise InputError(
+                f"{without_credentials(address)} is a dashboard's URL, which takes jobs. Use: ray job submit --address "
+                "URL --working-dir . -- python -m sweeps run SPEC --out /absolute/folder. "
+                "--address takes auto or HOST:6379."
+            )
+
+    def backend(self, resources: ResourceSpec) -> AbstractContextManager[Backend]:
+        if self.executor == "serial":
+            return nullcontext(SerialBackend())
+        from sweeps.execution.ray_backend import ray_backend
+
+        return ray_backend(self._address(), self.max_cpus, resources)
+
+    def _address(self) -> str | None:
+        return self.address or os.environ.get("RAY_ADDRESS") or None

@@ -1,0 +1,153 @@
+"""Batches as Ray tasks. No other module imports Ray."""
+
+import logging
+import os
+import pickle
+import time
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from sweeps.errors import InputError, RunError
+from sweeps.execution.environment import environment, loopback_variables
+from sweeps.execution.tasks import Done, Lost, Task, run_batch
+from sweeps.execution.threads import limited_threads
+from sweeps.packages import prefer_own_packages
+from sweeps.spec.model import ResourceSpec
+
+# Under `uv run`, Ray would upload the current folder and build a new environment for each worker.
+with environment({"RAY_ENABLE_UV_RUN_RUNTIME_ENV": os.environ.get("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")}):
+    import ray
+
+log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_LOOKS = 2.0
+_SECONDS_BEFORE_WAITING_NOTICE = 30.0
+_DEMAND_WITHOUT_WORKERS = 8  # an autoscaler grows on pending tasks
+
+
+@contextmanager
+def ray_backend(address: str | None, max_cpus: int | None, resources: ResourceSpec) -> Iterator["RayBackend"]:
+    """Use the open connection and leave it open; or else connect to `address`; or else start a head."""
+    with ExitStack() as stack:
+        home = None
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            if address in (None, "local"):
+                home = str(Path.home())
+                _start_head(stack.enter_context(loopback_variables()), max_cpus)
+                stack.callback(ray.shutdown)  # before its home is removed
+            else:
+                _connect(address)
+        backend = RayBackend(resources, max_cpus, home)
+        if home and not backend.slots():
+            raise InputError(f"resources: a trial asks for {backend.demand}, which is more than this machine offers.")
+        yield backend
+        if len(backend.nodes) > 1:
+            log.info("Tasks ran on %d nodes.", len(backend.nodes))
+
+
+def _start_head(variables: dict[str, str], max_cpus: int | None) -> None:
+    log.info("Starting Ray on this machine.")
+    constants = ray._private.ray_constants  # Ray read the variable for this when it was imported
+    previous, constants.ENABLE_RAY_CLUSTER = constants.ENABLE_RAY_CLUSTER, False
+    cpus = max_cpus and min(max_cpus, os.cpu_count() or 1)
+    try:
+        with environment(variables):
+            ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+    finally:
+        constants.ENABLE_RAY_CLUSTER = previous
+
+
+def _connect(address: str | None) -> None:
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, ValueError, ray.exceptions.RayError) as error:
+        raise InputError(f"Cannot connect to Ray at {address}: {error}") from None
+
+
+class RayBackend:
+    max_batch = 1000
+
+    def __init__(self, resources: ResourceSpec, max_cpus: int | None, home: str | None) -> None:
+        self._cpus, self._max_cpus, self._home = resources.cpus, max_cpus, home
+        self._memory = int((resources.memory_gb or 0) * 2**30)
+        self.demand = f"{self._cpus} CPUs" + (f" and {resources.memory_gb:g} GB" if self._memory else "")
+        self.nodes: set[str] = set()
+        # The scheduler retries, not Ray: it must see each crash in order to find the trial that causes it.
+        self._remote = ray.remote(num_cpus=self._cpus, memory=self._memory or None, max_retries=0)(_work)
+        self._shared: dict[int, Any] = {}
+        self._in_flight: list[Any] = []
+        self._slots, self._looked, self._noticed = 0, float("-inf"), time.monotonic()
+
+    def slots(self) -> int:
+        """How many tasks the nodes that are alive can run at once."""
+        if (now := time.monotonic()) - self._looked > _SECONDS_BETWEEN_LOOKS:
+            offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+            self._slots, self._looked = sum(map(self._slots_of, offers)), now
+            if not self._slots and now - self._noticed > _SECONDS_BEFORE_WAITING_NOTICE:
+                log.warning("Waiting for a node with %s: the cluster has none at present.", self.demand)
+                self._noticed = now
+        return self._slots
+
+    def _slots_of(self, offer: dict[str, float]) -> int:
+        by_cpus = offer.get("CPU", 0) // self._cpus
+        return int(min(by_cpus, offer.get("memory", 0) // self._memory) if self._memory else by_cpus)
+
+    def capacity(self) -> int:
+        wanted = 2 * self.slots() or _DEMAND_WITHOUT_WORKERS  # one batch running, and one at hand
+        return min(wanted, self._max_cpus // self._cpus) if self._max_cpus and not self._home else wanted
+
+    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None) -> Hashable:
+        if id(task) not in self._shared:
+            self._shared[id(task)] = ray.put(task)
+        # In a list and as bytes, so that Ray unpacks neither before the worker has set itself up.
+        handle = self._remote.remote([self._shared[id(task)]], pickle.dumps(items), time_limit, self._cpus, self._home)
+        self._in_flight.append(handle)
+        return handle
+
+    def collect(self, timeout: float) -> list[tuple[Hashable, Done | Lost]]:
+        if not self._in_flight:
+            return []
+        ray.wait(self._in_flight, timeout=timeout)
+        ready, self._in_flight = ray.wait(self._in_flight, num_returns=len(self._in_flight), timeout=0)
+        return [(handle, self._result(handle)) for handle in ready]
+
+    def _result(self, handle: Any) -> Done | Lost:
+        errors = ray.exceptions
+        try:
+            node, done = ray.get(handle)
+        except errors.RayTaskError as error:
+            raise RunError(f"A worker could not run trials: {error.cause!r}") from error
+        except errors.WorkerCrashedError:
+            return Lost("crashed", suspicious=True)
+        except errors.OutOfMemoryError:
+            return Lost("ran out of memory", suspicious=True)
+        except (errors.NodeDiedError, errors.ObjectLostError):
+            return Lost("lost its node", suspicious=False)
+        except errors.RayError as error:
+            raise RunError(f"Ray could not run trials: {error}") from error
+        self.nodes.add(node)
+        return done
+
+    def release(self) -> None:
+        for handle in self._in_flight:
+            ray.cancel(handle, force=True)
+        self._in_flight, self._shared = [], {}
+
+
+def _work(task: list[Any], items: bytes, time_limit: float | None, cpus: int, home: str | None) -> tuple[str, Done]:
+    if home:
+        os.environ.update(HOME=home, USERPROFILE=home)
+    prefer_own_packages()
+    shared = _fetch(task[0])
+    with limited_threads(cpus):
+        done = run_batch(shared, pickle.loads(items), time_limit, own_process=True)
+    return ray.get_runtime_context().get_node_id(), done
+
+
+@lru_cache(maxsize=1)
+def _fetch(task: Any) -> Task:
+    """Keeping the task keeps what it has computed, such as a Gram matrix."""
+    return ray.get(task)

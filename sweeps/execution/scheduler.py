@@ -1,0 +1,129 @@
+"""Cuts queues of items into batches, bounds those in flight, and finds the item that kills its process."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from sweeps.execution.progress import Progress
+from sweeps.execution.tasks import Done, Lost, Outcome, Task
+
+_TARGET_SECONDS = 0.5  # a few hundred times the cost of a Ray task
+_CRASHES_BEFORE_FAILURE = 3
+
+
+class Backend(Protocol):
+    max_batch: int
+
+    def capacity(self) -> int:
+        """How many batches to keep in flight now."""
+
+    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None) -> Hashable: ...
+
+    def collect(self, timeout: float) -> list[tuple[Hashable, Done | Lost]]:
+        """The batches that have ended, after waiting at most `timeout` seconds for one."""
+
+    def release(self) -> None:
+        """Cancel what is in flight, and forget the tasks."""
+
+
+class Queue:
+    """Items of one task that take about equally long."""
+
+    def __init__(self, task: Task, items: Sequence[Any]) -> None:
+        self.task = task
+        self.waiting = deque(items)
+        self.size = self.unfinished = len(items)
+        self.seconds_each: float | None = None
+
+
+@dataclass(frozen=True)
+class _Batch:
+    queue: Queue
+    items: Sequence[Any]
+    crashes: int = 0
+
+
+class Scheduler:
+    def __init__(
+        self,
+        backend: Backend,
+        queues: Sequence[Queue],
+        deliver: Callable[[Any], None],
+        time_limit: float | None = None,
+    ) -> None:
+        self._backend, self._queues, self._deliver, self._time_limit = backend, queues, deliver, time_limit
+        # One task after another, so that a worker holds few tasks' arrays at a time.
+        by_task: dict[int, list[Queue]] = {}
+        for queue in queues:
+            by_task.setdefault(id(queue.task), []).append(queue)
+        self._by_task = list(by_task.values())
+        self._suspects: deque[_Batch] = deque()
+        self._in_flight: dict[Hashable, _Batch] = {}
+        self._n_done = 0
+        self._worked_seconds = 0.0
+
+    def run(self, title: str) -> None:
+        with Progress(title, sum(queue.size for queue in self._queues)) as progress:
+            try:
+                while self._fill():
+                    self._collect(timeout=1.0)
+                    progress.update(self._n_done, self._share_done)
+            except (KeyboardInterrupt, SystemExit):
+                self._collect(timeout=0.0)
+                raise
+            finally:
+                self._backend.release()
+
+    def _fill(self) -> bool:
+        capacity = self._backend.capacity()
+        while len(self._in_flight) < capacity and (batch := self._next_batch(capacity)):
+            self._in_flight[self._backend.submit(batch.queue.task, batch.items, self._time_limit)] = batch
+        return bool(self._in_flight)
+
+    def _next_batch(self, capacity: int) -> _Batch | None:
+        if self._suspects:
+            return self._suspects.popleft()
+        for queues in self._by_task:
+            # The queue that lags most: all are timed early, and an interrupted sweep has orders for every learner.
+            queue = max(queues, key=lambda queue: len(queue.waiting) / max(queue.size, 1))
+            if queue.waiting:
+                filling = 1 if queue.seconds_each is None else _TARGET_SECONDS / max(queue.seconds_each, 1e-6)
+                size = math.ceil(min(filling, len(queue.waiting) / capacity, self._backend.max_batch))
+                return _Batch(queue, [queue.waiting.popleft() for _ in range(size)])
+        return None
+
+    def _collect(self, timeout: float) -> None:
+        for handle, result in self._backend.collect(timeout):
+            if (batch := self._in_flight.pop(handle, None)) is None:
+                continue
+            if isinstance(result, Done):
+                batch.queue.seconds_each = result.seconds / result.count
+                batch.queue.waiting.extendleft(reversed(batch.items[result.count :]))
+                self._finish(batch.queue, result)
+            elif not result.suspicious:
+                self._suspects.append(batch)
+            elif len(batch.items) > 1:
+                self._suspects.extend(_Batch(batch.queue, [item]) for item in batch.items)
+            elif batch.crashes + 1 < _CRASHES_BEFORE_FAILURE:
+                self._suspects.append(_Batch(batch.queue, batch.items, batch.crashes + 1))
+            else:
+                self._give_up(batch, result.reason)
+
+    def _give_up(self, batch: _Batch, reason: str) -> None:
+        limit = f", or was ended at the time limit of {self._time_limit:g} s," if self._time_limit else ""
+        failure = f"Its process {reason}{limit} on each of {_CRASHES_BEFORE_FAILURE} attempts."
+        self._finish(batch.queue, Done(1, 0.0, batch.queue.task.gather([Outcome(batch.items[0], failure=failure)])))
+
+    def _finish(self, queue: Queue, done: Done) -> None:
+        self._deliver(done.gathered)
+        queue.unfinished -= done.count
+        self._n_done += done.count
+        self._worked_seconds += done.seconds
+
+    def _share_done(self) -> float:
+        """By time, not by count: one learner's trials may take a thousand times as long as another's."""
+        typical = self._worked_seconds / max(self._n_done, 1)
+        left = sum(queue.unfinished * (queue.seconds_each or typical) for queue in self._queues)
+        return self._worked_seconds / max(self._worked_seconds + left, 1e-9)

@@ -1,0 +1,28 @@
+"""Runs everything in this process, where a debugger can follow."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from sweeps.execution.tasks import Done, Lost, Task, run_batch
+
+
+class SerialBackend:
+    max_batch = 1  # there is no overhead to spread, and Ctrl-C then loses only the item that it interrupts
+
+    def __init__(self) -> None:
+        self._ended: list[tuple[Hashable, Done | Lost]] = []
+
+    def capacity(self) -> int:
+        return 1
+
+    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None) -> Hashable:
+        handle = object()
+        self._ended.append((handle, run_batch(task, items, time_limit, own_process=False)))
+        return handle
+
+    def collect(self, timeout: float) -> list[tuple[Hashable, Done | Lost]]:
+        ended, self._ended = self._ended, []
+        return ended
+
+    def release(self) -> None:
+        self._ended = []

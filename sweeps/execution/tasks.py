@@ -1,0 +1,101 @@
+"""What a worker does with one batch of items. Ray and the serial executor run this same code."""
+
+import faulthandler
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, Protocol
+
+# A batch that proves slow hands back what it has, so that finished work is soon written.
+_BATCH_SECONDS = 3.0
+_SECONDS_BEFORE_KILL = 3.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    item: Any
+    value: Any = None
+    failure: str | None = None
+    seconds: float = 0.0
+
+
+class Task(Protocol):
+    """Shared once with each worker, which keeps it between batches."""
+
+    def warm_up(self, item: Any) -> None: ...
+
+    def run(self, item: Any) -> Any: ...
+
+    def gather(self, outcomes: Sequence[Outcome]) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Done:
+    """The first `count` items of a batch have run."""
+
+    count: int
+    seconds: float
+    gathered: Any
+
+
+@dataclass(frozen=True)
+class Lost:
+    """A batch's process or node died."""
+
+    reason: str
+    suspicious: bool  # an item may have been the cause
+
+
+class TimeLimitExceeded(BaseException):
+    """Not an `Exception`, so that a learner's own handlers let it through."""
+
+
+def run_batch(task: Task, items: Sequence[Any], time_limit: float | None, *, own_process: bool) -> Done:
+    """`own_process` says that this process may be ended, and will be replaced."""
+    failures = (Exception, TimeLimitExceeded) if own_process else (Exception, TimeLimitExceeded, SystemExit)
+    outcomes: list[Outcome] = []
+    seconds = 0.0
+    for item in items:
+        value, failure, start = None, None, time.perf_counter()
+        try:
+            task.warm_up(item)
+            start = time.perf_counter()
+            with _limited(time_limit, own_process):
+                value = task.run(item)
+        except failures as error:
+            failure = f"{type(error).__name__}: {error}"[:2000].encode(errors="replace").decode()
+        outcomes.append(Outcome(item, value, failure, time.perf_counter() - start))
+        if (seconds := seconds + outcomes[-1].seconds) > _BATCH_SECONDS:
+            break
+    return Done(len(outcomes), seconds, task.gather(outcomes))
+
+
+def can_limit_time() -> bool:
+    return hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def _limited(seconds: float | None, own_process: bool) -> Iterator[None]:
+    if seconds is None:
+        yield
+        return
+
+    def expire(_signal: int, _frame: FrameType | None) -> None:
+        raise TimeLimitExceeded(f"passed the time limit of {seconds:g} s")
+
+    previous = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    if own_process:  # compiled code never sees the signal, but this watchdog needs no interpreter
+        faulthandler.dump_traceback_later(seconds + _SECONDS_BEFORE_KILL, exit=True, file=sys.__stderr__ or 2)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+        if own_process:
+            faulthandler.cancel_dump_traceback_later()

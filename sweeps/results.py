@@ -1,0 +1,90 @@
+"""A sweep's results as DataFrames."""
+
+import itertools
+from typing import Any
+
+import pandas as pd
+
+from sweeps.errors import InputError, did_you_mean
+from sweeps.reports.saved import read_summary
+from sweeps.store.reader import Stored
+
+
+class Results:
+    """Each of the kind's `tables` is an attribute, such as `results.trials`, and is read when first asked for."""
+
+    def __init__(self, stored: Stored) -> None:
+        self._stored = stored
+        self._frames: dict[str, pd.DataFrame] = {}
+        self.location: str = stored.folder.location
+        self.spec: dict[str, Any] = stored.manifest.spec
+        self.classes: list[str] = stored.manifest.classes
+        self.tables: list[str] = stored.manifest.tables
+
+    def __getitem__(self, table: str) -> pd.DataFrame:
+        if table not in self.tables:
+            raise KeyError(f"This sweep has no table {table!r}. {did_you_mean(table, self.tables)}")
+        if table not in self._frames:
+            self._frames[table] = self._stored.trials.copy() if table == "trials" else self._stored.frame(table)
+        return self._frames[table]
+
+    def __getattr__(self, table: str) -> pd.DataFrame:
+        if table not in vars(self).get("tables", ()):
+            raise AttributeError(f"Results has no attribute or table {table!r}")
+        return self[table]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.tables]
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.spec['name']!r} in {self.location}: {', '.join(self.tables)}>"
+
+    @property
+    def findings(self) -> list[str]:
+        """The report's opening sentences; none while the report is missing or out of date."""
+        saved = read_summary(self._stored.folder)
+        return saved.findings if saved and saved.state == self._stored.state else []
+
+    def easiest_order(self, config: str | None = None) -> list[list[int]]:
+        """The best class order of those run, or by bounds, as indices into `classes`: one list for each task."""
+        return self._order(config, easiest=True)
+
+    def hardest_order(self, config: str | None = None) -> list[list[int]]:
+        """As `easiest_order`, for the worst."""
+        return self._order(config, easiest=False)
+
+    def _order(self, config: str | None, *, easiest: bool) -> list[list[int]]:
+        trials = self._trials_of(config)
+        if self.spec["kind"] == "bounds":
+            methods = ("optimal", "easiest") if easiest else ("worst", "hardest")
+            found = self["curricula"][
+                self["curricula"]["trial_id"].isin(trials["trial_id"]) & self["curricula"]["method"].isin(methods)
+            ]
+            if found.empty:
+                raise InputError("The curricula have not been computed yet. Run the sweep again.")
+            row = found.iloc[0]
+            tasks = [
+                row["initial"],
+                *(row["added"][at : at + row["increment"]] for at in range(0, len(row["added"]), row["increment"])),
+            ]
+        elif self.spec["kind"] == "class-order":
+            trials = trials.dropna(subset="class_order")
+            accuracy = trials.groupby("order_id", sort=False)["avg_incremental_accuracy"].mean()
+            if accuracy.empty:
+                raise InputError("No order has been run yet. Run the sweep again.")
+            row = trials[trials["order_id"] == (accuracy.idxmax() if easiest else accuracy.idxmin())].iloc[0]
+            tasks = [row["class_order"][a:b] for a, b in itertools.pairwise([0, *row["task_sizes"].cumsum()])]
+        else:
+            raise InputError(f"A sweep of the kind {self.spec['kind']} has no class orders.")
+        return [[self.classes.index(label) for label in task] for task in tasks]
+
+    def _trials_of(self, config: str | None) -> pd.DataFrame:
+        trials, configs = self._stored.trials, self._stored.manifest.configs
+        if config is None:
+            plain = list(trials["config"][trials["variant"].isna()].unique()) or configs
+            if len(plain) > 1:
+                raise InputError(f"This sweep has several configurations. Name one: {', '.join(map(repr, plain))}.")
+            config = plain[0]
+        if config not in configs:
+            raise InputError(f"There is no configuration {config!r}. {did_you_mean(config, configs)}")
+        return trials[(trials["config"] == config) & (trials["status"] == "ok")]

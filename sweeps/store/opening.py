@@ -1,0 +1,94 @@
+"""Takes a folder for a sweep: a new one, or one that holds the same kind of sweep on the same data."""
+
+import platform
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from sweeps import __version__
+from sweeps.data import Dataset
+from sweeps.errors import InputError
+from sweeps.spec.loading import LoadedSpec
+from sweeps.store import manifest as manifests
+from sweeps.store.folder import Folder
+from sweeps.store.manifest import DataFacts, Manifest
+from sweeps.store.reader import CLASS_IMAGES
+from sweeps.trial import Trial
+
+_PACKAGES = ("numpy", "scipy", "scikit-learn", "scikit-image", "numba", "pandas", "pyarrow", "ray", "mlflow")
+_REPORT_FILES = ("report.html", "summary.json", "figures", "tables")
+
+
+def new_manifest(loaded: LoadedSpec, dataset: Dataset, tables: Sequence[str], plan: Sequence[Trial]) -> Manifest:
+    return Manifest(
+        sweep_id=uuid.uuid4().hex,
+        name=loaded.spec.name,
+        kind=loaded.spec.kind,
+        spec=loaded.resolved(),
+        classes=list(dataset.classes),
+        fingerprint=dataset.fingerprint,
+        data=DataFacts(
+            name=dataset.name,
+            n_rows=len(dataset.y),
+            n_features=dataset.n_features,
+            class_counts=np.bincount(dataset.y).tolist(),
+            notes=dataset.notes,
+            warnings=dataset.warnings,
+        ),
+        configs=list(dict.fromkeys(trial.config.name for trial in plan)),
+        tables=["trials", *tables],
+        n_planned=len(plan),
+        versions={"ordersweep": __version__, "python": platform.python_version(), **_versions()},
+    )
+
+
+def claim(folder: Folder, manifest: Manifest) -> Manifest:
+    """The manifest to write here, which keeps the folder's `sweep_id`. Changes nothing; refuses another's folder."""
+    if not folder.has(manifests.FILE):
+        present = {entry.base_name for entry in folder.entries()} & {*manifest.tables, *_REPORT_FILES}
+        if present and not any(entry.base_name.startswith("part-") for entry in (folder / "trials").entries()):
+            raise InputError(
+                f"{folder.location} holds no sweep, and its {min(present)!r} is in the way. Choose another --out."
+            )
+        return manifest
+    old = manifests.read_manifest(folder)
+    if difference := _difference(old, manifest):
+        raise InputError(f"{folder.location} holds {difference}. Choose another --out, or move that folder away.")
+    return manifest.model_copy(update={"sweep_id": old.sweep_id})
+
+
+def write_class_images(folder: Folder, classes: Sequence[str], images: NDArray[Any] | None) -> None:
+    if images is not None:
+        with folder.writing(CLASS_IMAGES) as sink:
+            pq.write_table(pa.table({"label": classes, "pixels": images.tolist()}), sink, compression="zstd")
+
+
+def _difference(old: Manifest, new: Manifest) -> str | None:
+    if old.kind != new.kind:
+        return f"a sweep of the kind {old.kind}, and this one is of the kind {new.kind}"
+    if old.fingerprint == new.fingerprint:
+        return None
+    for what, before, now in (
+        ("classes", old.classes, new.classes),
+        ("rows", old.data.n_rows, new.data.n_rows),
+        ("features", old.data.n_features, new.data.n_features),
+        ("rows by class", old.data.class_counts, new.data.class_counts),
+    ):
+        if before != now:
+            return f"a sweep on other data ({what}: {before!s:.200} there, {now!s:.200} now)"
+    return "a sweep on other data (the shape is the same, but values, labels, groups or the rows' order differ)"
+
+
+def _versions() -> dict[str, str]:
+    found = {}
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found

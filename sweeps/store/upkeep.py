@@ -1,0 +1,80 @@
+"""Brings the stored trials in line with a plan, and keeps the files few."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+
+import pyarrow as pa
+
+from sweeps.store.folder import Folder
+from sweeps.store.shelf import Batch, Shelf
+from sweeps.trial import NAME_COLUMNS, Trial
+
+SET_ASIDE = "set-aside"
+_FULL_BATCH_BYTES = 128 * 2**20
+log = logging.getLogger(__name__)
+
+
+def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> list[Trial]:
+    """Leave in the tables exactly the plan's finished trials, under their present names; return the others."""
+    planned = {trial.id: trial for trial in plan}
+    live, aside = Shelf(folder, tables), Shelf(folder / SET_ASIDE, tables)
+    live_batches, aside_batches = _recover(live), _recover(aside)
+    already_aside = {row[0] for batch in aside_batches for row in _index(aside, batch)}
+    finished: set[str] = set()
+    n_set_aside = 0
+
+    def rename(trials: pa.Table) -> pa.Table:
+        names = [planned[trial_id].names() for trial_id in trials["trial_id"].to_pylist()]
+        for position, column in enumerate(NAME_COLUMNS):
+            values = pa.array([each[position] for each in names], trials.schema.field(column).type)
+            trials = trials.set_column(trials.schema.get_field_index(column), column, values)
+        return trials
+
+    for batch in live_batches:
+        rows = [row for row in _index(live, batch) if row[0] not in finished]
+        kept = {trial_id for trial_id, *_ in rows if trial_id in planned}
+        if unplanned := {trial_id for trial_id, *_ in rows} - kept - already_aside:
+            aside.commit(live.pieces([batch], only=unplanned))
+            already_aside |= unplanned
+            n_set_aside += len(unplanned)
+        if len(kept) < batch.rows["trials"] or any(planned[row[0]].names() != row[1:] for row in rows):
+            live.commit(live.pieces([batch], only=kept, edit_trials=rename) if kept else {}, replaces=[batch])
+        finished |= kept
+
+    for batch in aside_batches:
+        held = {trial_id for trial_id, *_ in _index(aside, batch)}
+        if wanted := {trial_id for trial_id in held if trial_id in planned}:
+            live.commit(aside.pieces([batch], only=wanted - finished, edit_trials=rename))
+            aside.commit(aside.pieces([batch], only=held - wanted), replaces=[batch])
+            finished |= wanted
+
+    if n_set_aside:
+        log.info("Moved %s trials that this spec does not plan to %s.", f"{n_set_aside:,}", aside.folder.location)
+    return [trial for trial in plan if trial.id not in finished]
+
+
+def compact(folder: Folder, tables: Sequence[str]) -> None:
+    shelf = Shelf(folder, tables)
+    groups: list[list[Batch]] = [[]]
+    for batch in shelf.survey().batches:
+        if batch.n_bytes < _FULL_BATCH_BYTES / 2:
+            if sum(member.n_bytes for member in groups[-1]) >= _FULL_BATCH_BYTES:
+                groups.append([])
+            groups[-1].append(batch)
+    for group in groups:
+        if len(group) > 1:
+            shelf.commit(shelf.pieces(group), replaces=group)
+
+
+def _recover(shelf: Shelf) -> list[Batch]:
+    survey = shelf.recover()
+    for file in survey.damaged:
+        log.warning("%s/%s is damaged or missing. Its trials will be run again.", shelf.folder.location, file)
+    return survey.batches
+
+
+def _index(shelf: Shelf, batch: Batch) -> Iterator[tuple]:
+    """The id and the names of each trial that did not fail."""
+    for piece in shelf.read([batch], "trials", ["status", "trial_id", *NAME_COLUMNS]):
+        columns: Mapping[str, list] = piece.to_pydict()
+        yield from (row[1:] for row in zip(*columns.values(), strict=True) if row[0] == "ok")

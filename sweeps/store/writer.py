@@ -1,0 +1,64 @@
+"""Commits finished trials from a thread of its own, where no long trial delays a write and no Ctrl-C cuts one."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Self
+
+import pyarrow as pa
+
+_SECONDS_UNWRITTEN = 10.0
+_BYTES_UNWRITTEN = 48 * 2**20
+
+
+class Writer:
+    def __init__(self, commit: Callable[[Mapping[str, list[pa.Table]]], None]) -> None:
+        self._commit = commit
+        self._changed = threading.Condition()
+        self._waiting: list[Mapping[str, pa.Table]] = []
+        self._n_bytes = 0
+        self._closing = False
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._write_until_closed, name="ordersweep-writer")
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        self._thread.join()
+        if self._error:
+            raise self._error
+
+    def add(self, tables: Mapping[str, pa.Table]) -> None:
+        """Take whole trials. Waits while too much is unwritten, and raises once a write has failed."""
+        with self._changed:
+            self._waiting.append(tables)
+            self._n_bytes += sum(table.get_total_buffer_size() for table in tables.values())
+            if self._full():
+                self._changed.notify_all()
+                self._changed.wait_for(lambda: not self._full() or self._error)
+        if self._error:
+            raise self._error
+
+    def _full(self) -> bool:
+        return self._n_bytes >= _BYTES_UNWRITTEN
+
+    def _write_until_closed(self) -> None:
+        closing = False
+        while not closing:
+            with self._changed:
+                self._changed.wait_for(lambda: self._closing or self._full(), _SECONDS_UNWRITTEN)
+                taken, self._waiting, self._n_bytes, closing = self._waiting, [], 0, self._closing
+                self._changed.notify_all()
+            names = {name for tables in taken for name in tables}
+            try:
+                if taken:
+                    self._commit({name: [tables[name] for tables in taken if name in tables] for name in names})
+            except Exception as error:
+                with self._changed:
+                    self._error = error
+                    self._changed.notify_all()
+                return

@@ -1,0 +1,117 @@
+"""One sweep from end to end: check, plan, run what is not stored, report."""
+
+import logging
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from sweeps.data import class_mean_images, load_dataset
+from sweeps.errors import InputError, MissingFileError, RunError
+from sweeps.execution.environment import in_job_upload
+from sweeps.execution.options import Execution
+from sweeps.execution.parts import Parts
+from sweeps.execution.scheduler import Queue, Scheduler
+from sweeps.execution.threads import limited_threads
+from sweeps.kinds import KINDS
+from sweeps.kinds.base import Kind, Wave, refuse_large_plan
+from sweeps.reporting import current_summary
+from sweeps.spec.loading import LoadedSpec
+from sweeps.store import opening, upkeep
+from sweeps.store.folder import Folder
+from sweeps.store.lock import locked
+from sweeps.store.manifest import write_manifest
+from sweeps.store.reader import Stored
+from sweeps.store.shelf import Shelf
+from sweeps.store.writer import Writer
+from sweeps.summary import Summary
+from sweeps.trial import Trial, TrialTask
+
+log = logging.getLogger(__name__)
+_PARTS = ".parts"
+_SAFE = " Stored trials are safe. Once that is mended, the same command resumes."
+_UPLOAD_HINT = (
+    " Ray leaves whatever .gitignore or .rayignore lists out of a job's upload. Submit with "
+    "RAY_RUNTIME_ENV_IGNORE_GITIGNORE=1, or name the data by an absolute path on the head node or by a URI."
+)
+
+
+class Sweep:
+    """Constructing one reads the data, and checks and plans everything. It starts and writes nothing."""
+
+    def __init__(self, loaded: LoadedSpec) -> None:
+        self.spec = loaded.spec
+        try:
+            self.dataset = load_dataset(self.spec.data)
+        except MissingFileError as error:
+            raise InputError(f"{error}{_UPLOAD_HINT * in_job_upload(loaded.folder)}") from None
+        with limited_threads(1):
+            self.kind: Kind = pkgutil.resolve_name(KINDS[self.spec.kind].path)(loaded, self.dataset)
+            self.plan = self.kind.plan()
+        refuse_large_plan(len(self.plan))
+        self.manifest = opening.new_manifest(loaded, self.dataset, self.kind.tables, self.plan)
+        for warning in (*self.dataset.warnings, *self.kind.warnings):
+            log.warning("%s", warning)
+
+    def run(self, folder: Folder, execution: Execution, on_start: Callable[[], None]) -> tuple[Stored, Summary]:
+        """`on_start` is called once nothing can be refused any more."""
+        with _writable(folder) as check_lock:
+            self.manifest = opening.claim(folder, self.manifest)
+            on_start()
+            for note in self.dataset.notes:
+                log.info("%s", note)
+            folder.delete_drafts()
+            write_manifest(folder, self.manifest)
+            pending = upkeep.reconcile(folder, self.kind.tables, self.plan)
+            n_stored = len(self.plan) - len(pending)
+            log.info(
+                "%s: %s trials planned, %s stored, %s to run.",
+                self.spec.name,
+                *(f"{n:,}" for n in (len(self.plan), n_stored, len(pending))),
+            )
+            if pending:
+                opening.write_class_images(
+                    folder, self.dataset.classes, class_mean_images(self.dataset, self.kind.training_rows)
+                )
+                self._execute(pending, folder, execution, check_lock)
+            check_lock()
+            upkeep.compact(folder, self.kind.tables)
+            stored = Stored(folder)
+            if (stored.trials["status"] == "ok").all():
+                (folder / _PARTS).delete_all()
+            return stored, current_summary(stored)
+
+    def _execute(
+        self, pending: Sequence[Trial], folder: Folder, execution: Execution, check_lock: Callable[[], None]
+    ) -> None:
+        shelf, resources = Shelf(folder, self.kind.tables), self.spec.resources
+
+        def commit(pieces: Mapping[str, list[pa.Table]]) -> None:
+            check_lock()
+            shelf.commit(pieces)
+
+        # The writer closes first: a job that is stopped has three seconds left, and Ray takes one to shut down.
+        with execution.backend(resources) as backend, limited_threads(resources.cpus), Writer(commit) as writer:
+            for wave in self.kind.prepare(pending, Parts(backend, folder / _PARTS)):
+                Scheduler(backend, _queues(wave), writer.add, resources.time_limit).run("Trials")
+                wave.clear()
+
+
+def _queues(wave: Wave) -> list[Queue]:
+    queues = []
+    for runner, trials in wave:
+        alike: dict[tuple[str, bool], list[Trial]] = {}
+        for trial in trials:
+            alike.setdefault((trial.config.key, trial.order_source == "all"), []).append(trial)
+        task = TrialTask(runner)
+        queues += [Queue(task, each) for each in alike.values()]
+    return queues
+
+
+@contextmanager
+def _writable(folder: Folder) -> Iterator[Callable[[], None]]:
+    with folder.explaining_errors(InputError):
+        folder.create()
+        with locked(folder) as check_lock, folder.explaining_errors(RunError, _SAFE):
+            yield check_lock
