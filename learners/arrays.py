@@ -12,8 +12,8 @@ _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrap
 
 # Sums may be regrouped, which lets them vectorise. Infinities keep their meaning.
 kernel = njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)
-# For differences of near-equal numbers, whose brackets must stand.
-strict_kernel = njit(**_OPTIONS)
+# For differences of near-equal numbers, whose brackets must stand. Left unsaid, the caller's setting would apply.
+strict_kernel = njit(fastmath=False, **_OPTIONS)
 
 
 @kernel

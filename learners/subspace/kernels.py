@@ -101,7 +101,7 @@ def learn_rows(
 
         while size > n_components:
             floored = max(ridge, RIDGE_FLOOR * scatters[0])
-            n_useless = _useless_direction(scatters[:size], axes, taught, n_components, floored, work, z)
+            n_useless = _useless_direction(scatters[:size], axes, taught, n, n_components, floored, work, z)
             if n_useless:
                 # An overwhelming weight makes this direction the first minor axis, and diagonalises the others.
                 minor = scatters[n_components:size]
@@ -119,18 +119,16 @@ def learn_rows(
 def _extend(basis: Floats, size: int, n_features: int, residual: Floats, coordinates: Floats, part: Floats) -> bool:
     """Find a vector's coordinates, and append its residual to the basis unless that is negligible."""
     vector = residual[:n_features]
-    whole = left = dot(vector, vector)
+    whole = dot(vector, vector)
     for i in range(size):
         coordinates[i] = 0.0
-    for _ in range(2):
+    for _ in range(2):  # a single pass lets the basis drift from orthogonal, however large the residual
         project(basis, size, vector, part)
         for i in range(size):
             coordinates[i] += part[i]
             part[i] = -part[i]
         add_rows(residual, part, basis, size)
-        left = dot(vector, vector)
-        if left > 0.5 * whole:  # little cancelled, so one pass has left it orthogonal
-            break
+    left = dot(vector, vector)
     if size == n_features or left <= NEGLIGIBLE * NEGLIGIBLE * whole or left < 1e-280:
         return False
     coordinates[size] = math.sqrt(left)
@@ -186,7 +184,14 @@ def _discriminate(
 
 @kernel
 def _useless_direction(
-    scatters: Floats, axes: Floats, taught: Ints, n_components: int, ridge: float, work: Floats, out: Floats
+    scatters: Floats,
+    axes: Floats,
+    taught: Ints,
+    n_rows: int,
+    n_components: int,
+    ridge: float,
+    work: Floats,
+    out: Floats,
 ) -> int:
     """Count the directions among the minor axes that no LDA vector has a part in, and put one of them in `out`.
 
@@ -196,7 +201,7 @@ def _useless_direction(
     inverse, vectors = work[0], work[1:]
     for i in range(len(scatters)):
         inverse[i] = (scatters[0] + ridge) / (scatters[i] + ridge)
-    longest = 0.0
+    longest = scatters[0] / n_rows  # a floor, for class centres that differ by rounding alone
     for v in range(n_vectors):
         squared_length = 0.0
         for i in range(len(scatters)):
