@@ -9,6 +9,7 @@ from sweeps.summary import Cell, Column, Table
 
 _TERMINAL_ROWS = 30
 _TERMINAL_CLASSES = 30
+_TERMINAL_TIES = 3
 _SHORT_LIST = 12
 _MOST_PAIRS = 10
 _BOUND_COLUMNS = [Column(title=title, style="percent") for title in ("Lower bound", "Upper bound")]
@@ -75,11 +76,12 @@ def _greedy(estimates: Estimates) -> list[Table]:
     )
     if is_short:
         return [full]
-    firsts = list({order.n_initial: order for order in reversed(orders)}.values())[::-1][:_TERMINAL_ROWS]
+    by_size = itertools.groupby(orders, key=lambda order: order.n_initial)
+    firsts = [order for _, tied in by_size for order in itertools.islice(tied, _TERMINAL_TIES)][: 2 * _TERMINAL_ROWS]
     most = None if len(estimates.classes) <= _TERMINAL_CLASSES else _SHORT_LIST
     short = Table(
         name="greedy_orders_short",
-        title=f"Greedy class orders, the best start of each size{estimates.scope}",
+        title=f"Greedy class orders, at most {_TERMINAL_TIES} starts of each size{estimates.scope}",
         columns=full.columns,
         rows=[_greedy_row(order, most) for order in firsts],
         caption=f"{caption} tables/{full.name}.csv lists more tied starts, and each order in full.",

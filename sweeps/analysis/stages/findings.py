@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sweeps.analysis.stages.scores import Config, Scores
+from sweeps.analysis.stages.scores import MEANINGS, Config, Scores
 from sweeps.analysis.statistics import TIE, spread
 from sweeps.analysis.wording import percent, points
 
@@ -63,14 +63,10 @@ def _field(ranked: Sequence[Config]) -> str | None:
 
 
 def _references(scores: Scores, best: Config) -> str | None:
-    sentences = []
-    for variant, meaning in (
-        ("ceiling", "refitted on all rows so far"),
-        ("floor", "trained on the latest stage alone"),
-    ):
-        if reference := scores.reference(variant):
-            sentences.append(f"The {variant}, {meaning}, ends at {percent(reference.final)}{_gap(best, reference)}.")
-    return " ".join(sentences)
+    return " ".join(
+        f"The {config.variant} ({MEANINGS[config.variant]}) ends at {percent(config.final)}{_gap(best, config)}."
+        for config in scores.references
+    )
 
 
 def _gap(best: Config, reference: Config) -> str:
@@ -90,8 +86,7 @@ def _new_classes(scores: Scores) -> str | None:
     named = known if len(known) <= _MOST_NAMED else [known[0], known[-1]]
     listed = (", " if named is known else " down to ").join(f"{percent(value)} for {c.name}" for c, value in named)
     sentence = f"Just after a later stage brings new classes, the accuracy on them is {listed}."
-    ceiling = scores.reference("ceiling")
-    possible = (ceiling.on_arrival if ceiling else None) or known[0][1]
+    possible = (scores.ceiling.on_arrival if scores.ceiling else None) or known[0][1]
     out_voted = [config for config, value in known if config.members is not None and value < possible - _OUT_VOTED]
     if not out_voted:
         return sentence

@@ -42,7 +42,7 @@ def _looks(scores: Scores) -> dict[str, dict[str, Any]]:
     """A configuration looks the same in every figure."""
     return {
         config.name: _REFERENCE_LOOKS.get(config.variant or "") or style.series(number, marker=True)
-        for number, config in enumerate([*scores.learners, *(config for config in scores.configs if config.variant)])
+        for number, config in enumerate([*scores.learners, *scores.references])
     }
 
 
@@ -50,7 +50,8 @@ def _by_stage(scores: Scores) -> Figure:
     figure, (axes,) = style.panels()
     stages, looks = np.arange(1, scores.n_stages + 1), _looks(scores)
     handles: list[Line2D] = []
-    for config in scores.configs:
+    shown = [*scores.learners, *scores.references]
+    for config in shown:
         look = looks[config.name] if len(stages) > 1 else {"marker": "_", "markersize": 12, **looks[config.name]}
         handles += axes.plot(stages, config.accuracy.mean(axis=0), **look)
         if config.variant is None and len(scores.learners) <= _MOST_BANDS:
@@ -58,7 +59,7 @@ def _by_stage(scores: Scores) -> Figure:
     axes.set(xlabel="Stage", ylabel="Accuracy")
     style.whole_ticks(axes.xaxis)
     style.percent_ticks(axes.yaxis)
-    style.legend_below(figure, handles, [config.name for config in scores.configs])
+    style.legend_below(figure, handles, [config.name for config in shown])
     return figure
 
 
@@ -67,7 +68,7 @@ def _by_members(scores: Scores) -> Figure:
     columns = n_panels if n_panels <= 4 else 3 if n_panels <= 6 else 4
     size = (max(2.6, 7 / columns), 3.4 if n_panels <= 4 else 2.4)
     figure, all_axes = style.panels(n_panels, columns=columns, size=size, sharey=True)
-    ceiling = scores.reference("ceiling")
+    ceiling = scores.ceiling
     for stage, axes in enumerate(all_axes):
         for config in scores.ensembles:
             _draw_growth(axes, config.growth[stage], looks[config.name])

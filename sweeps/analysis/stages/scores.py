@@ -11,6 +11,11 @@ from numpy.typing import NDArray
 from sweeps.analysis.statistics import TIE, Difference, mean_interval, paired_difference
 from sweeps.store.reader import Stored
 
+MEANINGS: dict[str | None, str] = {
+    "ceiling": "the first learner's classifier refitted on all rows so far",
+    "floor": "the first learner's classifier trained on the latest stage alone",
+}
+
 
 class Comparison(NamedTuple):
     """Of two configurations' accuracy, over the draws that both finished."""
@@ -30,6 +35,10 @@ class Config:
     arrival: NDArray[np.intp]  # the stage that first teaches each class, or the number of stages if none does
     growth: list[NDArray[np.float64]]  # for each stage: accuracy by draw and added member, NaN past a draw's last
     tuning: pd.DataFrame
+
+    @property
+    def features(self) -> str:
+        return self.trials["features"].iloc[0]
 
     @property
     def final(self) -> float:
@@ -89,8 +98,15 @@ class Scores:
     def ensembles(self) -> list[Config]:
         return [config for config in self.learners if config.growth]
 
-    def reference(self, variant: str) -> Config | None:
-        return next((config for config in self.configs if config.variant == variant), None)
+    @property
+    def references(self) -> list[Config]:
+        """The ceiling and the floor. A grid has them for each feature setting: these share the best learner's."""
+        features = (self.ranked or self.configs)[0].features
+        return [config for config in self.configs if config.variant and config.features == features]
+
+    @property
+    def ceiling(self) -> Config | None:
+        return next((config for config in self.references if config.variant == "ceiling"), None)
 
 
 def read_scores(stored: Stored) -> Scores:

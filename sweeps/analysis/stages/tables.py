@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from sweeps.analysis.stages.scores import Config, Scores
+from sweeps.analysis.stages.scores import MEANINGS, Config, Scores
 from sweeps.analysis.statistics import spread
 from sweeps.analysis.style import short_labels
 from sweeps.analysis.wording import count
@@ -14,10 +14,6 @@ _MOST_CLASS_COLUMNS = 26
 _TERMINAL_LEARNERS = 4
 _TERMINAL_ROWS = 30
 _ALL_PAIRS_UP_TO = 4
-_MEANINGS = {
-    "ceiling": " The ceiling is refitted on all rows so far.",
-    "floor": " The floor is trained on the latest stage alone.",
-}
 
 
 def tables(scores: Scores) -> list[Table]:
@@ -39,6 +35,10 @@ def _without_empty_columns(table: Table) -> Table:
     kept = [at for at in range(len(table.columns)) if any(row[at] is not None for row in table.rows)]
     columns, rows = [table.columns[at] for at in kept], [[row[at] for at in kept] for row in table.rows]
     return table.model_copy(update={"columns": columns, "rows": rows})
+
+
+def _meaning(config: Config) -> str:
+    return f" The {config.variant} is {MEANINGS[config.variant]}." if config.variant else ""
 
 
 def _known(value: float) -> float | None:
@@ -82,8 +82,7 @@ def _overview(scores: Scores) -> Table:
         ],
         rows=rows,
         caption="Means over the draws, on all test rows. Low and High bound the 95% interval of the mean. New classes: "
-        "accuracy on the classes that a later stage brings, just after it."
-        + "".join(_MEANINGS.get(config.variant or "", "") for config in references),
+        "accuracy on the classes that a later stage brings, just after it." + "".join(map(_meaning, scores.references)),
         in_terminal=True,
     )
     return _without_empty_columns(table)
@@ -111,11 +110,11 @@ def _by_class(scores: Scores, config: Config, number: int) -> Table:
         columns = [Column(title="Class"), *_percents(*(f"Stage {stage + 1}" for stage in stages))]
         rows = [list(row) for row in zip(scores.classes, *cells, strict=True)]
     return Table(
-        name=f"class_accuracy_{config.variant or number}",
+        name=f"class_accuracy_{number}",
         title=f"Accuracy by class and stage: {config.name}",
         columns=columns,
         rows=rows,
-        caption=caption + _MEANINGS.get(config.variant or "", ""),
+        caption=caption + _meaning(config),
         in_terminal=is_wide and config.variant is None and len(scores.learners) <= _TERMINAL_LEARNERS,
     )
 
@@ -150,7 +149,7 @@ def _differences(scores: Scores) -> Table:
     pairs = list(itertools.combinations(ranked, 2)) if is_full else [(ranked[0], other) for other in ranked[1:]]
     last = scores.n_stages - 1
     compared = [(a, b, stage) for a, b in pairs for stage in (range(scores.n_stages) if is_full else [last])]
-    compared += [(a, other, last) for a in ranked[:1] for other in scores.configs if other.variant]
+    compared += [(a, other, last) for a in ranked[:1] for other in scores.references]
     rows: list[list[Cell]] = []
     for a, b, stage in compared:
         difference, n_ahead = a.compare(b, stage)
@@ -193,7 +192,7 @@ def _tuning(scores: Scores) -> Table:
             *_percents("5-fold accuracy"),
         ],
         rows=rows,
-        caption="Each draw chooses on its own training rows; the accuracy is the mean over all draws. "
+        caption="Each draw chooses on its own first stage; the accuracy is the mean over all draws. "
         "gamma = 1 / (2 σ²).",
         in_terminal=len(rows) <= _TERMINAL_ROWS,
     )

@@ -170,8 +170,7 @@ def test_a_hundred_classes_get_a_short_table_and_no_claim_of_proof(tmp_path):
     assert "not proven best" in analysis.findings[0]
     assert max(map(len, analysis.findings)) < 400
     assert [table.name for table in analysis.tables if table.in_terminal] == ["greedy_orders_short", "best_and_worst"]
-    (row,) = table_named(analysis, "greedy_orders_short")
-    assert row["Tied starts"] == 4950
+    assert [row["Tied starts"] for row in table_named(analysis, "greedy_orders_short")] == [4950] * 3
     assert len(table_named(analysis, "greedy_orders")) == 20
     assert table_named(analysis, "best_and_worst")[0]["Added in turn"] == ", ".join(classes[2:])
 

@@ -64,7 +64,7 @@ def test_each_learner_has_a_table_like_the_papers(analysis):
     assert second == pytest.approx(
         {"Stage": 2, "a": 0.9, "b": 0.9, "c": 0.45, "Overall": 0.75, "Std.": 0.05, "Added": 3, "Members": 4.7}
     )
-    assert "Members" not in table_named(analysis, "class_accuracy_ceiling")[0]
+    assert "Members" not in table_named(analysis, "class_accuracy_3")[0]
     shown = [table.name for table in analysis.tables if table.in_terminal]
     assert shown == ["final_accuracy", "class_accuracy_1", "class_accuracy_2", "paired_differences", "tuning"]
 
@@ -95,6 +95,18 @@ def test_a_failed_draw_drops_out_of_its_pairs_only(tmp_path):
     assert against["floor"]["Draws"] == 3
     assert {run.name: run.metrics["n_failed"] for run in analysis.runs}["plain"] == 1
     assert "cannot tell the two apart" in analysis.findings[1]
+
+
+def test_under_a_feature_grid_the_best_learner_meets_its_own_ceiling(tmp_path):
+    rows = no_rows()
+    for setting, final in (("pca=2", 0.7), ("pca=9", 0.9)):
+        add(rows, f"lda {setting}", 0, [[0.6], [final]], is_ensemble=False)
+        add(rows, f"ceiling {setting}", 0, [[0.6], [final + 0.05]], variant="ceiling", is_ensemble=False)
+    rows["trials"] = [{**row, "features": row["config"][-5:]} for row in rows["trials"]]
+    analysis = analysed(tmp_path, rows)
+    assert [row["Against"] for row in table_named(analysis, "paired_differences")][-1] == "ceiling pca=9"
+    assert "ends at 95.0%" in analysis.findings[2]
+    assert len({table.name for table in analysis.tables}) == len(analysis.tables)
 
 
 def test_findings(analysis):
