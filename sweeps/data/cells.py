@@ -43,9 +43,10 @@ def is_text(column: Column) -> bool:
 def find_decimal_mark(table: Table, columns: Iterable[int]) -> str:
     """The decimal mark that a table's cells prove. Cells such as `1,234` fit both, and alone are refused."""
     texts = [i for i in columns if is_text(table.columns[i])]
-    with_commas = [i for i in texts if pc.any(pc.match_substring(table.columns[i], ",")).as_py()]
+    if not any(pc.any(pc.match_substring(table.columns[i], ",")).as_py() for i in texts):
+        return "."
     fitting: dict[str, str] = {}
-    for index in with_commas + [i for i in texts if i not in set(with_commas)] if with_commas else ():
+    for index in texts:
         cells = table.columns[index]
         point, comma = _fits(cells, "."), _fits(cells, ",")
         has_comma = _mask(pc.match_substring(cells, ","))

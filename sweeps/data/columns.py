@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweeps.data import cells, limits
-from sweeps.data.labels import Coded, pool
+from sweeps.data.labels import Coded, alike, pool
 from sweeps.data.roles import Roles
-from sweeps.data.table import Table, counted
+from sweeps.data.table import Table, counted, some
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|idx|no|nr)\.?$|^unnamed|^row|^$)|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|idx|no|nr)\.?$|^unnamed|^row(\b|_|num|id))|[a-z]I[dD]$")
 _PLAIN_NUMBER = r"[-+]?([0-9]+\.?[0-9]*(e[-+]?[0-9]+)?|(?i:inf))"
 _FEWEST_ROWS_FOR_ID = 8
 _COPY_ROWS = 2048
@@ -36,7 +36,8 @@ def read_features(tables: list[Table], roles: Roles, spec: DataSpec) -> Features
     markers = [str(value) for value in spec.missing_values]
     free = [index for index in roles.features if index not in roles.text]
     decimals = [spec.decimal or cells.find_decimal_mark(table, free) for table in tables]
-    notes += [f"{t.origin}: decimal commas." for t, mark in zip(tables, decimals, strict=True) if mark == ","]
+    if with_commas := [table.origin for table, mark in zip(tables, decimals, strict=True) if mark == ","]:
+        notes.append(f"Read commas as decimal marks in {some(with_commas, 2)}.")
     keeps_shape = spec.image_shape or first.image_shape
 
     numbers: dict[int, list[np.ndarray]] = {}
@@ -57,11 +58,15 @@ def read_features(tables: list[Table], roles: Roles, spec: DataSpec) -> Features
                 )
             else:
                 texts[index] = coded
+                warnings += [
+                    f"In {first.title(index)}, {some(names)} are separate categories, but may be spellings of one."
+                    for names in alike(coded.names)[:3]
+                ]
         elif not keeps_shape and all(np.isnan(part[0]) and np.isnan(part).all() for part in parts):
             notes.append(f"Left out {first.title(index)}, which is empty.")
         else:
             numbers[index] = parts
-            if not keeps_shape and _counts_rows(parts, first.names[index] if first.names else None):
+            if not keeps_shape and _counts_rows(parts, first.names[index] if first.names else ""):
                 warnings.append(
                     f"The numbers in {first.title(index)} look like an id, and may give the class away. "
                     "Unless they are a measurement, list the column in data.drop."
@@ -74,7 +79,7 @@ def read_features(tables: list[Table], roles: Roles, spec: DataSpec) -> Features
         )
         notes.append(
             f"One-hot encoded {counted(len(texts), 'text column')}, with the categories of the training rows: "
-            f"{listing}{', ...' if len(texts) > 8 else ''}."
+            f"{listing}{' and more' if len(texts) > 8 else ''}."
         )
     matrix = _matrix(tables, numbers, [float(marker) for marker in markers if re.fullmatch(_PLAIN_NUMBER, marker)])
     codes = np.array([coded.codes for coded in texts.values()], np.int32).reshape(len(texts), len(matrix))
@@ -128,15 +133,16 @@ def _mostly_distinct(coded: Coded) -> bool:
     return n_filled >= _FEWEST_ROWS_FOR_ID and len(coded.names) > 0.9 * n_filled
 
 
-def _counts_rows(parts: list[np.ndarray], name: str | None) -> bool:
+def _counts_rows(parts: list[np.ndarray], name: str) -> bool:
     """Whether the first file has a different whole number in each row: named as an id, rising, or without gaps."""
     column = parts[0]
     start = column[:64].tolist()
     if len(column) < _FEWEST_ROWS_FOR_ID or len(set(start)) < len(start) or any(value % 1 for value in start):
         return False
     steps = np.diff(np.sort(column))
-    named = name is not None and _ID_NAME.search(name) is not None
-    return bool((steps >= 1).all() and (named or (steps == 1).all() or (column[1:] > column[:-1]).all()))
+    return bool(
+        (steps >= 1).all() and (_ID_NAME.search(name) or (steps == 1).all() or (column[1:] > column[:-1]).all())
+    )
 
 
 def _matrix(tables: list[Table], numbers: dict[int, list[np.ndarray]], markers: list[float]) -> np.ndarray:

@@ -9,18 +9,21 @@ import numpy as np
 from sweeps.data import limits
 from sweeps.data.dataset import Dataset
 from sweeps.data.fitted import Extracted
+from sweeps.data.hog import hog_features, hog_length
 from sweeps.data.readers.images import resized, to_grey
 from sweeps.errors import InputError
 from sweeps.identity import digest
 from sweeps.spec.data import FeatureSpec, HogSpec
 
 _LARGEST_MEAN_IMAGE = 64
+_BATCH_PIXELS = 1 << 15
+_SMALLEST_DIVISOR = 1e-25
 
 
 def extract_features(dataset: Dataset, setting: FeatureSpec) -> Extracted:
     """The unfitted features of all rows. Settings that differ only in scale or PCA share one array."""
     divisor = setting.divide or dataset.pixel_range
-    if divisor < 1 / limits.MAX_MAGNITUDE**0.25:
+    if divisor < _SMALLEST_DIVISOR:
         raise InputError(f"features.divide is {divisor:g}, which is too small to divide by.")
     settings: dict[str, Any] = {} if divisor == 1 else {"divide": divisor}
     numbers = dataset.numbers
@@ -75,27 +78,13 @@ def _image_features(dataset: Dataset, shape: tuple[int, ...], divisor: float, ho
         raise InputError(
             f'{dataset.name} has missing pixels, which resizing and HOG cannot use. Set data.missing = "drop".'
         )
-    n_rows, width = len(dataset.y), _hog_length(shape, hog) if hog else math.prod(shape)
-    limits.check_limit("An image of features.resize", math.prod(shape[:2]), 1024 * 1024, "pixels")
+    n_rows, width = len(dataset.y), hog_length(shape, hog) if hog else math.prod(shape)
+    limits.check_limit("An image of features.resize", math.prod(shape[:2]), limits.MAX_RESIZED_PIXELS, "pixels")
     limits.check_shape(f"The result of features.{'hog' if hog else 'resize'}", n_rows, width)
     features = np.empty((n_rows, width))
-    for row, image in enumerate(_images(dataset, np.arange(n_rows), shape)):
-        pixels = np.divide(image, divisor, dtype=float)
-        features[row] = _hog(pixels, hog) if hog else pixels.ravel()
+    step = max(1, _BATCH_PIXELS // math.prod(shape))
+    for start in range(0, n_rows, step):
+        rows = np.arange(start, min(start + step, n_rows))
+        pixels = np.divide(list(_images(dataset, rows, shape)), divisor, dtype=float)
+        features[rows] = hog_features(pixels, hog) if hog else pixels.reshape(len(rows), -1)
     return features
-
-
-def _hog(image: np.ndarray, hog: HogSpec) -> np.ndarray:
-    from skimage.feature import hog as describe
-
-    return describe(image, hog.orientations, hog.cell, hog.block, channel_axis=2 if image.ndim == 3 else None)
-
-
-def _hog_length(shape: tuple[int, ...], hog: HogSpec) -> int:
-    blocks = [side // cell - block + 1 for side, cell, block in zip(shape[:2], hog.cell, hog.block, strict=True)]
-    if min(blocks) < 1:
-        raise InputError(
-            f"features.hog: a block of {hog.block} cells of {hog.cell} pixels does not fit in images of "
-            f"{list(shape[:2])} pixels. Choose a smaller cell or block, or a larger features.resize."
-        )
-    return math.prod((*blocks, *hog.block, hog.orientations))

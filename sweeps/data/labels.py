@@ -77,19 +77,25 @@ def find_class(classes: Sequence[str], label: Label, where: str) -> int:
 
 def label_warnings(classes: Sequence[str]) -> list[str]:
     """Classes that may be one class spelt in two ways, or no class at all."""
-    words = [name for name in classes if not _NUMBER.fullmatch(name)]
-    alike = defaultdict(list)
-    for name in words:
-        alike[folded(name).rstrip(".")].append(name)
-    spellings = _spellings([name for name in classes if _NUMBER.fullmatch(name)])
     warnings = [
-        f"The labels {some(names)} are separate classes, but may be spellings of one."
-        for names in (*spellings.values(), *alike.values())
-        if len(names) > 1
+        f"The labels {some(names)} are separate classes, but may be spellings of one." for names in alike(classes)
     ]
+    words = [name for name in classes if not _NUMBER.fullmatch(name)]
     if len(words) == 1 and len(classes) > 2:
         warnings.append(f"All labels but {words[0]!r} are numbers. It counts as a class, and labels sort as text.")
     return warnings
+
+
+def alike(names: Sequence[str]) -> list[list[str]]:
+    """Sets of names that are one number, or one word but for letter case, spaces and a full stop.
+
+    >>> alike(["1", "01", "cat", "Cat.", "dog"])
+    [['1', '01'], ['cat', 'Cat.']]
+    """
+    sets = defaultdict(list)
+    for name in names:
+        sets[Decimal(name) if _NUMBER.fullmatch(name) else folded(name).rstrip(".")].append(name)
+    return [names for names in sets.values() if len(names) > 1]
 
 
 def _spellings(names: Sequence[str]) -> dict[Decimal, list[str]]:

@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 import pyarrow as pa
 
 from sweeps.data import limits
+from sweeps.data.cells import is_number
 from sweeps.data.columns import read_features
 from sweeps.data.dataset import COMMON_IMAGE_SHAPE, Dataset
 from sweeps.data.files import File, find_files
@@ -61,9 +62,10 @@ def _from_tables(name: str, tables: list[Table], n_sources: int, spec: DataSpec)
     roles = Roles.of(first, spec)
     label_note = "" if first.fixed_label else roles.describe(first, spec)
     labels = pool([_filled(roles.read_labels(table), table, roles.labels[0], "label", spec) for table in tables])
-    _refuse_measurements(name, labels, label_note)
+    if spec.classes is None:
+        _refuse_measurements(name, labels, label_note)
     features = read_features(tables, roles, spec)
-    notes = [*(note for table in tables for note in table.notes), *filter(None, [label_note]), *features.notes]
+    notes = [*_reading_notes(tables), *filter(None, [label_note]), *features.notes]
 
     groups, complete = None, labels.codes >= 0
     if (index := roles.group) is not None:
@@ -93,7 +95,7 @@ def _from_tables(name: str, tables: list[Table], n_sources: int, spec: DataSpec)
         numbers=features.numbers[kept],
         categories=features.categories[kept],
         notes=notes,
-        warnings=roles.doubt(first, spec) + features.warnings,
+        warnings=roles.doubt(first, spec, classes) + features.warnings,
     )
     if shape := spec.image_shape or first.image_shape:
         _shape_as_images(dataset, tuple(shape), spec.color)
@@ -130,6 +132,14 @@ def _from_folders(name: str, folders: list[File], n_sources: int, spec: DataSpec
     )
 
 
+def _reading_notes(tables: list[Table]) -> list[str]:
+    """One note for all the files that were read in the same way."""
+    names = defaultdict(list)
+    for table in tables:
+        names[table.how_read].append(table.origin.rpartition("/")[2])
+    return [f"Read {some(files, 2)}: {how}." for how, files in names.items() if how]
+
+
 def _filled(coded: Coded, table: Table, index: int, role: str, spec: DataSpec) -> Coded:
     if spec.missing != "drop" and (empty := coded.codes < 0).any():
         raise InputError(
@@ -141,7 +151,9 @@ def _filled(coded: Coded, table: Table, index: int, role: str, spec: DataSpec) -
 
 def _refuse_measurements(name: str, labels: Coded, label_note: str) -> None:
     n_labels, n_rows = len(labels.names), len(labels.codes)
-    if n_labels > 10 and n_labels > 0.75 * n_rows:
+    lone = np.flatnonzero(np.bincount(labels.codes + 1)[1:] == 1)
+    n_lone_fractions = sum("." in labels.names[code] and is_number(labels.names[code]) for code in lone[:100])
+    if n_labels > 10 and (n_labels > 0.75 * n_rows or n_lone_fractions > 5):
         raise InputError(
             f"{name} has {n_labels:,} different labels in {n_rows:,} rows, such as {some(labels.names[:3])}. "
             f"They look like measurements or ids, not classes. {label_note}".rstrip()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sweeps.data.cells import parse_numbers
+from sweeps.data.cells import is_number, parse_numbers
 from sweeps.data.labels import Coded
 from sweeps.data.table import Table, folded
 from sweeps.errors import InputError
@@ -62,14 +62,19 @@ class Roles:
         how = "" if _names_label(spec) or table.label is not None else ", the last (data.label chooses another)"
         return f"The label is {table.title(self.labels[0])}{how}."
 
-    def doubt(self, table: Table, spec: DataSpec) -> list[str]:
-        """A warning where the label is the last column only by default, and another column is named like one."""
-        if _names_label(spec) or table.label is not None or not table.names:
+    def doubt(self, table: Table, spec: DataSpec, classes: tuple[str, ...]) -> list[str]:
+        """A warning where the label is the last column only by default, and another column looks more like one."""
+        names = [folded(name) for name in table.names or ()]
+        if _names_label(spec) or table.label is not None or _LABEL_NAMES.intersection(names[-1:]):
             return []
-        named = [index for index in (*self.labels, *self.features) if folded(table.names[index]) in _LABEL_NAMES]
-        if not named or named[0] in self.labels:
-            return []
-        return [f"The label is the last column, and {table.title(named[0])} is a feature. If not, set data.label."]
+        likely = [index for index in self.features if names and names[index] in _LABEL_NAMES]
+        if 0 in self.features and all(map(is_number, classes)):
+            start = Coded.of(table.columns[0][:100]).names
+            likely += [0] if start and not any(map(is_number, start)) else []
+        return [
+            f"The label is the last column, but {table.title(index)} looks more like one. Set data.label to settle it."
+            for index in likely[:1]
+        ]
 
 
 def _names_label(spec: DataSpec) -> bool:

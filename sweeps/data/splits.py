@@ -70,14 +70,10 @@ def stratified_sample(y: np.ndarray, n_rows: int, rng: np.random.Generator) -> n
     if n_rows >= len(y):
         return np.arange(len(y))
     _, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
-    counts = np.minimum(sizes, 2)
-    if (left := n_rows - counts.sum()) > 0:
-        owed = np.maximum(sizes * n_rows / len(y) - counts, 0)
-        shares = owed * left / owed.sum()
-        whole = shares.astype(np.int64)
-        whole[np.argsort(whole - shares, kind="stable")[: left - whole.sum()]] += 1
-        counts += whole
-    return np.flatnonzero(_shuffled_ranks(codes, rng) < counts[codes])
+    ranks = _shuffled_ranks(codes, rng)
+    # Rows queue by how far into their class they are, after the first two of every class.
+    queue = np.lexsort((codes, np.where(ranks < 2, 0, (ranks + 0.5) / sizes[codes])))
+    return np.sort(queue[: max(n_rows, np.count_nonzero(ranks < 2))])
 
 
 def _shuffled_ranks(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:

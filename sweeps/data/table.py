@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ class Table:
     label: int | None = None  # the label's column, where the file says which it is
     fixed_label: bool = False  # the labels came apart from the features, so no other column can be the label
     image_shape: tuple[int, ...] | None = None
-    notes: list[str] = field(default_factory=list)
+    how_read: str = ""  # for a note
 
     @property
     def n_rows(self) -> int:

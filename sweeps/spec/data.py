@@ -112,10 +112,10 @@ class DataSpec(Section):
     group_pattern: str | None = None
 
     columns: Columns | None = None
-    drop: Columns = []  # noqa: RUF012 (pydantic copies defaults)
-    text_columns: Columns = []  # noqa: RUF012
+    drop: Columns = []
+    text_columns: Columns = []
     missing: Literal["impute", "drop"] = "impute"
-    missing_values: Annotated[list[Label], BeforeValidator(_listed)] = []  # noqa: RUF012
+    missing_values: Annotated[list[Label], BeforeValidator(_listed)] = []
 
     format: Literal["text", "parquet", "npz", "npy", "arff", "libsvm"] | None = None
     header: bool | None = None
@@ -237,8 +237,8 @@ class HogSpec(Section):
     """Histograms of oriented gradients. `cell` is in pixels, `block` in cells."""
 
     orientations: Annotated[int, Field(ge=1, le=360)] = 9
-    cell: Sides = [4, 4]  # noqa: RUF012
-    block: Sides = [2, 2]  # noqa: RUF012
+    cell: Sides = [4, 4]
+    block: Sides = [2, 2]
 
 
 class FeatureSpec(Section):
@@ -249,7 +249,7 @@ class FeatureSpec(Section):
     hog: HogSpec | None = None
     scale: Literal["none", "standard", "minmax"] | None = None
     pca: Count | None = None
-    grid: dict[str, list[Any]] = {}  # noqa: RUF012
+    grid: dict[str, list[Any]] = {}
 
     @field_validator("divide", "resize", "hog", "pca", mode="before")
     @classmethod

@@ -42,15 +42,16 @@ def read_npz(file: File, spec: DataSpec) -> Table:
             rest = [name for name in members if name not in (label, group)]
             features = rest[0] if len(rest) == 1 else _array_name(file, list(members), None, _FEATURE_ARRAYS, "feature")
             table = from_arrays(str(file), read(features), read(label), spec)
-            if group is not None:
-                table.columns[-1:-1] = _per_row(table, read(group), "groups")[:1]
-        except (zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
+            groups = _per_row(table, read(group), "groups")[:1] if group else []
+        except (zipfile.BadZipFile, pa.ArrowInvalid, RuntimeError) as error:
             raise InputError(f"{file} is truncated, or is no .npz file: {error}.") from None
-    if spec.one_hot_labels is None and (group or isinstance(spec.label, str)):
-        extra = [name for name in (spec.group if group else None, spec.label or label) if name]
-        table.names = [*map(str, range(len(table.columns) - len(extra))), *map(str, extra)]
+    if group or isinstance(spec.label, str):  # the arrays' names become columns' names, for the spec to find
+        table.names = [""] * (len(table.columns) - 1) + [label]
+    if group and table.names:
+        first_label = -spec.one_hot_labels if isinstance(spec.one_hot_labels, int) else -1
+        table.columns[first_label:first_label], table.names[first_label:first_label] = groups, [group]
         table.label = len(table.columns) - 1
-    table.notes.append(f"{file.name}: features from array {features!r}, labels from {label!r}.")
+    table.how_read = f"features from array {features!r}, labels from {label!r}"
     return table
 
 

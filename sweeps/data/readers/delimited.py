@@ -59,7 +59,7 @@ def read_delimited(file: File, spec: DataSpec) -> Table:
         table.names = [column[0].as_py() for column in table.columns]
         table.names[0] = table.names[0].removeprefix("# ")
         table.columns, table.lines = [column[1:] for column in table.columns], table.lines[1:]
-    table.notes.append(f"{file.name}: {', '.join(how)}{'' if header else ', no header'}.")
+    table.how_read = ", ".join(how if header else [*how, "no header"])
     return table
 
 
@@ -81,7 +81,7 @@ def _collect(file: File, rows: Iterator[Row], layout: Layout, separator: str) ->
     for line, cells in rows:
         if len(cells) != width:
             if not layout.fits(cells):
-                raise InputError(_ragged(file, line, len(cells), width, separator, is_first=not numbers))
+                raise InputError(_ragged(file, line, cells, width, separator, is_first=not numbers))
             cells = (cells + [""] * width)[:width]
         numbers.append(line)
         batch += cells
@@ -100,14 +100,14 @@ def _trimmed(cells: list[str]) -> pa.Array:
     return pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
 
 
-def _ragged(file: File, line: int, found: int, width: int, separator: str, is_first: bool) -> str:
+def _ragged(file: File, line: int, cells: list[str], width: int, separator: str, is_first: bool) -> str:
     if is_first:
         advice = "If it stands above the table, set data.skip_rows."
-    elif found < width:
+    elif len(cells) < width:
         advice = "The file may be truncated, or the line may be a remark."
     else:
         advice = "A value that holds the separator needs quotes."
     return (
-        f"{file}, line {line} has {counted(found, 'field')}, but most lines have {width}. {advice} "
-        f"If the fields are not separated by {SEPARATORS.get(separator, repr(separator))}, set data.separator."
+        f"{file}, line {line} (from {cells[0][:30]!r}) has {counted(len(cells), 'field')}, but most have {width}. "
+        f"{advice} If the fields are not separated by {SEPARATORS.get(separator, repr(separator))}, set data.separator."
     )

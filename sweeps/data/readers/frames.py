@@ -16,6 +16,10 @@ from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
 _BATCH_CELLS = 1 << 18
+_ARFF_WORD = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,{}'"]+)"""
+_ATTRIBUTE = re.compile(rf"(?i)@attribute +({_ARFF_WORD})(?: +|(?=\{{))(\S.*)")
+_NOMINAL = re.compile(rf"\{{ *{_ARFF_WORD}(?: *, *{_ARFF_WORD})* *\}}")
+_PLAIN_KINDS = {"integer": "numeric", "date": "string"}
 
 
 def read_parquet(file: File, spec: DataSpec) -> Table:
@@ -46,9 +50,11 @@ def read_arff(file: File, spec: DataSpec) -> Table:
     import arff
 
     n_lines = file.count_lines()
+    numbers = itertools.count(1)  # liac-arff does not say which data line failed
     with file.open_lines(spec.encoding) as lines:
         try:
-            content = arff.load(map(_plain_declaration, lines), return_type=arff.DENSE_GEN)
+            plain = (_plain_declaration(line) for line, _ in zip(lines, numbers, strict=False))
+            content = arff.load(plain, return_type=arff.DENSE_GEN)
             names, kinds = zip(*content["attributes"], strict=True)
             limits.check_shape(str(file), n_lines - len(names) - 2, len(names))
             types = [pa.float64() if kind in ("NUMERIC", "REAL") else pa.large_string() for kind in kinds]
@@ -59,7 +65,9 @@ def read_arff(file: File, spec: DataSpec) -> Table:
         except (InputError, UnicodeError):
             raise
         except (arff.ArffException, ValueError, TypeError) as error:
-            raise InputError(f"{file} is truncated, or is not valid ARFF: {_arff_reason(error)}") from None
+            raise InputError(
+                f"{file} is truncated or not ARFF, at line {next(numbers) - 1}: {_arff_reason(error)}"
+            ) from None
     columns = [pa.chunked_array(chunk, arrow_type) for chunk, arrow_type in zip(chunks, types, strict=True)]
     columns = [c.dictionary_encode() if isinstance(kind, list) else c for c, kind in zip(columns, kinds, strict=True)]
     return _table(str(file), zip(names, columns, strict=True))
@@ -70,12 +78,19 @@ def _plain_declaration(line: str) -> str:
     if not line.lstrip().startswith("@"):
         return line
     line = line.replace("\t", " ").strip()
-    line = re.sub(r"(?i)^(@attribute .+ )integer$", r"\1numeric", line)
-    return re.sub(r"""(?i)^(@attribute +(?:'[^']*'|"[^"]*"|\S+) +)date\b.*""", r"\1string", line)
+    if not (declared := _ATTRIBUTE.fullmatch(line)):
+        return line
+    name, kind = declared.groups()
+    if kind.startswith("{"):
+        if not (values := _NOMINAL.match(kind)):  # liac-arff takes exponential time to find that out
+            raise ValueError(f"The values of {name} need a closing brace, and quotes where they hold spaces.")
+        return f"@attribute {name} {values[0]}"
+    kind = kind.split()[0].lower()
+    return f"@attribute {name} {_PLAIN_KINDS.get(kind, kind)}"
 
 
 def _arff_reason(error: Exception) -> str:
-    """liac-arff formats its messages late, which fails on a line with a per cent sign, and counts no data lines."""
+    """liac-arff formats its messages late, which fails on a line with a per cent sign."""
     message = getattr(error, "message", None) or str(error)
     return re.sub(r",? (?:at|in) line %d", "", message)[:300]
 

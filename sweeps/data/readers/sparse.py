@@ -33,8 +33,8 @@ def read_libsvm(files: list[File]) -> list[Table]:
     for file, (X, y) in zip(files, parts, strict=True):
         X.resize(len(y), width)
         columns = [*X.toarray().T[first:], y]
-        note = f"{file.name}: LIBSVM format, indices from {first}."
-        tables.append(Table(str(file), columns, label=len(columns) - 1, fixed_label=True, notes=[note]))
+        how = f"LIBSVM format, indices from {first}"
+        tables.append(Table(str(file), columns, label=len(columns) - 1, fixed_label=True, how_read=how))
     return tables
 
 

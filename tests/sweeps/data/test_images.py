@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from sweeps.data import class_mean_images, extract_features, limits
+from sweeps.errors import InputError
+from sweeps.spec.data import FeatureSpec
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save_image(path, image, **options):
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        image.save(tmp_path / path, **options)
+
+    return save_image
+
+
+@pytest.fixture
+def folder(save, tmp_path):
+    """Four dark images and four white ones, in many sizes and modes, among stray files."""
+    save("set/dark/a_1.PNG", Image.new("L", (8, 12), 51))
+    save("set/dark/a_2.bmp", Image.new("RGB", (20, 9), (51, 51, 51)))
+    save("set/dark/b_1.png", Image.fromarray(np.full((8, 8), 51 * 257, np.uint16)))
+    save("set/dark/more/b_2.jpg", Image.new("L", (600, 300), 51))
+    save("set/light/a_3.png", Image.new("RGBA", (8, 8), (0, 0, 0, 0)))
+    save("set/light/a_4.gif", Image.new("L", (8, 8), 255))
+    save("set/light/c_1.tif", Image.new("1", (8, 8), 1))
+    save("set/light/c_2.pgm", Image.new("L", (8, 8), 255))
+    save("set/.cache/x.png", Image.new("L", (8, 8)))
+    for stray in (".DS_Store", "dark/Thumbs.db", "dark/._a_1.PNG"):
+        (tmp_path / "set" / stray).write_bytes(b"\0")
+    return "set"
+
+
+def test_a_folder_of_mixed_images(load, folder):
+    dataset = load(folder, group_pattern="(.*)_")
+    assert (dataset.classes, dataset.y.tolist()) == (("dark", "light"), [0] * 4 + [1] * 4)
+    assert dataset.groups.tolist() == [0, 0, 1, 1, 0, 0, 2, 2]
+    assert all(part in " ".join(dataset.notes) for part in ("skipped 4 stray files", "Shrank 1 image", "as grey"))
+    extracted = extract_features(dataset, FeatureSpec())
+    assert extracted.settings == {"divide": 255, "resize": [32, 32], "scale": "none"}
+    np.testing.assert_allclose(extracted.numbers, np.repeat([0.2, 1], 4)[:, None] * np.ones(1024), atol=1e-6)
+    np.testing.assert_allclose(class_mean_images(dataset, np.arange(8)), np.ones((2, 8, 8)) * [[[0.2]], [[1]]], 1e-6)
+
+
+def test_colours_can_be_kept(load, folder):
+    dataset = load(folder, color=True)
+    assert extract_features(dataset, FeatureSpec(resize=[4, 5])).numbers.shape == (8, 60)
+    assert class_mean_images(dataset, np.arange(8)).shape == (2, 8, 8)
+
+
+def test_photographs_are_turned_upright(load, save):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    save("set/a/1.jpg", Image.new("L", (8, 4)), exif=exif)
+    save("set/b/1.jpg", Image.new("L", (4, 8)))
+    assert load("set").image_shape == (8, 4)
+
+
+def test_a_test_folder(load, save, folder):
+    save("held/light/z.png", Image.new("L", (8, 8)))
+    dataset = load(folder, test="held")
+    assert (dataset.y[-1], dataset.file_index[-2:].tolist()) == (1, [0, -1])
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [({"label": 0}, "data.label does not apply"), ({"group_pattern": "a_"}, "does not match the name of .*b_1.png")],
+)
+def test_bad_keys(load, folder, keys, message):
+    with pytest.raises(InputError, match=message):
+        load(folder, **keys)
+
+
+def test_a_broken_image_is_named(load, folder, tmp_path):
+    path = tmp_path / "set/dark/more/b_2.jpg"
+    path.write_bytes(path.read_bytes()[:400])
+    with pytest.raises(InputError, match=r"b_2\.jpg is truncated"):
+        load(folder)
+
+
+def test_a_huge_image_is_refused(load, folder, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_IMAGE_PIXELS", 100_000)
+    with pytest.raises(InputError, match=r"b_2\.jpg is too large"):
+        load(folder)
+
+
+def test_split_folders_are_no_classes(load, save):
+    for split in ("train", "test"):
+        save(f"set/{split}/cat/1.png", Image.new("L", (4, 4)))
+    with pytest.raises(InputError, match="splits, not classes"):
+        load("set")
+
+
+def test_arrays_of_colour_images(load):
+    pixels = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 3), np.uint8)
+    y = [0, 1, 0, 1]
+    grey = load((pixels, y))
+    assert (grey.image_shape, grey.pixel_range) == ((5, 6), 255)
+    np.testing.assert_allclose(grey.numbers[0], np.ravel(Image.fromarray(pixels[0]).convert("L")), atol=0.51)
+    channels_first = load((pixels.transpose(0, 3, 1, 2), y), color=True)
+    np.testing.assert_array_equal(channels_first.numbers.reshape(pixels.shape), pixels)

@@ -1,0 +1,78 @@
+"""The specs in docs/data.md, on the public datasets that they describe."""
+
+import re
+import tarfile
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sweeps.data import extract_features, load_dataset, split_rows
+from sweeps.spec.data import DataSpec, FeatureSpec, HogSpec
+from tests.shared_data import ROOT, shared_path
+
+PAGE = (Path(__file__).parents[3] / "docs" / "data.md").read_text("utf-8")
+EXAMPLES = [tomllib.loads(block) for block in re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)]
+TABLE = re.findall(r"^\| ([^|]+) \| `(\{.*\})` \| (\d+) \| (\d+) \| (\d+) \|$", PAGE, re.MULTILINE)
+CLASS_SIZES = {"optdigits": (554, 572), "Semeion": (155, 162), "Letter": (734, 813), "Plant": (16, 16)}
+CLASS_SIZES |= {"Gas": (592, 1779), "QCM": (25, 25), "Palmer": (68, 152), "Glass": (9, 76), "Dry": (522, 3546)}
+
+
+def prepared(example, base):
+    spec = DataSpec(**example["data"]).located(base)
+    dataset = load_dataset(spec)
+    split = split_rows(dataset, spec, 0)
+    extracted = extract_features(dataset, FeatureSpec(**example.get("features", {})))
+    train, test = extracted.fit_transform(split.train, split.test)
+    assert np.isfinite(train).all()
+    assert np.isfinite(test).all()
+    assert not dataset.warnings
+    return dataset, split, train, test
+
+
+def example_of(name):
+    return next(example for example in EXAMPLES if name in str(example))
+
+
+def test_the_page_has_valid_examples_and_every_key():
+    assert (len(EXAMPLES), len(TABLE)) == (4, 11)
+    for example in EXAMPLES:
+        DataSpec(**example.get("data", {"source": "digits"}))
+        assert FeatureSpec(**example.get("features", {})).settings()
+    keys = [*DataSpec.model_fields, *FeatureSpec.model_fields, *HogSpec.model_fields]
+    assert [key for key in keys if f"`{key}`" not in PAGE] == []
+
+
+@pytest.mark.parametrize(("name", "data", "n_rows", "n_features", "n_classes"), TABLE, ids=[row[0] for row in TABLE])
+def test_tables(name, data, n_rows, n_features, n_classes):
+    example = tomllib.loads(f"data = {data}")
+    shared_path(Path(example["data"]["source"]).parent)
+    dataset, *_ = prepared(example, ROOT)
+    assert (len(dataset.y), dataset.n_features, len(dataset.classes)) == (int(n_rows), int(n_features), int(n_classes))
+    if extremes := CLASS_SIZES.get(name.split()[0]):
+        assert (np.bincount(dataset.y).min(), np.bincount(dataset.y).max()) == extremes
+
+
+@pytest.mark.parametrize(("view", "n_rows"), [("Sha", 1600), ("Tex", 1599)])
+def test_other_views_of_plant_leaves(load, view, n_rows):
+    dataset = load(shared_path(f"plant-leaves/data_{view}_64.txt"), label=0)
+    assert (*dataset.numbers.shape, len(dataset.classes)) == (n_rows, 64, 100)
+
+
+def test_usps():
+    dataset, _, train, test = prepared(example_of("usps"), shared_path("usps").parent)
+    assert dataset.classes == tuple("0123456789")
+    assert (len(dataset.y), np.bincount(dataset.y).min(), np.bincount(dataset.y).max()) == (9298, 708, 1553)
+    assert (train.shape, test.shape) == ((1900, 612), (1800, 612))
+
+
+def test_facade_elements(tmp_path):
+    with tarfile.open(shared_path("cmp-facade-elements/cmp-facade-elements.tar.gz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    dataset, split, train, _ = prepared(example_of("cmp-facade"), tmp_path)
+    sizes = np.bincount(dataset.y)
+    assert sizes.tolist() == [187, 430, 468, 391, 67, 193, 576, 181, 488, 2019]
+    assert train.shape[1] == 512
+    assert not set(dataset.groups[split.train]) & set(dataset.groups[split.test])
+    np.testing.assert_allclose(np.bincount(dataset.y[split.test]) / sizes, 0.4, atol=0.03)
