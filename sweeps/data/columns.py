@@ -66,7 +66,9 @@ def read_features(tables: list[Table], roles: Roles, spec: DataSpec) -> Features
             notes.append(f"Left out {first.title(index)}, which is empty.")
         else:
             numbers[index] = parts
-            if not keeps_shape and _counts_rows(parts, first.names[index] if first.names else ""):
+            if not keeps_shape and _counts_rows(
+                parts, first.names[index] if first.names and not first.fixed_label else None
+            ):
                 warnings.append(
                     f"The numbers in {first.title(index)} look like an id, and may give the class away. "
                     "Unless they are a measurement, list the column in data.drop."
@@ -88,7 +90,7 @@ def read_features(tables: list[Table], roles: Roles, spec: DataSpec) -> Features
 
 def _as_numbers(tables: list[Table], index: int, decimals: list[str], markers: list[str]) -> list[np.ndarray] | None:
     """A column's numbers in each table, or None for a column of categories. A mixture is refused."""
-    parts, words, first_word = [], [], ""
+    parts, words, first_word = list[np.ndarray](), list[pa.Array](), ""
     for table, decimal in zip(tables, decimals, strict=True):
         column = table.columns[index]
         if isinstance(column, np.ndarray):
@@ -133,16 +135,15 @@ def _mostly_distinct(coded: Coded) -> bool:
     return n_filled >= _FEWEST_ROWS_FOR_ID and len(coded.names) > 0.9 * n_filled
 
 
-def _counts_rows(parts: list[np.ndarray], name: str) -> bool:
+def _counts_rows(parts: list[np.ndarray], name: str | None) -> bool:
     """Whether the first file has a different whole number in each row: named as an id, rising, or without gaps."""
     column = parts[0]
     start = column[:64].tolist()
     if len(column) < _FEWEST_ROWS_FOR_ID or len(set(start)) < len(start) or any(value % 1 for value in start):
         return False
+    named = name is not None and (not name or _ID_NAME.search(name))  # pandas and R leave their index unnamed
     steps = np.diff(np.sort(column))
-    return bool(
-        (steps >= 1).all() and (_ID_NAME.search(name) or (steps == 1).all() or (column[1:] > column[:-1]).all())
-    )
+    return bool((steps >= 1).all() and (named or (steps == 1).all() or (column[1:] > column[:-1]).all()))
 
 
 def _matrix(tables: list[Table], numbers: dict[int, list[np.ndarray]], markers: list[float]) -> np.ndarray:

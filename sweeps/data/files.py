@@ -101,12 +101,14 @@ class File:
     def count_lines(self) -> int:
         """The number of line ends, counted in constant memory. A text file past the limits is refused."""
         limits.check_limit(str(self), self.size, limits.MAX_TEXT_BYTES, "bytes")
-        size = feeds = returns = 0
+        size = feeds = returns = unbroken = 0
         with self.open() as stream:
             while block := stream.read(_BLOCK):
                 size += len(block)
                 feeds += block.count(b"\n") if b"\n" in block else 0
                 returns += block.count(b"\r") if b"\r" in block else 0
+                unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
+                limits.check_limit(str(self), unbroken // 4, limits.MAX_LINE_LENGTH, "characters in one line")
                 limits.check_limit(str(self), size, limits.MAX_TEXT_BYTES, "bytes when unpacked")
                 limits.check_limit(str(self), max(feeds, returns) - 1, limits.MAX_ROWS, "rows")
         return max(feeds, returns)

@@ -83,7 +83,7 @@ def _from_tables(name: str, tables: list[Table], n_sources: int, spec: DataSpec)
     if gaps[kept].any():
         notes.append(
             f"Imputed {counted(int(gaps[kept].sum()), 'missing value')} in "
-            f"{counted(np.count_nonzero(gaps[kept]), 'row')}: a number by the mean of the training rows, "
+            f"{counted(int(np.count_nonzero(gaps[kept])), 'row')}: a number by the mean of the training rows, "
             "a text as a category of its own."
         )
     dataset = Dataset(

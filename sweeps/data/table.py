@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from sweeps.errors import InputError, did_you_mean
 
 # Numbers are NumPy arrays with NaN for missing. Text is an Arrow string array, which may turn out to hold numbers,
 # or a dictionary array where the file itself declares categories.
-Column = np.ndarray | pa.Array
+Column: TypeAlias = np.ndarray | pa.Array
 
 
 @dataclass

@@ -22,7 +22,7 @@ _LABEL_ARRAYS = ("y", "labels", "label", "target", "targets", "arr_1")
 def read_memory(spec: DataSpec) -> Table:
     """The DataFrame or the (X, y) pair that is a spec's source."""
     if isinstance(spec.source, tuple):
-        return from_arrays("data.source", *spec.source, spec)
+        return from_arrays("data.source", spec.source[0], spec.source[1], spec)
     return from_frame("the DataFrame", spec.source)
 
 

@@ -20,7 +20,8 @@ def read_named(spec: DataSpec) -> Table:
     if not (number := re.fullmatch(r"(?i)openml: *0*([1-9][0-9]{0,9})", spec.source)):
         raise InputError(f"data.source: {spec.source!r} must end in a dataset's number, as 'openml:28' does.")
     try:
-        fetched = fetch_openml(data_id=int(number[1]))
+        # The default parser fails on classes that are numbers (scikit-learn 1.9 with pandas 3.1).
+        fetched = fetch_openml(data_id=int(number[1]), parser="liac-arff")
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise InputError(f"data.source: {spec.source} could not be fetched from OpenML: {error}") from None
     if fetched.frame is None:  # a sparse dataset

@@ -212,7 +212,9 @@ def openml_cache(tmp_path, monkeypatch):
         "r.arff": arff,
         "api/v1/json/data/1": json.dumps({"data_set_description": about}),
         "api/v1/json/data/features/1": json.dumps({"data_features": {"feature": features}}),
-        "api/v1/json/data/qualities/1": json.dumps({"data_qualities": {"quality": []}}),
+        "api/v1/json/data/qualities/1": json.dumps(
+            {"data_qualities": {"quality": [{"name": "NumberOfInstances", "value": "4"}]}}
+        ),
     }.items():
         file = tmp_path / "openml" / "openml.org" / f"{path}.gz"
         file.parent.mkdir(parents=True, exist_ok=True)
