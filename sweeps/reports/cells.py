@@ -54,7 +54,7 @@ def _number_format(style: str, cells: list[Cell]) -> Callable[[float], str]:
         return lambda value: f"{value:,}" if isinstance(value, int) else f"{value:z,.0f}"
     if max(sizes) < 0.001:
         return "{:.3g}".format
-    decimals = min(max(3 - math.floor(math.log10(max(sizes))), 1), 4)
+    decimals = min(max(3 - math.floor(math.log10(min(sizes))), 1), 4)
     while decimals > 1 and all(abs(round(size, decimals - 1) - size) < _NOISE for size in sizes):
         decimals -= 1
     return lambda value: f"{value:.1e}" if value and not round(value, decimals) else f"{value:,.{decimals}f}"

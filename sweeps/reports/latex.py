@@ -36,18 +36,19 @@ def as_latex(table: Table) -> bytes:
     layout = "".join(wrapped if long else "l" if text else "r" for text, long in zip(is_text, is_long, strict=True))
     caption = f"{table.title}. {table.caption}".strip()
     lines = [
-        r"% Needs \usepackage{booktabs}; labels in other scripts than Latin need XeLaTeX or LuaLaTeX and a font.",
+        r"% Needs \usepackage{booktabs,graphicx}. Labels in non-Latin scripts need XeLaTeX or LuaLaTeX, and a font.",
         r"\begin{table}",
         r"\centering\small",
         rf"\caption{{{escape(printable(caption))}}}",
         rf"\label{{tab:{table.name}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{layout}}}",
         r"\toprule",
         _line([escape(printable(column.title)) for column in table.columns]),
         r"\midrule",
         *(_line([_cell(cell, text) for cell, text in zip(row, is_text, strict=True)]) for row in rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join([*lines, ""]).encode()

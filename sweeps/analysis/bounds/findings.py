@@ -8,6 +8,7 @@ from sweeps.analysis.style import class_list
 from sweeps.analysis.wording import percent
 
 _MOST_CLASSES = 30
+_ENDS_SHOWN = 8
 _WIDE_TIE = 0.5  # of all pairs
 _NARROW_RANGE = 0.1  # of the worst order's total
 _NEAR_CHANCE = 0.9
@@ -45,7 +46,9 @@ def _settings(estimates: Estimates) -> str | None:
 
 
 def _listed(order: Order) -> str:
-    return class_list(order.classes, _MOST_CLASSES)
+    if len(order.classes) <= _MOST_CLASSES:
+        return class_list(order.classes)
+    return f"{class_list(order.classes, _ENDS_SHOWN)}, listed in full in tables/best_and_worst.csv"
 
 
 def _best_order(estimates: Estimates) -> str | None:

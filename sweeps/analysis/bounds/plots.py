@@ -38,15 +38,13 @@ def plots(estimates: Estimates) -> list[Plot]:
         title = f"Bound after each step{estimates.scope}"
         found.append(Plot("bounds_by_step", title, caption, partial(_by_step, lead.notable)))
     if len(lead.pair_bounds) > 1:
-        caption = (
-            "The estimated lower bound on the Bayes error of each two classes. Darker pairs are harder to tell apart."
-        )
+        caption = "The estimated lower bound on the Bayes error of each two classes, in percent. Darker is harder."
         title = f"Bound of each pair of classes{estimates.scope}"
         found.append(Plot("pair_bounds", title, caption, partial(_heat_map, lead, estimates.classes)))
     if sampled := [config for config in estimates.configs if config.setting == lead.setting and config.by_rows]:
         caption = (
             "The upper bound (the kNN error, solid) and the lower bound (dotted) of all classes on growing samples, as "
-            "in figure 1.5b of Wenzel and Förstner (2009). While they still fall, they overestimate the Bayes error."
+            "in figure 1.5b of Wenzel and Förstner (2009). While they still fall, more rows would lower them."
         )
         title = "Bounds against the number of rows" + (f" ({lead.setting})" if lead.setting else "")
         found.append(Plot("bounds_by_rows", title, caption, partial(_by_rows, sampled)))

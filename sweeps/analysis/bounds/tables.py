@@ -2,15 +2,16 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sweeps.analysis.bounds.estimates import Estimates, Order
 from sweeps.analysis.style import class_list
+from sweeps.analysis.wording import count
 from sweeps.summary import Cell, Column, Table
 
 _TERMINAL_ROWS = 30
-_TERMINAL_CLASSES = 30
 _TERMINAL_TIES = 3
-_SHORT_LIST = 12
+_LONGEST_LIST = 120  # characters
 _MOST_PAIRS = 10
 _BOUND_COLUMNS = [Column(title=title, style="percent") for title in ("Lower bound", "Upper bound")]
 _ESTIMATED = "Bounds on the Bayes error are estimates; the upper one is the leave-one-out kNN error."
@@ -19,8 +20,8 @@ _ESTIMATED = "Bounds on the Bayes error are estimates; the upper one is the leav
 def tables(estimates: Estimates) -> list[Table]:
     every = [
         _settings(estimates),
-        *_greedy(estimates),
         _notable(estimates),
+        *_greedy(estimates),
         _confused_pairs(estimates),
         _sample_counts(estimates),
     ]
@@ -50,15 +51,20 @@ def _settings(estimates: Estimates) -> Table:
     )
 
 
+def _fits_a_line(classes: Sequence[str]) -> bool:
+    return len(class_list(classes)) <= _LONGEST_LIST
+
+
 def _greedy(estimates: Estimates) -> list[Table]:
     """Like tables 1.1 and 1.2 of Wenzel and Förstner. Where that would flood a terminal, a short version leads."""
-    orders = estimates.lead.greedy
+    orders, classes = estimates.lead.greedy, estimates.classes
+    by_size = [list(tied) for _, tied in itertools.groupby(orders, key=lambda order: order.n_initial)]
     caption = (
         "Each row starts from a set of classes with the lowest bound of its size, and always adds what keeps the "
         "bound lowest (Wenzel and Förstner 2009, algorithm 1). Sums compare only within one size. All are "
         "estimated lower bounds on the Bayes error."
     )
-    is_short = len(orders) <= _TERMINAL_ROWS and len(estimates.classes) <= _TERMINAL_CLASSES
+    is_cut = any((tied[0].n_ties or 0) > len(tied) for tied in by_size)
     full = Table(
         name="greedy_orders",
         title=f"Greedy class orders{estimates.scope}",
@@ -71,33 +77,34 @@ def _greedy(estimates: Estimates) -> list[Table]:
             Column(title="Tied starts", style="integer"),
         ],
         rows=[_greedy_row(order) for order in orders],
-        caption=caption + (" Of many tied starts, only the best are listed." if _is_cut(orders) else ""),
-        in_terminal=is_short,
+        caption=caption + (" Of many tied starts, only the best are listed." if is_cut else ""),
+        in_terminal=len(orders) <= _TERMINAL_ROWS and _fits_a_line(classes),
     )
-    if is_short:
+    numbers = {label: str(number) for number, label in enumerate(classes, 1)}
+    if full.in_terminal or not _fits_a_line(list(numbers.values())):
         return [full]
-    by_size = itertools.groupby(orders, key=lambda order: order.n_initial)
-    firsts = [order for _, tied in by_size for order in itertools.islice(tied, _TERMINAL_TIES)][: 2 * _TERMINAL_ROWS]
-    most = None if len(estimates.classes) <= _TERMINAL_CLASSES else _SHORT_LIST
+
+    n_starts = min(max(_TERMINAL_ROWS // max(len(by_size), 1), 1), _TERMINAL_TIES)
+    firsts = [order for tied in by_size for order in tied[:n_starts]]
+    if not _fits_a_line(classes):
+        firsts = [
+            replace(order, initial=[numbers[c] for c in order.initial], added=[numbers[c] for c in order.added])
+            for order in firsts
+        ]
+        caption += f" Classes by number: {'; '.join(f'{number} = {label}' for label, number in numbers.items())}."
     short = Table(
         name="greedy_orders_short",
-        title=f"Greedy class orders, at most {_TERMINAL_TIES} starts of each size{estimates.scope}",
+        title=f"Greedy class orders, at most {count(n_starts, 'start')} of each size{estimates.scope}",
         columns=full.columns,
-        rows=[_greedy_row(order, most) for order in firsts],
-        caption=f"{caption} tables/{full.name}.csv lists more tied starts, and each order in full.",
+        rows=[_greedy_row(order) for order in firsts],
+        caption=f"{caption} The full table is tables/{full.name}.csv.",
         in_terminal=True,
     )
     return [short, full]
 
 
-def _is_cut(orders: Sequence[Order]) -> bool:
-    sizes = [order.n_initial for order in orders]
-    return any((order.n_ties or 0) > sizes.count(order.n_initial) for order in orders)
-
-
-def _greedy_row(order: Order, most: int | None = None) -> list[Cell]:
-    initial, added = class_list(order.initial, most), class_list(order.added, most) if most else _added(order)
-    return [order.n_initial, initial, order.step_bounds[0], added, order.total, order.n_ties]
+def _greedy_row(order: Order) -> list[Cell]:
+    return [order.n_initial, class_list(order.initial), order.step_bounds[0], _added(order), order.total, order.n_ties]
 
 
 def _added(order: Order) -> str:
@@ -123,7 +130,7 @@ def _notable(estimates: Estimates) -> Table:
         ],
         caption="The sum runs over the lower bounds of the initial classes and of all classes taught after each step. "
         "Proven means that no order in the same steps has a lower sum or, for the worst, a higher one.",
-        in_terminal=True,
+        in_terminal=_fits_a_line(estimates.classes),
     )
 
 

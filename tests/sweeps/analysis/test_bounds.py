@@ -71,7 +71,7 @@ def test_the_greedy_table_is_the_papers_with_tied_starts(analysis):
         [3, "b, c, d", 0.03, "a", 0.13, 1],
     ]
     shown = [table.name for table in analysis.tables if table.in_terminal]
-    assert shown == ["greedy_orders", "best_and_worst", "confused_pairs"]
+    assert shown == ["best_and_worst", "greedy_orders", "confused_pairs"]
 
 
 def test_best_and_worst_say_whether_they_are_proven(analysis):
@@ -157,7 +157,16 @@ def test_a_warning_follows_an_order_that_means_little(tmp_path, changes, warning
     assert "means little" in finding
 
 
-def test_a_hundred_classes_get_a_short_table_and_no_claim_of_proof(tmp_path):
+def test_the_terminal_gets_few_tied_starts_and_numbers_for_long_names(tmp_path):
+    classes = [letter * 40 for letter in "abcd"]
+    orders = [("greedy", order[:2], order[2:], [0.0, 0.1, 0.2], 6) for order in itertools.permutations(classes)]
+    analysis = analysed(tmp_path, config_rows(pairs={}, orders=orders, classes=classes), classes=classes)
+    (short,) = [table for table in analysis.tables if table.in_terminal]
+    assert [(row[1], row[3]) for row in short.rows] == [("1, 2", "3, 4"), ("1, 2", "4, 3"), ("1, 3", "2, 4")]
+    assert f"3 = {'c' * 40}" in short.caption
+
+
+def test_a_hundred_classes_do_not_flood_the_terminal_or_claim_a_proof(tmp_path):
     classes = [*AWKWARD[:-1], *map(str, range(91))]
     pairs = dict.fromkeys(itertools.combinations(classes, 2), 0.0)
     starts = [classes[at:] + classes[:at] for at in range(20)]
@@ -169,9 +178,8 @@ def test_a_hundred_classes_get_a_short_table_and_no_claim_of_proof(tmp_path):
 
     assert "not proven best" in analysis.findings[0]
     assert max(map(len, analysis.findings)) < 400
-    assert [table.name for table in analysis.tables if table.in_terminal] == ["greedy_orders_short", "best_and_worst"]
-    assert [row["Tied starts"] for row in table_named(analysis, "greedy_orders_short")] == [4950] * 3
-    assert len(table_named(analysis, "greedy_orders")) == 20
+    assert not any(table.in_terminal for table in analysis.tables)
+    assert [row["Tied starts"] for row in table_named(analysis, "greedy_orders")] == [4950] * 20
     assert table_named(analysis, "best_and_worst")[0]["Added in turn"] == ", ".join(classes[2:])
 
 

@@ -45,9 +45,11 @@ def test_latex_escapes_every_label(awkward_table):
 def test_latex_compiles(awkward_table, tmp_path):
     signs = [chr(code) for code in range(33, 127)] + list("σ−≤≥±×…–é") + ["a\nb", "long text " * 9]
     awkward_table.rows = [row for row in awkward_table.rows if row[0].isascii()] + [[sign, 0, 0] for sign in signs]
-    (tmp_path / "table.tex").write_bytes(as_latex(awkward_table))
-    paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
+    wide = Table(name="w", title="W", columns=[Column(title="class", style="percent")] * 15, rows=[[0.5] * 15])
+    (tmp_path / "table.tex").write_bytes(as_latex(awkward_table) + as_latex(wide))
+    paper = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{table}\end{document}"
     (tmp_path / "paper.tex").write_text(paper)
     command = ["pdflatex", "-halt-on-error", "-draftmode", "-interaction=nonstopmode", "paper"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, result.stdout
+    assert "Overfull \\hbox" not in result.stdout
