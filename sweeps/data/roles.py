@@ -67,6 +67,8 @@ class Roles:
         names = [folded(name) for name in table.names or ()]
         if _names_label(spec) or table.label is not None or _LABEL_NAMES.intersection(names[-1:]):
             return []
+        if len(classes) == 2 and (count := _count_one_hot(table)):
+            return [f"The last {count} columns look like one-hot labels. If so, set data.one_hot_labels = {count}."]
         likely = [index for index in self.features if names and names[index] in _LABEL_NAMES]
         if 0 in self.features and all(map(is_number, classes)):
             start = Coded.of(table.columns[0][:100]).names
@@ -96,6 +98,21 @@ def _label_columns(table: Table, spec: DataSpec) -> list[int]:
     if table.fixed_label and table.label not in labels:
         raise InputError(f"{table.origin} keeps its labels apart from its features. Remove data.label.")
     return labels
+
+
+def _count_one_hot(table: Table) -> int:
+    """How many last columns have exactly one 1 in each row between them; 0 if there is no such run."""
+    total = np.zeros(table.n_rows, np.int64)
+    for count in range(1, len(table.columns)):
+        try:
+            total += _flags(table, len(table.columns) - count)
+        except (InputError, pa.ArrowException):
+            break
+        if total.max() > 1:
+            break
+        if total.min() == 1:
+            return count
+    return 0
 
 
 def _flags(table: Table, index: int) -> np.ndarray:

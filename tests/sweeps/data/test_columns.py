@@ -57,6 +57,7 @@ def test_one_hot_labels(load_text):
     named = load_text("x,oak,elm\n5,TRUE,FALSE\n6,0,1.0\n", one_hot_labels=["oak", "elm"])
     assert (named.classes, named.y.tolist(), named.n_features) == (("elm", "oak"), [1, 0], 1)
     assert load_text("5,1,0\n6,0,1\n", one_hot_labels=2).classes == ("0", "1")
+    assert "data.one_hot_labels = 3" in load_text("5,1,0,0\n6,0,1,0\n7,0,0,1\n").warnings[0]
     for row, message in (("7,1,1", "line 3: 2 of"), ("7,0,0", "line 3: 0 of"), ("7,0,2", "line 3, column 2")):
         with pytest.raises(InputError, match=message):
             load_text(f"5,1,0\n6,0,1\n{row}\n", one_hot_labels=2)

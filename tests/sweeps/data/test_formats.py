@@ -221,6 +221,7 @@ def openml_cache(tmp_path, monkeypatch):
         file.write_bytes(gzip.compress(content.encode()))
 
 
+@pytest.mark.filterwarnings("ignore:Invalid cache")
 @pytest.mark.usefixtures("openml_cache")
 def test_openml(load):
     for label in (None, "kind", 0):
