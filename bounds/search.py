@@ -20,9 +20,10 @@ _MAX_START_SETS = 1_000_000
 _START_WORK = 5e8
 _GREEDY_WORK = 2e7
 _ANNEALING_WORK = 6e7
-_ROUNDS = 6
 _SWEEPS_PER_ROUND = (10, 500)
-_HOTTEST, _COLDEST = 0.1, 0.001  # as shares of the greedy order's mean step cost
+# Temperatures, as shares of the mean step cost. Each round reheats the best order so far, and less than the last did.
+_HOTTEST = (0.5, 0.3, 0.2, 0.1, 0.05, 0.03)
+_COLDEST = 0.003
 
 
 def greedy_from_table(
@@ -59,15 +60,15 @@ def search_from_table(
 
     n_classes, n_free = steps.n_classes, len(steps.free)
     weights = direction * np.isin(np.arange(n_classes + 1), steps.sizes)
-    affordable = _ANNEALING_WORK / (_ROUNDS * _work_per_pass(rivals))
+    affordable = _ANNEALING_WORK / (len(_HOTTEST) * _work_per_pass(rivals))
     n_moves = n_free * int(np.clip(affordable, *_SWEEPS_PER_ROUND))
     scale = max(best.total / len(steps.sizes), 1 / len(table.labels))
-    temperatures = scale * np.geomspace(_HOTTEST, _COLDEST, n_moves)
-    temperatures[-3 * n_free :] = 0.0
     rng = np.random.default_rng(0)
     noise = rng.gumbel(size=(1 << 16) + n_classes)
     order, prefix_wrong = orders[0], wrong[0]
-    for _ in range(_ROUNDS):
+    for hottest in _HOTTEST:
+        temperatures = scale * np.geomspace(hottest, _COLDEST, n_moves)
+        temperatures[-3 * n_free :] = 0.0
         classes = rng.permuted(np.tile(steps.free, (n_moves // n_free, 1)), axis=1).ravel()
         moves = np.column_stack([classes, rng.integers(1 << 16, size=n_moves)])
         found = anneal(rivals, order, prefix_wrong, weights, len(steps.given), moves, temperatures, noise)

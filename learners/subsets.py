@@ -76,9 +76,9 @@ def subset_seconds(estimator: Any, n_rows: int, n_features: int, n_classes: int,
     """Roughly, one core's time for the cross-validated error of an average subset; its test error takes less."""
     _check_order_free(estimator)
     n_fits = GROUP_FOLDS if grouped else 1
-    seconds = n_fits * (1e-4 + 4e-5 * n_classes) + 1e-9 * n_rows * (n_features + 10 * n_classes)
+    seconds = n_fits * (2e-4 + 8e-5 * n_classes) + 2e-9 * n_rows * (n_features + 10 * n_classes)
     if isinstance(estimator, StreamingLDA):
-        per_cell = n_fits * (1e-11 * n_features + 1e-9 * (4 + n_classes / 2)) + (0 if grouped else 1.5e-11 * n_rows)
+        per_cell = n_fits * (1.5e-11 * n_features + 1e-9 * (4 + n_classes)) + (0 if grouped else 3e-11 * n_rows)
         seconds += per_cell * n_features**2
     return seconds
 
