@@ -18,8 +18,8 @@ from numpy.typing import ArrayLike, NDArray
 
 # Errors are ratios of row counts, so a smaller difference between two of them is rounding.
 TIE = 1e-12
-MIN_ORDERS_FOR_BOOTSTRAP = 10
 
+_MIN_ORDERS = 10
 _TAILS = (0.025, 0.975)
 _Z = NormalDist().inv_cdf(_TAILS[1])
 _RESAMPLES = 2000
@@ -58,7 +58,7 @@ def mean_interval(values: ArrayLike) -> tuple[float, float]:
     if n < 2:
         return math.nan, math.nan
     mean = sample.mean()
-    if n < MIN_ORDERS_FOR_BOOTSTRAP:  # too few distinct resamples: Student's own interval
+    if n < _MIN_ORDERS:  # too few distinct resamples: Student's own interval
         reach = np.array([-1, 1]) * _student(n) * spread(sample) / math.sqrt(n)
     else:
         size = min(n, _MAX_DRAW)
@@ -86,7 +86,7 @@ def spread_interval(curves: ArrayLike, estimate: float, n_orders: int) -> tuple[
     """
     sample = np.asarray(curves, dtype=float)[:_MAX_DRAW]
     n = len(sample)
-    if n < MIN_ORDERS_FOR_BOOTSTRAP:
+    if n < _MIN_ORDERS:
         return math.nan, math.nan
     if estimate == 0:
         return 0.0, 0.0
@@ -125,6 +125,15 @@ def split_spread(scores: ArrayLike) -> tuple[float, float]:
     order = math.sqrt(max(0.0, table.mean(axis=1).var(ddof=1) - residual / n_seeds))
     seed = math.sqrt(np.square(within).sum() / (n_orders * (n_seeds - 1)))
     return (order if order > TIE else 0.0), (seed if seed > TIE else 0.0)
+
+
+def share_explained(values: ArrayLike, by: ArrayLike) -> float:
+    """The share of the values' variance that rises and falls with `by`: the adjusted R², and at least 0."""
+    n = np.size(values)
+    if n < _MIN_ORDERS or not spread(values):
+        return math.nan
+    correlation = max(0.0, np.corrcoef(np.asarray(values), np.asarray(by))[0, 1]) if spread(by) else 0.0
+    return float(max(0.0, 1 - (1 - correlation**2) * (n - 1) / (n - 2)))
 
 
 def share_beaten(error: float, others: ArrayLike) -> float:

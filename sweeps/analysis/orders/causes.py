@@ -10,14 +10,11 @@ from matplotlib.figure import Figure
 from sweeps.analysis import statistics, style
 from sweeps.analysis.orders import drawing
 from sweeps.analysis.orders.cohorts import Cohort, Estimate, compare, paired
-from sweeps.analysis.orders.phrases import capitalised, share
+from sweeps.analysis.orders.phrases import capitalised
 from sweeps.analysis.orders.study import Study
 from sweeps.analysis.orders.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import points
 from sweeps.summary import Analysis, Cell
-
-# One spread counts as the main cause when it is this many times the other.
-_DOMINANT = 2
 
 
 def answer(study: Study) -> Analysis:
@@ -27,7 +24,7 @@ def answer(study: Study) -> Analysis:
         for cohort, control in study.variants("shuffled")
         if len(paired(cohort, control, "score")[0]) > 1
     }
-    findings = [_seed_finding(study, cohort) for cohort in study.featured if cohort in repeated and cohort.extremes]
+    findings = _seed_findings(study, [cohort for cohort in study.featured if cohort in repeated])
     findings += [_control_finding(study, cohort, controls[cohort]) for cohort in study.featured if cohort in controls]
     if study.by_class and not study.stored.manifest.spec["orders"]["control"] and any(c.extremes for c in study.plain):
         findings.append(
@@ -45,8 +42,8 @@ def answer(study: Study) -> Analysis:
         "shuffled_control",
         "Easier test set, or a learner that depends on order?",
         [_control_row(cohort, control) for cohort, control in controls.items()],
-        "Average incremental errors. The control learns the same rows, shuffled, afresh at each step. Its standard "
-        "deviation over orders is the test set's part, and that of learner minus control is the learner's part.",
+        "Average incremental errors. The control learns the same rows, shuffled, afresh at each step. Explained: the "
+        "share of the learner's variance over orders that the control has too, and so comes from the test set.",
     )
     plots = drawing.paged(
         "shuffled_control",
@@ -59,12 +56,17 @@ def answer(study: Study) -> Analysis:
     return Analysis(findings, seeds + shuffled, plots)
 
 
-def _seed_finding(study: Study, cohort: Cohort) -> str:
+def _seed_findings(study: Study, cohorts: Sequence[Cohort]) -> list[str]:
+    findings = [_split_finding(study, cohort) for cohort in cohorts if cohort.split_spread("score")[1]]
+    if steady := [cohort.label for cohort in cohorts if not cohort.split_spread("score")[1]]:
+        findings.append(f"The learner seed changes nothing for {' or '.join(steady)}: any spread comes from the order.")
+    return findings
+
+
+def _split_finding(study: Study, cohort: Cohort) -> str:
     order, seed = cohort.split_spread("score")
-    if seed == 0:
-        return f"The learner seed changes nothing for {cohort.label}: all its spread comes from the order."
     return (
-        f"Order explains {share(round(order**2 / (order**2 + seed**2), 2))} of the variance in the {study.score_name} "
+        f"Order explains {order**2 / (order**2 + seed**2):.0%} of the variance in the {study.score_name} "
         f"of {cohort.label}, and the learner seed the rest: standard deviations of {points(order)} and {points(seed)}."
     )
 
@@ -76,50 +78,40 @@ def _seed_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
     return row
 
 
-def _parts(cohort: Cohort, control: Cohort) -> tuple[float, float]:
-    """The test set's part of the spread, and the learner's."""
-    own, shuffled = paired(cohort, control, "score")
-    return statistics.spread(shuffled), statistics.spread(own - shuffled)
-
-
 def _control_finding(study: Study, cohort: Cohort, control: Cohort) -> str:
-    test_set, learner = _parts(cohort, control)
-    cost = compare(cohort, control, "score")
-    if learner == 0 and cost.mean == 0:
+    own, shuffled = paired(cohort, control, "score")
+    if np.abs(own - shuffled).max() <= statistics.TIE:
         return (
             f"{cohort.label} does not itself depend on class order: at every order it has the same {study.score_name} "
-            "as on the same rows shuffled. Some orders only have an easier test set early on."
+            "as on the same rows shuffled. Any spread comes from an easier test set early on."
         )
-    if test_set > _DOMINANT * learner:
-        cause = "comes mostly from an easier test set early on"
-    elif learner > _DOMINANT * test_set:
-        cause = "comes mostly from the learner's own dependence on order"
-    else:
-        cause = "comes both from an easier test set early on and from the learner's own dependence on order"
+    cost = compare(cohort, control, "score")
     if cost.is_clear:
         size = points(cost.mean, cost.low, cost.high) if cost.mean > 0 else points(-cost.mean, -cost.high, -cost.low)
-        price = f"Against shuffled rows, teaching step by step {'costs' if cost.mean > 0 else 'gains'} {size}."
+        price = f"does {size} {'worse' if cost.mean > 0 else 'better'}"
     else:
-        price = "These orders do not show that teaching step by step costs anything on average."
-    return (
-        f"The spread of {cohort.label} over orders {cause}: the standard deviation is {points(test_set)} for the "
-        f"shuffled control and {points(learner)} for the gap to it. {price}"
-    )
+        price = "is not shown to do better or worse on average"
+    finding = f"Taught step by step, {cohort.label} {price} than on the same rows shuffled."
+    if (explained := statistics.share_explained(own, shuffled)) >= 0:
+        finding += (
+            f" An easier test set early on explains {explained:.0%} of its variance over orders, "
+            "and its own dependence on order the rest."
+        )
+    return finding
 
 
 def _control_row(cohort: Cohort, control: Cohort) -> dict[str, Cell]:
     own, shuffled = paired(cohort, control, "score")
     cost = compare(cohort, control, "score")
-    test_set, learner = _parts(cohort, control)
     return {
         "Configuration": cohort.label,
         "Orders": cost.n_pairs,
         "Learner": own.mean(),
         "Control": shuffled.mean(),
         **with_interval("Difference", Estimate(cost.mean, cost.low, cost.high)),
-        "Spread": statistics.spread(own),
-        "Test set's part": test_set,
-        "Learner's part": learner,
+        "Learner's deviation": statistics.spread(own),
+        "Control's deviation": statistics.spread(shuffled),
+        "Explained": statistics.share_explained(own, shuffled),
     }
 
 
@@ -130,7 +122,6 @@ def _draw(controls: dict[Cohort, Cohort], cohorts: Sequence[Cohort]) -> Figure:
         ends = np.array([shuffled.min(), shuffled.max()])
         (diagonal,) = panel.plot(ends, ends, color=style.GREY, linewidth=1)
         (dots,) = panel.plot(shuffled, own, "o", color=style.BLUE, markersize=3, markeredgewidth=0, alpha=0.7)
-        panel.locator_params(nbins=5)
         style.percent_ticks(panel.xaxis)
         style.percent_ticks(panel.yaxis)
     style.legend_below(figure, [dots, diagonal], ["one order", "equal errors"])

@@ -19,7 +19,7 @@ _SIGNIFICANT = 0.05
 
 
 def answer(study: Study) -> Analysis:
-    with_named = [cohort for cohort in study.plain if cohort.named]
+    with_named = [cohort for cohort in study.originals if cohort.named]
     findings = [_verdict(study, cohort) for cohort in study.featured if cohort.named and _orders_differ(cohort)]
     leader = study.rankings[0][0] if study.rankings else None
     if leader and leader.is_random and leader.extremes:
@@ -37,7 +37,7 @@ def answer(study: Study) -> Analysis:
         "The best, the worst and the named orders",
         [
             {**_row(study, cohort, order, order.order_id), "Role": order.role, "Classes": _classes(order)}
-            for cohort in study.plain
+            for cohort in study.originals
             for order in (*cohort.extremes, *cohort.named)
         ],
         "The best and the worst were picked by their test scores, so they will be less extreme on new data.",
@@ -65,7 +65,7 @@ def _verdict(study: Study, cohort: Cohort) -> str:
         return f"The best of {orders_of(cohort)} for {cohort.label} is {name}: {result}."
     result += (
         f", against a mean of {percent(cohort.mean('score'))} for {orders_of(cohort)}, "
-        f"of which it beats {share(best.beats)}"
+        f"of which it beats {'all' if best.beats == 1 else share(best.beats) if best.beats else 'none'}"
     )
     # The rank test: how often a random order would place as high.
     luck = (1 + (cohort.orders["score"] <= best.score + TIE).sum()) / (1 + cohort.n_orders)
@@ -121,7 +121,7 @@ def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
             look = style.series(names.index(order.name))
             # Curricula often coincide, so dashes let the one underneath show.
             if any(order.classes and order.classes == other.classes for other in cohort.named[:position]):
-                look["linestyle"] = (position, (2, 2.5))
+                look["linestyle"] = (2 * position, (3, 4))
             handles[order.name] = drawing.draw_line(panel, line, linewidth=1.2, **look)
         drawing.fit_curves(panel, [*curves.grey, *lines])
     style.legend_below(figure, list(handles.values()), list(handles))

@@ -67,7 +67,7 @@ class Cohort:
         self.variant: str | None = None if pd.isna(first["variant"]) else first["variant"]
         self.baseline: str | None = None if pd.isna(first["baseline"]) else first["baseline"]
         self.start_name = f"start {self.start}" if self.start is not None else "fixed orders" if has_starts else ""
-        self.label = f"{self.config}, {self.start_name}" if has_starts else self.config
+        self.label = f"{self.config} ({self.start_name})" if has_starts else self.config
         self.task_sizes = [] if first["task_sizes"] is None else [int(size) for size in first["task_sizes"]]
         self.initial = [] if self.start is None else list(first["class_order"][: self.task_sizes[0]])
 
@@ -79,6 +79,7 @@ class Cohort:
             self._order(trials, trials["order_source"].iloc[0])
             for _, trials in finished[~is_random].groupby("order_id", sort=False)
         ]
+        self.named.sort(key=lambda order: (order.role, order.name if order.role == "curriculum" else ""))
         self._spreads: dict[str, Estimate] = {}
 
     @property

@@ -42,7 +42,7 @@ def answer(study: Study) -> Analysis:
         "mean_curves",
         "Mean error and ordering sensitivity of all configurations",
         f"The mean over orders, and the standard deviation over orders. {drawing.CUT_NOTE}",
-        study.plain,
+        [cohort for cohort in study.plain if len(study.curves[cohort].mean.x) > 1],
         partial(_draw_curves, study),
     )
     if contests:
@@ -162,7 +162,8 @@ def _draw_curves(study: Study, cohorts: Sequence[Cohort]) -> Figure:
 
 
 def _draw_ranking(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    figure, (panel,) = style.panels(size=(7.5, 0.9 + 0.27 * len(cohorts)))
+    labels = style.short_labels([cohort.label for cohort in cohorts], 80)
+    figure, (panel,) = style.panels(size=(5.5 + 0.07 * max(map(len, labels)), 0.9 + 0.27 * len(cohorts)))
     rows = np.arange(len(cohorts))
     quartiles = np.array([np.quantile(cohort.orders["score"], [0, 0.25, 0.75, 1]) for cohort in cohorts]).T
     means, lows, highs = np.array([cohort.mean_estimate("score") for cohort in cohorts]).T
@@ -170,7 +171,7 @@ def _draw_ranking(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     panel.hlines(rows, quartiles[1], quartiles[2], color=style.GREY, linewidth=9)
     panel.hlines(rows, lows, highs, color=style.RED, linewidth=1.5)
     panel.plot(means, rows, "o", color=style.RED)
-    panel.set_yticks(rows, style.short_labels([cohort.label for cohort in cohorts]))
+    panel.set_yticks(rows, labels)
     panel.set(xlabel=capitalised(study.score_name), ylim=(len(cohorts) - 0.4, -0.6))
     style.percent_ticks(panel.xaxis)
     return figure

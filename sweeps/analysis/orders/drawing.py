@@ -1,6 +1,7 @@
 """What the figures of an order sweep share: a panel per cohort, and the grey bundle of curves."""
 
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
@@ -21,6 +22,7 @@ T = TypeVar("T")
 SAMPLES = "Training samples"
 CUT_NOTE = "The first, high errors may run off the top."
 _ITEMS_PER_FIGURE = 20
+_TITLE_LINES = 3
 _FEW_POINTS = 30
 _WARM_UP = 0.04
 
@@ -47,13 +49,18 @@ def cohort_panels(cohorts: Sequence[Cohort], x_label: str, y_label: str) -> tupl
 def titled_panels(titles: Sequence[tuple[str, str]], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
     """A panel for each configuration and start."""
     figure, panels = style.panels(len(titles))
-    columns = grid_shape(figure)[1]
-    room = int(12 * figure.get_figwidth() / columns) - 3
+    rows, columns = grid_shape(figure)
+    room = int(12 * figure.get_figwidth() / columns) - 4
     configs = list(dict.fromkeys(config for config, _ in titles))
-    short = dict(zip(configs, style.short_labels(configs, room), strict=True))
+    short = style.short_labels(configs, _TITLE_LINES * room)
+    wrapped = {
+        config: textwrap.wrap(text, room, break_on_hyphens=False) for config, text in zip(configs, short, strict=True)
+    }
+    figure.set_figheight(figure.get_figheight() + 0.15 * rows * (max(map(len, wrapped.values())) - 1))
     for position, (panel, (config, start)) in enumerate(zip(panels, titles, strict=True)):
         # Given its height, a title is placed without measuring all the ticks.
-        panel.set_title(f"{short[config]}\n{style.shorten(start, room)}".rstrip(), y=1)
+        panel.set_title("\n".join([*wrapped[config], style.shorten(start, room)]).rstrip(), y=1)
+        panel.locator_params(nbins=5)
         if position >= len(panels) - columns:
             panel.set_xlabel(x_label)
         if position % columns == 0:
@@ -88,7 +95,10 @@ def fit_curves(panel: Axes, lines: Sequence[Line]) -> None:
     end = max(line.x[-1] for line in lines)
     settled = [line.y[line.x >= _WARM_UP * end] if len(line.x) > _FEW_POINTS else line.y for line in lines]
     top = np.nanmax(np.concatenate([[0], *settled]))
-    panel.set_xlim(0, 1.03 * end)
     panel.set_ylim(0, min(1.01, 1.08 * top) or 0.01)
     style.percent_ticks(panel.yaxis)
-    style.whole_ticks(panel.xaxis)
+    if all(len(line.x) == 1 for line in lines):
+        panel.set(xlim=(0, 2 * end), xticks=[end])
+    else:
+        panel.set_xlim(0, 1.03 * end)
+        style.whole_ticks(panel.xaxis)

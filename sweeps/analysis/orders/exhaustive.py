@@ -13,13 +13,14 @@ from sweeps.analysis import style
 from sweeps.analysis.orders import drawing
 from sweeps.analysis.orders.cohorts import Cohort, Estimate
 from sweeps.analysis.orders.phrases import CLASSES_IN_SENTENCE, share
-from sweeps.analysis.orders.study import MAX_FEATURED, Study
+from sweeps.analysis.orders.study import Study
 from sweeps.analysis.orders.tabulation import tabulate, with_interval
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.wording import percent, points
 from sweeps.summary import Analysis, Cell, Run
 
 _BINS = 50
+_MAX_FINDINGS = 2
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def answer(study: Study) -> Analysis:
         results,
         partial(_draw, list(dict.fromkeys(name for result in results for name in result.named))),
     )
-    leaders = sorted(results, key=lambda result: result.mean)[:MAX_FEATURED]
+    leaders = sorted(results, key=lambda result: result.mean)[:_MAX_FINDINGS]
     runs = [run for result in results for run in _runs(result)]
     return Analysis([_finding(result) for result in leaders], summary + places, plots, runs)
 
@@ -87,9 +88,11 @@ def _results(study: Study) -> Iterator[_AllOrders]:
         for piece in study.dealer.stream("subset_scores", ["bitmask", "error"]):
             own = piece.of_trials(piece.trials == trial.Index)
             errors[own.columns["bitmask"]] = own.columns["error"]
-        cohorts = [cohort for cohort in study.plain if cohort.config == trial.config]
-        for cohort in cohorts or [None]:
+        cohorts = [cohort for cohort in study.originals if cohort.config == trial.config]
+        for cohort in cohorts:
             yield _result(study, errors, trial, cohort)
+        if not cohorts:
+            yield _result(study, errors, trial, None)
 
 
 def _result(study: Study, errors: NDArray[np.float64], trial: Any, cohort: Cohort | None) -> _AllOrders:
@@ -205,7 +208,6 @@ def _draw(names: list[str], results: Sequence[_AllOrders]) -> Figure:
             height = 0.95 - 0.5 * position / len(result.named)
             look = style.series(names.index(name), marker=True)
             handles[name] = panel.axvline(placed.error, ymax=height, markevery=[1], **look)
-        panel.locator_params(nbins=5)
         style.percent_ticks(panel.xaxis)
         style.percent_ticks(panel.yaxis)
     style.legend_below(figure, list(handles.values()), list(handles))

@@ -131,7 +131,16 @@ def _draw_matrices(study: Study, cohorts: Sequence[Cohort]) -> Figure:
             for step, task in np.argwhere(np.isfinite(taught)):
                 value = taught[step, task]
                 ink = "black" if value > 0.55 else "white"
-                panel.text(task + 1, step + 1, f"{100 * value:.0f}", ha="center", va="center", color=ink, size=8)
+                panel.text(
+                    task + 1,
+                    step + 1,
+                    f"{100 * value:.0f}",
+                    ha="center",
+                    va="center",
+                    color=ink,
+                    size=8,
+                    in_layout=False,
+                )
     bar = figure.colorbar(image, ax=panels, label="Accuracy", shrink=min(1, 3.5 / figure.get_figheight()))
     style.percent_ticks(bar.ax.yaxis)
     return figure
@@ -140,19 +149,22 @@ def _draw_matrices(study: Study, cohorts: Sequence[Cohort]) -> Figure:
 def _draw_classes(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     figure, panels = drawing.cohort_panels(cohorts, "Class", "Final accuracy")
     positions = np.arange(len(study.classes))
-    rows, columns = drawing.grid_shape(figure)
+    columns = drawing.grid_shape(figure)[1]
     inches = figure.get_figwidth() / columns - 0.7
     named = positions[:: -(-len(positions) // int(6 * inches))]
     labels = np.array(style.short_labels(study.classes, 14))[named]
     upright = max(map(len, labels)) * len(labels) <= 9 * inches
     if not upright:
-        figure.set_figheight(figure.get_figheight() + 0.05 * max(map(len, labels)) * rows)
+        figure.set_figheight(figure.get_figheight() + 0.06 * max(map(len, labels)))
     width = min(7.0, 45 * inches / len(positions))
     for panel, cohort in zip(panels, cohorts, strict=True):
         scores = study.class_scores[cohort]
         panel.vlines(positions, scores.lowest, scores.highest, color=style.GREY, linewidth=width)
         panel.plot(positions, scores.final, "o", color=style.RED, markersize=min(4.0, 1 + width / 2))
-        panel.set_xticks(named, labels, rotation=0 if upright else 90)
+        if upright or panel in panels[-columns:]:
+            panel.set_xticks(named, labels, rotation=0 if upright else 90)
+        else:
+            panel.set_xticks([])
         panel.set_xlim(-0.7, len(positions) - 0.3)
         panel.grid(False, axis="x")
         style.percent_ticks(panel.yaxis)

@@ -9,7 +9,7 @@ from sweeps.analysis import style
 from sweeps.analysis.orders import drawing
 from sweeps.analysis.orders.cohorts import Cohort
 from sweeps.analysis.orders.curves import MAX_GREY, Line
-from sweeps.analysis.orders.phrases import orders_of
+from sweeps.analysis.orders.phrases import capitalised, orders_of
 from sweeps.analysis.orders.study import MAX_FEATURED, Study
 from sweeps.analysis.orders.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import percent, points
@@ -17,12 +17,14 @@ from sweeps.summary import Analysis, Cell
 
 
 def answer(study: Study) -> Analysis:
+    titles = dict.fromkeys(drawing.start_title(cohort) for cohort in study.plain if cohort.initial)
+    starts = "".join(f" {capitalised(style.shorten(title, 80))}." for title in titles)
     summary = tabulate(
         "configurations",
         "Errors and ordering sensitivity",
         [_summary_row(study, cohort) for cohort in study.plain],
         "Means over the random orders (the others, if there are none). Sensitivity is the standard deviation over "
-        f"orders, averaged along the curve and at its end. Best and worst go by {study.score_name}.",
+        f"orders, averaged along the curve and at its end. Best and worst go by {study.score_name}.{starts}",
         in_terminal=True,
     )
     intervals = tabulate(
@@ -36,7 +38,7 @@ def answer(study: Study) -> Analysis:
         "Error along the training sequence",
         f"Grey: single orders, at most {MAX_GREY}. Red: the mean of all orders. Blue: one standard deviation on "
         f"either side. Each panel has its own scale. {drawing.CUT_NOTE}",
-        [cohort for cohort in study.cohorts if cohort.variant != "shuffled"],
+        [*study.plain, *(early for _, early in study.variants("early-stop"))],
         partial(_draw, study),
     )
     return Analysis(_findings(study), summary + intervals, plots)

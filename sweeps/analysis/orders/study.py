@@ -21,7 +21,9 @@ class Study:
         self.precision: float = stored.manifest.spec["orders"]["precision"]
 
         self.cohorts = find_cohorts(stored.trials, self.by_class)
-        self.plain = [cohort for cohort in self.cohorts if cohort.variant is None]
+        self.originals = [cohort for cohort in self.cohorts if cohort.variant is None]
+        # Beside starts, fixed orders have no random orders to stand among, so they stay out of most answers.
+        self.plain = [cohort for cohort in self.originals if cohort.start is not None] or self.originals
         self.dealer = Dealer(stored, self.cohorts)
         every = stored.manifest.spec["scoring"]["every"]
         column = "error_seen" if self.by_class else "error_all"

@@ -76,7 +76,7 @@ def _lines(study: Study) -> dict[Cohort, Line]:
     lines = {}
     for cohort, total in totals.items():
         counts, samples, logs = total[:, total[0] > 0]
-        if len(counts):
+        if len(counts) > 1:
             lines[cohort] = Line(samples / counts, _MICRO * np.exp(logs / counts))
     return lines
 

@@ -4,11 +4,15 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+import sweeps
 from sweeps.analysis.orders import analyse
 from sweeps.analysis.style import figure_style
+from sweeps.reports.saved import read_summary
+from sweeps.store.folder import Folder
 from tests.sweeps.analysis.made_up_orders import bare, class_trial, sample_trial, store
 from tests.sweeps.reports.folders import table_named
 
@@ -148,7 +152,10 @@ def test_the_control_tells_an_easier_test_set_from_a_learner_that_depends_on_ord
         trials[-2].row["avg_incremental_accuracy"] -= 0.4 * (number % 2)
     analysis = analyse(store(tmp_path, trials, classes=SIZES, control=True))
     assert says(analysis, "free does not itself depend on class order")
-    assert says(analysis, "The spread of bound over orders comes mostly from the learner's own dependence")
+    assert says(analysis, "Taught step by step, bound does 20.0 points")
+    free, bound = (row["Explained"] for row in table_named(analysis, "shuffled_control"))
+    assert free == pytest.approx(1)
+    assert bound < 0.3
     assert [row["Difference"] for row in table_named(analysis, "shuffled_control")] == pytest.approx([0, 0.2])
     assert [row["Configuration"] for row in table_named(analysis, "means")] == ["free", "bound"]
 
@@ -167,9 +174,9 @@ def test_early_stop_reports_samples_saved_and_error_paid(tmp_path):
 def test_all_orders_equal_an_enumeration_from_each_start(tmp_path):
     starts = [["<b>", "_d"], ["$x_1$", "<b>"]]
     trials = [all_orders_trial("x"), order_free("x", "fixed-0", ORDERS[7])]
-    candidates = {"x, fixed orders": ORDERS}
+    candidates = {"x (fixed orders)": ORDERS}
     for start, initial in enumerate(starts):
-        candidates[f"x, start {start}"] = orders = [order for order in ORDERS if order[:2] == initial]
+        candidates[f"x (start {start})"] = orders = [order for order in ORDERS if order[:2] == initial]
         trials.append(order_free("x", f"start-{start}/optimal", orders[1], start=start))
         trials += [order_free("x", f"start-{start}/random-{n}", order, start=start) for n, order in enumerate(orders)]
     analysis = analyse(store(tmp_path, trials, classes=SIZES))
@@ -193,6 +200,41 @@ def test_all_orders_equal_an_enumeration_from_each_start(tmp_path):
         assert place["Method"] == "exact"
     assert len({run.name for run in analysis.runs}) == len(analysis.runs)
     draw_all(analysis)
+
+
+def test_a_percentile_among_all_orders_of_fifteen_classes_is_labelled_as_sampled(tmp_path):
+    labels = list("abcdefghijklmno")
+    steps = [2, *[1] * 13]
+    rows = [{"bitmask": mask, "error": 0.1 * (mask & 1)} for mask in range(2**15)]  # teach "a" late
+    order = [*labels[1:11], "a", *labels[11:]]
+    trials = [
+        bare("x", "all", task_sizes=steps, tables={"subset_scores": rows}),
+        class_trial("x", "fixed-0", order, dict.fromkeys(labels, 1), steps, np.random.default_rng(0)),
+    ]
+    place = table_named(analyse(store(tmp_path, trials, classes=labels)), "all_orders_places")[0]
+    assert place["Method"] == "sampled"
+    assert place["Percentile, low"] < place["Percentile"] < place["Percentile, high"]
+    assert place["Percentile"] == pytest.approx(10.5 / 15, abs=0.005)
+
+
+def test_a_real_sweep_of_every_order_agrees_with_pandas_and_with_the_exact_distribution(tmp_path):
+    spec = {
+        "kind": "class-order",
+        "data": {"source": "digits", "classes": [1, 3, 8, 9]},
+        "orders": {"count": 0, "fixed": [list(o) for o in itertools.permutations([1, 3, 8, 9])], "exhaustive": True},
+        "learners": ["nearest-mean"],
+    }
+    sweeps.run(spec, out=tmp_path, executor="serial", tracking=False)
+    analysis = read_summary(Folder.at(tmp_path))
+
+    errors = 1 - pd.read_parquet(tmp_path / "trials").query("order_source == 'fixed'")["avg_incremental_accuracy"]
+    (row,) = table_named(analysis, "all_orders")
+    expected = [len(errors), errors.min(), errors.mean(), errors.max(), errors.std(ddof=0)]
+    assert [row[key] for key in ("Orders", "Best", "Mean", "Worst", "Standard deviation")] == pytest.approx(expected)
+    curves = pd.read_parquet(tmp_path / "curves").groupby("n_samples")["error_seen"]
+    run = run_named(analysis, "nearest-mean")
+    assert run.metrics["sensitivity"] == pytest.approx(curves.std().mean())
+    assert run.curves["error"].values == pytest.approx(curves.mean()[run.curves["error"].steps].tolist())
 
 
 def test_the_order_of_files_does_not_matter(tmp_path):

@@ -86,6 +86,15 @@ def test_errors_with_few_distinct_values_get_a_finite_interval(values):
     assert low < high
 
 
+def test_only_what_moves_with_the_control_is_explained_by_it():
+    control, own = np.random.default_rng(0).normal(size=(2, 5000))
+    assert statistics.share_explained(control + 2 * own, control) == pytest.approx(1 / 5, abs=0.03)
+    assert statistics.share_explained(0.7 + control, control) == pytest.approx(1)
+    assert statistics.share_explained(-control, control) == 0
+    assert statistics.share_explained(own, np.ones(5000)) == 0
+    assert math.isnan(statistics.share_explained(own[:3], control[:3]))
+
+
 def test_the_split_recovers_both_parts():
     generator = np.random.default_rng(0)
     variances = [
