@@ -48,7 +48,9 @@ def _number_format(style: str, cells: list[Cell]) -> Callable[[float], str]:
         return str
     if style == "percent":
         typical = statistics.median(sizes or [0.01])
-        decimals = 1 if typical >= 0.1 else 2 if typical >= 0.001 else 3
+        decimals = 1 if typical >= 0.1 else 2 if typical >= 0.0002 else 3
+        while decimals < 4 and any(size < 1 - _NOISE and round(100 * size, decimals) == 100 for size in sizes):
+            decimals += 1  # an order that beats 99.97% of all others does not beat them all
         return lambda value: f"{value:z.{decimals}%}"
     if style == "integer" or all(size % 1 == 0 for size in sizes):
         return lambda value: f"{value:,}" if isinstance(value, int) else f"{value:z,.0f}"

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
@@ -52,7 +53,8 @@ def _pass_on(caught: list[warnings.WarningMessage]) -> None:
     if len(others) < len(caught):
         log.warning(
             "Some labels have letters that no installed font covers, so figures show boxes for them. "
-            "Install the Noto Sans font of their script, then run `sweeps report`."
+            "Install the Noto Sans font of their script, delete %s/fontlist*.json, and run `sweeps report`.",
+            matplotlib.get_cachedir(),
         )
     for item in others:
         warnings.warn_explicit(item.message, item.category, item.filename, item.lineno)

@@ -16,6 +16,7 @@ from sweeps.summary import Analysis, Cell, Column, Table
 from sweeps.uris import without_credentials
 
 _MOST_ROWS = 500
+_MOST_UNFOLDED = 14  # of more tables, only those that the terminal shows start open
 _MOST_MESSAGES = 20
 _MOST_NAMED = 5
 _LONGEST_MESSAGE = 1500
@@ -42,6 +43,7 @@ def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> 
         analysis=analysis,
         pictures=pictures,
         most_rows=_MOST_ROWS,
+        most_unfolded=_MOST_UNFOLDED,
         classes=_class_table(manifest.classes, manifest.data.class_counts),
         settings=list(_settings(manifest.spec)),
         failures=failures[:_MOST_MESSAGES],

@@ -112,6 +112,8 @@ def _greedy_order(lead: Config) -> str | None:
 def _overall(estimates: Estimates) -> str | None:
     if not (bounds := estimates.lead.overall):
         return None
+    if bounds.knn_error == 0:
+        return f"Leave-one-out {estimates.lead.k}-NN makes no error here, so the Bayes error is estimated at 0."
     return (
         f"The Bayes error of all {len(estimates.classes)} classes, the least that any classifier can reach on these "
         f"features, is estimated to lie between {percent(bounds.lower)} and {percent(bounds.upper)}. The bounds come "
@@ -135,7 +137,7 @@ def _more_rows(lead: Config) -> str | None:
     if fewer is None:
         return None
     before, after = lead.by_rows[fewer].knn_error, lead.by_rows[most].knn_error
-    if after >= _STILL_FALLING * before:
+    if not 0 < after < _STILL_FALLING * before:
         return None
     return (
         f"The {lead.k}-NN error still falls with more rows, from {percent(before)} on {fewer:,} to {percent(after)} "

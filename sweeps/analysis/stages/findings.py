@@ -20,7 +20,7 @@ def findings(scores: Scores) -> list[str]:
         return ["No learner has finished a draw: there are results only for the references."]
     best = ranked[0]
     sentences = [
-        _leader(best, len(ranked), scores.n_stages),
+        _leader(ranked, scores.n_stages),
         _lead_over(best, ranked[1]) if len(ranked) > 1 else None,
         _field(ranked),
         _references(scores, best),
@@ -32,8 +32,11 @@ def findings(scores: Scores) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def _leader(best: Config, n_learners: int, n_stages: int) -> str:
-    verb = f"is the most accurate of {n_learners} learners, with" if n_learners > 1 else "reaches"
+def _leader(ranked: Sequence[Config], n_stages: int) -> str:
+    best, verb = ranked[0], "reaches"
+    if len(ranked) > 1:
+        place = "is" if best.final - ranked[1].final > TIE else "ties as"
+        verb = f"{place} the most accurate of {len(ranked)} learners, with"
     final = best.accuracy[:, -1]
     if len(final) == 1:
         basis = "in a single draw, which gives no interval"

@@ -2,10 +2,13 @@ import itertools
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import sweeps
 from sweeps.analysis.bounds import analyse
-from sweeps.reports.figures import render
+from sweeps.reports.saved import read_summary
+from sweeps.store.folder import Folder
 from tests.sweeps.reports.folders import AWKWARD, store, table_named, trial
 
 PAIR_ERRORS = {"ab": 0.02, "ac": 0.0, "ad": 0.3, "bc": 0.1, "bd": 0.0, "cd": 0.04}
@@ -97,6 +100,14 @@ def test_findings(analysis):
     assert "from 30.0% on 40 to 20.0% on 80" in more_rows
 
 
+def test_no_error_gives_no_range_and_no_room_to_fall(tmp_path):
+    rows = config_rows(error=0.0)
+    rows["sample_bounds"][1] |= bounds(0.1)
+    findings = " ".join(analysed(tmp_path, rows).findings)
+    assert "estimated at 0." in findings
+    assert "still falls" not in findings
+
+
 def test_runs(analysis):
     configuration, *curricula = analysis.runs
     expected = {"knn_error": 0.2, "bayes_lower": 0.1, "bayes_upper": 0.2, "curriculum_total": 0.12}
@@ -126,8 +137,25 @@ def test_settings_are_ranked_within_each_k_and_the_best_is_shown(tmp_path):
     assert "Of 3 feature settings, pca=9 separates the classes best (tied with 1 more)" in analysis.findings[0]
     assert "(k=1 pca=9)" in analysis.findings[1]
     assert len({run.name for run in analysis.runs}) == len(analysis.runs) == 20
-    names = [picture.plot.name for picture in render(analysis.plots)]
+    names = [plot.name for plot in analysis.plots if plot.draw().axes]
     assert names == ["bounds_by_features", "bounds_by_step", "pair_bounds", "bounds_by_rows"]
+
+
+def test_a_real_sweep_agrees_with_its_tables(tmp_path):
+    data = {"source": "digits", "classes": [1, 3, 8, 9]}
+    spec = {"kind": "bounds", "data": data, "features": {"grid": {"pca": [2, 10]}}}
+    sweeps.run(spec, out=tmp_path, executor="serial", tracking=False)
+    summary = read_summary(Folder.at(tmp_path))
+    subsets = pd.read_parquet(tmp_path / "trials")[["trial_id", "config"]].merge(pd.read_parquet(tmp_path / "subsets"))
+    lead = subsets[subsets["config"].str.contains("pca=10")]
+    lower = dict(zip(map(frozenset, lead["classes"]), lead["lower"], strict=True))
+    totals = [sum(lower[frozenset(order[:size])] for size in (2, 3, 4)) for order in itertools.permutations("1389")]
+
+    assert [row["Features"] for row in table_named(summary, "bounds")] == ["pca=10", "pca=2"]
+    best, _, worst = (row["Sum of bounds"] for row in table_named(summary, "best_and_worst"))
+    assert (best, worst) == pytest.approx((min(totals), max(totals)))
+    assert table_named(summary, "confused_pairs")[0]["Upper bound"] == lead.query("n_classes == 2")["knn_error"].max()
+    assert {"figures/bounds_by_features.png", "figures/class_images.png"} <= set(summary.files)
 
 
 def test_steps_of_several_classes_are_set_apart_and_the_last_may_be_short(tmp_path):

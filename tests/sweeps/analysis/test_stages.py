@@ -4,10 +4,13 @@ import math
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import sweeps
 from sweeps.analysis.stages import analyse
-from sweeps.reports.figures import render
+from sweeps.reports.saved import read_summary
+from sweeps.store.folder import Folder
 from tests.sweeps.reports.folders import AWKWARD, store, table_named, trial
 
 SPEC = {"stages": {"counts": [[10, 10, 0], [5, 0, 15]]}}
@@ -120,6 +123,16 @@ def test_findings(analysis):
     assert "C = 100 and σ = 0.5 (gamma = 2) in 2 of 3 draws" in tuned
 
 
+def test_equal_learners_are_called_equal(tmp_path):
+    rows = no_rows()
+    for draw in range(3):
+        add(rows, "one", draw, DYNAMIC[draw])
+        add(rows, "other", draw, DYNAMIC[draw])
+    leader, second, *_ = analysed(tmp_path, rows).findings
+    assert "one ties as the most accurate" in leader
+    assert "end equal in all 3 draws" in second
+
+
 def test_runs(analysis):
     runs = {run.name: run for run in analysis.runs}
     assert list(runs) == ["plain", "dynamic", "ceiling", "floor"]
@@ -165,6 +178,27 @@ def test_partial_results_state_no_unknown_number(tmp_path, kept):
     assert all(plot.draw().axes for plot in analysis.plots)
 
 
+def test_a_real_sweep_agrees_with_its_tables(tmp_path):
+    spec = {
+        "kind": "stages",
+        "data": {"source": "digits", "classes": [3, 8, 9]},
+        "stages": {"counts": [[15, 15, 0], [5, 5, 20]], "test_counts": [30, 30, 30], "trials": 3},
+        "learners": [{"type": "learnpp", "params": {"n_estimators": "auto"}, "tune": {"C": [1, 10], "sigma": [3]}}],
+    }
+    sweeps.run(spec, out=tmp_path, executor="serial", tracking=False)
+    summary = read_summary(Folder.at(tmp_path))
+    trials = pd.read_parquet(tmp_path / "trials").query("config == 'learnpp'")[["trial_id"]]
+    last = trials.merge(pd.read_parquet(tmp_path / "stages")).query("stage == 2")
+
+    first, second = table_named(summary, "class_accuracy_1")
+    assert first["9"] is None
+    assert second["Overall"] == pytest.approx(last["accuracy"].mean())
+    assert second["Overall"] == pytest.approx((second["3"] + second["8"] + second["9"]) / 3)
+    assert second["Members"] == round(last["n_estimators"].mean(), 1)
+    assert sum(row["Draws that chose it"] for row in table_named(summary, "tuning") if row["Learner"] == "learnpp") == 3
+    assert summary.runs[0].curves["accuracy_by_members"].values[-1] == pytest.approx(second["Overall"])
+
+
 def test_twenty_learners_and_a_hundred_classes_stay_readable(tmp_path):
     classes, rows = [*AWKWARD, *map(str, range(90))], no_rows()
     for number in range(20):
@@ -175,4 +209,4 @@ def test_twenty_learners_and_a_hundred_classes_stay_readable(tmp_path):
     assert [table.name for table in analysis.tables if table.in_terminal] == ["final_accuracy", "paired_differences"]
     assert len(table_named(analysis, "paired_differences")) == 19
     assert table_named(analysis, "class_accuracy_20")[2] == {"Class": "a/b", "Stage 1": None, "Stage 2": 0.9}
-    assert len(render(analysis.plots)) == 2
+    assert [len(plot.draw().legends[0].texts) for plot in analysis.plots] == [20, 20]

@@ -86,6 +86,14 @@ def test_a_sweep_without_any_trial_has_a_page(open_report, tmp_path):
     assert "0 of 3 planned trials" in page.inner_text("#incomplete")
 
 
+def test_of_many_tables_the_minor_ones_open_on_a_click(open_report, awkward_table, tmp_path):
+    minor = [awkward_table.model_copy(update={"name": f"minor{at}", "in_terminal": False}) for at in range(20)]
+    page = open_report(store(tmp_path, {}), Analysis(tables=[awkward_table, *minor]))
+    assert page.locator("#tables table:visible").count() == 1
+    page.click("#table-minor7 h3")
+    assert page.locator("#table-minor7 table").is_visible()
+
+
 def test_large_tables_scroll_and_the_page_does_not(open_report, tmp_path):
     columns = [Column(title=f"class {at}", style="percent") for at in range(100)]
     wide = Table(name="wide", title="Wide", columns=columns, rows=[[0.5] * 100] * 20)
