@@ -2,21 +2,25 @@
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 # Kernels allocate nothing, so they run without reference counts (`_nrt`), which cost more than a short loop does.
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 # Sums may be regrouped, which lets them vectorise. Infinities keep their meaning.
-kernel = njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)
+_RELAXED = {"reassoc", "contract", "nsz"}
+
+kernel = njit(cache=True, nogil=True, fastmath=_RELAXED, **_OPTIONS)
+# Compiled only as parts of the kernels that call them, which shortens the first run.
+routine = register_jitable(fastmath=_RELAXED, **_OPTIONS)
 # For differences of near-equal numbers, whose brackets must stand. Left unsaid, the caller's setting would apply.
-strict_kernel = njit(fastmath=False, **_OPTIONS)
+strict_routine = register_jitable(fastmath={"contract"}, **_OPTIONS)
 
 
-@kernel
+@routine
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -24,19 +28,19 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel
+@routine
 def add_scaled(target: Floats, factor: float, source: Floats) -> None:
     for j in range(len(target)):
         target[j] += factor * source[j]
 
 
-@kernel
+@routine
 def set_scaled(target: Floats, factor: float, source: Floats) -> None:
     for j in range(len(target)):
         target[j] = factor * source[j]
 
 
-@kernel
+@routine
 def project(matrix: Floats, n_rows: int, vector: Floats, out: Floats) -> None:
     """out[:n_rows] = matrix[:n_rows, :len(vector)] @ vector, four rows to a pass over the vector."""
     whole = n_rows - n_rows % 4
@@ -53,7 +57,7 @@ def project(matrix: Floats, n_rows: int, vector: Floats, out: Floats) -> None:
         out[i] = dot(vector, matrix[i])
 
 
-@strict_kernel
+@strict_routine
 def add_rows(target: Floats, weights: Floats, matrix: Floats, n_rows: int) -> None:
     """target += weights[:n_rows] @ matrix[:n_rows, :len(target)], four rows to a pass over the target."""
     whole = n_rows - n_rows % 4

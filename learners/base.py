@@ -23,7 +23,8 @@ class IncrementalClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Forget everything, then make one pass over the rows."""
-        vars(self).pop("classes_", None)
+        if self.__sklearn_is_fitted__():
+            del self.classes_
         return self.partial_fit(X, y)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:

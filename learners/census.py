@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.arrays import Floats, Ints, dot, kernel, set_scaled, widened
+from learners.arrays import Floats, Ints, dot, kernel, routine, set_scaled, widened
 
 
 class Spread(NamedTuple):
@@ -138,7 +138,7 @@ def _update_ranking(
             n_taught[t] += counts[place] > 0
 
 
-@kernel
+@routine
 def _compare(a: Floats, b: Floats) -> int:
     for j in range(len(a)):
         if a[j] != b[j]:

@@ -16,6 +16,8 @@ from learners.model import Model, Rule
 
 # A ridge below this share of the scatter would drown in its rounding errors, and is raised to it.
 RIDGE_FLOOR = 1e-12
+# The scatter and its factor are square in the features: 0.8 GB each at this limit.
+MOST_FEATURES = 10_000
 RIDGES = Interval(Real, 1e-100, None, closed="left")
 
 
@@ -59,6 +61,11 @@ class ScatterModel(DiscriminantModel):
     ridge: float
 
     def __init__(self, n_classes: int, n_features: int, **settings: Any) -> None:
+        if n_features > MOST_FEATURES:
+            raise ValueError(
+                f"StreamingLDA takes at most {MOST_FEATURES:,} features, not {n_features:,}. "
+                "Reduce them by PCA, or use IncrementalLDAaPCA."
+            )
         super().__init__(n_classes, n_features, **settings)
         self.scatter = np.zeros((n_features, n_features), order="F")  # only the upper triangle is kept
 

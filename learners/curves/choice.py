@@ -19,8 +19,8 @@ DENSE_STREAMS: dict[type, type[DenseStream]] = {
     IncrementalLDAaPCA: SubspaceStream,
 }
 
-# Updating an inverse loses as many digits as the scatter has over the ridge.
-LARGEST_SCATTER_OVER_RIDGE = 1e9
+# Rank-one updates lose about as many digits as the scatter has over the ridge. Past these, score afresh.
+LARGEST_SCATTER_OVER_RIDGE: dict[type, float] = {StreamingLDA: 1e9, IncrementalLDAaPCA: 1e7}
 
 
 def tuned_stream(estimator: Any, workload: Workload, samples_per_score: float) -> ScoredStream | None:
@@ -34,11 +34,16 @@ def tuned_stream(estimator: Any, workload: Workload, samples_per_score: float) -
     estimator._validate_params()
     model = estimator._new_model(workload.n_classes, workload.X_train.shape[1])
     view = workload.raw if dense is SoftmaxStream else workload.centred
-    ridge = getattr(estimator, "ridge", "auto")
-    scatter_rows = min(len(workload.X_train), REFRESH_ROWS)
-    stable = ridge == "auto" or workload.variance * scatter_rows <= LARGEST_SCATTER_OVER_RIDGE * ridge
-    stream = dense if stable and samples_per_score <= _break_even_gap(dense, workload) else SparseStream
-    return stream(model, workload, view)
+    if samples_per_score <= _break_even_gap(dense, workload) and _updates_are_accurate(estimator, workload):
+        return dense(model, workload, view)
+    return SparseStream(model, workload, view)
+
+
+def _updates_are_accurate(estimator: Any, workload: Workload) -> bool:
+    limit = LARGEST_SCATTER_OVER_RIDGE.get(type(estimator))
+    if limit is None or estimator.ridge == "auto":
+        return True
+    return workload.variance * min(len(workload.X_train), REFRESH_ROWS) <= limit * estimator.ridge
 
 
 def _break_even_gap(dense: type[DenseStream], workload: Workload) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg.blas import dsymm, dsyrk
 from scipy.linalg.lapack import dpotri
 
-from learners.arrays import Floats, Ints, add_rows, add_scaled, dot, kernel, project
+from learners.arrays import Floats, Ints, add_rows, add_scaled, dot, kernel, project, routine
 from learners.census import Arrivals
 from learners.curves.streams import DenseStream, M, Updates
 from learners.curves.workload import View, Workload
@@ -79,7 +79,7 @@ def _sherman_morrison(
         add_scaled(means[codes[t]], 1 / sizes[t], deviations[t])
 
 
-@kernel
+@routine
 def _shrink(class_size: int, distance: float) -> float:
     """The multiple of u uᵀ that the inverse loses."""
     return (class_size - 1) / (class_size + (class_size - 1) * distance)

@@ -25,9 +25,9 @@ class SubspaceStream(DiscriminantStream[SubspaceModel]):
 
     def __init__(self, model: SubspaceModel, workload: Workload, view: View) -> None:
         super().__init__(model, workload, view)
-        n_sources = model.n_components + workload.n_classes + self.block_rows
+        n_sources = int(model.n_components) + workload.n_classes + self.block_rows
         worthwhile = len(view.origin) * self.block_rows > 1.5 * n_sources**2
-        self.projections = Projections(view, view.gram) if worthwhile and view.gram is not None else None
+        self.projections = Projections(view, view.gram, n_sources + 1) if worthwhile and view.gram is not None else None
 
     def learn(self, rows: Ints, X: Floats, codes: Ints) -> Iterator[Updates]:
         arrivals = self.model.admit(X, codes)
@@ -56,7 +56,7 @@ class SubspaceStream(DiscriminantStream[SubspaceModel]):
         self.offsets = rule.offsets_from(self.view.origin)
         if self.projections is None:
             return self.view.products(rule.weights)
-        return rule.weights @ self.model.basis.T @ self.projections.known[:-1]
+        return rule.weights @ self.model.basis.T @ self.projections.latest[: len(self.model.basis)]
 
 
 class Projections:
@@ -66,21 +66,26 @@ class Projections:
     rows are also multiplied out, and if they disagree, all are.
     """
 
-    def __init__(self, view: View, gram: Floats) -> None:
+    def __init__(self, view: View, gram: Floats, n_sources: int) -> None:
         self.view, self.gram = view, gram
-        self.known = np.zeros((1, len(view.X_test)))
+        # Each block reads one buffer and writes the other. The rows are the basis, the mean, and then the block's own.
+        self.latest, self.spare = np.zeros((2, n_sources, len(view.X_test)))
+        self.n_known = 1
         lengths = np.sqrt(np.vecdot(view.X_test, view.X_test))
         self.probes = np.argsort(lengths)[-N_PROBES:]
         self.tolerance = PROBE_TOLERANCE * lengths.max(initial=0.0)
 
     def advance(self, model: SubspaceModel, rows: Ints, directions: Floats, origins: Origins) -> Floats:
         """Catch up with the model after these rows, and return the products of their directions with the test rows."""
-        products = np.vstack(origins) @ np.vstack([self.known, self.gram[rows]])
-        vectors = np.vstack([directions, model.basis, model.mean - self.view.origin])
+        sources = self.latest[: self.n_known + len(rows)]
+        self.gram.take(rows, axis=0, out=sources[self.n_known :], mode="wrap")  # the default mode copies twice
+        vectors = np.vstack([model.basis, model.mean - self.view.origin, directions])
+        products = np.matmul(np.vstack(origins), sources, out=self.spare[: len(vectors)])
+        self.latest, self.spare, self.n_known = self.spare, self.latest, len(model.basis) + 1
+
         errors = vectors @ self.view.X_test[self.probes].T - products[:, self.probes]
         sizes = np.sqrt(np.vecdot(vectors, vectors))
-        sizes[-1] += np.sqrt(model.census.spread.variance)  # the mean itself may lie at the origin
+        sizes[self.n_known - 1] += np.sqrt(model.census.spread.variance)  # the mean itself may lie at the origin
         if not np.all(np.abs(errors) <= self.tolerance * sizes[:, None]):
-            products = self.view.products(vectors)
-        self.known = products[len(directions) :]
-        return products[: len(directions)]
+            products[:] = self.view.products(vectors)
+        return products[self.n_known :]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from learners.arrays import Floats, Ints, strict_kernel
+from learners.arrays import Floats, Ints, kernel, strict_routine
 
 
-@strict_kernel
+@kernel
 def tally(
     scores: Floats,
     edges: Ints,
@@ -51,7 +51,7 @@ def tally(
             stop += 1
 
 
-@strict_kernel
+@strict_routine
 def _update_and_compare(score: Floats, keep: float, gain: float, product: Floats, offset: float, best: Floats) -> None:
     for j in range(len(score)):
         updated = keep * score[j] + gain * product[j]
@@ -60,7 +60,7 @@ def _update_and_compare(score: Floats, keep: float, gain: float, product: Floats
         best[j] = max(best[j], updated + offset) + 0.0
 
 
-@strict_kernel
+@strict_routine
 def _count_wins(score: Floats, offset: float, best_before: Floats, best: Floats) -> int:
     wins = 0
     for j in range(len(score)):

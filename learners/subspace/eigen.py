@@ -9,13 +9,13 @@ import math
 
 import numpy as np
 
-from learners.arrays import Floats, add_rows, dot, kernel, set_scaled, strict_kernel
+from learners.arrays import Floats, add_rows, dot, routine, set_scaled, strict_routine
 
 EPSILON = float(np.finfo(np.float64).eps)
 SCRATCH_ROWS = 7
 
 
-@strict_kernel
+@strict_routine
 def add_rank_one(values: Floats, axes: Floats, z: Floats, weight: float, scratch: Floats) -> None:
     """Diagonalise diag(values) + weight z zᵀ in place, and turn the rows of `axes` with it.
 
@@ -70,14 +70,14 @@ def add_rank_one(values: Floats, axes: Floats, z: Floats, weight: float, scratch
             row -= 1
 
 
-@strict_kernel
+@strict_routine
 def swap_with_next(values: Floats, axes: Floats, row: int) -> None:
     values[row], values[row + 1] = values[row + 1], values[row]
     for j in range(axes.shape[1]):
         axes[row, j], axes[row + 1, j] = axes[row + 1, j], axes[row, j]
 
 
-@strict_kernel
+@strict_routine
 def _deflate(values: Floats, axes: Floats, z: Floats, least_gap: float) -> int:
     """Zero the entries of z whose axes need not move, and count the rest, whose values are then distinct."""
     n_moving, last = 0, -1
@@ -96,7 +96,7 @@ def _deflate(values: Floats, axes: Floats, z: Floats, least_gap: float) -> int:
     return n_moving
 
 
-@strict_kernel
+@strict_routine
 def _find_root(poles: Floats, weights: Floats, i: int, shifted: Floats) -> tuple[float, float]:
     """The root above pole i, as its nearer pole and the offset from that. The weights sum to one.
 
@@ -133,7 +133,7 @@ def _find_root(poles: Floats, weights: Floats, i: int, shifted: Floats) -> tuple
     return anchor, offset
 
 
-@kernel
+@routine
 def _secular_sums(poles: Floats, weights: Floats, x: float) -> tuple[float, float, float, float]:
     """Σ w / (pole − x) over the poles below x and over those above, and the two derivatives."""
     below = above = slope_below = slope_above = 0.0

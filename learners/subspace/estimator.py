@@ -55,9 +55,9 @@ class IncrementalLDAaPCA(IncrementalClassifier):
 class Origins(NamedTuple):
     """Vectors as combinations of the basis before a block, the mean before it, and the block's rows."""
 
-    directions: Floats
     basis: Floats
     mean: Floats
+    directions: Floats
 
 
 class SubspaceModel(DiscriminantModel):
@@ -120,7 +120,7 @@ class SubspaceModel(DiscriminantModel):
             ridges[-1],
         )
         self.centres, self.rotation = axes[:size, :n_classes].T, axes[:size, n_classes : n_classes + size]
-        origins = Origins(found.directions[:, d:], basis[:size, d:], mean[d:])
+        origins = Origins(basis[:size, d:], mean[d:], found.directions[:, d:])
         return found._replace(directions=found.directions[:, :d]), origins
 
     def solve(self, classes: Ints) -> Rule:

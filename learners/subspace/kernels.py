@@ -9,7 +9,7 @@ dropping a direction is one reflection.
 import math
 from typing import NamedTuple
 
-from learners.arrays import Floats, Ints, add_rows, add_scaled, dot, kernel, project, set_scaled
+from learners.arrays import Floats, Ints, add_rows, add_scaled, dot, kernel, project, routine, set_scaled
 from learners.streaming_lda import RIDGE_FLOOR
 from learners.subspace.eigen import add_rank_one, swap_with_next
 
@@ -115,7 +115,7 @@ def learn_rows(
     return size
 
 
-@kernel
+@routine
 def _extend(basis: Floats, size: int, n_features: int, residual: Floats, coordinates: Floats, part: Floats) -> bool:
     """Find a vector's coordinates, and append its residual to the basis unless that is negligible."""
     vector = residual[:n_features]
@@ -136,7 +136,7 @@ def _extend(basis: Floats, size: int, n_features: int, residual: Floats, coordin
     return True
 
 
-@kernel
+@routine
 def _discriminate(
     scatters: Floats, axes: Floats, counts: Ints, z: Floats, code: int, ridge: float, work: Floats, centres: Floats
 ) -> float:
@@ -182,7 +182,7 @@ def _discriminate(
     return distance
 
 
-@kernel
+@routine
 def _useless_direction(
     scatters: Floats,
     axes: Floats,
@@ -238,7 +238,7 @@ def _useless_direction(
     return n_minor - rank
 
 
-@kernel
+@routine
 def _drop_last_axis(basis: Floats, scatters: Floats, axes: Floats, n_classes: int, last: int, work: Floats) -> None:
     """Reflect the basis so that its last vector is the last axis, and forget both."""
     mirror = axes[last, n_classes : n_classes + last + 1]
@@ -255,7 +255,7 @@ def _drop_last_axis(basis: Floats, scatters: Floats, axes: Floats, n_classes: in
     set_scaled(basis[last], 0.0, work)
 
 
-@kernel
+@routine
 def _make_mirror(vector: Floats) -> None:
     """Replace a vector by the m for which I − m mᵀ reflects it onto the last coordinate."""
     length, last = math.sqrt(dot(vector, vector)), vector[len(vector) - 1]
@@ -263,7 +263,7 @@ def _make_mirror(vector: Floats) -> None:
     set_scaled(vector, 1 / math.sqrt(length * (length + abs(last))), vector)
 
 
-@kernel
+@routine
 def _reflect(mirror: Floats, vector: Floats) -> None:
     along = dot(mirror, vector)
     for j in range(len(mirror)):

@@ -200,3 +200,15 @@ def test_a_new_parameter_applies_from_the_next_call():
     X, y = blobs()
     changed = StreamingLDA(ridge=1).fit(X[:50], y[:50]).set_params(ridge=99).partial_fit(X[50:], y[50:])
     assert_allclose(scores_of(changed, X), scores_of(StreamingLDA(ridge=99).fit(X, y), X), atol=1e-12)
+
+
+def test_streaming_lda_refuses_more_features_than_its_scatter_can_hold():
+    with pytest.raises(ValueError, match="at most 10,000 features, not 10,001"):
+        StreamingLDA().fit(np.zeros((1, 10_001)), [0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_new_class_in_every_row_is_no_cause_for_a_warning():
+    X = np.arange(60.0)[:, None]
+    estimator = NearestClassMean().fit(X[:30], np.arange(30)).partial_fit(X[30:], np.arange(30, 60))
+    assert_array_equal(estimator.predict(X), np.arange(60))

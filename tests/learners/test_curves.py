@@ -6,12 +6,14 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits
 from sklearn.naive_bayes import GaussianNB
 
+from benchmarks.usps import usps_hog
 from learners import IncrementalLDAaPCA, NearestClassMean, OnlineLogisticRegression, StreamingLDA
 from learners.curves import Workload, tuned_stream
 from learners.curves.streams import REFRESH_ROWS, DenseStream, SparseStream
 from learners.curves.workload import View
 from tests.learners.samples import DEFAULTS, LEARNERS, blobs, count_correct, lattice, plain_curve, workload_of
 from tests.learners.twins import twin_of
+from tests.shared_data import shared_path
 
 DENSE, SPARSE = 1, 1e9
 each_learner = pytest.mark.parametrize("estimator", LEARNERS, ids=repr)
@@ -93,6 +95,16 @@ def test_dense_and_sparse_agree_on_integer_pixels(estimator):
     workload = workload_of(*load_digits(return_X_y=True))
     rows = np.random.default_rng(0).permutation(len(workload.y_train))[:400]
     assert_array_equal(curve(estimator, workload, rows), curve(estimator, workload, rows, SPARSE))
+
+
+@pytest.mark.parametrize(("estimator", "least"), list(zip(DEFAULTS, [0.9, 0.94, 0.94, 0.88], strict=True)), ids=str)
+def test_defaults_suit_hog_and_the_paths_agree_there(estimator, least):
+    shared_path("usps")
+    workload, rows = Workload(*usps_hog()), np.random.default_rng(0).permutation(1900)
+    stops = np.array([3, 20, 100, 600, 1900])
+    found = tuned_stream(estimator, workload, DENSE).advance(rows, stops)
+    assert_array_equal(found, plain_curve(estimator, workload, rows, stops))
+    assert found[-1].sum() / 1800 >= least
 
 
 def test_streaming_lda_ends_alike_under_every_order_and_logistic_regression_does_not():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
@@ -93,7 +94,7 @@ def test_lowering_n_components_midstream_shrinks_the_subspace():
 
 
 def test_rank_one_update_matches_lapack_on_hard_spectra():
-    rng = np.random.default_rng(0)
+    rng, compiled = np.random.default_rng(0), njit(lambda *arguments: add_rank_one(*arguments))
     for _ in range(1500):
         n = rng.integers(1, 35)
         spectra = [
@@ -107,7 +108,7 @@ def test_rank_one_update_matches_lapack_on_hard_spectra():
         z = rng.normal(size=n) * [1, rng.integers(0, 2, n), 10 ** rng.uniform(-18, 0, n)][rng.integers(3)]
         weight = [1.0, 10 ** rng.uniform(-20, 20)][rng.integers(2)]
         matrix, axes = np.diag(values) + weight * np.outer(z, z), np.eye(n)
-        add_rank_one(values, axes, z, weight, np.zeros((n + SCRATCH_ROWS, n)))
+        compiled(values, axes, z, weight, np.zeros((n + SCRATCH_ROWS, n)))
         expected = np.linalg.eigvalsh(matrix)[::-1]
         assert np.abs(values - expected).max() <= 1e-13 * expected[0]
         assert np.abs(axes.T * values @ axes - matrix).max() <= 1e-13 * expected[0]

@@ -31,7 +31,7 @@ class LogisticTwin(Twin):
         self.intercepts -= rate * gradient
 
     def scores(self, X):
-        return X @ self.weights.T + self.intercepts
+        return (self.weights @ X.T).T + self.intercepts
 
 
 class BatchTwin(Twin):
@@ -121,7 +121,7 @@ class SubspaceTwin(Twin):
         """Minus half the squared distance to each class centre in LDA space, less a term common to all."""
         lda = self.lda_vectors()
         vectors, centres = lda @ self.basis, self.centres @ lda.T
-        return (X @ vectors.T - vectors @ self.mean) @ centres.T - 0.5 * (centres**2).sum(axis=1)
+        return ((vectors @ X.T).T - vectors @ self.mean) @ centres.T - 0.5 * (centres**2).sum(axis=1)
 
 
 def twin_of(estimator, n_features):
