@@ -1,11 +1,13 @@
-"""A table as a LaTeX float, to `\\input` into a paper."""
+"""A table in LaTeX, to `\\input` into a paper: a float, or a longtable where one page cannot hold it."""
 
 import re
 
 from sweeps.reports.cells import printable, text_rows
 from sweeps.summary import Table
 
+_NEEDS = r"% Needs \usepackage{booktabs,graphicx,longtable}; for non-Latin labels also XeLaTeX or LuaLaTeX, and a font."
 _WRAP_ABOVE = 40
+_LINES_ON_A_PAGE = 45
 _ESCAPES = str.maketrans(
     {
         **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -34,23 +36,19 @@ def as_latex(table: Table) -> bytes:
     is_long = [any(len(row[at]) > _WRAP_ABOVE for row in rows) for at in range(len(is_text))]
     wrapped = f"p{{{0.55 / max(1, sum(is_long)):.2f}\\linewidth}}"
     layout = "".join(wrapped if long else "l" if text else "r" for text, long in zip(is_text, is_long, strict=True))
-    caption = f"{table.title}. {table.caption}".strip()
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}. Labels in non-Latin scripts need XeLaTeX or LuaLaTeX, and a font.",
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{escape(printable(caption))}}}",
-        rf"\label{{tab:{table.name}}}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{layout}}}",
-        r"\toprule",
-        _line([escape(printable(column.title)) for column in table.columns]),
-        r"\midrule",
-        *(_line([_cell(cell, text) for cell, text in zip(row, is_text, strict=True)]) for row in rows),
-        r"\bottomrule",
-        r"\end{tabular}}",
-        r"\end{table}",
-    ]
+    words = escape(printable(f"{table.title}. {table.caption}".strip()))
+    caption = rf"\caption{{{words}}}\label{{tab:{table.name}}}"
+    head = [r"\toprule", _line([escape(printable(column.title)) for column in table.columns]), r"\midrule"]
+    body = [_line([_cell(cell, text) for cell, text in zip(row, is_text, strict=True)]) for row in rows]
+    if sum(1 + max(map(len, row)) * sum(is_long) // _WRAP_ABOVE for row in rows) > _LINES_ON_A_PAGE:
+        opening = [r"{\small", rf"\begin{{longtable}}{{{layout}}}", rf"{caption} \\", *head, r"\endfirsthead"]
+        opening += [*head, r"\endhead"]
+        closing = [r"\end{longtable}}"]
+    else:
+        shrink_to_fit = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+        opening = [r"\begin{table}\centering\small", caption, shrink_to_fit, rf"\begin{{tabular}}{{{layout}}}", *head]
+        closing = [r"\end{tabular}}", r"\end{table}"]
+    lines = [_NEEDS, *opening, *body, r"\bottomrule", *closing]
     return "\n".join([*lines, ""]).encode()
 
 

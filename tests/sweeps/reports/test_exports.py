@@ -35,7 +35,7 @@ def test_csv_leaves_missing_numbers_empty():
 
 def test_latex_escapes_every_label(awkward_table):
     lines = as_latex(awkward_table).decode().splitlines()
-    assert r"\caption{Scores of \textless{}b\textgreater{} \& \$x\_1\$. 50\% of {[}red{]}}" in lines
+    assert r"\caption{Scores of \textless{}b\textgreater{} \& \$x\_1\$. 50\% of {[}red{]}}" in "".join(lines)
     assert r"\begin{tabular}{lrr}" in lines
     assert r"{[}red{]} & $-$5.00\% & 1,004 \\" in lines
     assert r"\$\textbackslash{}oops\{\$ & $-$8.75\% & 1,007 \\" in lines
@@ -47,9 +47,12 @@ def test_latex_compiles(awkward_table, tmp_path):
     awkward_table.rows = [row for row in awkward_table.rows if row[0].isascii()] + [[sign, 0, 0] for sign in signs]
     wide = Table(name="w", title="W", columns=[Column(title="class", style="percent")] * 15, rows=[[0.5] * 15])
     (tmp_path / "table.tex").write_bytes(as_latex(awkward_table) + as_latex(wide))
-    paper = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{table}\end{document}"
+    paper = (
+        r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}\input{table}\end{document}"
+    )
     (tmp_path / "paper.tex").write_text(paper)
     command = ["pdflatex", "-halt-on-error", "-draftmode", "-interaction=nonstopmode", "paper"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, result.stdout
     assert "Overfull \\hbox" not in result.stdout
+    assert "Float too large" not in result.stdout
