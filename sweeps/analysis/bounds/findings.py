@@ -1,6 +1,7 @@
 """A `bounds` sweep in sentences, the most important first."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweeps.analysis.bounds.estimates import Config, Estimates, Order
 from sweeps.analysis.statistics import TIE
@@ -73,18 +74,23 @@ def _caution(lead: Config, n_classes: int) -> str | None:
             f"Warning: the {lead.k}-NN error, {percent(lead.overall.knn_error)}, is near that of guessing. "
             "These features hardly separate the classes, so the order means little."
         )
-    if (best := lead.best) and (worst := lead.worst) and len(best.step_bounds) > 1:
-        if worst.total - best.total <= TIE:
-            orders = "all orders tie" if best.proven else "all orders that were tried tie"
-            return f"Warning: {orders} in their bounds, so the order means little."
-        if worst.total - best.total < _NARROW_RANGE * worst.total:
-            share = 1 - best.total / worst.total
-            return f"Warning: the best order's sum is only {share:.1%} below the worst's, so the order means little."
-    errors = lead.pair_bounds[:, 1]
-    if len(errors) > 1 and (n_tied := int(np.sum(errors - errors.min() <= TIE))) > _WIDE_TIE * len(errors):
+    if not (best := lead.best) or not (worst := lead.worst) or len(best.step_bounds) < 2:
+        return None
+    warning = tie_warning(lead.pair_bounds[:, 1], best.total, worst.total)
+    return warning and f"Warning: {warning[0].lower()}{warning[1:]}"
+
+
+def tie_warning(pair_errors: NDArray[np.float64], best_total: float, worst_total: float) -> str | None:
+    """A sentence, if the bounds tie so widely that the order means little."""
+    if worst_total - best_total <= TIE:
+        return "The easiest and the hardest order tie in their bounds, so the order means little."
+    if (share := 1 - best_total / worst_total) < _NARROW_RANGE:
+        return f"The best order's sum of bounds is only {share:.1%} below the worst's, so the order means little."
+    n_pairs = len(pair_errors)
+    if n_pairs > 1 and (n_tied := int(np.sum(pair_errors - pair_errors.min() <= TIE))) > _WIDE_TIE * n_pairs:
         return (
-            f"Warning: {n_tied:,} of {len(errors):,} class pairs tie at the lowest bound, so the start of the order "
-            "means little: many other starts are as good."
+            f"{n_tied:,} of {n_pairs:,} class pairs tie at the lowest bound, so the start of the order means little: "
+            "many other starts are as good."
         )
     return None
 

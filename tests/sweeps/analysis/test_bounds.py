@@ -173,7 +173,7 @@ def with_worst(steps):
 @pytest.mark.parametrize(
     ("changes", "warning"),
     [
-        ({"orders": with_worst([0.01, 0.01, 0.1])}, "all orders tie"),
+        ({"orders": with_worst([0.01, 0.01, 0.1])}, "the easiest and the hardest order tie"),
         ({"orders": with_worst([0.015, 0.01, 0.1])}, "only 4.0% below the worst's"),
         ({"pairs": {**PAIR_ERRORS, "ab": 0.0, "cd": 0.0}}, "4 of 6 class pairs tie"),
         ({"error": 0.7}, "near that of guessing"),
