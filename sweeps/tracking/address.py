@@ -89,12 +89,12 @@ def sqlite_file(uri: str) -> Path | None:
     return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
 
 
-def artifact_folder(uri: str) -> Path | None:
+def artifact_location(uri: str) -> str | None:
     """None where a server decides. MLflow's own default would depend on the current folder."""
     if not is_database(uri):
         return None
     file = sqlite_file(uri)
-    return (file.parent if file else Path.home()) / "mlruns"
+    return ((file.parent if file else Path.home()) / "mlruns").as_uri()
 
 
 def scrubbed(text: str, uri: str) -> str:

@@ -2,12 +2,13 @@
 
 import sqlite3
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from sweeps.tracking.address import is_database, sqlite_file
+from sweeps.tracking.address import artifact_location, is_database, sqlite_file
 
 _PAGE = 200  # runs; a busy server still answers within a second or two
 
@@ -69,7 +70,7 @@ class Client:
                 return
             with closing(sqlite3.connect(name, uri=True)) as draft:
                 self._mlflow.store.tracking.sqlalchemy_store.SqlAlchemyStore(
-                    f"sqlite:///{name}&uri=true", (file.parent / "mlruns").as_uri()
+                    f"sqlite:///{name}&uri=true", artifact_location(self._uri)
                 )
                 statements = list(draft.iterdump())[1:-1]  # without its own BEGIN and COMMIT
             store.execute("BEGIN EXCLUSIVE")
@@ -78,22 +79,29 @@ class Client:
                     store.execute(statement)
             store.execute("COMMIT")
 
+    def _write_shared(self, write: Callable[..., None], *args: object) -> None:
+        """MLflow looks a row up and then inserts it, which fails if another sweep inserts it in between."""
+        try:
+            write(*args)
+        except self._mlflow.MlflowException:
+            write(*args)
+
     def find_experiment(self, name: str) -> Experiment | None:
         found = self._client.get_experiment_by_name(name)
         return found and Experiment(found.experiment_id, found.lifecycle_stage == "deleted", found.tags)
 
-    def ensure_experiment(self, name: str, artifacts: str | None) -> Experiment:
+    def ensure_experiment(self, name: str) -> Experiment:
         while (experiment := self.find_experiment(name)) is None:
             try:
                 tags = {"mlflow.experimentKind": "custom_model_development"}
-                return Experiment(self._client.create_experiment(name, artifacts, tags), False, tags)
+                return Experiment(self._client.create_experiment(name, artifact_location(self._uri), tags), False, tags)
             except self._mlflow.MlflowException:
                 if self.find_experiment(name) is None:  # otherwise another sweep made it first
                     raise
         return experiment
 
     def tag_experiment(self, experiment_id: str, key: str, value: str) -> None:
-        self._client.set_experiment_tag(experiment_id, key, value)
+        self._write_shared(self._client.set_experiment_tag, experiment_id, key, value)
 
     def untag_experiment(self, experiment_id: str, key: str) -> None:
         try:
@@ -118,7 +126,7 @@ class Client:
 
     def log_dataset(self, run_id: str, dataset: dict[str, str]) -> None:
         entities = self._mlflow.entities
-        self._client.log_inputs(run_id, [entities.DatasetInput(entities.Dataset(**dataset))])
+        self._write_shared(self._client.log_inputs, run_id, [entities.DatasetInput(entities.Dataset(**dataset))])
 
     def log_file(self, run_id: str, name: str, content: bytes) -> None:
         path = PurePosixPath(name)

@@ -15,7 +15,7 @@ from sweeps.identity import digest
 from sweeps.store.reader import Stored
 from sweeps.summary import Summary
 from sweeps.tracking import views
-from sweeps.tracking.address import artifact_folder, is_database
+from sweeps.tracking.address import is_database
 from sweeps.tracking.client import Client, Experiment, LiveRun
 from sweeps.tracking.process import Connection
 from sweeps.tracking.records import LONGEST_NAME, Record, dataset, description, summary_records
@@ -41,11 +41,10 @@ class Mirror:
     def experiment(self) -> Experiment:
         """A deleted experiment keeps its name. Restoring it would bring back all its runs, so we take the next name."""
         wanted = self._settings["experiment"]
-        folder = artifact_folder(self._uri)
         names = itertools.chain([wanted], (f"{wanted} ({number})" for number in itertools.count(2)))
         while True:
             name = next(names)
-            experiment = self._call(Client.ensure_experiment, name, folder.as_uri() if folder else None)
+            experiment = self._call(Client.ensure_experiment, name)
             if not experiment.deleted:
                 if name != wanted:
                     log.info("The MLflow experiment %r was deleted: logging to %r.", wanted, name)

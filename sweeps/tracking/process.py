@@ -91,6 +91,7 @@ def _environment() -> dict[str, str]:
         "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # a repeated request can create a run twice
         **inherited,
         **usage_reports(),
+        "MLFLOW_HTTP_REQUEST_TIMEOUT": "86400",  # the caller keeps the time
         "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
     }
 

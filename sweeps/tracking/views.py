@@ -8,6 +8,7 @@ from sweeps.tracking.records import Record
 TAG = "mlflow.sharedViewState."
 _OURS = "sweep-"
 _MOST_KEPT = 20
+_CURVES = ("error", "error_std", "accuracy_by_members", "bound")
 _METRICS = (
     "final_error",
     "mean_error",
@@ -28,20 +29,35 @@ def view_key(sweep_id: str) -> str:
 def sweep_view(sweep_id: str, name: str, created: int, records: list[Record]) -> str:
     """The runs of one sweep, with the metrics that it has."""
     metrics = [key for key in _METRICS if any(key in record.metrics for record in records)]
-    columns = [f"metrics.`{key}`" for key in metrics] + ["tags.`role`"]
-    return _view(name, created, f"tags.sweep_id = '{sweep_id}' AND tags.role != 'trial'", columns)
+    columns = [f"metrics.`{key}`" for key in metrics]
+    curves = [key for key in _CURVES if any(key in record.curves for record in records)]
+    return _view(name, created, f"tags.sweep_id = '{sweep_id}' AND tags.role != 'trial'", columns, curves)
 
 
 def all_sweeps_view() -> str:
     """The configurations of every sweep in the experiment."""
-    columns = [f"metrics.`{key}`" for key in _METRICS[:4]] + ["params.`sweep`", "params.`kind`", "params.`dataset`"]
-    return _view("All sweeps", 0, "tags.role = 'configuration'", columns)
+    columns = ["params.`sweep`", "params.`dataset`", *(f"metrics.`{key}`" for key in _METRICS[:3])]
+    return _view("All sweeps", 0, "tags.role = 'configuration'", columns, ["error"])
 
 
-def _view(name: str, created: int, where: str, columns: list[str]) -> str:
-    # Any filter unfolds the runs.
-    state = {"searchFilter": where, "selectedColumns": columns}
+def _view(name: str, created: int, where: str, columns: list[str], curves: list[str]) -> str:
+    state = {
+        "searchFilter": where,
+        "orderByKey": "attributes.`created`",  # the default order by its other name, under which runs are not folded
+        "selectedColumns": columns,
+        "columnOrder": columns,
+        "compareRunSections": [
+            {"uuid": "curves", "name": "Curves", "display": True, "isReordered": True, "columns": 1}
+        ],
+        "compareRunCharts": [_chart(key) for key in curves],
+        "isAccordionReordered": True,
+    }
     return json.dumps({"name": name, "createdAt": created, "state": json.dumps(state)})
+
+
+def _chart(key: str) -> dict[str, object]:
+    axes = {"xAxisKey": "step", "xAxisScaleType": "linear", "yAxisKey": "metric", "scaleType": "linear"}
+    return {"uuid": key, "type": "LINE", "metricKey": key, "metricSectionId": "curves", "lineSmoothness": 0, **axes}
 
 
 def surplus_views(tags: dict[str, str]) -> Iterable[str]:

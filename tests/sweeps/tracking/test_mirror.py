@@ -7,6 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
+import sweeps
+from sweeps.reporting import current_summary
+from sweeps.store.folder import Folder
+from sweeps.store.reader import Stored
 from sweeps.tracking import views
 from sweeps.tracking.mirror import Mirror
 from sweeps.tracking.process import Connection
@@ -171,6 +175,23 @@ def test_every_trial_becomes_a_run_and_the_cost_is_stated(log, uri, tmp_path, ca
     curve = history(uri, finished, "error")
     assert (len(curve), curve[0][0], curve[-1]) == (100, 1, (500, 0.25))
     assert (failed.info.status, failed.data.tags["message"], failed.data.metrics) == ("FAILED", "No.", {})
+
+
+def test_a_stage_trial_overlays_on_its_configuration(log, uri, tmp_path):
+    spec = {
+        "kind": "stages",
+        "data": {"source": "digits", "classes": [3, 5, 8]},
+        "learners": ["nearest-mean"],
+        "stages": {"counts": [[5, 5, 0], [2, 2, 5]], "test_counts": [20, 20, 20], "trials": 1, "references": False},
+        "tracking": {"every_trial": True},
+    }
+    sweeps.run(spec, out=tmp_path, executor="serial", tracking=False)
+    stored = Stored(Folder.at(tmp_path))
+    log(stored, current_summary(stored))
+    runs = live_runs(uri, stored)
+    trial, mean = (dict(history(uri, runs[name], "error")) for name in ("nearest-mean / trial draw-0", "nearest-mean"))
+    assert list(trial) == [10, 19]
+    assert trial == pytest.approx(mean)
 
 
 def test_only_our_oldest_views_are_dropped(log, uri, tmp_path):

@@ -1,5 +1,6 @@
 """The tracker as a sweep uses it, with stores that need no server or whose server is out."""
 
+import os
 import subprocess
 import sys
 import time
@@ -12,19 +13,32 @@ from sweeps.tracking import Tracker, resolve_uri
 from tests.servers import free_port, silent_server
 from tests.sweeps.tracking.samples import assert_mirrored, client, sample
 
-_SWEEP = """
+_START = """
 import logging, os, sys
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.summary import Summary
 from sweeps.tracking import Tracker
 
-uri, folder, summary = sys.argv[1:]
+uri, stored, summary = sys.argv[1], Stored(Folder.at(sys.argv[2])), Summary.model_validate_json(sys.argv[3])
+"""
+_SWEEP = f"""{_START}
 before = dict(os.environ)
 tracker = Tracker(uri)
 tracker.check()
-assert tracker.log(Stored(Folder.at(folder)), Summary.model_validate_json(summary)).n_new_runs == 3
+assert tracker.log(stored, summary).n_new_runs == 3
 assert "mlflow" not in sys.modules and dict(os.environ) == before and not logging.getLogger().handlers
+"""
+_NOTEBOOK = f"""{_START}
+import mlflow
+
+mlflow.set_tracking_uri(uri)
+mlflow.set_experiment("mine")
+with mlflow.start_run() as mine:
+    Tracker(uri).log(stored, summary)
+    assert mlflow.active_run() is mine
+    assert mlflow.get_run(mine.info.run_id).to_dictionary() == mine.to_dictionary()
+    assert len(mlflow.search_runs()) == 1
 """
 
 
@@ -52,7 +66,9 @@ def test_sweeps_start_together_on_a_new_store_and_leave_their_process_untouched(
         )
         for stored, summary in sweeps
     ]
-    assert [(process.communicate()[0], process.returncode) for process in processes] == [(b"", 0)] * 3
+    output = b"".join(process.communicate()[0] for process in processes).decode()
+    assert not output, output
+    assert not any(process.returncode for process in processes)
     for results in sweeps:
         assert_mirrored(uri, *results)
     assert sorted(experiment.name for experiment in client(uri).search_experiments()) == ["Default", "ordersweep"]
@@ -104,3 +120,10 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
     with pytest.raises(RunError, match=r"mlflow\.db: .*not a database"):
         Tracker(f"sqlite:///{file}").log(*sample(tmp_path))
     assert file.read_text() == "my notes" * 100
+
+
+def test_the_users_active_run_is_left_alone(tmp_path):
+    uri, (stored, summary) = f"sqlite:///{tmp_path}/mlflow.db", sample(tmp_path)
+    command = [sys.executable, "-c", _NOTEBOOK, uri, stored.folder.location, summary.model_dump_json()]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"}, check=True)
+    assert_mirrored(uri, stored, summary)
