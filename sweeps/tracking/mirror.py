@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _CONTENT = "mlflow.ordersweep.content"  # the UI hides tags that start with "mlflow."
 _PARENT = "mlflow.parentRunId"
-_SECONDS_PER_TRIAL = {"database": 0.06, "server": 0.15}
+_SECONDS_PER_TRIAL = {"database": 0.08, "server": 0.18}
 
 
 class Mirror:

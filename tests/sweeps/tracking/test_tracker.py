@@ -35,9 +35,10 @@ import mlflow
 mlflow.set_tracking_uri(uri)
 mlflow.set_experiment("mine")
 with mlflow.start_run() as mine:
+    before = mlflow.get_run(mine.info.run_id).to_dictionary()
     Tracker(uri).log(stored, summary)
     assert mlflow.active_run() is mine
-    assert mlflow.get_run(mine.info.run_id).to_dictionary() == mine.to_dictionary()
+    assert mlflow.get_run(mine.info.run_id).to_dictionary() == before
     assert len(mlflow.search_runs()) == 1
 """
 
