@@ -1,6 +1,7 @@
 """The environment in which Ray starts, and what it tells about a Ray job."""
 
 import os
+import secrets
 import site
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -40,13 +41,25 @@ def loopback_variables() -> Iterator[dict[str, str]]:
     """
     with tempfile.TemporaryDirectory(prefix="ordersweep-home-", ignore_cleanup_errors=True) as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        with suppress(OSError):  # where the user's home is read-only, the token may as well be a passing one
-            (tokens := Path.home() / ".ray").mkdir(mode=0o700, exist_ok=True)
-            Path(home, ".ray").symlink_to(tokens)
         yield {
+            **_token_variable(),
             "HOME": home,
             "USERPROFILE": home,
             "PYTHONUSERBASE": site.getuserbase(),
             "RAY_USAGE_STATS_ENABLED": os.environ.get("RAY_USAGE_STATS_ENABLED", "0"),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this makes 127.0.0.1 the node's address
         }
+
+
+def _token_variable() -> dict[str, str]:
+    """Points Ray at the user's own token, made as Ray would make it, since this process may use Ray again later."""
+    if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
+        return {}
+    token = Path.home() / ".ray" / "auth_token"
+    with suppress(OSError):  # it exists; or the home is read-only, and Ray makes a passing one
+        token.parent.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=token.parent) as draft:
+            draft.write(secrets.token_hex(32))
+            draft.flush()
+            token.hardlink_to(draft.name)
+    return {"RAY_AUTH_TOKEN_PATH": str(token)} if token.is_file() else {}

@@ -8,6 +8,7 @@ from sweeps.curves.kind import CurveKind, Order, refuse_repeats
 from sweeps.curves.runner import CurveRunner
 from sweeps.curves.scoring import curve_rows
 from sweeps.curves.sequence import Lesson
+from sweeps.errors import InputError
 from sweeps.execution.parts import Parts
 from sweeps.kinds.base import Wave, by_setting
 from sweeps.knn.blocks import check_points
@@ -19,6 +20,8 @@ class SampleOrder(CurveKind):
 
     def plan(self) -> list[Trial]:
         spec = self.spec.orders
+        if staged := [model.name for model in self.models if model.way == "ensemble"]:
+            raise InputError(f"{staged[0]} learns a whole stage at once. Use the kind class-order or stages.")
         refuse_repeats(spec.sample_curricula, "orders.sample_curricula")
         if spec.sample_curricula:
             check_points(self.dataset, self.split.train, self.spec.bounds)
