@@ -44,7 +44,5 @@ def tracking_store(given: str | None, results: Folder) -> str:
         default = Path(results.path).parent if results.is_local else Path.home() / "ordersweep"
     uri = resolve_uri(given, default)
     if (file := sqlite_file(uri)) and in_job_upload(file):
-        raise InputError(
-            f"Inside a Ray job, {file} lies in Ray's cache of uploads. Give --tracking-uri a full path."
-        )
+        raise InputError(f"Inside a Ray job, {file} lies in Ray's cache of uploads. Give --tracking-uri a full path.")
     return uri

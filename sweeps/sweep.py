@@ -55,7 +55,15 @@ class Sweep:
             log.warning("%s", warning)
 
     def run(self, folder: Folder, execution: Execution, on_start: Callable[[], None]) -> tuple[Stored, Summary]:
-        """`on_start` is called once nothing can be refused any more."""
+        """Store the trials, and report on them while the folder is still held."""
+        with self.storing(folder, execution, on_start) as stored:
+            return stored, current_summary(stored)
+
+    @contextmanager
+    def storing(
+        self, folder: Folder, execution: Execution, on_start: Callable[[], None] = lambda: None
+    ) -> Iterator[Stored]:
+        """Run the trials that the folder lacks. `on_start` is called once nothing can be refused any more."""
         with _writable(folder) as check_lock:
             self.manifest = opening.claim(folder, self.manifest)
             on_start()
@@ -64,23 +72,18 @@ class Sweep:
             folder.delete_drafts()
             write_manifest(folder, self.manifest)
             pending = upkeep.reconcile(folder, self.kind.tables, self.plan)
-            n_stored = len(self.plan) - len(pending)
-            log.info(
-                "%s: %s trials planned, %s stored, %s to run.",
-                self.spec.name,
-                *(f"{n:,}" for n in (len(self.plan), n_stored, len(pending))),
-            )
+            counts = len(self.plan), len(self.plan) - len(pending), len(pending)
+            log.info("%s: %s trials planned, %s stored, %s to run.", self.spec.name, *(f"{n:,}" for n in counts))
             if pending:
-                opening.write_class_images(
-                    folder, self.dataset.classes, class_mean_images(self.dataset, self.kind.training_rows)
-                )
+                images = class_mean_images(self.dataset, self.kind.training_rows)
+                opening.write_class_images(folder, self.dataset.classes, images)
                 self._execute(pending, folder, execution, check_lock)
             check_lock()
             upkeep.compact(folder, self.kind.tables)
             stored = Stored(folder)
             if (stored.trials["status"] == "ok").all():
                 (folder / _PARTS).delete_all()
-            return stored, current_summary(stored)
+            yield stored
 
     def _execute(
         self, pending: Sequence[Trial], folder: Folder, execution: Execution, check_lock: Callable[[], None]

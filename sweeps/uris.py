@@ -18,3 +18,14 @@ def without_credentials(text: str) -> str:
     'cannot reach https://host:5000/x?token=***&page=2'
     """
     return _SECRET_ARGUMENT.sub(r"\1***", _USER.sub(r"\1", text))
+
+
+def bare_location(place: str) -> str:
+    """A path as it is, or a URI without its user, password and options. An `@` in its path stays.
+
+    >>> bare_location("s3://key:se/cret@bucket/me@home/a?.csv?session_token=abc")
+    's3://bucket/me@home/a?.csv'
+    """
+    if not is_uri(place):
+        return place
+    return re.sub(r"\?\w+=.*", "", re.sub(r"(?<=://)(?:[^/@:]*:[^@]*|[^/@]*)@(?:[^/@]*@)*", "", place, count=1))

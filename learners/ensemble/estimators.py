@@ -8,7 +8,6 @@ how rows are grouped into stages and on the stages' order, but not on the names 
 ['a', 'b', 'c']
 """
 
-import pkgutil
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -33,8 +32,7 @@ class StagedEnsemble(ClassifierMixin, BaseEstimator):
 
     _dynamic: ClassVar[bool]
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "estimator": [HasMethods(["fit", "predict", "get_params"]), str, None],
-        "estimator_params": [dict, None],
+        "estimator": [HasMethods(["fit", "predict", "get_params"]), None],
         "n_estimators": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
         "C": [Interval(Real, 0, None, closed="neither")],
         "gamma": [Interval(Real, 0, None, closed="neither"), StrOptions({"scale"})],
@@ -53,7 +51,6 @@ class StagedEnsemble(ClassifierMixin, BaseEstimator):
         self,
         estimator: Any = None,
         *,
-        estimator_params: dict[str, Any] | None = None,
         n_estimators: int | str = 7,
         C: float = 10.0,
         gamma: float | str = "scale",
@@ -68,7 +65,6 @@ class StagedEnsemble(ClassifierMixin, BaseEstimator):
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.estimator = estimator
-        self.estimator_params = estimator_params
         self.n_estimators = n_estimators
         self.C = C
         self.gamma = gamma
@@ -168,10 +164,8 @@ class LearnPP(StagedEnsemble):
 
     Parameters
     ----------
-    estimator : classifier, import path of a classifier's class, or None
+    estimator : classifier or None
         The base of every member. None is an RBF SVM with `C` and `gamma`.
-    estimator_params : dict or None
-        Parameters to set on `estimator`.
     n_estimators : int or "auto"
         Members per stage. "auto" grows a stage until accuracy on held-out rows stops rising.
     C, gamma : float
@@ -219,18 +213,11 @@ def base_estimator(ensemble: StagedEnsemble) -> Any:
     >>> base_estimator(LearnPP(C=3.0, gamma=0.1))
     SVC(C=3.0, gamma=0.1)
     """
-    base = ensemble.estimator
-    if base is None:
-        if ensemble.estimator_params:
-            raise InvalidParameterError("'estimator_params' needs an 'estimator'; the default SVM takes C and gamma.")
+    if ensemble.estimator is None:
         return SVC(C=ensemble.C, gamma=ensemble.gamma)
-    try:
-        base = pkgutil.resolve_name(base)() if isinstance(base, str) else clone(base)
-        if is_classifier(base):
-            return base.set_params(**(ensemble.estimator_params or {}))
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
-        raise InvalidParameterError(f"Cannot build the 'estimator' {ensemble.estimator!r}: {error}") from error
-    raise InvalidParameterError(f"The 'estimator' must be a scikit-learn classifier, and {base!r} is not.")
+    if not isinstance(ensemble.estimator, BaseEstimator) or not is_classifier(ensemble.estimator):
+        raise InvalidParameterError(f"The 'estimator' must be a scikit-learn classifier, not {ensemble.estimator!r}.")
+    return clone(ensemble.estimator)
 
 
 def empty_tally(ensemble: StagedEnsemble, X: np.ndarray) -> Tally:

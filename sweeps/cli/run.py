@@ -4,16 +4,12 @@ import logging
 import time
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from sweeps import presets as known
 from sweeps.cli.folders import print_links, print_report, tracking_uri_option
 from sweeps.errors import InputError
-
-if TYPE_CHECKING:
-    from sweeps.spec.loading import LoadedSpec
 
 log = logging.getLogger(__name__)
 set_option = click.option(
@@ -54,11 +50,13 @@ def run(
 ) -> None:
     """Run a sweep, or resume it. A paper's name runs all its presets in turn."""
     from sweeps.execution.options import Execution
+    from sweeps.spec.loading import load_paper, load_spec
 
     if tracking_uri and no_tracking:
         raise InputError("--tracking-uri and --no-tracking contradict each other.")
     is_paper = source in known.PAPERS and not Path(source).is_file()
-    specs, execution = _load(source, changes, data, is_paper=is_paper), Execution(executor, address, max_cpus)
+    specs = load_paper(source, changes, data) if is_paper else [load_spec(source, changes, data)]
+    execution = Execution(executor, address, max_cpus)
     for loaded in specs:
         execution.check(loaded.spec.resources)
 
@@ -90,20 +88,6 @@ def run(
     if is_paper and not dry_run:
         log.info("%d sweeps took %s.", len(sweeps), timedelta(seconds=round(time.monotonic() - start)))
     context.exit(1 if n_failed else 0)
-
-
-def _load(source: str, changes: tuple[str, ...], data: Path | None, *, is_paper: bool) -> list["LoadedSpec"]:
-    from sweeps.spec.loading import load_spec
-
-    if not is_paper:
-        return [load_spec(source, changes, data)]
-    specs = []
-    for name in known.of_paper(source):
-        if lacking := known.lacking_folder(name, data or Path.cwd()):
-            log.warning("Skipping %s: it needs the image folder %s, which OpenML does not have.", name, lacking)
-        else:
-            specs.append(load_spec(name, changes, data))
-    return specs
 
 
 @click.command()

@@ -41,8 +41,7 @@ class CurveKind(Kind):
         self.split = split_rows(dataset, spec.data, spec.seed)
         self.training_rows = self.split.train
         self.knn_settings = (spec.bounds.k[0], spec.bounds.metric)
-        for _, extracted in self.settings:
-            extracted.check(len(self.split.train))
+        self.check_features()
         split_key = digest(self.split.train.tolist(), self.split.test.tolist())
         self.setting_keys = [self.data_key(setting, split_key) for setting in range(len(self.settings))]
         self.configs = [

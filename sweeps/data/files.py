@@ -20,7 +20,7 @@ from pyarrow import fs
 
 from sweeps.data import limits
 from sweeps.errors import InputError, MissingFileError, did_you_mean
-from sweeps.spec.data import is_uri, without_credentials
+from sweeps.uris import bare_location, is_uri
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _BLOCK = 1 << 20
@@ -120,7 +120,7 @@ def find_files(places: str | list[str], key: str) -> list[File]:
 
 
 def _find(place: str, key: str) -> list[File]:
-    shown = without_credentials(place)
+    shown = bare_location(place)
     try:
         wanted = _on_file_system(place, key)
         if found := wanted.at(wanted.path):
@@ -140,7 +140,7 @@ def _find(place: str, key: str) -> list[File]:
 def _on_file_system(place: str, key: str) -> File:
     if not is_uri(place):
         return File(fs.LocalFileSystem(), "", Path(place).absolute().as_posix())
-    shown = without_credentials(place)
+    shown = bare_location(place)
     scheme, _, rest = shown.partition("://")
     if scheme.lower() in ("http", "https", "ftp"):
         raise InputError(f"{key}: {shown} is a web address. Download the file, and name its path.")

@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from learners.streaming_lda import MOST_FEATURES, StreamingLDA
 from sweeps.data import Dataset, Extracted, extract_features
 from sweeps.errors import InputError
 from sweeps.execution.parts import Parts
@@ -58,6 +59,17 @@ class Kind(ABC):
         if len({digest(extracted.settings) for _, extracted in settings}) < len(settings):
             raise InputError("features.grid holds two settings that give the same features. Drop one.")
         return settings
+
+    def check_features(self) -> None:
+        """Refuse feature settings that the training rows cannot fit, or that a learner cannot take."""
+        scatters = [model.name for model in self.models if isinstance(model.prototype, StreamingLDA)]
+        for _, extracted in self.settings:
+            extracted.check(len(self.training_rows))
+            if scatters and extracted.n_features > MOST_FEATURES:
+                raise InputError(
+                    f"{scatters[0]} takes at most {MOST_FEATURES:,} features, and there are "
+                    f"{extracted.n_features:,}. Set features.pca, or use ilda-apca."
+                )
 
     def data_key(self, setting: int, *rows: object) -> str:
         """A digest of the data, a feature setting, and whatever chooses the rows."""

@@ -34,8 +34,7 @@ class BayesBounds(Kind):
         self.training_rows = split_rows(dataset, self.spec.data, self.spec.seed).train
         self.bounds = self._with_defaults(self.spec.bounds)
         check_points(dataset, self.training_rows, self.bounds)
-        for _, extracted in self.settings:
-            extracted.check(len(self.training_rows))
+        self.check_features()
 
     def _with_defaults(self, spec: BoundsSpec) -> BoundsSpec:
         n_classes = self.n_classes

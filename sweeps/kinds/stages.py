@@ -32,8 +32,7 @@ class Stages(Kind):
         refuse_large_plan(len(self.models) * len(self.settings) * self.spec.stages.trials)
         self.draws = Draws.of(self.spec, dataset)
         self.training_rows = np.concatenate(self.draws.rows(0)[0])
-        for _, extracted in self.settings:
-            extracted.check(len(self.training_rows))
+        self.check_features()
         for model in self.models:
             if model.tune:
                 tuning.check_tuning(model, self.draws.counts[0])

@@ -9,7 +9,7 @@ import numpy as np
 from bounds.curricula import Curriculum
 from bounds.lattice import MAX_CLASSES
 from bounds.small import small_subset_errors
-from sweeps.analysis.bounds.findings import tie_warning
+from sweeps.analysis.ties import tie_warning
 from sweeps.data import extract_features, load_dataset, split_rows
 from sweeps.errors import InputError
 from sweeps.execution.parts import Parts

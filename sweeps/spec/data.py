@@ -20,32 +20,17 @@ from pydantic import (
     model_validator,
 )
 
-from sweeps.spec.section import Label, Section
+from sweeps.spec.section import Label, Section, listed
+from sweeps.uris import bare_location, is_uri
 
 PATH_KEYS = ("source", "test", "label_file", "test_label_file")
 DEFAULT_TEST = 0.4
 MAX_SETTINGS = 1000
 
 
-def is_uri(place: str) -> bool:
-    """Whether the text names a file system, as `s3://bucket/key` does."""
-    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", place) is not None
-
-
 def is_named_source(place: str) -> bool:
     """Whether the text is `digits` or `openml:ID`, and so no path."""
     return place.casefold() == "digits" or place.casefold().startswith("openml:")
-
-
-def without_credentials(place: str) -> str:
-    """A URI without its user, password and options, fit to print and store.
-
-    >>> without_credentials("s3://key:se/cret@bucket/a?.csv?session_token=abc")
-    's3://bucket/a?.csv'
-    """
-    if not is_uri(place):
-        return place
-    return re.sub(r"\?\w+=.*", "", re.sub(r"(?<=://)(?:[^/@:]*:[^@]*|[^/@]*)@(?:[^/@]*@)*", "", place, count=1))
 
 
 def _whole(value: object) -> bool:
@@ -58,15 +43,8 @@ def _column(value: Any) -> Any:
     raise ValueError(f"must be a column's name or its index from 0, not {value!r}")
 
 
-def _listed(value: Any) -> Any:
-    """One item stands for a list of one."""
-    if isinstance(value, tuple | range):
-        return list(value)
-    return [value] if isinstance(value, str | int | float) else value
-
-
 def _sides(value: Any) -> Any:
-    sides = [value, value] if _whole(value) else _listed(value)
+    sides = [value, value] if _whole(value) else listed(value)
     if isinstance(sides, list) and len(sides) == 2 and all(_whole(side) and side > 0 for side in sides):
         return sides
     raise ValueError(f"must be [height, width], or one positive whole number for both, not {value!r}")
@@ -90,7 +68,7 @@ def _locate(place: str, base: Path) -> str:
 
 
 Column = Annotated[str | int, BeforeValidator(_column)]
-Columns = Annotated[list[Column], BeforeValidator(_listed)]
+Columns = Annotated[list[Column], BeforeValidator(listed)]
 Sides = Annotated[list[int], BeforeValidator(_sides)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -102,7 +80,7 @@ class DataSpec(Section):
     label: Column | None = None
     one_hot_labels: int | list[str | int] | None = None
     label_file: str | list[str] | None = None
-    classes: Annotated[list[Label], BeforeValidator(_listed)] | None = None
+    classes: Annotated[list[Label], BeforeValidator(listed)] | None = None
 
     test: float | str | list[str] = DEFAULT_TEST
     test_label_file: str | list[str] | None = None
@@ -115,7 +93,7 @@ class DataSpec(Section):
     drop: Columns = []
     text_columns: Columns = []
     missing: Literal["impute", "drop"] = "impute"
-    missing_values: Annotated[list[Label], BeforeValidator(_listed)] = []
+    missing_values: Annotated[list[Label], BeforeValidator(listed)] = []
 
     format: Literal["text", "parquet", "npz", "npy", "arff", "libsvm"] | None = None
     header: bool | None = None
@@ -205,9 +183,9 @@ class DataSpec(Section):
     @field_serializer(*PATH_KEYS, when_used="json")
     def _describe(self, value: Any) -> Any:
         if isinstance(value, str):
-            return without_credentials(value)
+            return bare_location(value)
         if isinstance(value, list):
-            return [without_credentials(place) for place in value]
+            return [bare_location(place) for place in value]
         if isinstance(value, tuple):
             return "arrays in memory"
         return "a DataFrame in memory" if hasattr(value, "iloc") else value
@@ -220,7 +198,7 @@ class DataSpec(Section):
     @property
     def test_files(self) -> list[str]:
         """The files in `test`; none where it is a fraction."""
-        return [] if isinstance(self.test, float) else _listed(self.test)
+        return [] if isinstance(self.test, float) else listed(self.test)
 
     def located(self, base: Path) -> Self:
         """The same spec with every relative path made absolute against `base`."""

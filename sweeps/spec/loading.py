@@ -1,5 +1,6 @@
 """From a TOML file, a preset or a dict, with `--set` changes, to a checked spec."""
 
+import logging
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from sweeps.spec.data import PATH_KEYS
 from sweeps.spec.messages import explain
 from sweeps.spec.model import Spec
 
+log = logging.getLogger(__name__)
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 _KEYS_OF_ALL_KINDS = ("name", "kind", "seed", "data", "features", "resources", "tracking")
 _MAX_BYTES = 2**22
@@ -36,6 +38,8 @@ class LoadedSpec:
                 inner := {name: item for name, item in value.items() if _applies(f"{key}.{name}", self.spec.kind)}
             ):
                 kept[key] = inner
+        if self.spec.stages.counts:  # they replace it
+            del kept["data"]["test"]
         return kept
 
 
@@ -52,6 +56,23 @@ def load_spec(source: SpecSource, changes: Sequence[str] = (), data_folder: Path
     typed = {key: getattr(from_here, key) for key in PATH_KEYS if {"data", f"data.{key}"} & changed}
     data = spec.data.located(folder).model_copy(update=typed)
     return LoadedSpec(spec.model_copy(update={"data": data}), folder)
+
+
+def load_paper(paper: str, changes: Sequence[str], data_folder: Path | None) -> list[LoadedSpec]:
+    """The presets of a paper whose data is at hand. A change reaches those to whose kind it applies."""
+    kinds = {name: presets.values(name, local_files=False)["kind"] for name in presets.of_paper(paper)}
+
+    def reaches(change: str, kind: str) -> bool:
+        return _applies(".".join(change.partition("=")[0].strip().split(".")[:2]), kind)
+
+    stray = [change for change in changes if not any(reaches(change, kind) for kind in kinds.values())]
+    specs = []
+    for name, kind in kinds.items():
+        if lacking := presets.lacking_folder(name, data_folder or Path.cwd()):
+            log.warning("Skipping %s: it needs the image folder %s, which OpenML does not have.", name, lacking)
+        else:  # a stray change is passed on, to be refused by name
+            specs.append(load_spec(name, [each for each in changes if reaches(each, kind)] + stray, data_folder))
+    return specs
 
 
 def _read(source: SpecSource, data_folder: Path | None) -> tuple[dict[str, Any], Path]:

@@ -13,15 +13,11 @@ from pydantic import (
 )
 
 from sweeps.spec.data import DataSpec, FeatureSpec
-from sweeps.spec.section import Label, Section
+from sweeps.spec.section import Label, Section, listed
 
 ClassCurriculum = Literal["greedy", "optimal", "worst", "greedy-cv", "optimal-cv", "worst-cv"]
 SampleCurriculum = Literal["typical-first", "hard-first", "typical-first-per-class", "hard-first-per-class"]
 Text = Annotated[str, Field(min_length=1)]
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
 
 
 class EarlyStopSpec(Section):
@@ -87,7 +83,7 @@ class LearnerSpec(Section):
 
 
 class BoundsSpec(Section):
-    k: Annotated[list[Annotated[int, Field(ge=1, le=99)]], BeforeValidator(_listed), Field(min_length=1)] = [1]
+    k: Annotated[list[Annotated[int, Field(ge=1, le=99)]], BeforeValidator(listed), Field(min_length=1)] = [1]
     metric: Literal["euclidean", "cosine"] = "euclidean"
     max_rows: PositiveInt | None = None
     initial_classes: PositiveInt | None = None

@@ -22,3 +22,10 @@ class Section(BaseModel):
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key {key!r}. {did_you_mean(str(key), cls.model_fields)}")
         return values
+
+
+def listed(value: Any) -> Any:
+    """One item stands for a list of one."""
+    if isinstance(value, tuple | range):
+        return list(value)
+    return [value] if isinstance(value, str | int | float) else value

@@ -22,7 +22,7 @@ from sweeps.store.manifest import DataFacts, Manifest
 from sweeps.store.reader import CLASS_IMAGES
 from sweeps.trial import Trial
 
-_PACKAGES = ("numpy", "scipy", "scikit-learn", "scikit-image", "numba", "pandas", "pyarrow", "ray", "mlflow")
+_PACKAGES = ("numpy", "scipy", "scikit-learn", "pillow", "numba", "pandas", "pyarrow", "ray", "mlflow")
 _REPORT_FILES = ("report.html", "summary.json", "figures", "tables")
 
 

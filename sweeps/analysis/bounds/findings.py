@@ -1,17 +1,13 @@
 """A `bounds` sweep in sentences, the most important first."""
 
-import numpy as np
-from numpy.typing import NDArray
-
 from sweeps.analysis.bounds.estimates import Config, Estimates, Order
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.style import class_list
+from sweeps.analysis.ties import tie_warning
 from sweeps.analysis.wording import percent
 
 _MOST_CLASSES = 30
 _ENDS_SHOWN = 8
-_WIDE_TIE = 0.5  # of all pairs
-_NARROW_RANGE = 0.1  # of the worst order's total
 _NEAR_CHANCE = 0.9
 _STILL_FALLING = 0.9
 
@@ -78,21 +74,6 @@ def _caution(lead: Config, n_classes: int) -> str | None:
         return None
     warning = tie_warning(lead.pair_bounds[:, 1], best.total, worst.total)
     return warning and f"Warning: {warning[0].lower()}{warning[1:]}"
-
-
-def tie_warning(pair_errors: NDArray[np.float64], best_total: float, worst_total: float) -> str | None:
-    """A sentence, if the bounds tie so widely that the order means little."""
-    if worst_total - best_total <= TIE:
-        return "The easiest and the hardest order tie in their bounds, so the order means little."
-    if (share := 1 - best_total / worst_total) < _NARROW_RANGE:
-        return f"The best order's sum of bounds is only {share:.1%} below the worst's, so the order means little."
-    n_pairs = len(pair_errors)
-    if n_pairs > 1 and (n_tied := int(np.sum(pair_errors - pair_errors.min() <= TIE))) > _WIDE_TIE * n_pairs:
-        return (
-            f"{n_tied:,} of {n_pairs:,} class pairs tie at the lowest bound, so the start of the order means little: "
-            "many other starts are as good."
-        )
-    return None
 
 
 def _worst_order(lead: Config) -> str | None:

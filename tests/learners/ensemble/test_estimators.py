@@ -3,9 +3,10 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -45,7 +46,7 @@ def test_renaming_the_classes_changes_no_vote(method, schedule, options):
         {},
         {"estimator": SVC(kernel="linear")},
         {"estimator": make_pipeline(StandardScaler(), GaussianNB())},
-        {"estimator": "sklearn.neighbors.KNeighborsClassifier", "estimator_params": {"n_neighbors": 1}},
+        {"estimator": KNeighborsClassifier(n_neighbors=1)},
     ],
 )
 def test_any_base_learns_stages_that_share_no_class(options):
@@ -117,11 +118,9 @@ def test_text_labels_after_numbers_are_refused():
         ({"subset_size": 1.5}, "subset_size"),
         ({"error_floor": 0.0}, "error_floor"),
         ({"dead_heat": "coin"}, "dead_heat"),
-        ({"estimator": "sklearn.tree.Missing"}, "estimator"),
-        ({"estimator": "sklearn.svm.SVR"}, "estimator"),
-        ({"estimator": "sklearn.svm.SVC", "estimator_params": {"depth": 1}}, "depth"),
-        ({"estimator": "sklearn.svm.SVC", "estimator_params": {"kernel": "round"}}, "kernel"),
-        ({"estimator_params": {"C": 1.0}}, "estimator_params"),
+        ({"estimator": "svm"}, "estimator"),
+        ({"estimator": SVR()}, "estimator"),
+        ({"estimator": SVC(kernel="round")}, "kernel"),
     ],
 )
 def test_bad_parameters_are_named_before_any_work(options, named):

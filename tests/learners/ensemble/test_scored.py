@@ -78,6 +78,6 @@ def test_a_fitted_ensemble_is_refused():
 
 def test_base_estimator_is_a_fresh_copy():
     tree = DecisionTreeClassifier(max_depth=2)
-    base = base_estimator(LearnPP(tree, estimator_params={"max_depth": 3}))
+    base = base_estimator(LearnPP(tree)).set_params(max_depth=3)
     assert (base.max_depth, tree.max_depth) == (3, 2)
     assert base_estimator(LearnPP(C=2.0)).get_params() == SVC(C=2.0, gamma="scale").get_params()

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from sweeps.spec.data import DataSpec, FeatureSpec, without_credentials
+from sweeps.spec.data import DataSpec, FeatureSpec
+from sweeps.uris import bare_location
 
 
 def test_paths_are_located_and_names_are_not():
@@ -34,11 +35,11 @@ def test_a_dump_is_a_valid_spec():
 @pytest.mark.parametrize("secret", ["key:hush@", "key:hu/sh@", "key:hu@sh@", "hush@"])
 def test_credentials_are_left_out(secret):
     uri = f"s3://{secret}bucket/a.csv?session_token=hush"
-    assert without_credentials(uri) == DataSpec(source=uri).model_dump(mode="json")["source"] == "s3://bucket/a.csv"
+    assert bare_location(uri) == DataSpec(source=uri).model_dump(mode="json")["source"] == "s3://bucket/a.csv"
 
 
 def test_an_at_sign_in_a_path_is_kept():
-    assert without_credentials("s3://bucket/me@home/a.csv") == "s3://bucket/me@home/a.csv"
+    assert bare_location("s3://bucket/me@home/a.csv") == "s3://bucket/me@home/a.csv"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,74 @@
+"""Small data, and sweeps on it that run in this process."""
+
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+
+import sweeps
+from sweeps.cli import main
+from sweeps.execution.options import Execution
+from sweeps.results import Results
+from sweeps.spec.loading import load_spec
+from sweeps.store.folder import Folder
+from sweeps.sweep import Sweep
+
+LABELS = ["ant", "bee", "cat", "dog", "eel"]
+SIZES = [30, 22, 40, 26, 34]
+NO_SCALING = {"scale": "none"}
+
+
+def blobs(labels=LABELS, sizes=SIZES, seed=0, n_features=4):
+    """Overlapping classes of unequal sizes."""
+    random = np.random.default_rng(seed)
+    codes = random.permutation(np.repeat(np.arange(len(labels)), sizes[: len(labels)]))
+    X = random.normal(size=(len(labels), n_features))[codes] * 1.3 + random.normal(size=(len(codes), n_features))
+    return X, np.array(labels)[codes]
+
+
+def write_blobs(path, **options):
+    X, y = blobs(**options)
+    pd.DataFrame(X, columns=[f"x{index}" for index in range(X.shape[1])]).assign(animal=y).to_csv(path, index=False)
+    return path
+
+
+def spec_of(kind, learners=(), data=None, **tables):
+    spec = {"kind": kind, "data": {"source": blobs(), **(data or {})}, **tables}
+    return spec | {"learners": list(learners)} if learners else spec
+
+
+def store(spec, out, executor="serial"):
+    """Run a sweep's trials, without the seconds that its report takes."""
+    with Sweep(load_spec(spec)).storing(Folder.at(out), Execution(executor)) as stored:
+        return Results(stored)
+
+
+def run(spec, out):
+    return sweeps.run(spec, out, executor="serial", tracking=False)
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def rows_of(results):
+    """Every table in a fixed order, timings aside."""
+    return {
+        name: results[name]
+        .drop(columns="seconds", errors="ignore")
+        .sort_values("trial_id", kind="stable", ignore_index=True)
+        for name in results.tables
+        if name != "timings"
+    }
+
+
+def assert_same_rows(first, second):
+    expected = rows_of(second)
+    for name, table in rows_of(first).items():
+        pd.testing.assert_frame_equal(table, expected[name], check_exact=True)
+
+
+def of_trial(results, table, **where):
+    """The rows in `table` of the one trial whose columns have these values."""
+    trials = results.trials
+    [trial_id] = trials["trial_id"][np.logical_and.reduce([trials[key] == value for key, value in where.items()])]
+    return results[table][results[table]["trial_id"] == trial_id].reset_index(drop=True)
