@@ -49,6 +49,8 @@ class Sweep:
         with limited_threads(1):
             self.kind: Kind = pkgutil.resolve_name(KINDS[self.spec.kind].path)(loaded, self.dataset)
             self.plan = self.kind.plan()
+        if not self.plan:
+            raise InputError("orders.count is 0 and no other order is named, so there is nothing to run.")
         refuse_large_plan(len(self.plan))
         self.manifest = opening.new_manifest(loaded, self.dataset, self.kind.tables, self.plan)
         for warning in (*self.dataset.warnings, *self.kind.warnings):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,4 +52,5 @@ def _find(cost: Cost, increment: int, recipe: Recipe) -> Arrays:
 
 
 def _restore(arrays: Arrays) -> Curriculum:
-    return Curriculum(**{name: tuple(array.tolist()) if array.ndim else array.item() for name, array in arrays.items()})
+    fields: dict[str, Any] = {name: tuple(each.tolist()) if each.ndim else each.item() for name, each in arrays.items()}
+    return Curriculum(**fields)

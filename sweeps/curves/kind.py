@@ -59,7 +59,7 @@ class CurveKind(Kind):
     def trials(self, config: Config, orders: Iterable[Order], *settings: object) -> list[Trial]:
         """`settings` are whatever else affects the rows of all these trials."""
         shared = digest(config.key, settings)
-        trials = [
+        return [
             Trial(
                 digest(shared, order.identity, repeat),
                 config,
@@ -72,9 +72,6 @@ class CurveKind(Kind):
             for order in orders
             for repeat in range(self.spec.orders.repeats)
         ]
-        if not trials:
-            raise InputError("orders.count is 0 and no other order is named, so there is nothing to run.")
-        return trials
 
     def every(self, config: Config) -> int | str:
         """What `scoring.every` comes to for this configuration."""

@@ -71,8 +71,8 @@ def subset_errors(parts: Parts, requests: Sequence[Request]) -> list[NDArray[np.
 
 
 def _request(key: object, errors: Errors, runner: CurveRunner, estimator: Any) -> Request:
-    n_subsets = 2 ** len(runner.classes)
-    size = max(16, int(_SECONDS_PER_BLOCK / subset_seconds(estimator, *runner.X_train.shape, len(runner.classes))))
+    n_subsets, (n_rows, n_features) = 2 ** len(runner.classes), runner.X_train.shape
+    size = max(16, int(_SECONDS_PER_BLOCK / subset_seconds(estimator, n_rows, n_features, len(runner.classes))))
     return Request(
         key, partial(_block, errors), [(start, min(start + size, n_subsets)) for start in range(0, n_subsets, size)]
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from bounds.curricula import exact_is_feasible
 from bounds.lattice import MAX_CLASSES
@@ -70,7 +71,7 @@ class ClassOrder(CurveKind):
             order_free = learner_subsets.ignores_order(self.models[config.model])
             orders = [order for order in self.orders if order_free or not order.recipe.learns_cost]
             configs = [config, *(_variant(config, name, value) for name, value in variants.items() if value)]
-            for each in configs if orders else ():
+            for each in configs:
                 plan += self.trials(each, orders, self.every(each), steps)
             if spec.exhaustive and order_free:
                 recipe = Recipe(plain_start(spec, self.n_classes))
@@ -84,7 +85,7 @@ class ClassOrder(CurveKind):
         return 2**self.n_classes if trial.order_source == "all" else super().count_rows(trial)
 
     def prepare(self, pending: Sequence[Trial], parts: Parts) -> Iterator[Wave]:
-        own = {"orders": self.spec.orders, "k": self.spec.bounds.k[0], "held_out": self.held_out}
+        own: dict[str, Any] = {"orders": self.spec.orders, "k": self.spec.bounds.k[0], "held_out": self.held_out}
         trials = by_setting(pending)
         runners = {setting: ClassRunner(**self.runner_fields(setting), **own) for setting in trials}
         if self.uses_margins:

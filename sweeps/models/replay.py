@@ -21,7 +21,7 @@ class ReplayStream:
         self._n_met: dict[int, int] = {}
         self._n_held = 0
 
-    def advance(self, rows: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.integer]:
+    def advance(self, rows: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.int64]:
         sequence = np.repeat(rows, 2)
         for position, (row, chances) in enumerate(
             zip(rows.tolist(), self._random.random((len(rows), 4)).tolist(), strict=True)

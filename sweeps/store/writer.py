@@ -17,7 +17,7 @@ class Writer:
         self._waiting: list[Mapping[str, pa.Table]] = []
         self._n_bytes = 0
         self._closing = False
-        self._error: Exception | None = None
+        self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._write_until_closed, name="ordersweep-writer")
 
     def __enter__(self) -> Self:
@@ -57,7 +57,7 @@ class Writer:
             try:
                 if taken:
                     self._commit({name: [tables[name] for tables in taken if name in tables] for name in names})
-            except Exception as error:
+            except BaseException as error:
                 with self._changed:
                     self._error = error
                     self._changed.notify_all()

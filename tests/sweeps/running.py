@@ -36,9 +36,9 @@ def spec_of(kind, learners=(), data=None, **tables):
     return spec | {"learners": list(learners)} if learners else spec
 
 
-def store(spec, out, executor="serial"):
+def store(spec, out, executor="serial", address=None):
     """Run a sweep's trials, without the seconds that its report takes."""
-    with Sweep(load_spec(spec)).storing(Folder.at(out), Execution(executor)) as stored:
+    with Sweep(load_spec(spec)).storing(Folder.at(out), Execution(executor, address)) as stored:
         return Results(stored)
 
 
@@ -72,3 +72,9 @@ def of_trial(results, table, **where):
     trials = results.trials
     [trial_id] = trials["trial_id"][np.logical_and.reduce([trials[key] == value for key, value in where.items()])]
     return results[table][results[table]["trial_id"] == trial_id].reset_index(drop=True)
+
+
+def assert_plain_reads_are_exact(results):
+    for name in results.tables:
+        if len(results[name]):
+            assert len(pd.read_parquet(f"{results.location}/{name}")) == len(results[name])
