@@ -13,10 +13,12 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar
 
 from sweeps.errors import RunError
+from sweeps.execution.environment import inside_job
 from sweeps.tracking.address import is_database, scrubbed, sqlite_file, usage_reports
 from sweeps.tracking.client import Client
 from sweeps.uris import without_credentials
@@ -44,6 +46,7 @@ class Connection:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,  # MLflow's own log lines may quote credentials
                 env=_environment(),
+                cwd=Path.home() if inside_job() else None,  # Ray may wipe a job's folder under it
                 start_new_session=True,  # Ctrl-C is the sweep's to handle
             )
         except OSError as error:

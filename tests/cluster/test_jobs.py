@@ -1,0 +1,93 @@
+"""The real `ray job submit`, on a head and a worker node."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import sweeps
+from tests.cluster.nodes import Project, head
+from tests.servers import free_port
+from tests.sweeps.running import assert_same_rows, store
+from tests.sweeps.tracking.samples import client
+
+pytestmark = pytest.mark.xdist_group("jobs")
+CLONE = Path(sweeps.__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def ray_job():
+    with head(num_cpus=1, include_dashboard=True, dashboard_host="127.0.0.1", dashboard_port=free_port()) as cluster:
+        cluster.add_node(num_cpus=1)
+
+        def call(verb, *arguments, cwd):
+            command = ["ray", "job", verb, "--address", f"http://{cluster.webui_url}", *map(str, arguments)]
+            done = subprocess.run(
+                command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=300
+            )
+            return done.returncode, done.stdout
+
+        yield call
+
+
+def submit(ray_job, project, *options, arguments=("--no-tracking",), cwd=None, spec="spec.toml"):
+    entry = ["python", "-m", "sweeps", "run", spec, "--out", project.out, *arguments]
+    return ray_job("submit", "--working-dir", ".", *options, "--", *entry, cwd=cwd or project.folder)
+
+
+def assert_ran_on_both_nodes_as_if_serial(project, status, log):
+    assert status == 0, log
+    assert "Tasks ran on 2 nodes." in log
+    results = sweeps.load(project.out)
+    assert set(results.trials["status"]) == {"ok"}
+    assert_same_rows(results, store(project.spec, project.out.with_name("serial")))
+
+
+def test_sample_order_from_a_users_folder_with_the_default_mlflow_store(ray_job, tmp_path):
+    project = Project(tmp_path, "sample-order", seconds=0.1)
+    status, log = submit(ray_job, project, arguments=())
+    assert_ran_on_both_nodes_as_if_serial(project, status, log)
+    assert len({note["node"] for note in project.notes()}) == 2
+    assert "Trials: 24/24" in log
+    assert "\x1b" not in log[log.index("Trials:") : log.index("Report:")]
+    mlflow = client(f"sqlite:///{tmp_path}/mlflow.db")
+    assert mlflow.search_runs([mlflow.get_experiment_by_name("ordersweep").experiment_id], "tags.role = 'sweep'")
+
+
+def test_class_order_with_the_packages_shipped_is_stopped_and_resumed(ray_job, tmp_path):
+    project = Project(tmp_path, "class-order", count=40, seconds=0.1)
+    (project.folder / "learners.py").write_text("raise SystemExit('not the learners of ordersweep')")
+    packages = {"py_modules": [str(CLONE / name) for name in ("learners", "bounds", "sweeps")]}
+    shipped = "--runtime-env-json", json.dumps(packages)
+    with project.held():
+        assert submit(ray_job, project, *shipped, "--no-wait", "--submission-id", "to-stop")[0] == 0
+        project.await_trials(11)
+        ray_job("stop", "to-stop", cwd=tmp_path)
+    kept = sweeps.load(project.out).trials
+    assert 0 < len(kept) < 40
+
+    status, log = submit(ray_job, project, *shipped)
+    assert_ran_on_both_nodes_as_if_serial(project, status, log)
+    assert f"{len(kept)} stored" in log
+    assert all("runtime_resources" in note["package"] for note in project.notes())
+
+
+def test_stages_from_a_clone(ray_job, tmp_path):
+    project = Project(tmp_path, "stages", count=8, seconds=0.1)
+    assert_ran_on_both_nodes_as_if_serial(project, *submit(ray_job, project, cwd=CLONE, spec=project.spec))
+
+
+def test_bounds(ray_job, tmp_path):
+    project = Project(tmp_path, "bounds", more="bounds = { k = [1, 3], block_rows = 5 }")
+    assert_ran_on_both_nodes_as_if_serial(project, *submit(ray_job, project))
+
+
+def test_data_that_the_upload_left_out_fails_the_job_and_says_why(ray_job, tmp_path):
+    project = Project(tmp_path)
+    (project.folder / ".gitignore").write_text("*.csv\n")
+    status, log = submit(ray_job, project)
+    assert status == 1
+    assert "animals.csv" in log
+    assert "Ray leaves whatever .gitignore or .rayignore lists out" in log
+    assert not project.out.exists()
