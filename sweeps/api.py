@@ -30,7 +30,7 @@ def run(
     from sweeps.execution.options import Execution
     from sweeps.places import results_folder, tracking_store
     from sweeps.results import Results
-    from sweeps.running import run_and_track
+    from sweeps.running import driving
     from sweeps.spec.loading import load_spec
     from sweeps.sweep import Sweep
 
@@ -38,7 +38,8 @@ def run(
     execution.check(loaded.spec.resources)
     folder = results_folder(out, loaded.spec.name)
     store = tracking_store(tracking_uri, folder) if tracking else None
-    return Results(run_and_track(Sweep(loaded), folder, execution, store).stored)
+    with driving(execution, store) as drive:
+        return Results(drive(Sweep(loaded), folder).stored)
 
 
 def load(location: str | os.PathLike[str]) -> "Results":

@@ -1,11 +1,15 @@
-"""A sweep with its tracking, as both the command and `sweeps.run` start it."""
+"""Sweeps with their reports and tracking, as both the command and `sweeps.run` start them."""
 
 import logging
 import shlex
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 from sweeps.errors import RunError
-from sweeps.execution.options import Execution
+from sweeps.execution.options import Backends, Execution
+from sweeps.reporting import current_summary
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.summary import Summary
@@ -23,21 +27,22 @@ class Finished:
     n_failed: int
 
 
-def run_and_track(sweep: Sweep, folder: Folder, execution: Execution, tracking_uri: str | None) -> Finished:
-    """MLflow never costs a result: whatever goes wrong there is a warning."""
-    tracker = Tracker(tracking_uri) if tracking_uri else None
-    tracked = None
+@contextmanager
+def driving(execution: Execution, tracking_uri: str | None) -> Iterator[Callable[[Sweep, Folder], Finished]]:
+    """Gives a function that runs, reports and tracks a sweep. All its calls share one Ray and one MLflow process."""
+    with execution.backends() as backends, closing(Tracker(tracking_uri)) if tracking_uri else nullcontext() as tracker:
+        yield partial(_drive, backends, tracker)
+
+
+def _drive(backends: Backends, tracker: Tracker | None, sweep: Sweep, folder: Folder) -> Finished:
+    with sweep.storing(folder, backends, on_start=tracker.check if tracker else lambda: None) as stored:
+        summary = current_summary(stored)
     try:
-        stored, summary = sweep.run(folder, execution, on_start=tracker.check if tracker else lambda: None)
-        try:
-            tracked = tracker.log(stored, summary) if tracker else None
-        except RunError as error:
-            log.warning(
-                "%s The results are stored; catch up later with: sweeps track %s", error, shlex.quote(folder.location)
-            )
-    finally:
-        if tracker:
-            tracker.close()
+        tracked = tracker.log(stored, summary) if tracker else None
+    except RunError as error:  # MLflow never costs a result
+        catch_up = f"sweeps track {shlex.quote(folder.location)}"
+        log.warning("%s The results are stored; catch up later with: %s", error, catch_up)
+        tracked = None
     failed = stored.trials[stored.trials["status"] != "ok"]
     if len(failed):
         first = failed.iloc[0]

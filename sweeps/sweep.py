@@ -1,4 +1,4 @@
-"""One sweep from end to end: check, plan, run what is not stored, report."""
+"""One sweep: checked, planned, and run until all its trials are stored."""
 
 import logging
 import pkgutil
@@ -7,16 +7,15 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from sweeps.data import class_mean_images, load_dataset
+from sweeps.data import Dataset, class_mean_images, load_dataset
 from sweeps.errors import InputError, MissingFileError, RunError
 from sweeps.execution.environment import in_job_upload
-from sweeps.execution.options import Execution
+from sweeps.execution.options import Backends
 from sweeps.execution.parts import Parts
-from sweeps.execution.scheduler import Queue, Scheduler
+from sweeps.execution.scheduler import Backend, Queue, Scheduler
 from sweeps.execution.threads import limited_threads
 from sweeps.kinds import KINDS
 from sweeps.kinds.base import Kind, Wave, refuse_large_plan
-from sweeps.reporting import current_summary
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store import opening, upkeep
 from sweeps.store.folder import Folder
@@ -25,7 +24,6 @@ from sweeps.store.manifest import write_manifest
 from sweeps.store.reader import Stored
 from sweeps.store.shelf import Shelf
 from sweeps.store.writer import Writer
-from sweeps.summary import Summary
 from sweeps.trial import Trial, TrialTask
 
 log = logging.getLogger(__name__)
@@ -40,10 +38,12 @@ _UPLOAD_HINT = (
 class Sweep:
     """Constructing one reads the data, and checks and plans everything. It starts and writes nothing."""
 
-    def __init__(self, loaded: LoadedSpec) -> None:
+    def __init__(self, loaded: LoadedSpec, earlier: Sequence["Sweep"] = ()) -> None:
+        """Data that an `earlier` sweep has read is shared, and with it the features computed so far."""
         self.spec = loaded.spec
+        shared = (other.dataset for other in earlier if other.spec.data == self.spec.data)
         try:
-            self.dataset = load_dataset(self.spec.data)
+            self.dataset: Dataset = next(shared, None) or load_dataset(self.spec.data)
         except MissingFileError as error:
             raise InputError(f"{error}{_UPLOAD_HINT * in_job_upload(loaded.folder)}") from None
         with limited_threads(1):
@@ -56,16 +56,11 @@ class Sweep:
         for warning in (*self.dataset.warnings, *self.kind.warnings):
             log.warning("%s", warning)
 
-    def run(self, folder: Folder, execution: Execution, on_start: Callable[[], None]) -> tuple[Stored, Summary]:
-        """Store the trials, and report on them while the folder is still held."""
-        with self.storing(folder, execution, on_start) as stored:
-            return stored, current_summary(stored)
-
     @contextmanager
     def storing(
-        self, folder: Folder, execution: Execution, on_start: Callable[[], None] = lambda: None
+        self, folder: Folder, backends: Backends, on_start: Callable[[], None] = lambda: None
     ) -> Iterator[Stored]:
-        """Run the trials that the folder lacks. `on_start` is called once nothing can be refused any more."""
+        """Run the trials that the folder lacks, and hold it. `on_start` is called once it cannot be refused."""
         with _writable(folder) as check_lock:
             self.manifest = opening.claim(folder, self.manifest)
             on_start()
@@ -79,7 +74,7 @@ class Sweep:
             if pending:
                 images = class_mean_images(self.dataset, self.kind.training_rows)
                 opening.write_class_images(folder, self.dataset.classes, images)
-                self._execute(pending, folder, execution, check_lock)
+                self._execute(pending, folder, backends(self.spec.resources), check_lock)
             check_lock()
             upkeep.compact(folder, self.kind.tables)
             stored = Stored(folder)
@@ -88,7 +83,7 @@ class Sweep:
             yield stored
 
     def _execute(
-        self, pending: Sequence[Trial], folder: Folder, execution: Execution, check_lock: Callable[[], None]
+        self, pending: Sequence[Trial], folder: Folder, backend: Backend, check_lock: Callable[[], None]
     ) -> None:
         shelf, resources = Shelf(folder, self.kind.tables), self.spec.resources
 
@@ -96,8 +91,7 @@ class Sweep:
             check_lock()
             shelf.commit(pieces)
 
-        # The writer closes first: a job that is stopped has three seconds left, and Ray takes one to shut down.
-        with execution.backend(resources) as backend, limited_threads(resources.cpus), Writer(commit) as writer:
+        with limited_threads(resources.cpus), Writer(commit) as writer:
             for wave in self.kind.prepare(pending, Parts(backend, folder / _PARTS)):
                 Scheduler(backend, _queues(wave), writer.add, resources.time_limit).run("Trials")
                 wave.clear()

@@ -69,22 +69,25 @@ def run(
 
     prefer_own_packages()
     from sweeps.dry_run import describe
-    from sweeps.running import run_and_track
+    from sweeps.running import driving
     from sweeps.sweep import Sweep
 
     start, n_failed = time.monotonic(), 0
-    sweeps = [Sweep(loaded) for loaded in specs]
-    for sweep, folder in zip(sweeps, folders, strict=True):
-        if is_paper:
-            click.echo(f"\n== {sweep.spec.name} ==\n")
-        if dry_run:
-            click.echo("\n".join(describe(sweep, folder)))
-            continue
-        finished = run_and_track(sweep, folder, execution, store)
-        n_failed += finished.n_failed
-        print_report(finished.summary, folder)
-        if finished.tracked:
-            print_links(finished.tracked)
+    sweeps: list[Sweep] = []
+    for loaded in specs:
+        sweeps.append(Sweep(loaded, sweeps))
+    with driving(execution, store) as drive:
+        for sweep, folder in zip(sweeps, folders, strict=True):
+            if is_paper:
+                click.echo(f"\n== {sweep.spec.name} ==\n")
+            if dry_run:
+                click.echo("\n".join(describe(sweep, folder)))
+                continue
+            finished = drive(sweep, folder)
+            n_failed += finished.n_failed
+            print_report(finished.summary, folder)
+            if finished.tracked:
+                print_links(finished.tracked)
     if is_paper and not dry_run:
         log.info("%d sweeps took %s.", len(sweeps), timedelta(seconds=round(time.monotonic() - start)))
     context.exit(1 if n_failed else 0)

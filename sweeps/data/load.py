@@ -116,7 +116,9 @@ def _from_folders(name: str, folders: list[File], n_sources: int, spec: DataSpec
     shape = pixels[0].shape
     if any(image.shape != shape for image in pixels) or math.prod(shape[:2]) > _LARGEST_UNRESIZED:
         shape = (*COMMON_IMAGE_SHAPE, *shape[2:])
-        notes.append(f"The images are large or of mixed sizes: features.resize defaults to {list(shape[:2])}.")
+        notes.append(
+            f"The images are large or of mixed sizes, so they are resized (features.resize; default {shape[0]})."
+        )
     return Dataset(
         name,
         classes,

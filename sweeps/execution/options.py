@@ -1,7 +1,8 @@
 """Where a sweep runs, checked before anything starts."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from sweeps.errors import InputError
@@ -10,6 +11,8 @@ from sweeps.execution.serial import SerialBackend
 from sweeps.execution.tasks import can_limit_time
 from sweeps.spec.model import ResourceSpec
 from sweeps.uris import without_credentials
+
+Backends = Callable[[ResourceSpec], Backend]
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,20 @@ class Execution:
                 "--address takes auto or HOST:6379."
             )
 
-    def backend(self, resources: ResourceSpec) -> AbstractContextManager[Backend]:
-        if self.executor == "serial":
-            return nullcontext(SerialBackend())
-        from sweeps.execution.ray_backend import ray_backend
+    @contextmanager
+    def backends(self) -> Iterator[Backends]:
+        """Ray is reached when a backend is first asked for, and then serves every sweep within this context."""
+        with ExitStack() as stack:
+            cluster = None
 
-        return ray_backend(self._address(), self.max_cpus, resources)
+            def on_ray(resources: ResourceSpec) -> Backend:
+                from sweeps.execution.ray_backend import RayBackend, connected
+
+                nonlocal cluster
+                cluster = cluster or stack.enter_context(connected(self._address(), self.max_cpus))
+                return RayBackend(cluster, resources, self.max_cpus)
+
+            yield on_ray if self.executor == "ray" else lambda _resources: SerialBackend()
 
     def _address(self) -> str | None:
         return self.address or os.environ.get("RAY_ADDRESS") or None

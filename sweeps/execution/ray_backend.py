@@ -6,6 +6,7 @@ import pickle
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -27,25 +28,28 @@ _SECONDS_BEFORE_WAITING_NOTICE = 30.0
 _DEMAND_WITHOUT_WORKERS = 8  # an autoscaler grows on pending tasks
 
 
+@dataclass(frozen=True)
+class Cluster:
+    user_home: str | None  # set where we started the head, which has a home of its own
+    nodes_used: set[str] = field(default_factory=set)
+
+
 @contextmanager
-def ray_backend(address: str | None, max_cpus: int | None, resources: ResourceSpec) -> Iterator["RayBackend"]:
+def connected(address: str | None, max_cpus: int | None) -> Iterator[Cluster]:
     """Use the open connection and leave it open; or else connect to `address`; or else start a head."""
     with ExitStack() as stack:
-        home = None
-        if not ray.is_initialized():
+        starts_head = not ray.is_initialized() and address in (None, "local")
+        cluster = Cluster(str(Path.home()) if starts_head else None)
+        if starts_head:
+            variables = stack.enter_context(loopback_variables())
             stack.callback(ray.shutdown)
-            if address in (None, "local"):
-                home = str(Path.home())
-                _start_head(stack.enter_context(loopback_variables()), max_cpus)
-                stack.callback(ray.shutdown)  # before its home is removed
-            else:
-                _connect(address)
-        backend = RayBackend(resources, max_cpus, home)
-        if home and not backend.slots():
-            raise InputError(f"resources: a trial asks for {backend.demand}, which is more than this machine offers.")
-        yield backend
-        if len(backend.nodes) > 1:
-            log.info("Tasks ran on %d nodes.", len(backend.nodes))
+            _start_head(variables, max_cpus)
+        elif not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            _connect(address)
+        yield cluster
+        if len(cluster.nodes_used) > 1:
+            log.info("Tasks ran on %d nodes.", len(cluster.nodes_used))
 
 
 def _start_head(variables: dict[str, str], max_cpus: int | None) -> None:
@@ -70,24 +74,26 @@ def _connect(address: str | None) -> None:
 class RayBackend:
     max_batch = 1000
 
-    def __init__(self, resources: ResourceSpec, max_cpus: int | None, home: str | None) -> None:
-        self._cpus, self._max_cpus, self._home = resources.cpus, max_cpus, home
+    def __init__(self, cluster: Cluster, resources: ResourceSpec, max_cpus: int | None) -> None:
+        self._cpus, self._max_cpus, self._home = resources.cpus, max_cpus, cluster.user_home
         self._memory = int((resources.memory_gb or 0) * 2**30)
-        self.demand = f"{self._cpus} CPUs" + (f" and {resources.memory_gb:g} GB" if self._memory else "")
-        self.nodes: set[str] = set()
+        self._demand = f"{self._cpus} CPUs" + (f" and {resources.memory_gb:g} GB" if self._memory else "")
+        self._nodes_used = cluster.nodes_used
         # The scheduler retries, not Ray: it must see each crash in order to find the trial that causes it.
         self._remote = ray.remote(num_cpus=self._cpus, memory=self._memory or None, max_retries=0)(_work)
         self._shared: dict[int, Any] = {}
         self._in_flight: list[Any] = []
         self._slots, self._looked, self._noticed = 0, float("-inf"), time.monotonic()
+        if self._home and not self._count_slots():
+            raise InputError(f"resources: a trial asks for {self._demand}, which is more than this machine offers.")
 
-    def slots(self) -> int:
+    def _count_slots(self) -> int:
         """How many tasks the nodes that are alive can run at once."""
         if (now := time.monotonic()) - self._looked > _SECONDS_BETWEEN_LOOKS:
             offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
             self._slots, self._looked = sum(map(self._slots_of, offers)), now
             if not self._slots and now - self._noticed > _SECONDS_BEFORE_WAITING_NOTICE:
-                log.warning("Waiting for a node with %s: the cluster has none at present.", self.demand)
+                log.warning("Waiting for a node with %s: the cluster has none at present.", self._demand)
                 self._noticed = now
         return self._slots
 
@@ -96,7 +102,7 @@ class RayBackend:
         return int(min(by_cpus, offer.get("memory", 0) // self._memory) if self._memory else by_cpus)
 
     def capacity(self) -> int:
-        wanted = 2 * self.slots() or _DEMAND_WITHOUT_WORKERS  # one batch running, and one at hand
+        wanted = 2 * self._count_slots() or _DEMAND_WITHOUT_WORKERS  # one batch running, and one at hand
         return min(wanted, self._max_cpus // self._cpus) if self._max_cpus and not self._home else wanted
 
     def submit(self, task: Task, items: Sequence[Any], time_limit: float | None) -> Hashable:
@@ -128,7 +134,7 @@ class RayBackend:
             return Lost("lost its node", suspicious=False)
         except errors.RayError as error:
             raise RunError(f"Ray could not run trials: {error}") from error
-        self.nodes.add(node)
+        self._nodes_used.add(node)
         return done
 
     def release(self) -> None:

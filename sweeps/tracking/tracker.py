@@ -33,7 +33,8 @@ class Tracker:
 
     def check(self) -> None:
         """Return at once. Meanwhile open the store, so that `log` finds it ready, and warn if that fails."""
-        self.close()
+        if self._connection and self._connection.is_alive():
+            return
         try:
             self._connection = Connection(self._uri)
         except RunError as error:
@@ -57,11 +58,8 @@ class Tracker:
         """Log whatever MLflow lacks. Raises RunError if the store is down, silent or refuses."""
         from sweeps.tracking.mirror import Mirror
 
-        try:
-            mirror = Mirror(self._connect(), stored, summary)
-            mirror.update()
-        finally:
-            self.close()
+        mirror = Mirror(self._connect(), stored, summary)
+        mirror.update()
         return Tracked(
             ui_command(self._uri), runs_link(self._uri, mirror.experiment.id, mirror.view), mirror.n_new_runs
         )
@@ -76,7 +74,7 @@ class Tracker:
         return self._connection
 
     def close(self) -> None:
-        """End the process that `check` started. `log` does so itself, and so does the interpreter's exit."""
+        """End MLflow's process. So does the interpreter's exit."""
         connection, self._connection, self._check = self._connection, None, None
         if connection:
             connection.close()

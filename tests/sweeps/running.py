@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
-import sweeps
 from sweeps.cli import main
 from sweeps.execution.options import Execution
 from sweeps.results import Results
@@ -38,12 +37,9 @@ def spec_of(kind, learners=(), data=None, **tables):
 
 def store(spec, out, executor="serial", address=None):
     """Run a sweep's trials, without the seconds that its report takes."""
-    with Sweep(load_spec(spec)).storing(Folder.at(out), Execution(executor, address)) as stored:
+    sweep = Sweep(load_spec(spec))
+    with Execution(executor, address).backends() as backends, sweep.storing(Folder.at(out), backends) as stored:
         return Results(stored)
-
-
-def run(spec, out):
-    return sweeps.run(spec, out, executor="serial", tracking=False)
 
 
 def command(*arguments):

@@ -11,6 +11,7 @@ import pytest
 from sweeps.data import extract_features, load_dataset, split_rows
 from sweeps.spec.data import DataSpec, FeatureSpec, HogSpec
 from tests.shared_data import ROOT, shared_path
+from tests.sweeps.running import store
 
 PAGE = (Path(__file__).parents[3] / "docs" / "data.md").read_text("utf-8")
 EXAMPLES = [tomllib.loads(block) for block in re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)]
@@ -31,6 +32,13 @@ def prepared(example, base):
     return dataset, split, train, test
 
 
+def assert_sweeps(example, base, out):
+    spec = {"kind": "class-order", "orders": {"count": 1}, "scoring": {"every": "step"}, "learners": ["nearest-mean"]}
+    located = DataSpec(**example["data"]).located(base).model_dump(include=set(example["data"]))
+    results = store(spec | example | {"data": located}, out)
+    assert results.trials["balanced_accuracy"].item() > 1.2 / len(results.classes)
+
+
 def example_of(name):
     return next(example for example in EXAMPLES if name in str(example))
 
@@ -45,10 +53,11 @@ def test_the_page_has_valid_examples_and_every_key():
 
 
 @pytest.mark.parametrize(("name", "data", "n_rows", "n_features", "n_classes"), TABLE, ids=[row[0] for row in TABLE])
-def test_tables(name, data, n_rows, n_features, n_classes):
+def test_tables(name, data, n_rows, n_features, n_classes, tmp_path):
     example = tomllib.loads(f"data = {data}")
     shared_path(Path(example["data"]["source"]).parent)
     dataset, *_ = prepared(example, ROOT)
+    assert_sweeps(example, ROOT, tmp_path)
     assert (len(dataset.y), dataset.n_features, len(dataset.classes)) == (int(n_rows), int(n_features), int(n_classes))
     if extremes := CLASS_SIZES.get(name.split()[0]):
         assert (np.bincount(dataset.y).min(), np.bincount(dataset.y).max()) == extremes
@@ -60,7 +69,8 @@ def test_other_views_of_plant_leaves(load, view, n_rows):
     assert (*dataset.numbers.shape, len(dataset.classes)) == (n_rows, 64, 100)
 
 
-def test_usps():
+def test_usps(tmp_path):
+    assert_sweeps(example_of("usps"), shared_path("usps").parent, tmp_path)
     dataset, _, train, test = prepared(example_of("usps"), shared_path("usps").parent)
     assert dataset.classes == tuple("0123456789")
     assert (len(dataset.y), np.bincount(dataset.y).min(), np.bincount(dataset.y).max()) == (9298, 708, 1553)
@@ -74,5 +84,6 @@ def test_facade_elements(tmp_path):
     sizes = np.bincount(dataset.y)
     assert sizes.tolist() == [187, 430, 468, 391, 67, 193, 576, 181, 488, 2019]
     assert train.shape[1] == 512
+    assert_sweeps(example_of("cmp-facade"), tmp_path, tmp_path / "out")
     assert not set(dataset.groups[split.train]) & set(dataset.groups[split.test])
     np.testing.assert_allclose(np.bincount(dataset.y[split.test]) / sizes, 0.4, atol=0.03)

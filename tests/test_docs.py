@@ -1,0 +1,82 @@
+"""The manual's examples run, and its reference pages miss no key, column or option."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sweeps.cli import main
+from sweeps.kinds import KINDS
+from sweeps.spec import model
+from sweeps.spec.section import Section
+from sweeps.tables import SCHEMAS
+from tests.sweeps.running import command, store
+
+ROOT = Path(__file__).parents[1]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
+def unmentioned(names, text):
+    return [name for name in names if not re.search(rf"`\[*{re.escape(name)}\]*`", text)]
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "number"), [*(("spec.md", number) for number in range(3)), ("learners.md", 0)])
+def test_a_spec_runs(name, number):
+    Path("my_model.py").write_text(blocks("learners.md", "python")[0])
+    Path("spec.toml").write_text(blocks(name, "toml")[number])
+    assert set(store("spec.toml", "out").trials["status"]) == {"ok"}
+
+
+def test_the_python_examples_run(capsys):
+    for code in (blocks("learners.md", "python")[1], *blocks("results.md", "python")):
+        exec(code, {})
+    assert len(re.findall(r"^\[(\[\d, \d\](, )?){5}\]$", capsys.readouterr().out, re.MULTILINE)) == 2
+
+
+def test_the_tutorial_runs(capsys):
+    lines = "".join(blocks("tutorial.md", "sh")).splitlines()
+    [make_data] = [line.split('"')[1] for line in lines if line.startswith("python -c")]
+    subprocess.run([sys.executable, "-c", make_data], check=True)
+    Path("study.toml").write_text(blocks("tutorial.md", "toml")[0])
+    for arguments in (line.split()[1:] for line in lines if line.startswith("sweeps ")):
+        quick = ["--executor=serial", "--no-tracking", "--set=orders.count=2"] * (arguments[0] == "run")
+        assert command(*arguments, *quick).exit_code == 0
+    exec(blocks("tutorial.md", "python")[0], {})
+    assert sorted(re.findall(r"'(\d)'", capsys.readouterr().out)) == list("0123456789")
+
+
+def test_every_key_and_option_is_documented():
+    sections = [each for each in vars(model).values() if isinstance(each, type) and issubclass(each, Section)]
+    keys = [key for section in sections if section.__module__ == model.__name__ for key in section.model_fields]
+    options = [name for each in main.commands.values() for param in each.params for name in param.opts if "-" in name]
+    assert unmentioned([*keys, *KINDS, *options], page("spec.md") + page("learners.md")) == []
+
+
+def test_every_table_and_column_is_documented():
+    assert (
+        unmentioned([*SCHEMAS, *(name for table in SCHEMAS.values() for name in table.names)], page("results.md")) == []
+    )
+
+
+@pytest.mark.parametrize("file", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda file: file.name)
+def test_links_lead_somewhere(file):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text("utf-8")):
+        linked = file.parent / target if target else file
+        assert linked.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
