@@ -20,7 +20,7 @@ _SPEC = """
 kind = "sample-order"
 data = { source = "digits", test = 0.5 }
 learners = ["streaming-lda"]
-scoring.every = 25
+scoring.every = 40
 """
 _N_TRIALS = int(os.environ.get("ORDERSWEEP_TRIALS", 10_000))
 _N_TUNE_TRIALS = 300

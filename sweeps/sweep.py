@@ -77,6 +77,7 @@ class Sweep:
                 self._execute(pending, folder, backends(self.spec.resources), check_lock)
             check_lock()
             upkeep.compact(folder, self.kind.tables)
+            pa.default_memory_pool().release_unused()  # or the report's memory comes on top of the writer's
             stored = Stored(folder)
             if (stored.trials["status"] == "ok").all():
                 (folder / _PARTS).delete_all()

@@ -35,7 +35,11 @@ class Queue:
         self.task = task
         self.waiting = deque(items)
         self.size = self.unfinished = len(items)
-        self.seconds_each: float | None = None
+        self.seconds = 0.0
+
+    @property
+    def seconds_each(self) -> float | None:
+        return self.seconds / (self.size - self.unfinished) if self.seconds else None
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,6 @@ class Scheduler:
             if (batch := self._in_flight.pop(handle, None)) is None:
                 continue
             if isinstance(result, Done):
-                batch.queue.seconds_each = result.seconds / result.count
                 batch.queue.waiting.extendleft(reversed(batch.items[result.count :]))
                 self._finish(batch.queue, result)
             elif not result.suspicious:
@@ -119,6 +122,7 @@ class Scheduler:
     def _finish(self, queue: Queue, done: Done) -> None:
         self._deliver(done.gathered)
         queue.unfinished -= done.count
+        queue.seconds += done.seconds
         self._n_done += done.count
         self._worked_seconds += done.seconds
 
