@@ -1,12 +1,16 @@
 """Many short trials on a running cluster: against Ray Tune, against a bare loop, and against ten times as many."""
 
 import os
+import sys
 import tempfile
 import time
+import tomllib
 from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+import sweeps
 from benchmarks.command import run_sweep
 from benchmarks.harness import Measurement
 from sweeps.execution.environment import environment, loopback_variables
@@ -37,20 +41,24 @@ def measure() -> Iterator[Measurement]:
         [[(runner, trials)]] = sweep.kind.prepare(sweep.plan, Parts(SerialBackend()))
         runner.run(trials[0])  # compiles, for all sides
         with ray.init("local", num_cpus=2, include_dashboard=False, logging_level="ERROR", log_to_driver=False) as head:
+            # All three are timed as calls on this connection, with their imports done and the workers warm.
+            _ours(folder / "warm", 500)
             bare_seconds, trial_seconds = _bare_loop(runner, trials)
+            our_seconds = _ours(folder / "ours", _N_TRIALS)
+            tune_rate = _N_TUNE_TRIALS / _tune(runner, trials[:_N_TUNE_TRIALS], folder)
             options = "--address", head.address_info["gcs_address"]
             small = run_sweep(spec, folder / "small", *options, f"--set=orders.count={_N_TRIALS}")
             large = run_sweep(spec, folder / "large", *options, f"--set=orders.count={10 * _N_TRIALS}")
-            tune_rate = _N_TUNE_TRIALS / _tune(runner, trials[:_N_TUNE_TRIALS], folder)
         rerun = run_sweep(spec, folder / "large", f"--set=orders.count={10 * _N_TRIALS}")
         if "Starting Ray" in rerun.log:
             raise RuntimeError("The rerun started Ray.")
 
-    rate, work = _N_TRIALS / small.seconds, f"{_N_TRIALS:,} trials of {1000 * trial_seconds:.0f} ms"
-    method = f"{rate:.0f} trials/s for the whole command, against {tune_rate:.1f} on {_N_TUNE_TRIALS} trials"
+    rate, work = _N_TRIALS / our_seconds, f"{_N_TRIALS:,} trials of {1000 * trial_seconds:.0f} ms"
+    method = f"{rate:.0f} trials/s through `sweeps.run`, against {tune_rate:.1f} on {_N_TUNE_TRIALS} trials"
     yield Measurement(f"{work}, against Ray Tune", rate / tune_rate, "×", f"{method} with actors reused", at_least=10)
-    method = f"{small.seconds:.0f} s, stored, reported and tracked, against {bare_seconds:.0f} s in batches of {_BATCH}"
-    yield Measurement(f"{work}, against a bare loop", 100 * bare_seconds / small.seconds, " %", method, at_least=75)
+    method = f"{our_seconds:.0f} s, stored, reported and tracked, against {bare_seconds:.0f} s in batches of {_BATCH}"
+    yield Measurement(f"{work}, against a bare loop", 100 * bare_seconds / our_seconds, " %", method, at_least=75)
+    yield Measurement(f"{work}, as a command", small.seconds, " s", "From its start to its exit, with new workers")
     work, method = "Ten times the trials", f"{large.seconds:.0f} s against {small.seconds:.0f} s"
     yield Measurement(f"{work}: time", large.seconds / small.seconds, "×", method, at_most=11)
     method = f"{large.peak_gb:.2f} GB against {small.peak_gb:.2f} GB"
@@ -59,6 +67,12 @@ def measure() -> Iterator[Measurement]:
     yield Measurement("Rerun of the larger sweep", 100 * rerun.seconds / large.seconds, " %", method, at_most=5)
     cost = 1000 * (large.cpu_seconds - small.cpu_seconds) / (9 * _N_TRIALS)
     yield Measurement("The driver's processor time per trial", cost, " ms", "The difference between both sweeps")
+
+
+def _ours(out: Path, count: int) -> float:
+    start = time.perf_counter()
+    sweeps.run(tomllib.loads(_SPEC) | {"orders": {"count": count}}, out, tracking_uri=f"sqlite:///{out}.db")
+    return time.perf_counter() - start
 
 
 def _bare_loop(runner: Runner, trials: Sequence[Trial]) -> tuple[float, float]:
@@ -89,6 +103,7 @@ def _tune(runner: Runner, trials: Sequence[Trial], folder: Path) -> float:
         run_config=tune.RunConfig(storage_path=str(folder / "tune"), verbose=0),
     )
     start = time.perf_counter()
-    if errors := tuner.fit().errors:
-        raise errors[0]
+    with redirect_stdout(sys.stderr):
+        if errors := tuner.fit().errors:
+            raise errors[0]
     return time.perf_counter() - start

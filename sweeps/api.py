@@ -32,13 +32,14 @@ def run(
     from sweeps.results import Results
     from sweeps.running import driving
     from sweeps.spec.loading import load_spec
-    from sweeps.sweep import Sweep
 
     loaded, execution = load_spec(spec), Execution(executor, address, max_cpus)
     execution.check(loaded.spec.resources)
     folder = results_folder(out, loaded.spec.name)
     store = tracking_store(tracking_uri, folder) if tracking else None
-    with driving(execution, store) as drive:
+    with driving(execution, store) as drive:  # MLflow loads beside the import below
+        from sweeps.sweep import Sweep
+
         return Results(drive(Sweep(loaded), folder).stored)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sweeps.errors import RunError
 from sweeps.execution.options import Backends, Execution
@@ -13,8 +14,10 @@ from sweeps.reporting import current_summary
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.summary import Summary
-from sweeps.sweep import Sweep
 from sweeps.tracking import Tracked, Tracker
+
+if TYPE_CHECKING:
+    from sweeps.sweep import Sweep
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +31,17 @@ class Finished:
 
 
 @contextmanager
-def driving(execution: Execution, tracking_uri: str | None) -> Iterator[Callable[[Sweep, Folder], Finished]]:
+def driving(execution: Execution, tracking_uri: str | None) -> Iterator[Callable[["Sweep", Folder], Finished]]:
     """Gives a function that runs, reports and tracks a sweep. All its calls share one Ray and one MLflow process."""
     with execution.backends() as backends, closing(Tracker(tracking_uri)) if tracking_uri else nullcontext() as tracker:
         yield partial(_drive, backends, tracker)
 
 
-def _drive(backends: Backends, tracker: Tracker | None, sweep: Sweep, folder: Folder) -> Finished:
-    with sweep.storing(folder, backends, on_start=tracker.check if tracker else lambda: None) as stored:
+def _drive(backends: Backends, tracker: Tracker | None, sweep: "Sweep", folder: Folder) -> Finished:
+    # A server is tried at once, for an early warning. A file is opened beside the report, which leaves a core idle.
+    with sweep.storing(folder, backends, tracker.check if tracker and not tracker.is_file else None) as stored:
+        if tracker and tracker.is_file:
+            tracker.check()
         summary = current_summary(stored)
     try:
         tracked = tracker.log(stored, summary) if tracker else None

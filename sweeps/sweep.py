@@ -58,12 +58,13 @@ class Sweep:
 
     @contextmanager
     def storing(
-        self, folder: Folder, backends: Backends, on_start: Callable[[], None] = lambda: None
+        self, folder: Folder, backends: Backends, on_start: Callable[[], None] | None = None
     ) -> Iterator[Stored]:
         """Run the trials that the folder lacks, and hold it. `on_start` is called once it cannot be refused."""
         with _writable(folder) as check_lock:
             self.manifest = opening.claim(folder, self.manifest)
-            on_start()
+            if on_start:
+                on_start()
             for note in self.dataset.notes:
                 log.info("%s", note)
             folder.delete_drafts()

@@ -1,5 +1,7 @@
 """The command `sweeps`. It parses, calls and prints; each command imports what it needs when it runs."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -52,3 +54,4 @@ def main() -> None:
 
     Start with: sweeps run quickstart
     """
+    atexit.register(gc.freeze)  # the last collection would take a second, and free nothing that matters

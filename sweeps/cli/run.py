@@ -68,15 +68,16 @@ def run(
     store = None if no_tracking else tracking_store(tracking_uri, parent or folders[0])
 
     prefer_own_packages()
-    from sweeps.dry_run import describe
     from sweeps.running import driving
-    from sweeps.sweep import Sweep
 
     start, n_failed = time.monotonic(), 0
-    sweeps: list[Sweep] = []
-    for loaded in specs:
-        sweeps.append(Sweep(loaded, sweeps))
-    with driving(execution, store) as drive:
+    with driving(execution, None if dry_run else store) as drive:  # MLflow loads beside the imports below
+        from sweeps.dry_run import describe
+        from sweeps.sweep import Sweep
+
+        sweeps: list[Sweep] = []
+        for loaded in specs:
+            sweeps.append(Sweep(loaded, sweeps))
         for sweep, folder in zip(sweeps, folders, strict=True):
             if is_paper:
                 click.echo(f"\n== {sweep.spec.name} ==\n")

@@ -44,7 +44,7 @@ def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
     elif dataset.groups is None:
         is_test = ranks < _test_sizes(sizes, spec)[y]
     else:
-        is_test = _split_groups(dataset, dataset.groups, _test_shares(sizes, spec), needed, rng)
+        is_test = split_groups(dataset, dataset.groups, _test_shares(sizes, spec), needed, rng)
 
     sides = []
     for side, mask, least, most in (
@@ -108,7 +108,7 @@ def _refuse_shared_groups(dataset: Dataset, is_test: np.ndarray) -> None:
         )
 
 
-def _split_groups(
+def split_groups(
     dataset: Dataset, groups: np.ndarray, shares: np.ndarray, needed: tuple[int, int], rng: np.random.Generator
 ) -> np.ndarray:
     """Which rows are test rows. Of a few random deals, the first that gives each class its rows, else the nearest."""

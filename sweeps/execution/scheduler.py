@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from sweeps.execution.progress import Progress
 from sweeps.execution.tasks import Done, Lost, Outcome, Task
 
-_TARGET_SECONDS = 0.5  # a few hundred times the cost of a Ray task
+_TARGET_SECONDS = 1.0  # about a hundred times the cost of a Ray task
 _CRASHES_BEFORE_FAILURE = 3
 
 

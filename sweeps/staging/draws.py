@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeps.data import Dataset, split_rows
-from sweeps.data.splits import _split_groups
+from sweeps.data.splits import split_groups
 from sweeps.errors import InputError
 from sweeps.identity import digest, random_stream
 from sweeps.spec.model import Spec
@@ -112,7 +112,7 @@ def _test_pool(dataset: Dataset, n_train: Ints, n_test: Ints | None, seed: int, 
     least = np.ones_like(sizes) if n_test is None else n_test
     shares = (least + (sizes - n_train - least) / 2) / sizes
     for attempt in range(_GROUP_ATTEMPTS):
-        in_pool = _split_groups(
+        in_pool = split_groups(
             dataset, dataset.groups, shares, (1, 1), random_stream(seed, "stage groups", number, attempt)
         )
         pooled = np.bincount(dataset.y[in_pool], minlength=len(sizes))

@@ -55,13 +55,18 @@ class Connection:
         self._process, self._requests = process, process.stdin
         self.close = weakref.finalize(self, _end, process)
         threading.Thread(target=_collect_replies, args=(process.stdout, self._replies), daemon=True).start()
+        self._request(Client.load, uri)  # imports only, which can go on while the caller checks its input
+        self._is_open = False
 
     def open(self) -> None:
-        self._call(_START_PATIENCE, Client.load, self.uri)
+        if self._is_open:
+            return
+        self._reply(_START_PATIENCE)
         if is_database(self.uri):
             self.call(Client.reach_database)
         self._call(_START_PATIENCE if is_database(self.uri) else self._patience, Client.open)
         self.call(Client.find_experiment, "Default")
+        self._is_open = True
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
@@ -71,8 +76,14 @@ class Connection:
         return self._call(self._patience + upload // _SLOWEST_UPLOAD, method, *args, **kwargs)
 
     def _call(self, patience: int, method: Callable[..., R], *args: Any, **kwargs: Any) -> R:
+        self._request(method, *args, **kwargs)
+        return self._reply(patience)
+
+    def _request(self, method: Callable[..., object], *args: Any, **kwargs: Any) -> None:
         with suppress(OSError, ValueError):  # the process has ended, which the reply will say
             _send(self._requests, (method, args, kwargs))
+
+    def _reply(self, patience: int) -> Any:
         try:
             problem, result = self._replies.get(timeout=patience)
         except Empty:

@@ -3,11 +3,12 @@
 import logging
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sweeps.errors import RunError
-from sweeps.tracking.address import runs_link, ui_command
+from sweeps.tracking.address import runs_link, sqlite_file, ui_command
 from sweeps.tracking.process import Connection
 
 if TYPE_CHECKING:
@@ -26,22 +27,22 @@ class Tracked:
 
 class Tracker:
     def __init__(self, uri: str) -> None:
-        """`uri` is as `resolve_uri` returns it."""
-        self._uri = uri
+        """`uri` is as `resolve_uri` returns it. MLflow starts to load, but the store is not touched yet."""
+        self._uri, self.is_file = uri, sqlite_file(uri) is not None
         self._connection: Connection | None = None
         self._check: Future[RunError | None] | None = None
+        with suppress(RunError):  # `check` or `log` will say so
+            self._live_connection()
 
     def check(self) -> None:
         """Return at once. Meanwhile open the store, so that `log` finds it ready, and warn if that fails."""
-        if self._connection and self._connection.is_alive():
-            return
         try:
-            self._connection = Connection(self._uri)
+            connection = self._live_connection()
         except RunError as error:
             _warn(error)
             return
         self._check = Future()
-        threading.Thread(target=self._open_or_warn, args=(self._connection, self._check), daemon=True).start()
+        threading.Thread(target=self._open_or_warn, args=(connection, self._check), daemon=True).start()
 
     def _open_or_warn(self, connection: Connection, check: "Future[RunError | None]") -> None:
         failure = None
@@ -68,9 +69,13 @@ class Tracker:
         check, self._check = self._check, None
         if check and not check.done() and (failure := check.result()):
             raise failure
+        connection = self._live_connection()
+        connection.open()
+        return connection
+
+    def _live_connection(self) -> Connection:
         if not (self._connection and self._connection.is_alive()):
             self._connection = Connection(self._uri)
-            self._connection.open()
         return self._connection
 
     def close(self) -> None:
