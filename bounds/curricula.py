@@ -16,9 +16,8 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from bounds.arrays import classes_of, mask_of, masks_of_size
-from bounds.lattice import MAX_CLASSES
 from bounds.paths import Paths
-from bounds.steps import Curriculum, Steps
+from bounds.steps import Curriculum
 
 MAX_LISTED = 20
 MAX_STARTS = 10_000
@@ -73,11 +72,6 @@ def optimal_curriculum(
     The last step may be short.
     """
     return Paths(cost, n_initial, increment, initial).extreme(worst=worst)
-
-
-def exact_is_feasible(n_classes: int, n_initial: int, increment: int) -> bool:
-    """Whether `optimal_curriculum` accepts these steps, which must be valid. Only the number of classes limits it."""
-    return Steps.plan(n_classes, n_initial, increment).n_classes <= MAX_CLASSES
 
 
 @njit(cache=True, nogil=True)

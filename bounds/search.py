@@ -12,7 +12,7 @@ import numpy as np
 from bounds.bayes import lower_bound
 from bounds.curricula import MAX_LISTED, MAX_STARTS
 from bounds.rivals import Rivals, anneal, find_rivals, grow
-from bounds.small import set_error, small_subset_errors
+from bounds.small import small_subset_errors
 from bounds.steps import Curriculum, Steps
 from bounds.table import NeighbourTable
 
@@ -77,15 +77,6 @@ def search_from_table(
         if direction * candidate.total < direction * best.total:
             best, order, prefix_wrong = candidate, found, found_wrong[0]
     return best
-
-
-def order_costs(
-    table: NeighbourTable, k: int, order: Iterable[int], n_initial: int, increment: int
-) -> tuple[float, ...]:
-    """The lower bound of an order's initial set, and after each of its steps."""
-    steps = Steps.plan(table.n_classes, n_initial, increment)
-    classes = steps.check_order(order)
-    return tuple(float(lower_bound(set_error(table, k, classes[:size]), size)) for size in steps.sizes)
 
 
 def _greedy(

@@ -6,9 +6,9 @@ from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.sweep import Sweep
 
-# Compressed sizes, measured on curves of 1,000 to 2,000 scores.
-_BYTES_PER_ROW = 2.5
-_BYTES_PER_TRIAL = 90
+# Compressed sizes, measured on curves of 30 to 2,000 scores.
+_BYTES_PER_ROW = 2.4
+_BYTES_PER_TRIAL = 50
 
 
 def describe(sweep: Sweep, folder: Folder) -> list[str]:

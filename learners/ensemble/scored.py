@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from learners.ensemble.estimators import StagedEnsemble, base_estimator, empty_tally
+from learners.ensemble.estimators import StagedEnsemble, empty_tally
 from learners.ensemble.members import poll
-
-__all__ = ["ScoredEnsemble", "base_estimator"]
 
 
 class ScoredEnsemble:
@@ -24,13 +22,11 @@ class ScoredEnsemble:
         if ensemble.__sklearn_is_fitted__():
             raise ValueError("The ensemble must be unfitted.")
         self.ensemble = ensemble
-        self.n_members = 0
         self._tally = empty_tally(ensemble, check_array(X_test, dtype=np.float64, order="C"))
 
     def add_stage(self, X: Any, y: Any) -> np.ndarray:
         """Learn one stage. Row i of the result is the whole ensemble's prediction after the stage's member i."""
         members = self.ensemble.partial_fit(X, y).stages_[-1]
-        self.n_members += len(members)
         predictions = []
         for member, ballot in zip(members, poll(members, self._tally.X), strict=True):
             self._tally.add(member, ballot)

@@ -23,10 +23,6 @@ def points(value: float, low: float = math.nan, high: float = math.nan) -> str:
     return f"{_hundredths(value)} points{interval}"
 
 
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
 def _hundredths(fraction: float) -> str:
     value = 0.0 if abs(fraction) <= TIE else 100 * fraction
     decimals = 2 if value == 0 else max(1 if abs(value) >= 10 else 2, 1 - math.floor(math.log10(abs(value))))

@@ -15,8 +15,9 @@ from sweeps.data.files import File, find_files
 from sweeps.data.labels import Coded, find_class, label_warnings, pool
 from sweeps.data.readers import images, read_tables
 from sweeps.data.roles import Roles
-from sweeps.data.table import Table, align, counted, some
+from sweeps.data.table import Table, align, some
 from sweeps.errors import InputError
+from sweeps.plurals import counted
 from sweeps.spec.data import DataSpec, is_named_source
 
 _TABLE_KEYS = ("label", "one_hot_labels", "label_file", "group", "columns", "drop", "text_columns", "image_shape")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweeps.data.dataset import Dataset
-from sweeps.data.table import counted
 from sweeps.errors import InputError
 from sweeps.identity import random_stream
+from sweeps.plurals import counted
 from sweeps.spec.data import DataSpec
 
 _GROUP_ATTEMPTS = 20

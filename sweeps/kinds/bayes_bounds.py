@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bounds.lattice import MAX_CLASSES, Lattice, check_lattice
-from bounds.small import set_error
+from bounds.small import MAX_SUBSETS, set_error
 from bounds.table import NeighbourTable
 from sweeps.data import Dataset, split_rows
 from sweeps.errors import InputError
@@ -49,12 +49,10 @@ class BayesBounds(Kind):
                     f"{str(error).rstrip('.')}. Here: set bounds.max_size = 2 for all pairs and a searched order, "
                     f"or keep at most {MAX_CLASSES} classes with data.classes."
                 ) from None
-        elif (
-            n_classes > MAX_CLASSES and (count := subsets.count_small(n_classes, max_size)) > subsets.MAX_SMALL_SUBSETS
-        ):
+        elif n_classes > MAX_CLASSES and (count := subsets.count_small(n_classes, max_size)) > MAX_SUBSETS:
             raise InputError(
                 f"bounds.max_size = {max_size} asks for {count:,} subsets of {n_classes} classes; the limit is "
-                f"{subsets.MAX_SMALL_SUBSETS:,}. Lower it, or keep fewer classes with data.classes."
+                f"{MAX_SUBSETS:,}. Lower it, or keep fewer classes with data.classes."
             )
         return spec.model_copy(
             update={

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bounds.curricula import exact_is_feasible
 from bounds.lattice import MAX_CLASSES
 from sweeps.curves import learner_subsets
 from sweeps.curves.class_orders import Recipe, Start, class_orders, plain_start
@@ -41,12 +40,8 @@ class ClassOrder(CurveKind):
         self.held_out = self._held_out(spec.early_stop.holdout) if spec.early_stop else None
 
     def _check_subsets(self, key: str) -> None:
-        train, increment = self.split.train, self.spec.orders.increment
         n_features = max(extracted.n_features for _, extracted in self.settings)
-        learner_subsets.check_subsets(key, self.models, len(train), n_features, self.n_classes)
-        starts = {order.recipe.start for order in self.orders} or {plain_start(self.spec.orders, self.n_classes)}
-        if not all(exact_is_feasible(self.n_classes, start.size, increment) for start in starts):
-            raise InputError(f"{key} has too many ways to step by {increment} classes. Lower orders.increment.")
+        learner_subsets.check_subsets(key, self.models, len(self.split.train), n_features, self.n_classes)
         if others := [model.name for model in self.models if not learner_subsets.ignores_order(model)]:
             self.warnings.append(f"{key} is left out for {', '.join(others)}, whose model depends on the order.")
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bounds.curricula import Curriculum, exact_is_feasible, greedy_curricula, optimal_curriculum
+from bounds.curricula import Curriculum, greedy_curricula, optimal_curriculum
 from bounds.search import greedy_from_table, search_from_table
 from bounds.table import NeighbourTable
 from sweeps.errors import InputError
@@ -18,7 +18,7 @@ Start = Sequence[int] | None
 
 @dataclass(frozen=True)
 class Finder:
-    """`cost` is by bitmask, where there is a lattice; `table` serves where there is none, or steps are too large."""
+    """`cost` is by bitmask, where there is a lattice; `table` serves where there is none."""
 
     cost: NDArray[np.float64] | None
     table: NeighbourTable | None = None
@@ -31,9 +31,7 @@ class Finder:
         return greedy_from_table(self.table, self.k, n_initial, increment, initial=initial)
 
     def extreme(self, n_initial: int, increment: int, initial: Start = None, *, worst: bool) -> Curriculum:
-        if self.cost is not None and (
-            self.table is None or exact_is_feasible(self.table.n_classes, n_initial, increment)
-        ):
+        if self.cost is not None:
             return optimal_curriculum(self.cost, n_initial, increment, initial=initial, worst=worst)
         assert self.table is not None
         return search_from_table(self.table, self.k, n_initial, increment, initial=initial, worst=worst)

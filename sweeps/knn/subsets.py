@@ -14,7 +14,6 @@ from bounds.table import NeighbourTable
 from sweeps.trial import Columns
 
 ALL_STORED_UP_TO = 20
-MAX_SMALL_SUBSETS = 5_000_000
 _BITS_IN_MASK = 63
 Sets = tuple[NDArray[np.int64], NDArray[np.float64]]  # class indices, one subset to a row; and kNN errors
 

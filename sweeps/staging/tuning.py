@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, cross_val_score
 
-from learners.ensemble.scored import base_estimator
+from learners.ensemble.estimators import base_estimator
 from sweeps.errors import InputError
 from sweeps.models.model import Model
 from sweeps.spec.model import TuneSpec

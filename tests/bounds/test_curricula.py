@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from bounds import greedy_curricula, optimal_curriculum, order_distribution
-from bounds.curricula import exact_is_feasible
 from tests.bounds import naive
 
 PLANS = [
@@ -141,8 +140,3 @@ def test_bad_requests_are_refused(function, arguments, message):
 def test_bad_orders_are_refused(order, message):
     with pytest.raises(ValueError, match=message):
         order_distribution(np.zeros(8), initial=[0]).percentile(order)
-
-
-def test_only_the_number_of_classes_limits_the_optimum():
-    assert exact_is_feasible(26, 2, 12)
-    assert not exact_is_feasible(27, 2, 1)

@@ -2,10 +2,17 @@ import numpy as np
 import pytest
 
 from bounds import greedy_curricula, optimal_curriculum, subset_errors
-from bounds.search import greedy_from_table, order_costs, search_from_table
+from bounds.bayes import lower_bound
+from bounds.search import greedy_from_table, search_from_table
+from bounds.small import set_error
 from bounds.table import neighbour_block
 from tests.bounds import naive
 from tests.shared_data import shared_path
+
+
+def order_costs(table, k, order, n_initial, increment):
+    sizes = [*range(n_initial, len(order), increment), len(order)]
+    return tuple(float(lower_bound(set_error(table, k, order[:size]), size)) for size in sizes)
 
 
 @pytest.mark.parametrize("seed", range(12))

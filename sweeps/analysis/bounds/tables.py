@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sweeps.analysis.bounds.estimates import Estimates, Order
 from sweeps.analysis.style import class_list
-from sweeps.analysis.wording import count
+from sweeps.plurals import counted
 from sweeps.summary import Cell, Column, Table
 
 _TERMINAL_ROWS = 30
@@ -94,7 +94,7 @@ def _greedy(estimates: Estimates) -> list[Table]:
         caption += f" Classes by number: {'; '.join(f'{number} = {label}' for label, number in numbers.items())}."
     short = Table(
         name="greedy_orders_short",
-        title=f"Greedy class orders, at most {count(n_starts, 'start')} of each size{estimates.scope}",
+        title=f"Greedy class orders, at most {counted(n_starts, 'start')} of each size{estimates.scope}",
         columns=full.columns,
         rows=[_greedy_row(order) for order in firsts],
         caption=f"{caption} The full table is tables/{full.name}.csv.",

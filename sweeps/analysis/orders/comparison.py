@@ -15,7 +15,8 @@ from sweeps.analysis.orders.cohorts import Cohort, Estimate, compare
 from sweeps.analysis.orders.phrases import capitalised, share
 from sweeps.analysis.orders.study import MAX_FEATURED, Study
 from sweeps.analysis.orders.tabulation import tabulate, with_interval
-from sweeps.analysis.wording import count, percent, points
+from sweeps.analysis.wording import percent, points
+from sweeps.plurals import counted
 from sweeps.summary import Analysis, Cell
 
 _MAX_FOR_ALL_PAIRS = 6
@@ -62,7 +63,7 @@ def _verdict(study: Study, ranking: Sequence[Cohort]) -> list[str]:
     if not gap.n_pairs:
         return [f"{first.label} and {second.label} have finished no order in common, so they cannot be compared yet."]
     scores = f"{study.score_name} {percent(first.mean('score'))} against {percent(second.mean('score'))}"
-    lead = f"a lead of {points(gap.mean, gap.low, gap.high)} over {count(gap.n_pairs, 'shared order')}"
+    lead = f"a lead of {points(gap.mean, gap.low, gap.high)} over {counted(gap.n_pairs, 'shared order')}"
     flips = f"the ranking flips on {share(gap.flips)} of them" if gap.flips else "no order flips the ranking"
     if gap.mean == 0 and gap.flips == 0:
         verdict = f"{first.label} and {second.label} tie on every order, at {percent(first.mean('score'))} on average."

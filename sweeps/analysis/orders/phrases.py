@@ -4,7 +4,7 @@ import math
 
 from sweeps.analysis.orders.cohorts import Cohort
 from sweeps.analysis.statistics import TIE
-from sweeps.analysis.wording import count
+from sweeps.plurals import counted
 
 CLASSES_IN_SENTENCE = 12
 
@@ -20,7 +20,7 @@ def share(fraction: float) -> str:
 
 
 def orders_of(cohort: Cohort) -> str:
-    return count(cohort.n_orders, "random order" if cohort.is_random else "chosen order")
+    return counted(cohort.n_orders, "random order" if cohort.is_random else "chosen order")
 
 
 def capitalised(name: str) -> str:

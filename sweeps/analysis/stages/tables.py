@@ -7,7 +7,7 @@ import numpy as np
 from sweeps.analysis.stages.scores import MEANINGS, Config, Scores
 from sweeps.analysis.statistics import spread
 from sweeps.analysis.style import short_labels
-from sweeps.analysis.wording import count
+from sweeps.plurals import counted
 from sweeps.summary import Cell, Column, Table
 
 _MOST_CLASS_COLUMNS = 26
@@ -96,9 +96,8 @@ def _by_class(scores: Scores, config: Config, number: int) -> Table:
         for stage, values in enumerate(config.class_accuracy)
     ]
     is_wide = len(scores.classes) <= _MOST_CLASS_COLUMNS
-    caption = (
-        f"Mean of {count(len(config.trials), 'draw')}. A dash marks a class that is not yet taught or has no test rows."
-    )
+    draws = counted(len(config.trials), "draw")
+    caption = f"Mean of {draws}. A dash marks a class that is not yet taught or has no test rows."
     if is_wide:
         columns = [Column(title="Stage", style="integer"), *_percents(*short_labels(scores.classes), "Overall", "Std.")]
         rows: list[list[Cell]] = [[stage + 1, *cells[stage], *_overall(config, stage)] for stage in stages]

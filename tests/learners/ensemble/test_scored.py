@@ -4,8 +4,9 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from learners.ensemble import LearnPP, LearnPPMT, members, training
+from learners.ensemble.estimators import base_estimator
 from learners.ensemble.kernel import Comparison, KernelVoter
-from learners.ensemble.scored import ScoredEnsemble, base_estimator
+from learners.ensemble.scored import ScoredEnsemble
 from tests.learners.ensemble.naive import PlainEnsemble
 from tests.learners.ensemble.problems import DISJOINT, MIXED, ONE_AT_A_TIME, OVERLAPPING, blobs, taught
 
@@ -47,7 +48,7 @@ def test_scoring_matches_predict_and_leaves_training_alone(options):
         assert predictions.shape == (len(scored.ensemble.stages_[-1]), len(X_test))
         np.testing.assert_array_equal(predictions[-1], scored.ensemble.predict(X_test))
     unscored = taught(LearnPPMT(random_state=0, **options), stages)
-    assert scored.n_members == len(unscored.estimators_)
+    assert len(scored.ensemble.estimators_) == len(unscored.estimators_)
     np.testing.assert_array_equal(predictions[-1], unscored.predict(X_test))
 
 
