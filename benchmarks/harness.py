@@ -26,7 +26,8 @@ class Measurement:
             target = f"≥ {self.at_least:g}{self.unit}, {'met' if self.value >= self.at_least else 'MISSED'}"
         if self.at_most is not None:
             target = f"≤ {self.at_most:g}{self.unit}, {'met' if self.value <= self.at_most else 'MISSED'}"
-        return f"| {self.work} | {self.value:,.4g}{self.unit} | {target} | {self.method} |"
+        value = f"{self.value:,.0f}" if self.value >= 1000 else f"{self.value:.4g}"
+        return f"| {self.work} | {value}{self.unit} | {target} | {self.method} |"
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
