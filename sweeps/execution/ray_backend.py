@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import socket
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from sweeps.errors import InputError, RunError
 from sweeps.execution.environment import environment, loopback_variables
@@ -17,12 +19,14 @@ from sweeps.execution.tasks import Done, Lost, Task, run_batch
 from sweeps.execution.threads import limited_threads
 from sweeps.packages import prefer_own_packages
 from sweeps.spec.model import ResourceSpec
+from sweeps.uris import is_uri
 
 # Under `uv run`, Ray would upload the current folder and build a new environment for each worker.
 with environment({"RAY_ENABLE_UV_RUN_RUNTIME_ENV": os.environ.get("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")}):
     import ray
 
 log = logging.getLogger(__name__)
+_SECONDS_TO_CONNECT = 10.0
 _SECONDS_BETWEEN_LOOKS = 2.0
 _SECONDS_BEFORE_WAITING_NOTICE = 30.0
 _DEMAND_WITHOUT_WORKERS = 8  # an autoscaler grows on pending tasks
@@ -44,7 +48,7 @@ def connected(address: str | None, max_cpus: int | None) -> Iterator[Cluster]:
             variables = stack.enter_context(loopback_variables())
             stack.callback(ray.shutdown)
             _start_head(variables, max_cpus)
-        elif not ray.is_initialized():
+        elif address and not ray.is_initialized():
             stack.callback(ray.shutdown)
             _connect(address)
         yield cluster
@@ -64,8 +68,13 @@ def _start_head(variables: dict[str, str], max_cpus: int | None) -> None:
         constants.ENABLE_RAY_CLUSTER = previous
 
 
-def _connect(address: str | None) -> None:
+def _connect(address: str) -> None:
     try:
+        # Ray would knock at a closed port for many minutes.
+        found = ray._private.services.canonicalize_bootstrap_address(address) if address == "auto" else address
+        place = urlsplit(found if is_uri(found) else f"//{found}")
+        if place.port:
+            socket.create_connection((place.hostname, place.port), _SECONDS_TO_CONNECT).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot connect to Ray at {address}: {error}") from None

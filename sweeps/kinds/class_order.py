@@ -42,7 +42,7 @@ class ClassOrder(CurveKind):
     def _check_subsets(self, key: str) -> None:
         n_features = max(extracted.n_features for _, extracted in self.settings)
         learner_subsets.check_subsets(key, self.models, len(self.split.train), n_features, self.n_classes)
-        if others := [model.name for model in self.models if not learner_subsets.ignores_order(model)]:
+        if others := dict.fromkeys(model.learner for model in self.models if not learner_subsets.ignores_order(model)):
             self.warnings.append(f"{key} is left out for {', '.join(others)}, whose model depends on the order.")
 
     def _held_out(self, share: float) -> Ints:

@@ -1,4 +1,7 @@
-"""Kill the driver at random moments, rerun once, and compare rows and MLflow runs: `kill_driver [KILLS [SEED]]`."""
+"""Kill the driver, rerun once, and compare rows and MLflow runs: `kill_driver [KILLS [SEED]]`.
+
+KILLS fall at random moments, and a few more are aimed between two tables' writes.
+"""
 
 import random
 import subprocess
@@ -13,8 +16,13 @@ from tests.cluster.nodes import SWEEPS, Project, head
 from tests.sweeps.running import assert_plain_reads_are_exact, assert_same_rows, store
 from tests.sweeps.tracking.samples import client
 
-# The command, but writing every 50 ms, so that many kills fall between two tables' writes.
+# The command, but writing every 50 ms, so that the sweep has many batches.
 EAGER = "from sweeps.store import writer; writer._SECONDS_UNWRITTEN = 0.05; from sweeps.cli import main; main()"
+N_AIMED = 3
+
+
+def is_mid_batch(out):
+    return len(list(out.glob("curves/part-*"))) > len(list(out.glob("trials/part-*"))) > 0
 
 
 def main(n_kills=20, seed=0):
@@ -32,15 +40,20 @@ def main(n_kills=20, seed=0):
         began = time.monotonic()
         assert start([sys.executable, "-c", EAGER], Path(scratch, "undisturbed")).wait() == 0
         duration, n_done = time.monotonic() - began, 0
-        while n_done < n_kills:
+        while n_done < n_kills + N_AIMED:
             out, moment = Path(tempfile.mkdtemp(dir=scratch)), chance.uniform(0, duration)
             driver = start([sys.executable, "-c", EAGER], out)
-            time.sleep(moment)
+            began = time.monotonic()
+            if n_done < n_kills:
+                time.sleep(moment)
+            while n_done >= n_kills and driver.poll() is None and not is_mid_batch(out):
+                time.sleep(0.001)
+            moment = time.monotonic() - began
             driver.kill()
             if driver.wait() == 0:
                 continue
             kept = sweeps.load(out).trials["seconds"].tolist() if (out / "sweep.json").exists() else []
-            torn = len({len(list(out.glob(f"{table}/part-*"))) for table in ("trials", "curves", "timings")}) > 1
+            torn = is_mid_batch(out)
             assert start(SWEEPS, out).wait() == 0
             results = sweeps.load(out)
             assert_same_rows(results, expected)
@@ -52,7 +65,7 @@ def main(n_kills=20, seed=0):
             )
             n_done += 1
             print(f"Kill {n_done} at {moment:.1f} of {duration:.1f} s: {len(kept)} trials kept", torn * "(mid-batch)")
-    print(f"After each of {n_kills} kills, one rerun gave the rows and runs of an undisturbed sweep.")
+    print(f"After each of {n_done} kills, one rerun gave the rows and runs of an undisturbed sweep.")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import pytest
 
 from sweeps import presets
 from sweeps.spec.loading import load_spec
+from tests.servers import free_port
 from tests.shared_data import ROOT, shared_path
 from tests.sweeps.kinds.plain import Problem
 from tests.sweeps.running import command, write_blobs
@@ -56,6 +57,13 @@ def test_a_paper_plans_all_its_presets_from_local_files(tmp_path):
     text = command("run", "erdem", "--data", ROOT, "--out", tmp_path, "--set", "stages.trials=2", "--dry-run").stdout
     assert text.count("Plan: 10 trials of 5 configurations") == 2
     assert "Stages: 1,500, 1,100, 1,400 training rows; 1,119 test rows" in text
+
+
+def test_an_address_at_which_no_ray_listens_is_refused(tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    result = command("run", "quickstart", "--address", address, "--out", tmp_path, "--no-tracking")
+    assert result.exit_code == 2
+    assert f"Cannot connect to Ray at {address}" in result.stderr
 
 
 def test_failed_trials_give_status_1_and_a_server_that_is_down_costs_nothing(tmp_path):
