@@ -15,7 +15,7 @@ _TELLING_FILES = {"learners": "streaming_lda.py", "bounds": "lattice.py"}
 
 @cache
 def _own_folder(name: str) -> Path:
-    for place in (_SWEEPS.parent, *sys.path):
+    for place in (str(_SWEEPS.parent), *sys.path):
         if Path(place, name, _TELLING_FILES[name]).is_file():
             return Path(place, name).resolve()
     raise InputError(f"ordersweep's package {name} is missing. Install or ship learners, bounds and sweeps together.")
