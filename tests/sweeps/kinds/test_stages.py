@@ -7,7 +7,7 @@ from learners import LearnPP, NearestClassMean
 from sweeps.identity import learner_seed
 from sweeps.spec.loading import load_spec
 from sweeps.sweep import Sweep
-from tests.sweeps.running import LABELS, NO_SCALING, blobs, of_trial, spec_of, store, write_blobs
+from tests.sweeps.running import LABELS, NO_SCALING, blobs, of_trial, spec_of, store
 
 COUNTS = [[10, 10, 0, 0, 0], [5, 0, 12, 12, 0], [0, 3, 5, 0, 15]]
 STAGES = {"counts": COUNTS, "test_counts": [8, 9, 10, 11, 12], "trials": 3}
@@ -76,8 +76,9 @@ def test_c_and_sigma_are_chosen_as_a_grid_search_would(tmp_path):
 
 
 def test_one_file_for_each_stage(tmp_path):
-    files = [str(write_blobs(tmp_path / f"day{n}.csv", labels=LABELS[:n])) for n in (2, 5)]
-    data = {"source": files, "test": str(write_blobs(tmp_path / "test.csv"))}
+    for name, rows in (("day1", np.isin(Y, LABELS[:2])), ("day2", slice(None)), ("test", slice(60))):
+        np.savez(tmp_path / f"{name}.npz", X=X[rows], y=Y[rows])
+    data = {"source": str(tmp_path / "day*.npz"), "test": str(tmp_path / "test.npz")}
     results = store(spec_of("stages", ["nearest-mean"], data, stages={"by_file": True, "trials": 1}), tmp_path / "out")
     [trial] = results.trials.query("config == 'nearest-mean'").itertuples()
     assert (trial.n_samples, list(trial.task_sizes)) == (52 + 152, [2, 3])

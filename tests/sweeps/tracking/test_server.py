@@ -15,6 +15,7 @@ from sweeps.tracking import Tracker, resolve_uri
 from tests.servers import free_port, serving
 from tests.sweeps.tracking.samples import assert_mirrored, client, live_runs, sample
 
+pytestmark = pytest.mark.xdist_group("mlflow server")
 LEARNERS = ["streaming-lda", "nearest-mean"]
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
