@@ -23,7 +23,7 @@ class Progress:
         if self._console.is_interactive or self._console.is_jupyter:
             columns = TextColumn(self._title), BarColumn(), TextColumn("{task.description}")
             self._bar = Bar(*columns, console=self._console, refresh_per_second=4)
-            self._row = self._bar.add_task(f"0/{self._total:,}", total=1.0)
+            self._row = self._bar.add_task(f"0/{self._total:,}", total=self._total)
             self._bar.start()
         return self
 
@@ -31,17 +31,16 @@ class Progress:
         if self._bar:
             self._bar.stop()
 
-    def update(self, n_done: int, share_done: Callable[[], float]) -> None:
+    def update(self, n_done: int, seconds_left: Callable[[], float | None]) -> None:
         now = time.monotonic()
         finished = n_done == self._total
         if not finished and now - self._shown < (0.2 if self._bar else _SECONDS_BETWEEN_LINES):
             return
         self._shown, elapsed = now, now - self._start
-        share = 1.0 if finished else share_done()
         text = f"{n_done:,}/{self._total:,} in {timedelta(seconds=round(elapsed))}"
-        if 0 < share < 1:
-            text += f", about {timedelta(seconds=round(elapsed * (1 - share) / share))} left"
+        if not finished and (left := seconds_left()) is not None:
+            text += f", about {timedelta(seconds=round(left))} left"
         if self._bar:
-            self._bar.update(self._row, completed=share, description=text)
+            self._bar.update(self._row, completed=n_done, description=text)
         else:
             self._console.print(f"{self._title}: {text}", soft_wrap=True)

@@ -110,6 +110,9 @@ class RayBackend:
         by_cpus = offer.get("CPU", 0) // self._cpus
         return int(min(by_cpus, offer.get("memory", 0) // self._memory) if self._memory else by_cpus)
 
+    def slots(self) -> int:
+        return min(self._count_slots(), self.capacity())
+
     def capacity(self) -> int:
         wanted = 2 * self._count_slots() or _DEMAND_WITHOUT_WORKERS  # one batch running, and one at hand
         return min(wanted, self._max_cpus // self._cpus) if self._max_cpus and not self._home else wanted

@@ -16,6 +16,9 @@ _CRASHES_BEFORE_FAILURE = 3
 class Backend(Protocol):
     max_batch: int
 
+    def slots(self) -> int:
+        """How many batches can run at once now."""
+
     def capacity(self) -> int:
         """How many batches to keep in flight now."""
 
@@ -73,7 +76,7 @@ class Scheduler:
             try:
                 while self._fill():
                     self._collect(timeout=1.0)
-                    progress.update(self._n_done, self._share_done)
+                    progress.update(self._n_done, self._seconds_left)
             except (KeyboardInterrupt, SystemExit):
                 self._collect(timeout=0.0)
                 raise
@@ -126,8 +129,9 @@ class Scheduler:
         self._n_done += done.count
         self._worked_seconds += done.seconds
 
-    def _share_done(self) -> float:
-        """By time, not by count: one learner's trials may take a thousand times as long as another's."""
-        typical = self._worked_seconds / max(self._n_done, 1)
-        left = sum(queue.unfinished * (queue.seconds_each or typical) for queue in self._queues)
-        return self._worked_seconds / max(self._worked_seconds + left, 1e-9)
+    def _seconds_left(self) -> float | None:
+        """From the trials' own times: one learner's may be a thousand times another's, and start-up does not recur."""
+        if not (self._n_done and (slots := self._backend.slots())):
+            return None
+        typical = self._worked_seconds / self._n_done
+        return sum(queue.unfinished * (queue.seconds_each or typical) for queue in self._queues) / slots

@@ -12,6 +12,9 @@ class SerialBackend:
     def __init__(self) -> None:
         self._ended: list[tuple[Hashable, Done | Lost]] = []
 
+    def slots(self) -> int:
+        return 1
+
     def capacity(self) -> int:
         return 1
 
