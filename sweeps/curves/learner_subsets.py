@@ -23,7 +23,9 @@ def ignores_order(model: Model) -> bool:
     return not model.replay and is_order_free(model.prototype)
 
 
-def check_subsets(key: str, models: Sequence[Model], n_rows: int, n_features: int, n_classes: int) -> None:
+def check_subsets(
+    key: str, models: Sequence[Model], n_rows: int, n_features: int, n_classes: int, *, grouped: bool
+) -> None:
     """Refuse what the spec's `key` asks for if it cannot be done, or not in reasonable time."""
     if not (order_free := [model for model in models if ignores_order(model)]):
         raise InputError(
@@ -34,7 +36,9 @@ def check_subsets(key: str, models: Sequence[Model], n_rows: int, n_features: in
             f"{key} would fit {2**n_classes:,} subsets of {n_classes} classes; the limit is {MAX_CLASSES} classes. "
             'Use random orders and curricula = ["optimal", "worst"], or keep fewer classes with data.classes.'
         )
-    seconds = max(subset_seconds(model.prototype, n_rows, n_features, n_classes) for model in order_free)
+    seconds = max(
+        subset_seconds(model.prototype, n_rows, n_features, n_classes, grouped=grouped) for model in order_free
+    )
     if (hours := 2**n_classes * seconds / 3600) > _MAX_CPU_HOURS:
         raise InputError(
             f"{key} would take about {hours:,.0f} processor hours; the limit is {_MAX_CPU_HOURS}. "

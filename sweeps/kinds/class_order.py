@@ -41,7 +41,9 @@ class ClassOrder(CurveKind):
 
     def _check_subsets(self, key: str) -> None:
         n_features = max(extracted.n_features for _, extracted in self.settings)
-        learner_subsets.check_subsets(key, self.models, len(self.split.train), n_features, self.n_classes)
+        learner_subsets.check_subsets(
+            key, self.models, len(self.split.train), n_features, self.n_classes, grouped=self.dataset.groups is not None
+        )
         if others := dict.fromkeys(model.learner for model in self.models if not learner_subsets.ignores_order(model)):
             self.warnings.append(f"{key} is left out for {', '.join(others)}, whose model depends on the order.")
 
