@@ -20,6 +20,20 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+
+
+def kill_tree(process):
+    with suppress(psutil.NoSuchProcess):
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+
+
 @dataclass(frozen=True)
 class Server:
     port: int
@@ -71,9 +85,7 @@ def serving(command, port, folder, *, env=None, ready_path="/health"):
             time.sleep(0.1)
         yield server
     finally:
-        for member in server.processes():
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
+        kill_tree(process)
         process.wait()
 
 

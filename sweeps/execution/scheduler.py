@@ -69,7 +69,6 @@ class Scheduler:
         self._suspects: deque[_Batch] = deque()
         self._in_flight: dict[Hashable, _Batch] = {}
         self._n_done = 0
-        self._worked_seconds = 0.0
 
     def run(self, title: str) -> None:
         with Progress(title, sum(queue.size for queue in self._queues)) as progress:
@@ -127,11 +126,10 @@ class Scheduler:
         queue.unfinished -= done.count
         queue.seconds += done.seconds
         self._n_done += done.count
-        self._worked_seconds += done.seconds
 
     def _seconds_left(self) -> float | None:
         """From the trials' own times: one learner's may be a thousand times another's, and start-up does not recur."""
         if not (self._n_done and (slots := self._backend.slots())):
             return None
-        typical = self._worked_seconds / self._n_done
+        typical = sum(queue.seconds for queue in self._queues) / self._n_done
         return sum(queue.unfinished * (queue.seconds_each or typical) for queue in self._queues) / slots

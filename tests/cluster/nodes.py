@@ -3,14 +3,13 @@
 import json
 import os
 import sys
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
 from sweeps.execution.environment import environment, loopback_variables
-from tests.servers import free_port
+from tests.servers import free_port, kill_tree, wait_until
 from tests.sweeps.running import write_blobs
 
 SWEEPS = [sys.executable, "-m", "sweeps"]
@@ -94,20 +93,6 @@ class Project:
 
     def await_trials(self, count):
         wait_until(lambda: len(self.notes()) >= count)
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-
-
-def kill_tree(process):
-    with suppress(psutil.NoSuchProcess):
-        for member in [process, *process.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
 
 
 def kill_node(cluster, node):

@@ -11,7 +11,8 @@ from sklearn.naive_bayes import GaussianNB
 
 import sweeps
 from learners import LearnPPMT
-from tests.cluster.nodes import SWEEPS, Project, head, kill_node, wait_until
+from tests.cluster.nodes import SWEEPS, Project, head, kill_node
+from tests.servers import wait_until
 from tests.sweeps.running import assert_plain_reads_are_exact, assert_same_rows, blobs, spec_of, store
 
 pytestmark = pytest.mark.xdist_group("faults")

@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 
 import sweeps
-from tests.cluster.nodes import SWEEPS, Project, kill_tree, wait_until
+from tests.cluster.nodes import SWEEPS, Project
+from tests.servers import kill_tree, wait_until
 from tests.sweeps.running import assert_same_rows, store
 
 PROBE_SWITCH = "ray_bootstrap_config.yaml"

@@ -11,7 +11,8 @@ import yaml
 
 import sweeps
 from sweeps.execution.environment import loopback_variables
-from tests.cluster.nodes import SWEEPS, Project, kill_tree, wait_until
+from tests.cluster.nodes import SWEEPS, Project
+from tests.servers import kill_tree, wait_until
 from tests.sweeps.running import assert_same_rows, store
 
 PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider"

@@ -11,7 +11,6 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from sweeps.curves.sequence import shuffled_rows
 from sweeps.models.replay import ReplayStream
-from tests.sweeps.kinds.plain import Problem
 from tests.sweeps.running import command, of_trial, spec_of, store, write_blobs
 
 ONE_ORDER = {"count": 1}
@@ -26,11 +25,6 @@ class Constant:
     def predict(self, X):
         return np.full(len(X), ANSWER)
 """
-
-
-@pytest.fixture
-def problem(tmp_path):
-    return Problem(tmp_path / "data")
 
 
 def write_spec(folder, learner, kind="class-order", more=""):

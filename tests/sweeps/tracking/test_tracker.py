@@ -3,14 +3,13 @@
 import os
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
 
 from sweeps.errors import RunError
 from sweeps.tracking import Tracker, resolve_uri
-from tests.servers import free_port, silent_server
+from tests.servers import free_port, silent_server, wait_until
 from tests.sweeps.tracking.samples import assert_mirrored, client, sample
 
 _START = """
@@ -45,13 +44,6 @@ with mlflow.start_run() as mine:
 
 def tracking_processes(parent):
     return [child for child in parent.children() if "sweeps.tracking.process" in " ".join(child.cmdline())]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_sweeps_start_together_on_a_new_store_and_leave_their_process_untouched(tmp_path):
