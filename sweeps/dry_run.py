@@ -1,7 +1,7 @@
 """What `--dry-run` prints: how the data was read, and how much work and space the sweep needs."""
 
 from sweeps.kinds.base import describe_features
-from sweeps.store import manifest, opening
+from sweeps.store import manifest
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.sweep import Sweep
@@ -13,7 +13,7 @@ _BYTES_PER_TRIAL = 50
 
 def describe(sweep: Sweep, folder: Folder) -> list[str]:
     facts, plan = sweep.manifest.data, sweep.plan
-    opening.claim(folder, sweep.manifest)
+    sweep.check_folder(folder)
     n_stored = 0
     if folder.has(manifest.FILE):
         trials = Stored(folder).trials

@@ -16,6 +16,7 @@ from sweeps.execution.scheduler import Backend, Queue, Scheduler
 from sweeps.execution.threads import limited_threads
 from sweeps.kinds import KINDS
 from sweeps.kinds.base import Kind, Wave, refuse_large_plan
+from sweeps.reports.saved import claim_files
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store import opening, upkeep
 from sweeps.store.folder import Folder
@@ -27,7 +28,7 @@ from sweeps.store.writer import Writer
 from sweeps.trial import Trial, TrialTask
 
 log = logging.getLogger(__name__)
-_PARTS = ".parts"
+_PARTS = ".ordersweep-cache"
 _SAFE = " Stored trials are safe. Once that is mended, the same command resumes."
 _UPLOAD_HINT = (
     " Ray leaves whatever .gitignore or .rayignore lists out of a job's upload. Submit with "
@@ -56,11 +57,19 @@ class Sweep:
         for warning in (*self.dataset.warnings, *self.kind.warnings):
             log.warning("%s", warning)
 
+    def check_folder(self, folder: Folder) -> None:
+        """Refuse a folder that holds another sweep, or other people's files under our names. Changes nothing."""
+        with folder.explaining_errors(InputError):
+            opening.claim(folder, self.manifest)
+            opening.refuse_foreign_files(folder, self.manifest.tables)
+            claim_files(folder)
+
     @contextmanager
     def storing(
         self, folder: Folder, backends: Backends, on_start: Callable[[], None] | None = None
     ) -> Iterator[Stored]:
         """Run the trials that the folder lacks, and hold it. `on_start` is called once it cannot be refused."""
+        self.check_folder(folder)
         with _writable(folder) as check_lock:
             self.manifest = opening.claim(folder, self.manifest)
             if on_start:
@@ -79,10 +88,7 @@ class Sweep:
             check_lock()
             upkeep.compact(folder, self.kind.tables)
             pa.default_memory_pool().release_unused()  # or the report's memory comes on top of the writer's
-            stored = Stored(folder)
-            if (stored.trials["status"] == "ok").all():
-                (folder / _PARTS).delete_all()
-            yield stored
+            yield Stored(folder)
 
     def _execute(
         self, pending: Sequence[Trial], folder: Folder, backend: Backend, check_lock: Callable[[], None]

@@ -78,6 +78,8 @@ def run(
         sweeps: list[Sweep] = []
         for loaded in specs:
             sweeps.append(Sweep(loaded, sweeps))
+        for sweep, folder in zip(sweeps[1:], folders[1:], strict=True):
+            sweep.check_folder(folder)
         for sweep, folder in zip(sweeps, folders, strict=True):
             if is_paper:
                 click.echo(f"\n== {sweep.spec.name} ==\n")

@@ -73,7 +73,7 @@ class Parts:
     def _read(self, names: set[str]) -> dict[str, Arrays]:
         found = {}
         if self._folder:
-            for name in names & {entry.base_name for entry in self._folder.entries()}:
+            for name in names & self._folder.names():
                 try:
                     found[name] = dict(np.load(io.BytesIO(self._folder.read(name))))
                 except (zipfile.BadZipFile, ValueError, EOFError):

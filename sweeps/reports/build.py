@@ -1,24 +1,19 @@
 """Write all of a sweep's report: figures, tables, the page and the summary."""
 
-import re
-
 from sweeps.reports.class_images import class_images_plot
 from sweeps.reports.figures import render
 from sweeps.reports.latex import as_latex
 from sweeps.reports.page import as_html
-from sweeps.reports.saved import read_summary, write_summary
+from sweeps.reports.saved import PAGE, claim_files, write_summary
 from sweeps.reports.spreadsheet import as_csv
-from sweeps.store.reader import Stored
+from sweeps.store.reader import Stored, read_class_images
 from sweeps.summary import Analysis, Summary
-
-PAGE = "report.html"
-_REMOVABLE = re.compile(r"figures/[\w.-]+\.(png|pdf)|tables/[\w.-]+\.(csv|tex)")
 
 
 def write_report(stored: Stored, analysis: Analysis) -> Summary:
     """Replace the report in the results folder. Files that an earlier report did not write are left alone."""
     plots = list(analysis.plots)
-    if (images := stored.class_images()) is not None:
+    if (images := read_class_images(stored.folder)) is not None:
         plots.append(class_images_plot(images, stored.manifest.classes))
     pictures = render(plots)
 
@@ -31,12 +26,10 @@ def write_report(stored: Stored, analysis: Analysis) -> Summary:
         files[f"tables/{table.name}.tex"] = as_latex(table)
 
     folder = stored.folder
+    for name in claim_files(folder, files) - files.keys():
+        folder.delete(name)
     for name, content in files.items():
         folder.write(name, content)
-    previous = read_summary(folder)
-    for name in previous.files if previous else ():
-        if name not in files and _REMOVABLE.fullmatch(name):
-            folder.delete(name)
     summary = Summary(
         state=stored.state, findings=analysis.findings, tables=analysis.tables, runs=analysis.runs, files=list(files)
     )

@@ -1,5 +1,13 @@
-"""summary.json. It is written last, so it vouches for the report's other files."""
+"""summary.json, and which files of a folder belong to its report.
 
+The page is written first and links to every figure and table, so it vouches for them after a crash. The summary is
+written last, so it vouches that the report is complete.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
@@ -10,6 +18,9 @@ if TYPE_CHECKING:
     from sweeps.store.folder import Folder
 
 FILE = "summary.json"
+PAGE = "report.html"
+_PAGE_MARK = b": ordersweep report</title>"
+_PART = r"figures/[\w.-]+\.(?:png|pdf)|tables/[\w.-]+\.(?:csv|tex)"
 
 
 def read_summary(folder: "Folder") -> Summary | None:
@@ -21,4 +32,24 @@ def read_summary(folder: "Folder") -> Summary | None:
 
 
 def write_summary(folder: "Folder", summary: Summary) -> None:
+    if folder.has(FILE) and read_summary(folder) is None:
+        folder.quarantine(FILE)
     folder.write(FILE, summary.model_dump_json().encode())
+
+
+def claim_files(folder: "Folder", wanted: Iterable[str] = (PAGE,)) -> set[str]:
+    """The files that earlier reports wrote. Refuses if anyone else's has a wanted name, or the summary's."""
+    ours, page = set(), folder.read(PAGE) if folder.has(PAGE) else b""
+    if _PAGE_MARK in page:
+        ours = {PAGE, *re.findall(f'<a href="({_PART})">', page.decode(errors="replace"))}
+    listing = None
+    with suppress(FileNotFoundError, ValueError):  # absent or damaged
+        listing = json.loads(folder.read(FILE))
+    if isinstance(listing, dict) and listing.keys() >= {"state", "findings", "files"}:
+        ours |= {name for name in listing["files"] if re.fullmatch(_PART, name) or (name == PAGE and not page)}
+    elif listing is not None:
+        folder.refuse(FILE)
+    for name in wanted:
+        if name not in ours and folder.has(name):
+            folder.refuse(name)
+    return ours

@@ -1,12 +1,12 @@
 """A folder on disk or in an object store, whose files appear whole or not at all."""
 
 import os
-import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import pyarrow as pa
 from pyarrow import fs
@@ -14,7 +14,8 @@ from pyarrow import fs
 from sweeps.errors import InputError, RunError
 from sweeps.uris import is_uri, without_credentials
 
-_UNFINISHED = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
+_DRAFT = ".ordersweep.tmp"
+SET_ASIDE = "set-aside"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,9 @@ class Folder:
     def entries(self) -> list[fs.FileInfo]:
         return self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
 
+    def names(self) -> set[str]:
+        return {entry.base_name for entry in self.entries()}
+
     def has(self, name: str) -> bool:
         return self.system.get_file_info(f"{self.path}/{name}").is_file
 
@@ -81,7 +85,7 @@ class Folder:
         target = f"{self.path}/{name}"
         parent, _, base = target.rpartition("/")
         # An upload becomes visible only when it is closed, so it needs no other name.
-        draft = f"{parent}/.{base}.{uuid.uuid4().hex[:8]}.tmp" if self.is_local else target
+        draft = f"{parent}/.{base}.{uuid.uuid4().hex[:8]}{_DRAFT}" if self.is_local else target
         if self.is_local:
             self.system.create_dir(parent)
         try:
@@ -101,12 +105,21 @@ class Folder:
         with suppress(FileNotFoundError):
             self.system.delete_file(f"{self.path}/{name}")
 
-    def delete_all(self) -> None:
+    def quarantine(self, name: str) -> None:
+        """Move a damaged file to set-aside/damaged/, under a name that replaces nothing there."""
+        target = self / SET_ASIDE / "damaged"
+        target.create()
         with suppress(FileNotFoundError):
-            self.system.delete_dir(self.path)
+            self.system.move(f"{self.path}/{name}", f"{target.path}/{uuid.uuid4().hex[:8]}-{name.replace('/', '-')}")
+
+    def refuse(self, name: str) -> NoReturn:
+        raise InputError(
+            f"{self.location}/{name} is in the way: ordersweep did not write it, and needs its name. "
+            "Choose another --out, or move it."
+        )
 
     def delete_drafts(self) -> None:
         """Remove what `writing` left when its process was killed."""
         for entry in self.entries():
-            if entry.is_file and _UNFINISHED.fullmatch(entry.base_name):
+            if entry.is_file and entry.base_name.endswith(_DRAFT):
                 self.system.delete_file(entry.path)

@@ -24,6 +24,12 @@ def locked(folder: Folder) -> AbstractContextManager[Callable[[], None]]:
     return _system_lock(folder) if folder.is_local else _lease(folder)
 
 
+def refuse_foreign_lock(folder: Folder) -> None:
+    """Taking the lock would empty a file of its name. Ours is empty, or else a lease."""
+    if folder.has(_FILE) and folder.read(_FILE)[:10] not in (b"", b'{"holder":'):
+        folder.refuse(_FILE)
+
+
 def _taken(folder: Folder) -> InputError:
     return InputError(f"Another sweep is running in {folder.location}. Wait for it to end, or choose another --out.")
 

@@ -53,8 +53,8 @@ def read_manifest(folder: Folder) -> Manifest:
         return Manifest.model_validate_json(text)
     except ValidationError as error:
         raise InputError(
-            f"{folder.location}/{FILE} is damaged ({error.errors()[0]['msg']}). "
-            "Delete it and run the sweep again: its stored trials are kept."
+            f"{folder.location}/{FILE} is damaged, or is not ordersweep's ({error.errors()[0]['msg']}). "
+            "Choose another --out, or move it away and run the sweep again: stored trials are kept."
         ) from None
 
 

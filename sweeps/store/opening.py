@@ -17,13 +17,15 @@ from sweeps.data import Dataset
 from sweeps.errors import InputError
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store import manifest as manifests
-from sweeps.store.folder import Folder
+from sweeps.store.folder import SET_ASIDE, Folder
+from sweeps.store.lock import refuse_foreign_lock
 from sweeps.store.manifest import DataFacts, Manifest
-from sweeps.store.reader import CLASS_IMAGES
+from sweeps.store.reader import CLASS_IMAGES, read_class_images
+from sweeps.store.shelf import Shelf
 from sweeps.trial import Trial
 
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "pillow", "numba", "pandas", "pyarrow", "ray", "mlflow")
-_REPORT_FILES = ("report.html", "summary.json", "figures", "tables")
+_FILES = ("report.html", "summary.json", CLASS_IMAGES)
 
 
 def new_manifest(loaded: LoadedSpec, dataset: Dataset, tables: Sequence[str], plan: Sequence[Trial]) -> Manifest:
@@ -49,14 +51,30 @@ def new_manifest(loaded: LoadedSpec, dataset: Dataset, tables: Sequence[str], pl
     )
 
 
+def refuse_foreign_files(folder: Folder, tables: Sequence[str]) -> None:
+    """Refuse a folder that holds other people's files under the names of a sweep's own. Changes nothing."""
+    refuse_foreign_lock(folder)
+    entries = folder.entries()
+    folders = {*tables, SET_ASIDE, "figures", "tables"}
+    if files := {entry.base_name for entry in entries if entry.is_file} & folders:
+        folder.refuse(min(files))
+    holds_sweep = folder.has(manifests.FILE)
+    for place in (folder, folder / SET_ASIDE):
+        survey = Shelf(place, tables).survey()
+        holds_sweep |= bool(survey.batches)
+        if survey.foreign:
+            place.refuse(survey.foreign[0])
+    if not holds_sweep and (taken := {entry.base_name for entry in entries} & {*folders, *_FILES}):
+        folder.refuse(min(taken))
+    if folder.has(CLASS_IMAGES):
+        with folder.open(CLASS_IMAGES) as source, suppress(pa.ArrowInvalid):
+            if pq.read_schema(source).names != ["label", "pixels"]:
+                folder.refuse(CLASS_IMAGES)
+
+
 def claim(folder: Folder, manifest: Manifest) -> Manifest:
     """The manifest to write here, which keeps the folder's `sweep_id`. Changes nothing; refuses another's folder."""
     if not folder.has(manifests.FILE):
-        present = {entry.base_name for entry in folder.entries()} & {*manifest.tables, *_REPORT_FILES}
-        if present and not any(entry.base_name.startswith("part-") for entry in (folder / "trials").entries()):
-            raise InputError(
-                f"{folder.location} holds no sweep, and its {min(present)!r} is in the way. Choose another --out."
-            )
         return manifest
     old = manifests.read_manifest(folder)
     if difference := _difference(old, manifest):
@@ -66,6 +84,8 @@ def claim(folder: Folder, manifest: Manifest) -> Manifest:
 
 def write_class_images(folder: Folder, classes: Sequence[str], images: NDArray[Any] | None) -> None:
     if images is not None:
+        if folder.has(CLASS_IMAGES) and read_class_images(folder) is None:
+            folder.quarantine(CLASS_IMAGES)
         with folder.writing(CLASS_IMAGES) as sink:
             pq.write_table(pa.table({"label": classes, "pixels": images.tolist()}), sink, compression="zstd")
 

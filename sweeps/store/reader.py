@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -64,9 +65,9 @@ class Stored:
         schema = SCHEMAS[table]
         return pa.concat_tables([schema.empty_table(), *(part.cast(schema) for part in self.stream(table))]).to_pandas()
 
-    def class_images(self) -> NDArray[np.float64] | None:
-        """The mean training image of each class, where the rows are images."""
-        if not self.folder.has(CLASS_IMAGES):
-            return None
-        with self.folder.open(CLASS_IMAGES) as source:
-            return np.array(pq.read_table(source)["pixels"].to_pylist())
+
+def read_class_images(folder: Folder) -> NDArray[np.float64] | None:
+    """The mean training image of each class, where the rows are images and the file is sound."""
+    with suppress(FileNotFoundError, pa.ArrowInvalid), folder.open(CLASS_IMAGES) as source:
+        return np.array(pq.read_table(source, columns=["pixels"])["pixels"].to_pylist())
+    return None

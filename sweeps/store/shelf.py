@@ -4,9 +4,12 @@ A batch is one file of the same name in each table's folder. Its `trials` file i
 file's metadata counts the rows of the others, and names the batches that this one replaces. Every change (compacting,
 dropping, renaming) writes a new batch first and deletes the old ones after, so any moment is a valid state.
 Each row group holds whole trials, which lets readers stream.
+
+A file is deleted only if both its name and its footer show that it is ours. A damaged batch is moved, never deleted.
 """
 
 import json
+import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,8 +19,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sweeps.store.folder import Folder
+from sweeps.tables import SCHEMAS
 
 _METADATA_KEY = b"ordersweep"
+_BATCH_NAME = re.compile(r"part-[0-9a-f]{16}\.parquet")
 _ROW_GROUP_BYTES = 16 * 2**20
 
 
@@ -32,8 +37,9 @@ class Batch:
 @dataclass(frozen=True)
 class Survey:
     batches: list[Batch]
-    leftovers: list[str]  # files that no live batch accounts for
+    leftovers: list[str]  # our files that no live batch accounts for
     damaged: list[str]  # files that are missing or unreadable; their batches are not live
+    foreign: list[str]  # other people's files, named much as ours
 
 
 class Shelf:
@@ -42,36 +48,36 @@ class Shelf:
         self.tables = [*(table for table in tables if table != "trials"), "trials"]
 
     def survey(self) -> Survey:
-        """Sort the files into live, left over and damaged, changing nothing."""
+        """Sort the files into live, left over, damaged and foreign, changing nothing."""
         sizes = {
             f"{table}/{entry.base_name}": entry.size
             for table in self.tables
             for entry in (self.folder / table).entries()
             if entry.base_name.startswith("part-") and entry.base_name.endswith(".parquet")
         }
-        batches, damaged = [], []
-        for name in sorted(file.removeprefix("trials/") for file in sizes if file.startswith("trials/")):
-            footer = self._footer(f"trials/{name}")
-            if footer is None or _METADATA_KEY not in (footer.metadata or {}):
-                damaged.append(f"trials/{name}")
-                continue
-            facts = json.loads(footer.metadata[_METADATA_KEY])
-            broken = [f"{table}/{name}" for table, n in facts["rows"].items() if self._n_rows(f"{table}/{name}") != n]
-            damaged += broken
-            if not broken:
-                n_bytes = sum(sizes[f"{table}/{name}"] for table in facts["rows"])
-                batches.append(Batch(name, facts["rows"], facts["replaces"], n_bytes))
+        footers = {file: self._footer(file) for file in sorted(sizes) if _BATCH_NAME.fullmatch(_batch_of(file))}
+        ours = {file: footer for file, footer in footers.items() if footer and _is_our_footer(file, footer)}
+        batches, damaged = [], {file for file, footer in footers.items() if footer is None}
+        foreign = sorted(sizes.keys() - ours.keys() - damaged)
+        for name in [_batch_of(file) for file in ours if file.startswith("trials/")]:
+            facts = json.loads(ours[f"trials/{name}"].metadata[_METADATA_KEY])
+            rows = {f"{table}/{name}": n_rows for table, n_rows in facts["rows"].items()}
+            if broken := {file for file in rows if file not in ours or ours[file].num_rows != rows[file]}:
+                damaged |= broken.difference(foreign)
+            else:
+                batches.append(Batch(name, facts["rows"], facts["replaces"], sum(sizes[file] for file in rows)))
         replaced = {name for batch in batches for name in batch.replaces}
         live = [batch for batch in batches if batch.name not in replaced]
         needed = {f"{table}/{batch.name}" for batch in live for table in batch.rows}
-        damaged = [file for file in damaged if file.partition("/")[2] not in replaced]
-        return Survey(live, [file for file in sizes if file not in needed], damaged)
+        missed = sorted(file for file in damaged if file in sizes or _batch_of(file) not in replaced)
+        return Survey(live, [file for file in ours if file not in needed], missed, foreign)
 
     def recover(self) -> Survey:
-        """Delete whatever no live batch accounts for."""
+        """Move damaged batches away, and delete whatever else of ours no live batch accounts for."""
         survey = self.survey()
-        for file in sorted(survey.leftovers, key=lambda file: not file.startswith("trials/")):
-            self.folder.delete(file)
+        broken = set(map(_batch_of, survey.damaged))
+        for file in sorted({*survey.leftovers, *survey.damaged}, key=lambda file: not file.startswith("trials/")):
+            (self.folder.quarantine if _batch_of(file) in broken else self.folder.delete)(file)
         for table in self.tables:
             (self.folder / table).delete_drafts()
         return survey
@@ -135,9 +141,16 @@ class Shelf:
         except (pa.ArrowInvalid, FileNotFoundError):
             return None
 
-    def _n_rows(self, file: str) -> int | None:
-        footer = self._footer(file)
-        return None if footer is None else footer.num_rows
+
+def _batch_of(file: str) -> str:
+    return file.partition("/")[2]
+
+
+def _is_our_footer(file: str, footer: pq.FileMetaData) -> bool:
+    table = file.partition("/")[0]
+    if table == "trials":
+        return _METADATA_KEY in (footer.metadata or {})
+    return footer.schema.to_arrow_schema().names[:2] == SCHEMAS[table].names[:2]
 
 
 def _writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:

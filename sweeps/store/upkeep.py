@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
-from sweeps.store.folder import Folder
+from sweeps.store.folder import SET_ASIDE, Folder
 from sweeps.store.shelf import Batch, Shelf
 from sweeps.trial import NAME_COLUMNS, Trial
 
-SET_ASIDE = "set-aside"
 _FULL_BATCH_BYTES = 128 * 2**20
 log = logging.getLogger(__name__)
 
@@ -69,7 +68,10 @@ def compact(folder: Folder, tables: Sequence[str]) -> None:
 def _recover(shelf: Shelf) -> list[Batch]:
     survey = shelf.recover()
     for file in survey.damaged:
-        log.warning("%s/%s is damaged or missing. Its trials will be run again.", shelf.folder.location, file)
+        log.warning(
+            "%s/%s is damaged or missing. What is left of its batch moves to %s/damaged, and its trials run again.",
+            *(shelf.folder.location, file, SET_ASIDE),
+        )
     return survey.batches
 
 

@@ -1,5 +1,6 @@
-"""The only module that imports MLflow. It runs in the tracking process, and takes and returns plain values."""
+"""Our calls to MLflow. This runs in the tracking process, and takes and returns plain values."""
 
+import shlex
 import sqlite3
 import tempfile
 from collections.abc import Callable
@@ -8,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from sweeps.tracking.address import artifact_location, is_database, sqlite_file
+from sweeps.errors import RunError
+from sweeps.tracking.address import artifact_location, sqlite_file
+from sweeps.uris import without_credentials
 
 _PAGE = 200  # runs; a busy server still answers within a second or two
 
@@ -37,21 +40,37 @@ class Client:
         """The slow imports, which say nothing about the store's health."""
         import mlflow
 
-        if is_database(uri):
-            import mlflow.store.tracking.sqlalchemy_workspace_store
+        from sweeps.tracking import mlflow_private
 
-        self._uri = uri
-        self._mlflow = mlflow
+        self._uri, self._mlflow, self._private = uri, mlflow, mlflow_private
         mlflow.set_tracking_uri(uri)
 
-    def reach_database(self) -> None:
-        """Fail at once where `open` would retry for minutes."""
+    def check_database(self) -> None:
+        """Fail at once where `open` would retry for minutes, or would migrate a store that is not ours to change."""
         import sqlalchemy
+        from alembic.migration import MigrationContext
 
         if file := sqlite_file(self._uri):
             file.parent.mkdir(parents=True, exist_ok=True)
         with sqlalchemy.create_engine(self._uri, poolclass=sqlalchemy.NullPool).connect() as connection:
-            sqlalchemy.inspect(connection).get_table_names()
+            tables = sqlalchemy.inspect(connection).get_table_names()
+            revision = MigrationContext.configure(connection).get_current_revision()
+        # A database on a server may be shared with other programs.
+        if not (revision or "experiments" in tables or (file and tables)):
+            return
+        own, *older = self._private.schema_revisions()
+        if revision == own:
+            return
+        cause, cure = "holds other tables than those of", ""
+        if revision in older:
+            command = f"mlflow db upgrade {shlex.quote(without_credentials(self._uri))}"
+            cause, cure = "is older than", f", or back it up and run `{command}`, after which older versions refuse it"
+        elif revision:
+            cause, cure = "is newer than", ", or install the MLflow that wrote it"
+        raise RunError(
+            f"it {cause} MLflow {self._mlflow.__version__}, and is left untouched. "
+            f"Log elsewhere with --tracking-uri{cure}"
+        )
 
     def open(self) -> None:
         if file := sqlite_file(self._uri):
@@ -69,9 +88,7 @@ class Client:
             if store.execute(any_table).fetchall():
                 return
             with closing(sqlite3.connect(name, uri=True)) as draft:
-                self._mlflow.store.tracking.sqlalchemy_store.SqlAlchemyStore(
-                    f"sqlite:///{name}&uri=true", artifact_location(self._uri)
-                )
+                self._private.create_tables(f"sqlite:///{name}&uri=true", artifact_location(self._uri))
                 statements = list(draft.iterdump())[1:-1]  # without its own BEGIN and COMMIT
             store.execute("BEGIN EXCLUSIVE")
             if not store.execute(any_table).fetchall():
@@ -136,9 +153,7 @@ class Client:
             self._client.log_artifact(run_id, str(file), "/".join(path.parts[:-1]) or None)
 
     def delete_other_files(self, run_id: str, folder: str, kept: list[str]) -> None:
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-        files = get_artifact_repository(self._client.get_run(run_id).info.artifact_uri)
+        files = self._private.get_artifact_repository(self._client.get_run(run_id).info.artifact_uri)
         for file in files.list_artifacts(folder):
             if not file.is_dir and file.path not in kept:
                 files.delete_artifacts(file.path)

@@ -63,7 +63,7 @@ class Connection:
             return
         self._reply(_START_PATIENCE)
         if is_database(self.uri):
-            self.call(Client.reach_database)
+            self.call(Client.check_database)
         self._call(_START_PATIENCE if is_database(self.uri) else self._patience, Client.open)
         self.call(Client.find_experiment, "Default")
         self._is_open = True
@@ -95,7 +95,7 @@ class Connection:
 
     def _failure(self, problem: str) -> RunError:
         store = sqlite_file(self.uri) or without_credentials(self.uri)
-        return RunError(f"Cannot log to MLflow at {store}: {scrubbed(problem, self.uri)[:300].rstrip('.')}.")
+        return RunError(f"Cannot log to MLflow at {store}: {scrubbed(problem, self.uri)[:600].rstrip('.')}.")
 
 
 def _environment() -> dict[str, str]:

@@ -152,7 +152,7 @@ def test_a_stop_at_any_change_to_the_folder_costs_no_committed_trial(tmp_path, m
     for allowed in itertools.count():
         out, changes = shutil.copytree(tmp_path / "start", tmp_path / str(allowed)), itertools.count()
         with monkeypatch.context() as patch:
-            for name in ("writing", "delete"):
+            for name in ("writing", "delete", "quarantine"):
                 patch.setattr(Folder, name, stopping(getattr(Folder, name), changes, allowed))
             try:
                 store(second, out)

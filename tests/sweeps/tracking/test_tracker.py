@@ -1,8 +1,12 @@
 """The tracker as a sweep uses it, with stores that need no server or whose server is out."""
 
 import os
+import re
+import shlex
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
@@ -10,6 +14,7 @@ import pytest
 from sweeps.errors import RunError
 from sweeps.tracking import Tracker, resolve_uri
 from tests.servers import free_port, silent_server, wait_until
+from tests.sweeps.running import command, write_blobs
 from tests.sweeps.tracking.samples import assert_mirrored, client, sample
 
 _START = """
@@ -120,3 +125,44 @@ def test_the_users_active_run_is_left_alone(tmp_path):
     command = [sys.executable, "-c", _NOTEBOOK, uri, stored.folder.location, summary.model_dump_json()]
     subprocess.run(command, cwd=tmp_path, env=os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"}, check=True)
     assert_mirrored(uri, stored, summary)
+
+
+def older_store(file):
+    """As an MLflow of thirty migrations ago made it."""
+    import sqlalchemy
+    from alembic import command
+    from mlflow.store.db import utils
+
+    from sweeps.tracking.mlflow_private import schema_revisions
+
+    utils.InitialBase.metadata.create_all(sqlalchemy.create_engine(f"sqlite:///{file}", poolclass=sqlalchemy.NullPool))
+    command.upgrade(utils._get_alembic_config(f"sqlite:///{file}"), schema_revisions()[30])
+
+
+def test_an_older_store_is_left_untouched_and_the_advice_works(tmp_path):
+    older_store(file := tmp_path / "my store.db")
+    before, uri = file.read_bytes(), f"sqlite:///{file}"
+    source = f"--set=data.source={write_blobs(tmp_path / 'animals.csv')}"
+    options = ["--executor=serial", "--set=orders.count=1", "--out", tmp_path / "out", "--tracking-uri", uri]
+    result = command("run", "quickstart", source, *options)
+    assert (result.exit_code, file.read_bytes()) == (0, before)
+    assert "is left untouched. Log elsewhere with --tracking-uri" in result.stderr
+    upgrade = shlex.split(re.search("`(mlflow db upgrade .*?)`", result.stderr)[1])
+    subprocess.run([sys.executable, "-m", *upgrade], env=os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"}, check=True)
+    assert command("track", tmp_path / "out", "--tracking-uri", uri).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("CREATE TABLE alembic_version (version_num); INSERT INTO alembic_version VALUES ('later')", "is newer than"),
+        ("CREATE TABLE patients (name)", "holds other tables"),
+    ],
+)
+def test_a_database_that_this_mlflow_did_not_make_is_left_untouched(tmp_path, script, cause):
+    with closing(sqlite3.connect(file := tmp_path / "mlflow.db")) as database:
+        database.executescript(script)
+    before = file.read_bytes()
+    with pytest.raises(RunError, match=cause):
+        Tracker(f"sqlite:///{file}").log(*sample(tmp_path))
+    assert file.read_bytes() == before
