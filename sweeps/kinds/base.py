@@ -20,14 +20,13 @@ from sweeps.spec.loading import LoadedSpec
 from sweeps.trial import Config, Runner, Trial
 
 MAX_TRIALS = 2_000_000
-# Raise this when a change to a kind changes its rows, so that stored trials are not mixed with new ones.
-_ALGORITHM_VERSION = 1
 Wave = list[tuple[Runner, Sequence[Trial]]]
 
 
 class Kind(ABC):
     """Constructing one checks all that can be checked, and starts nothing."""
 
+    version: ClassVar[int]  # raise it when a change alters the rows, so that stored trials run again
     tables: ClassVar[tuple[str, ...]]  # names in sweeps.tables.SCHEMAS, besides `trials`
     analysis: ClassVar[str]  # where `analyse(stored) -> Analysis` is, imported only once there are results
     training_rows: NDArray[np.int64]  # those that the class mean images show
@@ -74,7 +73,7 @@ class Kind(ABC):
     def data_key(self, setting: int, *rows: object) -> str:
         """A digest of the data, a feature setting, and whatever chooses the rows."""
         features = self.settings[setting][1].settings
-        return digest(_ALGORITHM_VERSION, self.spec.kind, self.dataset.fingerprint, self.spec.seed, features, rows)
+        return digest(self.version, self.spec.kind, self.dataset.fingerprint, self.spec.seed, features, rows)
 
     def config(self, name: str, setting: int, key: str, learner: str, params: str, model: int = 0) -> Config:
         setting_name, extracted = self.settings[setting]

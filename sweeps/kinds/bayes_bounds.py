@@ -27,6 +27,7 @@ _MAX_SAMPLED_ROWS = 5000
 
 class BayesBounds(Kind):
     analysis = "sweeps.analysis.bounds:analyse"
+    version = 1
     tables = ("subsets", "curricula", "sample_bounds")
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:

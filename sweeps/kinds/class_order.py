@@ -24,6 +24,7 @@ from sweeps.trial import Config, Trial
 
 
 class ClassOrder(CurveKind):
+    version = 1
     tables = ("curves", "class_scores", "timings", "curricula", "subset_scores")
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:

@@ -16,6 +16,7 @@ from sweeps.trial import Rows, Trial
 
 
 class SampleOrder(CurveKind):
+    version = 1
     tables = ("curves", "class_scores", "timings")
 
     def plan(self) -> list[Trial]:

@@ -25,6 +25,7 @@ _REFERENCES = ("ceiling", "floor")
 
 class Stages(Kind):
     analysis = "sweeps.analysis.stages:analyse"
+    version = 1
     tables = ("stages", "class_scores", "members", "tuning")
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:

@@ -32,6 +32,7 @@ class Batch:
     rows: Mapping[str, int]  # by table
     replaces: Sequence[str]
     n_bytes: int
+    lacks_columns: bool  # that a later release has added
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class Shelf:
             if broken := {file for file in rows if file not in ours or ours[file].num_rows != rows[file]}:
                 damaged |= broken.difference(foreign)
             else:
-                batches.append(Batch(name, facts["rows"], facts["replaces"], sum(sizes[file] for file in rows)))
+                lacks = any(ours[f"{table}/{name}"].num_columns < len(SCHEMAS[table]) for table in facts["rows"])
+                batches.append(Batch(name, facts["rows"], facts["replaces"], sum(sizes[file] for file in rows), lacks))
         replaced = {name for batch in batches for name in batch.replaces}
         live = [batch for batch in batches if batch.name not in replaced]
         needed = {f"{table}/{batch.name}" for batch in live for table in batch.rows}
@@ -83,13 +85,18 @@ class Shelf:
         return survey
 
     def read(self, batches: Iterable[Batch], table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """One row group at a time. Outside `trials`, `trial_id` comes dictionary-encoded."""
+        """One row group at a time. A column that a file lacks is null. Outside `trials`, ids are dictionary-encoded."""
+        schema = SCHEMAS[table]
+        columns = columns or schema.names
         for batch in batches:
             if table in batch.rows:
                 with self.folder.open(f"{table}/{batch.name}") as source:
                     file = pq.ParquetFile(source, read_dictionary=None if table == "trials" else ["trial_id"])
                     for group in range(file.num_row_groups):
-                        yield file.read_row_group(group, columns=columns, use_threads=False)
+                        rows = file.read_row_group(group, columns=columns, use_threads=False)
+                        for name in set(columns) - set(rows.column_names):
+                            rows = rows.append_column(name, pa.nulls(rows.num_rows, schema.field(name).type))
+                        yield rows.select(columns)
 
     def commit(self, pieces: Mapping[str, Iterable[pa.Table]], replaces: Sequence[Batch] = ()) -> None:
         """Store a batch, of pieces that each hold whole trials, and then delete the batches that it replaces."""

@@ -53,16 +53,18 @@ def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> l
 
 
 def compact(folder: Folder, tables: Sequence[str]) -> None:
-    shelf = Shelf(folder, tables)
-    groups: list[list[Batch]] = [[]]
-    for batch in shelf.survey().batches:
-        if batch.n_bytes < _FULL_BATCH_BYTES / 2:
-            if sum(member.n_bytes for member in groups[-1]) >= _FULL_BATCH_BYTES:
-                groups.append([])
-            groups[-1].append(batch)
-    for group in groups:
-        if len(group) > 1:
-            shelf.commit(shelf.pieces(group), replaces=group)
+    """Merge small batches. Where old and new files would lie side by side, give the old ones the new columns."""
+    for shelf in (Shelf(folder, tables), Shelf(folder / SET_ASIDE, tables)):
+        batches = shelf.survey().batches
+        groups: list[list[Batch]] = [[]]
+        for batch in batches:
+            if batch.n_bytes < _FULL_BATCH_BYTES / 2 or batch.lacks_columns:
+                if sum(member.n_bytes for member in groups[-1]) >= _FULL_BATCH_BYTES:
+                    groups.append([])
+                groups[-1].append(batch)
+        for group in groups:
+            if len(group) > 1 or (len(batches) > 1 and group and group[0].lacks_columns):
+                shelf.commit(shelf.pieces(group), replaces=group)
 
 
 def _recover(shelf: Shelf) -> list[Batch]:

@@ -1,0 +1,73 @@
+"""Results folders as release 0.1 wrote them, which every later release must read whole. Never regenerate them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import sweeps
+from sweeps.store import upkeep
+from sweeps.store.folder import Folder
+from sweeps.store.reader import Stored
+from sweeps.store.shelf import Shelf
+from sweeps.tables import SCHEMAS
+from tests.sweeps.running import command, rows_of, store
+
+FIXTURES = Path(__file__).with_name("format_1")
+KINDS = ["sample-order", "class-order", "bounds", "stages"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_row_and_column_is_read(kind):
+    folder = FIXTURES / kind
+    results, manifest = sweeps.load(folder), json.loads((folder / "sweep.json").read_text())
+    assert (manifest["format_version"], results.classes) == (1, ["ant", "bee", "cat"])
+    assert len(results.trials) == manifest["n_planned"]
+    for table in manifest["tables"]:
+        plain = pd.read_parquet(folder / table).sort_values("trial_id", kind="stable", ignore_index=True)
+        loaded = results[table].sort_values("trial_id", kind="stable", ignore_index=True)
+        pd.testing.assert_frame_equal(loaded[plain.columns], plain)
+
+
+@pytest.fixture(params=KINDS)
+def folder(request, tmp_path):
+    return shutil.copytree(FIXTURES / request.param, tmp_path / request.param)
+
+
+def test_it_is_reported(folder):
+    assert command("report", folder).exit_code == 0
+    assert sweeps.load(folder).findings
+
+
+def test_it_resumes_without_running_a_trial(folder):
+    """Raising a kind's or a learner's version ends this promise for its trials, and none of those above."""
+    seconds = sweeps.load(folder).trials["seconds"]
+    assert store(FIXTURES / f"{folder.name}.toml", folder).trials["seconds"].equals(seconds)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_its_spec_gives_the_same_rows_afresh(kind, tmp_path):
+    fresh, released = rows_of(store(FIXTURES / f"{kind}.toml", tmp_path)), rows_of(sweeps.load(FIXTURES / kind))
+    for table, rows in released.items():
+        stored = pd.read_parquet(FIXTURES / kind / table).columns.drop("seconds", errors="ignore")
+        pd.testing.assert_frame_equal(fresh[table][stored], rows[stored], rtol=1e-12)
+
+
+@pytest.mark.parametrize("full_batch", [1, 2**20], ids=["large batches", "small batches"])
+def test_a_new_column_is_null_in_old_rows_also_beside_new_ones(tmp_path, monkeypatch, full_batch):
+    folder = shutil.copytree(FIXTURES / "sample-order", tmp_path / "out")
+    monkeypatch.setitem(SCHEMAS, "trials", SCHEMAS["trials"].append(pa.field("later", pa.float64())))
+    monkeypatch.setattr(upkeep, "_FULL_BATCH_BYTES", full_batch)
+    assert sweeps.load(folder).trials["later"].isna().tolist() == [True, True]
+
+    stored = Stored(Folder.at(folder))
+    new = {"trial_id": "new", "config": "online-logistic", "order_id": "random-2", "order_source": "random", "later": 1}
+    Shelf(stored.folder, stored.manifest.tables).commit({"trials": [pa.Table.from_pylist([new], SCHEMAS["trials"])]})
+    assert sweeps.load(folder).trials["later"].isna().tolist() == [True, True, False]
+    upkeep.compact(stored.folder, stored.manifest.tables)
+    assert sweeps.load(folder).trials["later"].isna().tolist() == [True, True, False]
+    assert duckdb.sql(f"FROM '{folder}/trials/*.parquet' SELECT count(*), count(later)").fetchall() == [(3, 1)]
