@@ -8,7 +8,7 @@ import pandas as pd
 
 import sweeps
 from benchmarks.harness import DATA, Measurement
-from sweeps import presets
+from sweeps.spec import presets
 
 _OCR = presets.values("erdem-ocr", local_files=False)
 _PUBLISHED = {"learnpp": "60, 63, 80", "learnpp-mt": "59, 59, 85"}

@@ -13,12 +13,12 @@ from typing import Any
 import sweeps
 from benchmarks.command import run_sweep
 from benchmarks.harness import Measurement
+from sweeps.driver.sweep import Sweep
+from sweeps.execution.cached_map import Parts
 from sweeps.execution.environment import environment, loopback_variables
-from sweeps.execution.parts import Parts
 from sweeps.execution.serial import SerialBackend
 from sweeps.spec.loading import load_spec
-from sweeps.sweep import Sweep
-from sweeps.trial import Runner, Trial
+from sweeps.store.trial import Runner, Trial
 
 _SPEC = """
 kind = "sample-order"

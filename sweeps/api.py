@@ -24,13 +24,13 @@ def run(
     learner may be an estimator. The other arguments are those of `sweeps run`. An open Ray connection is used and left
     open. Raises `InputError` before any work starts; trials that fail have the `status` "failed" in `trials`.
     """
-    from sweeps.packages import prefer_own_packages
+    from sweeps.common.packages import prefer_own_packages
 
     prefer_own_packages()
+    from sweeps.driver.places import results_folder, tracking_store
+    from sweeps.driver.running import driving
     from sweeps.execution.options import Execution
-    from sweeps.places import results_folder, tracking_store
     from sweeps.results import Results
-    from sweeps.running import driving
     from sweeps.spec.loading import load_spec
 
     loaded, execution = load_spec(spec), Execution(executor, address, max_cpus)
@@ -38,7 +38,7 @@ def run(
     folder = results_folder(out, loaded.spec.name)
     store = tracking_store(tracking_uri, folder) if tracking else None
     with driving(execution, store) as drive:  # MLflow loads beside the import below
-        from sweeps.sweep import Sweep
+        from sweeps.driver.sweep import Sweep
 
         return Results(drive(Sweep(loaded), folder).stored)
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from sweeps.cli import main
-from sweeps.kinds import KINDS
 from sweeps.spec import model
+from sweeps.spec.kinds import KINDS
 from sweeps.spec.section import Section
-from sweeps.tables import SCHEMAS
+from sweeps.store.schemas import SCHEMAS
 from tests.sweeps.running import command, store
 
 ROOT = Path(__file__).parents[1]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sweeps.summary import Curve
+from sweeps.analysis.summary import Curve
 
 MAX_POINTS = 300
 

@@ -13,8 +13,8 @@ from sweeps import __version__
 from sweeps.cli.curriculum import curriculum
 from sweeps.cli.folders import report, track
 from sweeps.cli.run import presets, run
+from sweeps.common.uris import without_credentials
 from sweeps.errors import InputError, RunError
-from sweeps.uris import without_credentials
 
 
 class _Messages(logging.Handler):

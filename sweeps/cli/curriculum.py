@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sweeps import presets
 from sweeps.cli.run import set_option
+from sweeps.spec import presets
 
 if TYPE_CHECKING:
-    from sweeps.knn.advice import Advice
+    from sweeps.driver.advice import Advice
 
 _positive = click.IntRange(min=1)
 
@@ -36,7 +36,7 @@ def curriculum(
     as_json: bool,
 ) -> None:
     """Recommend a class order from kNN bounds on the Bayes error, with no cluster."""
-    from sweeps.packages import prefer_own_packages
+    from sweeps.common.packages import prefer_own_packages
     from sweeps.spec.loading import load_spec
 
     if label is not None:
@@ -46,7 +46,7 @@ def curriculum(
     spec = load_spec(source if is_spec else {"kind": "bounds", "data": {"source": source, "test": 0}}, changes).spec
 
     prefer_own_packages()
-    from sweeps.knn.advice import advise
+    from sweeps.driver.advice import advise
 
     advice = advise(spec, k, initial_classes, increment)
     for warning in advice.warnings:

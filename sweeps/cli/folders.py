@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from sweeps.analysis.summary import Summary
     from sweeps.store.folder import Folder
-    from sweeps.summary import Summary
     from sweeps.tracking import Tracked
 
 tracking_uri_option = click.option(
@@ -20,8 +20,8 @@ tracking_uri_option = click.option(
 @click.argument("location", metavar="DIR")
 def report(location: str) -> None:
     """Rebuild the figures, tables and report.html from Parquet."""
-    from sweeps.packages import prefer_own_packages
-    from sweeps.reporting import rebuild_report
+    from sweeps.common.packages import prefer_own_packages
+    from sweeps.driver.reporting import rebuild_report
     from sweeps.store.folder import Folder
     from sweeps.store.reader import Stored
 
@@ -36,9 +36,9 @@ def report(location: str) -> None:
 @tracking_uri_option
 def track(location: str, tracking_uri: str | None) -> None:
     """Log whatever MLflow lacks of a sweep."""
-    from sweeps.packages import prefer_own_packages
-    from sweeps.places import tracking_store
-    from sweeps.reporting import current_summary
+    from sweeps.common.packages import prefer_own_packages
+    from sweeps.driver.places import tracking_store
+    from sweeps.driver.reporting import current_summary
     from sweeps.store.folder import Folder
     from sweeps.store.reader import Stored
     from sweeps.tracking import Tracker

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from sweeps import presets as known
 from sweeps.cli.folders import print_links, print_report, tracking_uri_option
 from sweeps.errors import InputError
+from sweeps.spec import presets as known
 
 log = logging.getLogger(__name__)
 set_option = click.option(
@@ -60,20 +60,20 @@ def run(
     for loaded in specs:
         execution.check(loaded.spec.resources)
 
-    from sweeps.packages import prefer_own_packages
-    from sweeps.places import results_folder, tracking_store
+    from sweeps.common.packages import prefer_own_packages
+    from sweeps.driver.places import results_folder, tracking_store
 
     parent = results_folder(out, source) if is_paper else None
     folders = [parent / each.spec.name if parent else results_folder(out, each.spec.name) for each in specs]
     store = None if no_tracking else tracking_store(tracking_uri, parent or folders[0])
 
     prefer_own_packages()
-    from sweeps.running import driving
+    from sweeps.driver.running import driving
 
     start, n_failed = time.monotonic(), 0
     with driving(execution, None if dry_run else store) as drive:  # MLflow loads beside the imports below
-        from sweeps.dry_run import describe
-        from sweeps.sweep import Sweep
+        from sweeps.driver.dry_run import describe
+        from sweeps.driver.sweep import Sweep
 
         sweeps: list[Sweep] = []
         for loaded in specs:

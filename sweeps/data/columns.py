@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweeps.common.wording import counted
 from sweeps.data import cells, limits
 from sweeps.data.labels import Coded, alike, pool
 from sweeps.data.roles import Roles
 from sweeps.data.table import Table, some
 from sweeps.errors import InputError
-from sweeps.plurals import counted
 from sweeps.spec.data import DataSpec
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|idx|no|nr)\.?$|^unnamed|^row(\b|_|num|id))|[a-z]I[dD]$")

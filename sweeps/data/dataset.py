@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from sweeps.common.identity import digest
 from sweeps.data.labels import find_class
-from sweeps.identity import digest
 from sweeps.spec.section import Label
 
 COMMON_IMAGE_SHAPE = (32, 32)

@@ -18,9 +18,9 @@ from urllib.parse import unquote
 import pyarrow as pa
 from pyarrow import fs
 
+from sweeps.common.uris import bare_location, is_uri
 from sweeps.data import limits
 from sweeps.errors import InputError, MissingFileError, did_you_mean
-from sweeps.uris import bare_location, is_uri
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _BLOCK = 1 << 20

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pyarrow as pa
 
+from sweeps.common.wording import counted
 from sweeps.data import limits
 from sweeps.data.cells import is_number
 from sweeps.data.columns import read_features
@@ -17,7 +18,6 @@ from sweeps.data.readers import images, read_tables
 from sweeps.data.roles import Roles
 from sweeps.data.table import Table, align, some
 from sweeps.errors import InputError
-from sweeps.plurals import counted
 from sweeps.spec.data import DataSpec, is_named_source
 
 _TABLE_KEYS = ("label", "one_hot_labels", "label_file", "group", "columns", "drop", "text_columns", "image_shape")

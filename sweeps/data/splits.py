@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sweeps.common.identity import random_stream
+from sweeps.common.wording import counted
 from sweeps.data.dataset import Dataset
 from sweeps.errors import InputError
-from sweeps.identity import random_stream
-from sweeps.plurals import counted
 from sweeps.spec.data import DataSpec
 
 _GROUP_ATTEMPTS = 20

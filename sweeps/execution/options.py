@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from sweeps.common.uris import without_credentials
 from sweeps.errors import InputError
 from sweeps.execution.scheduler import Backend
 from sweeps.execution.serial import SerialBackend
 from sweeps.execution.tasks import can_limit_time
 from sweeps.spec.model import ResourceSpec
-from sweeps.uris import without_credentials
 
 Backends = Callable[[ResourceSpec], Backend]
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from sweeps.common.packages import prefer_own_packages
+from sweeps.common.uris import is_uri
 from sweeps.errors import InputError, RunError
 from sweeps.execution.environment import environment, loopback_variables
 from sweeps.execution.tasks import Done, Lost, Task, run_batch
 from sweeps.execution.threads import limited_threads
-from sweeps.packages import prefer_own_packages
 from sweeps.spec.model import ResourceSpec
-from sweeps.uris import is_uri
 
 # Under `uv run`, Ray would upload the current folder and build a new environment for each worker.
 with environment({"RAY_ENABLE_UV_RUN_RUNTIME_ENV": os.environ.get("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")}):

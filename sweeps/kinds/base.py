@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from learners.streaming_lda import MOST_FEATURES, StreamingLDA
-from sweeps.data import Dataset, Extracted, extract_features
+from sweeps.common.identity import digest
+from sweeps.data import Dataset
 from sweeps.errors import InputError
-from sweeps.execution.parts import Parts
-from sweeps.identity import digest
-from sweeps.models.model import Model
-from sweeps.models.resolving import resolve_models
+from sweeps.execution.cached_map import Parts
+from sweeps.features.extraction import extract_features
+from sweeps.features.fitted import Extracted
 from sweeps.spec.loading import LoadedSpec
-from sweeps.trial import Config, Runner, Trial
+from sweeps.store.trial import Config, Runner, Trial
+from sweeps.training.learner import Model
+from sweeps.training.resolving import resolve_models
 
 MAX_TRIALS = 2_000_000
 Wave = list[tuple[Runner, Sequence[Trial]]]

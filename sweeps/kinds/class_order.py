@@ -5,22 +5,22 @@ from dataclasses import replace
 from typing import Any
 
 from bounds.lattice import MAX_CLASSES
-from sweeps.curves import learner_subsets
-from sweeps.curves.class_orders import Recipe, Start, class_orders, plain_start
-from sweeps.curves.class_runner import ClassRunner, curriculum_key
-from sweeps.curves.finding import Cost, find_curricula
-from sweeps.curves.kind import CurveKind
-from sweeps.curves.sequence import Ints
+from sweeps.common.identity import digest
 from sweeps.data import Dataset, split_rows
 from sweeps.errors import InputError
-from sweeps.execution.parts import Parts
-from sweeps.identity import digest
+from sweeps.execution.cached_map import Parts
 from sweeps.kinds.base import Wave, by_setting
-from sweeps.knn.blocks import check_points, lattices
-from sweeps.knn.curricula import task_sizes
+from sweeps.kinds.class_runner import ClassRunner, curriculum_key
+from sweeps.kinds.ordered import CurveKind
+from sweeps.orders import learner_subsets
+from sweeps.orders.class_orders import Recipe, Start, class_orders, plain_start
+from sweeps.orders.curricula import Cost, find_curricula
+from sweeps.orders.finder import task_sizes
+from sweeps.orders.neighbours import check_points, lattices
 from sweeps.spec.data import DataSpec
 from sweeps.spec.loading import LoadedSpec
-from sweeps.trial import Config, Trial
+from sweeps.store.trial import Config, Trial
+from sweeps.training.sequence import Ints
 
 
 class ClassOrder(CurveKind):

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sweeps.curves.kind import CurveKind, Order, refuse_repeats
-from sweeps.curves.runner import CurveRunner
-from sweeps.curves.scoring import curve_rows
-from sweeps.curves.sequence import Lesson
 from sweeps.errors import InputError
-from sweeps.execution.parts import Parts
+from sweeps.execution.cached_map import Parts
 from sweeps.kinds.base import Wave, by_setting
-from sweeps.knn.blocks import check_points
-from sweeps.trial import Rows, Trial
+from sweeps.kinds.order_runner import CurveRunner
+from sweeps.kinds.ordered import CurveKind, Order, refuse_repeats
+from sweeps.orders.neighbours import check_points
+from sweeps.store.trial import Rows, Trial
+from sweeps.training.scoring import curve_rows
+from sweeps.training.sequence import Lesson
 
 
 class SampleOrder(CurveKind):

@@ -1,5 +1,6 @@
 """Write all of a sweep's report: figures, tables, the page and the summary."""
 
+from sweeps.analysis.summary import Analysis, Summary
 from sweeps.reports.class_images import class_images_plot
 from sweeps.reports.figures import render
 from sweeps.reports.latex import as_latex
@@ -7,7 +8,6 @@ from sweeps.reports.page import as_html
 from sweeps.reports.saved import PAGE, claim_files, write_summary
 from sweeps.reports.spreadsheet import as_csv
 from sweeps.store.reader import Stored, read_class_images
-from sweeps.summary import Analysis, Summary
 
 
 def write_report(stored: Stored, analysis: Analysis) -> Summary:

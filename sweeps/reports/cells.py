@@ -5,7 +5,7 @@ import re
 import statistics
 from collections.abc import Callable
 
-from sweeps.summary import Cell, Table
+from sweeps.analysis.summary import Cell, Table
 
 MISSING = "-"
 _NOISE = 1e-12  # what rounding leaves of a difference that is really zero

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from sweeps.analysis.style import short_labels
-from sweeps.summary import Plot
+from sweeps.analysis.summary import Plot
 
 _MOST = 120
 _PER_ROW = 10

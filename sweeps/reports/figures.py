@@ -12,7 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 from sweeps.analysis.style import figure_style
-from sweeps.summary import Plot
+from sweeps.analysis.summary import Plot
 
 _MISSING_GLYPH = r"Glyph \d+ .* missing from|Matplotlib currently does not support"
 log = logging.getLogger(__name__)

@@ -2,8 +2,8 @@
 
 import re
 
+from sweeps.analysis.summary import Table
 from sweeps.reports.cells import printable, text_rows
-from sweeps.summary import Table
 
 _NEEDS = r"% Needs \usepackage{booktabs,graphicx,longtable}; for non-Latin labels also XeLaTeX or LuaLaTeX, and a font."
 _WRAP_ABOVE = 40

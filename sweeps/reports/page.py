@@ -9,11 +9,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from sweeps.analysis.summary import Analysis, Cell, Column, Table
+from sweeps.common.uris import without_credentials
 from sweeps.reports.cells import printable, text_rows
 from sweeps.reports.figures import Picture
 from sweeps.store.reader import Stored
-from sweeps.summary import Analysis, Cell, Column, Table
-from sweeps.uris import without_credentials
 
 _MOST_ROWS = 500
 _MOST_UNFOLDED = 14  # of more tables, only those that the terminal shows start open

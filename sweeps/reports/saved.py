@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from sweeps.summary import Summary
+from sweeps.analysis.summary import Summary
 
 if TYPE_CHECKING:
     from sweeps.store.folder import Folder

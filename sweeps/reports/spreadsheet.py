@@ -4,8 +4,8 @@ import csv
 import io
 import re
 
+from sweeps.analysis.summary import Cell, Table
 from sweeps.reports.cells import is_missing
-from sweeps.summary import Cell, Table
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")

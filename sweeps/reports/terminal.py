@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
+from sweeps.analysis.summary import Summary, Table
 from sweeps.reports.cells import printable, text_rows
-from sweeps.summary import Summary, Table
 
 _PIPE_WIDTH = 160
 _GAP = 2

@@ -20,8 +20,8 @@ from pydantic import (
     model_validator,
 )
 
+from sweeps.common.uris import bare_location, is_uri
 from sweeps.spec.section import Label, Section, listed
-from sweeps.uris import bare_location, is_uri
 
 PATH_KEYS = ("source", "test", "label_file", "test_label_file")
 DEFAULT_TEST = 0.4

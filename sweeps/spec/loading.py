@@ -10,10 +10,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from sweeps import presets
 from sweeps.errors import InputError, did_you_mean
-from sweeps.kinds import KINDS
+from sweeps.spec import presets
 from sweeps.spec.data import PATH_KEYS
+from sweeps.spec.kinds import KINDS
 from sweeps.spec.messages import explain
 from sweeps.spec.model import Spec
 

@@ -11,8 +11,8 @@ from typing import NoReturn
 import pyarrow as pa
 from pyarrow import fs
 
+from sweeps.common.uris import is_uri, without_credentials
 from sweeps.errors import InputError, RunError
-from sweeps.uris import is_uri, without_credentials
 
 _DRAFT = ".ordersweep.tmp"
 SET_ASIDE = "set-aside"

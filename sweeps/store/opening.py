@@ -17,12 +17,12 @@ from sweeps.data import Dataset
 from sweeps.errors import InputError
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store import manifest as manifests
+from sweeps.store.batches import Shelf
 from sweeps.store.folder import SET_ASIDE, Folder
 from sweeps.store.lock import refuse_foreign_lock
 from sweeps.store.manifest import DataFacts, Manifest
 from sweeps.store.reader import CLASS_IMAGES, read_class_images
-from sweeps.store.shelf import Shelf
-from sweeps.trial import Trial
+from sweeps.store.trial import Trial
 
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "pillow", "numba", "pandas", "pyarrow", "ray", "mlflow")
 _FILES = ("report.html", "summary.json", CLASS_IMAGES)

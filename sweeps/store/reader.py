@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from sweeps.store.batches import Shelf
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import read_manifest
-from sweeps.store.shelf import Shelf
-from sweeps.tables import SCHEMAS
+from sweeps.store.schemas import SCHEMAS
 
 CLASS_IMAGES = "class_images.parquet"
 log = logging.getLogger(__name__)

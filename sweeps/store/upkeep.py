@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
+from sweeps.store.batches import Batch, Shelf
 from sweeps.store.folder import SET_ASIDE, Folder
-from sweeps.store.shelf import Batch, Shelf
-from sweeps.trial import NAME_COLUMNS, Trial
+from sweeps.store.trial import NAME_COLUMNS, Trial
 
 _FULL_BATCH_BYTES = 128 * 2**20
 log = logging.getLogger(__name__)

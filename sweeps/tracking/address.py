@@ -7,8 +7,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from sweeps.common.uris import is_uri, without_credentials
 from sweeps.errors import InputError
-from sweeps.uris import is_uri, without_credentials
 
 SQLITE = "sqlite:///"
 _SERVERS = ("http", "https")

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from sweeps.common.uris import without_credentials
 from sweeps.errors import RunError
 from sweeps.tracking.address import artifact_location, sqlite_file
-from sweeps.uris import without_credentials
 
 _PAGE = 200  # runs; a busy server still answers within a second or two
 

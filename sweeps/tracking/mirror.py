@@ -11,9 +11,9 @@ import time
 from collections.abc import Iterator
 from functools import cached_property
 
-from sweeps.identity import digest
+from sweeps.analysis.summary import Summary
+from sweeps.common.identity import digest
 from sweeps.store.reader import Stored
-from sweeps.summary import Summary
 from sweeps.tracking import views
 from sweeps.tracking.address import is_database
 from sweeps.tracking.client import Client, Experiment, LiveRun

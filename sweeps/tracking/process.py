@@ -17,11 +17,11 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar
 
+from sweeps.common.uris import without_credentials
 from sweeps.errors import RunError
 from sweeps.execution.environment import inside_job
 from sweeps.tracking.address import is_database, scrubbed, sqlite_file, usage_reports
 from sweeps.tracking.client import Client
-from sweeps.uris import without_credentials
 
 P = ParamSpec("P")
 R = TypeVar("R")

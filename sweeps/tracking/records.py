@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sweeps.identity import digest
+from sweeps.analysis.summary import Curve, Summary
+from sweeps.common.identity import digest
 from sweeps.store.manifest import Manifest
 from sweeps.store.reader import Stored
-from sweeps.summary import Curve, Summary
 
 # MLflow's limits, in characters.
 _LONGEST_KEY = 240

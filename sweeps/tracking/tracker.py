@@ -12,8 +12,8 @@ from sweeps.tracking.address import runs_link, sqlite_file, ui_command
 from sweeps.tracking.process import Connection
 
 if TYPE_CHECKING:
+    from sweeps.analysis.summary import Summary
     from sweeps.store.reader import Stored
-    from sweeps.summary import Summary
 
 log = logging.getLogger(__name__)
 

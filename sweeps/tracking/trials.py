@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from sweeps.analysis.summary import Curve
 from sweeps.store.reader import Stored
-from sweeps.summary import Curve
 from sweeps.tracking.records import LONGEST_VALUE, Record, as_params, config_settings
 
 _MOST_POINTS = 100

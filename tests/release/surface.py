@@ -8,7 +8,7 @@ import sweeps
 from sweeps.cli import main
 from sweeps.results import Results
 from sweeps.spec.model import Spec
-from sweeps.tables import SCHEMAS
+from sweeps.store.schemas import SCHEMAS
 
 RETURNED = {
     "bounds.Curriculum": bounds.curricula.Curriculum,

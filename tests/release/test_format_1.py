@@ -11,10 +11,10 @@ import pytest
 
 import sweeps
 from sweeps.store import upkeep
+from sweeps.store.batches import Shelf
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
-from sweeps.store.shelf import Shelf
-from sweeps.tables import SCHEMAS
+from sweeps.store.schemas import SCHEMAS
 from tests.sweeps.running import command, rows_of, store
 
 FIXTURES = Path(__file__).with_name("format_1")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from sweeps.driver.sweep import Sweep
 from sweeps.spec.loading import load_spec
-from sweeps.sweep import Sweep
 from tests.release.specs import SPECS
 
 # As commit 1118b7e planned them. Never regenerate these.

@@ -5,11 +5,11 @@ import pandas as pd
 from click.testing import CliRunner
 
 from sweeps.cli import main
+from sweeps.driver.sweep import Sweep
 from sweeps.execution.options import Execution
 from sweeps.results import Results
 from sweeps.spec.loading import load_spec
 from sweeps.store.folder import Folder
-from sweeps.sweep import Sweep
 
 LABELS = ["ant", "bee", "cat", "dog", "eel"]
 SIZES = [30, 22, 40, 26, 34]

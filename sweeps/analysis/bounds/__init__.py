@@ -5,8 +5,8 @@ from sweeps.analysis.bounds.findings import findings
 from sweeps.analysis.bounds.plots import plots
 from sweeps.analysis.bounds.runs import runs
 from sweeps.analysis.bounds.tables import tables
+from sweeps.analysis.summary import Analysis
 from sweeps.store.reader import Stored
-from sweeps.summary import Analysis
 
 
 def analyse(stored: Stored) -> Analysis:

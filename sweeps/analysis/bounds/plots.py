@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from sweeps.analysis import style
 from sweeps.analysis.bounds.estimates import Config, Estimates, Order
-from sweeps.summary import Plot
+from sweeps.analysis.summary import Plot
 
 _MOST_ANNOTATED = 14
 _MOST_NAMED = 110

@@ -5,7 +5,7 @@ import pandas as pd
 from sweeps.analysis.bounds.estimates import Config, Estimates, Order
 from sweeps.analysis.measures import finite, thinned, trial_counts
 from sweeps.analysis.style import class_list
-from sweeps.summary import Curve, Run
+from sweeps.analysis.summary import Curve, Run
 
 _SETTINGS_WITH_CURRICULA = 10  # the best of a grid; the rest would bury the configurations
 

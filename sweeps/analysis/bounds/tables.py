@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from sweeps.analysis.bounds.estimates import Estimates, Order
 from sweeps.analysis.style import class_list
-from sweeps.plurals import counted
-from sweeps.summary import Cell, Column, Table
+from sweeps.analysis.summary import Cell, Column, Table
+from sweeps.common.wording import counted
 
 _TERMINAL_ROWS = 30
 _TERMINAL_TIES = 3

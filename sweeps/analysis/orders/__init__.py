@@ -12,8 +12,8 @@ from sweeps.analysis.orders import (
     timing,
 )
 from sweeps.analysis.orders.study import Study
+from sweeps.analysis.summary import Analysis
 from sweeps.store.reader import Stored
-from sweeps.summary import Analysis
 
 __all__ = ["analyse"]
 

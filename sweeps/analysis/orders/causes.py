@@ -13,8 +13,8 @@ from sweeps.analysis.orders.cohorts import Cohort, Estimate, compare, paired
 from sweeps.analysis.orders.phrases import capitalised
 from sweeps.analysis.orders.study import Study
 from sweeps.analysis.orders.tabulation import tabulate, with_interval
+from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.wording import points
-from sweeps.summary import Analysis, Cell
 
 
 def answer(study: Study) -> Analysis:

@@ -12,8 +12,8 @@ from sweeps.analysis.orders.phrases import CLASSES_IN_SENTENCE, capitalised, ord
 from sweeps.analysis.orders.study import Study
 from sweeps.analysis.orders.tabulation import tabulate
 from sweeps.analysis.statistics import TIE
+from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.wording import percent
-from sweeps.summary import Analysis, Cell
 
 _SIGNIFICANT = 0.05
 

@@ -15,9 +15,9 @@ from sweeps.analysis.orders.cohorts import Cohort, Estimate, compare
 from sweeps.analysis.orders.phrases import capitalised, share
 from sweeps.analysis.orders.study import MAX_FEATURED, Study
 from sweeps.analysis.orders.tabulation import tabulate, with_interval
+from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.wording import percent, points
-from sweeps.plurals import counted
-from sweeps.summary import Analysis, Cell
+from sweeps.common.wording import counted
 
 _MAX_FOR_ALL_PAIRS = 6
 

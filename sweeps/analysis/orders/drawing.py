@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from sweeps.analysis import style
 from sweeps.analysis.orders.cohorts import Cohort
 from sweeps.analysis.orders.curves import Curves, Line
-from sweeps.summary import Plot
+from sweeps.analysis.summary import Plot
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from sweeps.analysis.orders.phrases import share
 from sweeps.analysis.orders.study import Study
 from sweeps.analysis.orders.tabulation import tabulate
 from sweeps.analysis.statistics import Difference
+from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.wording import points
-from sweeps.summary import Analysis, Cell
 
 
 def answer(study: Study) -> Analysis:

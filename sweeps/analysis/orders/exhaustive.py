@@ -16,8 +16,8 @@ from sweeps.analysis.orders.phrases import CLASSES_IN_SENTENCE, share
 from sweeps.analysis.orders.study import Study
 from sweeps.analysis.orders.tabulation import tabulate, with_interval
 from sweeps.analysis.statistics import TIE
+from sweeps.analysis.summary import Analysis, Cell, Run
 from sweeps.analysis.wording import percent, points
-from sweeps.summary import Analysis, Cell, Run
 
 _BINS = 50
 _MAX_FINDINGS = 2

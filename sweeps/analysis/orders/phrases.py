@@ -4,7 +4,7 @@ import math
 
 from sweeps.analysis.orders.cohorts import Cohort
 from sweeps.analysis.statistics import TIE
-from sweeps.plurals import counted
+from sweeps.common.wording import counted
 
 CLASSES_IN_SENTENCE = 12
 

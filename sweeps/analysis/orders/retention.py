@@ -13,8 +13,8 @@ from sweeps.analysis.orders.phrases import orders_of
 from sweeps.analysis.orders.study import Study
 from sweeps.analysis.orders.tabulation import tabulate
 from sweeps.analysis.statistics import TIE
+from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.wording import percent, points
-from sweeps.summary import Analysis, Cell
 
 _MAX_TASKS_IN_TABLE = 20
 _MAX_TASKS_WITH_NUMBERS = 10

@@ -9,7 +9,7 @@ from sweeps.analysis.orders.curves import Line
 from sweeps.analysis.orders.retention import disparity
 from sweeps.analysis.orders.study import Study
 from sweeps.analysis.orders.timing import seconds_per_sample
-from sweeps.summary import Analysis, Curve, Run
+from sweeps.analysis.summary import Analysis, Curve, Run
 
 _WITH_STD = ("final_error", "mean_error", "avg_incremental_accuracy")
 _MEASURES = (*_WITH_STD, "balanced_accuracy", "forgetting", "backward_transfer")

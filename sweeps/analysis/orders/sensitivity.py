@@ -12,8 +12,8 @@ from sweeps.analysis.orders.curves import MAX_GREY, Line
 from sweeps.analysis.orders.phrases import capitalised, orders_of
 from sweeps.analysis.orders.study import MAX_FEATURED, Study
 from sweeps.analysis.orders.tabulation import tabulate, with_interval
+from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.wording import percent, points
-from sweeps.summary import Analysis, Cell
 
 
 def answer(study: Study) -> Analysis:

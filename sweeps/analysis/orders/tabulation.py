@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
 from sweeps.analysis.orders.cohorts import Estimate
-from sweeps.summary import Cell, Column, Table
+from sweeps.analysis.summary import Cell, Column, Table
 
 
 def with_interval(title: str, estimate: Estimate) -> dict[str, Cell]:

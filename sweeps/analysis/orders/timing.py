@@ -13,7 +13,7 @@ from sweeps.analysis.orders.cohorts import Cohort
 from sweeps.analysis.orders.curves import Line
 from sweeps.analysis.orders.study import Study
 from sweeps.analysis.orders.tabulation import tabulate
-from sweeps.summary import Analysis, Cell
+from sweeps.analysis.summary import Analysis, Cell
 
 _STRETCHES = 20
 _NOTABLE_GROWTH = 2

@@ -5,8 +5,8 @@ from sweeps.analysis.stages.plots import plots
 from sweeps.analysis.stages.runs import runs
 from sweeps.analysis.stages.scores import read_scores
 from sweeps.analysis.stages.tables import tables
+from sweeps.analysis.summary import Analysis
 from sweeps.store.reader import Stored
-from sweeps.summary import Analysis
 
 
 def analyse(stored: Stored) -> Analysis:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sweeps.analysis import style
 from sweeps.analysis.stages.scores import Scores, carried_on
-from sweeps.summary import Plot
+from sweeps.analysis.summary import Plot
 
 _MOST_PANELS = 12
 _MOST_BANDS = 6

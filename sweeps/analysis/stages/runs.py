@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from sweeps.analysis.measures import finite, thinned, trial_counts
 from sweeps.analysis.stages.scores import Config, Scores, carried_on
 from sweeps.analysis.statistics import spread
+from sweeps.analysis.summary import Curve, Run
 from sweeps.store.reader import Stored
-from sweeps.summary import Curve, Run
 
 _MEANS = ("avg_incremental_accuracy", "balanced_accuracy", "forgetting", "backward_transfer")
 

@@ -7,8 +7,8 @@ import numpy as np
 from sweeps.analysis.stages.scores import MEANINGS, Config, Scores
 from sweeps.analysis.statistics import spread
 from sweeps.analysis.style import short_labels
-from sweeps.plurals import counted
-from sweeps.summary import Cell, Column, Table
+from sweeps.analysis.summary import Cell, Column, Table
+from sweeps.common.wording import counted
 
 _MOST_CLASS_COLUMNS = 26
 _TERMINAL_LEARNERS = 4

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweeps.common.wording import counted
 from sweeps.data import limits
 from sweeps.data.files import File
 from sweeps.data.readers.layout import SEPARATORS, Layout, Row, find_separator, split_lines
 from sweeps.data.table import Table
 from sweeps.errors import InputError
-from sweeps.plurals import counted
 from sweeps.spec.data import DataSpec
 
 _SAMPLE_LINES = 100

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageOps
 
+from sweeps.common.wording import counted
 from sweeps.data import limits
 from sweeps.data.files import File
 from sweeps.data.table import some
 from sweeps.errors import InputError
-from sweeps.plurals import counted
 
 IMAGE_EXTENSIONS = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
 GREY_NOTE = "Colour images are read as grey (data.color = true keeps the colours)."

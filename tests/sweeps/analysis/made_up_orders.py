@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from sweeps.store.batches import Shelf
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import DataFacts, Manifest, write_manifest
 from sweeps.store.reader import Stored
-from sweeps.store.shelf import Shelf
-from sweeps.tables import SCHEMAS
+from sweeps.store.schemas import SCHEMAS
 
 TABLES = ["trials", "curves", "class_scores", "timings", "subset_scores"]
 

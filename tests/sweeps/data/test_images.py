@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sweeps.data import class_mean_images, extract_features, limits
+from sweeps.data import limits
 from sweeps.errors import InputError
+from sweeps.features.extraction import class_mean_images, extract_features
 from sweeps.spec.data import FeatureSpec
 
 

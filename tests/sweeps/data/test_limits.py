@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 import sklearn.datasets  # noqa: F401 (imported before memory is traced)
 
-from sweeps.data import extract_features, limits
+from sweeps.data import limits
 from sweeps.errors import InputError
+from sweeps.features.extraction import extract_features
 from sweeps.spec.data import FeatureSpec
 
 

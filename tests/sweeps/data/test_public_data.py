@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sweeps.data import extract_features, load_dataset, split_rows
+from sweeps.data import load_dataset, split_rows
+from sweeps.features.extraction import extract_features
 from sweeps.spec.data import DataSpec, FeatureSpec, HogSpec
 from tests.shared_data import ROOT, shared_path
 from tests.sweeps.running import store

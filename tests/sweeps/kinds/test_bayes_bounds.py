@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from sweeps.knn import blocks, subsets
+from sweeps.kinds.bounds import subsets
+from sweeps.orders import neighbours as blocks
 from tests.sweeps.running import assert_same_rows, blobs, spec_of, store
 
 

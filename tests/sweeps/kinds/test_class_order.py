@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from learners import LearnPPMT, NearestClassMean, OnlineLogisticRegression, StreamingLDA
-from sweeps.curves.sequence import shuffled_rows
-from sweeps.identity import learner_seed
+from sweeps.common.identity import learner_seed
+from sweeps.training.sequence import shuffled_rows
 from tests.sweeps.running import blobs, of_trial, spec_of, store
 
 ORDER = ["dog", "ant", "eel", "cat", "bee"]

@@ -4,9 +4,9 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
 
 from learners import LearnPP, NearestClassMean
-from sweeps.identity import learner_seed
+from sweeps.common.identity import learner_seed
+from sweeps.driver.sweep import Sweep
 from sweeps.spec.loading import load_spec
-from sweeps.sweep import Sweep
 from tests.sweeps.running import LABELS, NO_SCALING, blobs, of_trial, spec_of, store
 
 COUNTS = [[10, 10, 0, 0, 0], [5, 0, 12, 12, 0], [0, 3, 5, 0, 15]]

@@ -1,7 +1,7 @@
 import pytest
 
 from sweeps.analysis import style
-from sweeps.summary import Analysis, Column, Plot, Table
+from sweeps.analysis.summary import Analysis, Column, Plot, Table
 from tests.sweeps.reports.folders import AWKWARD
 
 

@@ -2,11 +2,11 @@
 
 import pyarrow as pa
 
+from sweeps.store.batches import Shelf
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import DataFacts, Manifest, write_manifest
 from sweeps.store.reader import Stored
-from sweeps.store.shelf import Shelf
-from sweeps.tables import SCHEMAS
+from sweeps.store.schemas import SCHEMAS
 
 AWKWARD = ["<b>", "$x_1$", "a/b", "=1+1", "[red]", "50%", "_x", "$\\oops{$", "Ελλάς", "猫"]
 

@@ -9,12 +9,12 @@ import pytest
 from PIL import Image
 
 from sweeps.analysis import style
+from sweeps.analysis.summary import Analysis, Plot
 from sweeps.reports.build import write_report
 from sweeps.reports.figures import render
 from sweeps.reports.saved import read_summary, write_summary
 from sweeps.store.folder import Folder
 from sweeps.store.reader import CLASS_IMAGES
-from sweeps.summary import Analysis, Plot
 from tests.sweeps.reports.folders import store, trial
 
 

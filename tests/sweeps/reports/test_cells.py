@@ -2,8 +2,8 @@ import math
 
 import pytest
 
+from sweeps.analysis.summary import Column, Table
 from sweeps.reports.cells import text_rows
-from sweeps.summary import Column, Table
 
 
 @pytest.mark.parametrize(

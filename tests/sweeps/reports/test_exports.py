@@ -5,9 +5,9 @@ import subprocess
 import pandas as pd
 import pytest
 
+from sweeps.analysis.summary import Column, Table
 from sweeps.reports.latex import as_latex
 from sweeps.reports.spreadsheet import as_csv
-from sweeps.summary import Column, Table
 from tests.sweeps.reports.folders import AWKWARD
 
 

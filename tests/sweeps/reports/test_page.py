@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from sweeps.analysis.summary import Analysis, Column, Table
 from sweeps.reports.build import write_report
-from sweeps.summary import Analysis, Column, Table
 from tests.sweeps.reports.folders import AWKWARD, store, trial
 
 QUIET = [

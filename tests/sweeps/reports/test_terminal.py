@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from sweeps.analysis.summary import Column, Summary, Table
 from sweeps.reports.terminal import print_summary, print_table
-from sweeps.summary import Column, Summary, Table
 from tests.sweeps.reports.folders import AWKWARD
 
 WIDE = Table(

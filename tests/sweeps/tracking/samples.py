@@ -6,12 +6,12 @@ import uuid
 
 import pyarrow as pa
 
+from sweeps.analysis.summary import Curve, Run, Summary
+from sweeps.store.batches import Shelf
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import DataFacts, Manifest, write_manifest
 from sweeps.store.reader import Stored
-from sweeps.store.shelf import Shelf
-from sweeps.summary import Curve, Run, Summary
-from sweeps.tables import CURVES, TRIALS
+from sweeps.store.schemas import CURVES, TRIALS
 
 FILES = {"report.html": b"<h1>Report</h1>", "figures/curves.png": b"png", "figures/curves.pdf": b"pdf"}
 

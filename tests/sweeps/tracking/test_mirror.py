@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 import sweeps
-from sweeps.reporting import current_summary
+from sweeps.driver.reporting import current_summary
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.tracking import views

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import sweeps
+from sweeps.driver.reporting import current_summary
 from sweeps.errors import RunError
-from sweeps.reporting import current_summary
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.tracking import Tracker, resolve_uri

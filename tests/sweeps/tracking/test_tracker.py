@@ -21,7 +21,7 @@ _START = """
 import logging, os, sys
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
-from sweeps.summary import Summary
+from sweeps.analysis.summary import Summary
 from sweeps.tracking import Tracker
 
 uri, stored, summary = sys.argv[1], Stored(Folder.at(sys.argv[2])), Summary.model_validate_json(sys.argv[3])

@@ -1,0 +1,1 @@
+"""What every layer uses: ids, random streams, metrics, URIs, array types and wording."""

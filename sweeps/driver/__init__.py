@@ -1,0 +1,1 @@
+"""One sweep's life: check, reconcile, execute, report and track."""

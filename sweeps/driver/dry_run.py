@@ -1,0 +1,32 @@
+"""What `--dry-run` prints: how the data was read, and how much work and space the sweep needs."""
+
+from sweeps.driver.sweep import Sweep
+from sweeps.kinds.base import describe_features
+from sweeps.store import manifest
+from sweeps.store.folder import Folder
+from sweeps.store.reader import Stored
+
+# Compressed sizes, measured on curves of 30 to 2,000 scores.
+_BYTES_PER_ROW = 2.4
+_BYTES_PER_TRIAL = 50
+
+
+def describe(sweep: Sweep, folder: Folder) -> list[str]:
+    facts, plan = sweep.manifest.data, sweep.plan
+    sweep.check_folder(folder)
+    n_stored = 0
+    if folder.has(manifest.FILE):
+        trials = Stored(folder).trials
+        n_stored = len({trial.id for trial in plan} & set(trials["trial_id"][trials["status"] == "ok"]))
+    n_rows = sum(map(sweep.kind.count_rows, plan))
+    megabytes = (n_rows * _BYTES_PER_ROW + len(plan) * _BYTES_PER_TRIAL) / 1e6
+    counts = ", ".join(f"{label} ({n:,})" for label, n in zip(sweep.manifest.classes, facts.class_counts, strict=True))
+    return [
+        f"Data: {facts.name}, {facts.n_rows:,} rows, {facts.n_features:,} features, {len(facts.class_counts)} classes",
+        f"Classes: {counts}",
+        *facts.notes,
+        *(f"Features{name and ' ' + name}: {describe_features(each)}" for name, each in sweep.kind.settings),
+        *sweep.kind.describe(plan),
+        f"Plan: {len(plan):,} trials of {len(sweep.manifest.configs):,} configurations; {n_stored:,} already stored",
+        f"Results: about {n_rows + len(plan):,} rows and {max(megabytes, 0.1):,.1f} MB, in {folder.location}",
+    ]

@@ -1,0 +1,125 @@
+"""One sweep: checked, planned, and run until all its trials are stored."""
+
+import logging
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from sweeps.data import Dataset, load_dataset
+from sweeps.errors import InputError, MissingFileError, RunError
+from sweeps.execution.cached_map import Parts
+from sweeps.execution.environment import in_job_upload
+from sweeps.execution.options import Backends
+from sweeps.execution.scheduler import Backend, Queue, Scheduler
+from sweeps.execution.threads import limited_threads
+from sweeps.features.extraction import class_mean_images
+from sweeps.kinds.base import Kind, Wave, refuse_large_plan
+from sweeps.reports.saved import claim_files
+from sweeps.spec.kinds import KINDS
+from sweeps.spec.loading import LoadedSpec
+from sweeps.store import opening, upkeep
+from sweeps.store.batches import Shelf
+from sweeps.store.folder import Folder
+from sweeps.store.lock import locked
+from sweeps.store.manifest import write_manifest
+from sweeps.store.reader import Stored
+from sweeps.store.trial import Trial, TrialTask
+from sweeps.store.writer import Writer
+
+log = logging.getLogger(__name__)
+_PARTS = ".ordersweep-cache"
+_SAFE = " Stored trials are safe. Once that is mended, the same command resumes."
+_UPLOAD_HINT = (
+    " Ray leaves whatever .gitignore or .rayignore lists out of a job's upload. Submit with "
+    "RAY_RUNTIME_ENV_IGNORE_GITIGNORE=1, or name the data by an absolute path on the head node or by a URI."
+)
+
+
+class Sweep:
+    """Constructing one reads the data, and checks and plans everything. It starts and writes nothing."""
+
+    def __init__(self, loaded: LoadedSpec, earlier: Sequence["Sweep"] = ()) -> None:
+        """Data that an `earlier` sweep has read is shared, and with it the features computed so far."""
+        self.spec = loaded.spec
+        shared = (other.dataset for other in earlier if other.spec.data == self.spec.data)
+        try:
+            self.dataset: Dataset = next(shared, None) or load_dataset(self.spec.data)
+        except MissingFileError as error:
+            raise InputError(f"{error}{_UPLOAD_HINT * in_job_upload(loaded.folder)}") from None
+        with limited_threads(1):
+            self.kind: Kind = pkgutil.resolve_name(KINDS[self.spec.kind].path)(loaded, self.dataset)
+            self.plan = self.kind.plan()
+        if not self.plan:
+            raise InputError("orders.count is 0 and no other order is named, so there is nothing to run.")
+        refuse_large_plan(len(self.plan))
+        self.manifest = opening.new_manifest(loaded, self.dataset, self.kind.tables, self.plan)
+        for warning in (*self.dataset.warnings, *self.kind.warnings):
+            log.warning("%s", warning)
+
+    def check_folder(self, folder: Folder) -> None:
+        """Refuse a folder that holds another sweep, or other people's files under our names. Changes nothing."""
+        with folder.explaining_errors(InputError):
+            opening.claim(folder, self.manifest)
+            opening.refuse_foreign_files(folder, self.manifest.tables)
+            claim_files(folder)
+
+    @contextmanager
+    def storing(
+        self, folder: Folder, backends: Backends, on_start: Callable[[], None] | None = None
+    ) -> Iterator[Stored]:
+        """Run the trials that the folder lacks, and hold it. `on_start` is called once it cannot be refused."""
+        self.check_folder(folder)
+        with _writable(folder) as check_lock:
+            self.manifest = opening.claim(folder, self.manifest)
+            if on_start:
+                on_start()
+            for note in self.dataset.notes:
+                log.info("%s", note)
+            folder.delete_drafts()
+            write_manifest(folder, self.manifest)
+            pending = upkeep.reconcile(folder, self.kind.tables, self.plan)
+            counts = len(self.plan), len(self.plan) - len(pending), len(pending)
+            log.info("%s: %s trials planned, %s stored, %s to run.", self.spec.name, *(f"{n:,}" for n in counts))
+            if pending:
+                images = class_mean_images(self.dataset, self.kind.training_rows)
+                opening.write_class_images(folder, self.dataset.classes, images)
+                self._execute(pending, folder, backends(self.spec.resources), check_lock)
+            check_lock()
+            upkeep.compact(folder, self.kind.tables)
+            pa.default_memory_pool().release_unused()  # or the report's memory comes on top of the writer's
+            yield Stored(folder)
+
+    def _execute(
+        self, pending: Sequence[Trial], folder: Folder, backend: Backend, check_lock: Callable[[], None]
+    ) -> None:
+        shelf, resources = Shelf(folder, self.kind.tables), self.spec.resources
+
+        def commit(pieces: Mapping[str, list[pa.Table]]) -> None:
+            check_lock()
+            shelf.commit(pieces)
+
+        with limited_threads(resources.cpus), Writer(commit) as writer:
+            for wave in self.kind.prepare(pending, Parts(backend, folder / _PARTS)):
+                Scheduler(backend, _queues(wave), writer.add, resources.time_limit).run("Trials")
+                wave.clear()
+
+
+def _queues(wave: Wave) -> list[Queue]:
+    queues = []
+    for runner, trials in wave:
+        alike: dict[tuple[str, bool], list[Trial]] = {}
+        for trial in trials:
+            alike.setdefault((trial.config.key, trial.order_source == "all"), []).append(trial)
+        task = TrialTask(runner)
+        queues += [Queue(task, each) for each in alike.values()]
+    return queues
+
+
+@contextmanager
+def _writable(folder: Folder) -> Iterator[Callable[[], None]]:
+    with folder.explaining_errors(InputError):
+        folder.create()
+        with locked(folder) as check_lock, folder.explaining_errors(RunError, _SAFE):
+            yield check_lock

@@ -1,0 +1,1 @@
+"""From a dataset's rows to the numbers that learners see: extraction, and then the fitted steps."""

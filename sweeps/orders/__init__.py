@@ -1,0 +1,1 @@
+"""Orders as data: schedules, and the sources that they come from."""
