@@ -14,11 +14,12 @@ import sweeps
 from benchmarks.command import run_sweep
 from benchmarks.harness import Measurement
 from sweeps.driver.sweep import Sweep
-from sweeps.execution.cached_map import Parts
+from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.environment import environment, loopback_variables
 from sweeps.execution.serial import SerialBackend
+from sweeps.kinds.base import Runner
 from sweeps.spec.loading import load_spec
-from sweeps.store.trial import Runner, Trial
+from sweeps.store.trial import Trial
 
 _SPEC = """
 kind = "sample-order"
@@ -38,7 +39,9 @@ def measure() -> Iterator[Measurement]:
         folder = Path(name)
         (spec := folder / "spec.toml").write_text(_SPEC)
         sweep = Sweep(load_spec(spec, [f"orders.count={_N_TRIALS}"]))
-        [[(runner, trials)]] = sweep.kind.prepare(sweep.plan, Parts(SerialBackend()))
+        [[(runner, trials)]] = sweep.kind.prepare(
+            sweep.plan, CachedMap(lambda _: SerialBackend(), sweep.spec.resources)
+        )
         runner.run(trials[0])  # compiles, for all sides
         with ray.init("local", num_cpus=2, include_dashboard=False, logging_level="ERROR", log_to_driver=False) as head:
             # All three are timed as calls on this connection, with their imports done and the workers warm.

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from learners.arrays import Floats, Ints
 from learners.model import Model, check_magnitude
+from learners.sklearn_private import validate_parameters
 
 
 class IncrementalClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -32,7 +33,7 @@ class IncrementalClassifier(ClassifierMixin, BaseEstimator, ABC):
 
         `classes` is never needed. If given, it must cover `y`; declaring a class does not teach it.
         """
-        self._validate_params()
+        validate_parameters(self)
         first = not self.__sklearn_is_fitted__()
         rows, labels = validate_data(self, X, y, reset=first, dtype=np.float64)
         check_magnitude(rows)

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from learners.arrays import Floats, Ints, dot, kernel, widened
 from learners.base import IncrementalClassifier
 from learners.census import Arrivals, Spread
 from learners.model import LARGEST_FEATURE, Model, Rule
+from learners.sklearn_private import Interval, StrOptions
 
 
 class OnlineLogisticRegression(IncrementalClassifier):

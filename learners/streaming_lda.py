@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.linalg.blas import dsyrk
-from sklearn.utils._param_validation import Interval
 
 from learners.arrays import Floats, Ints
 from learners.base import IncrementalClassifier
 from learners.census import Arrivals, Spread
 from learners.model import Model, Rule
+from learners.sklearn_private import Interval
 
 # A ridge below this share of the scatter would drown in its rounding errors, and is raised to it.
 RIDGE_FLOOR = 1e-12

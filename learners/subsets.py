@@ -18,6 +18,7 @@ from scipy.special import expit
 from learners.arrays import Floats, Ints
 from learners.model import Model, check_magnitude
 from learners.nearest_mean import MeanModel, NearestClassMean
+from learners.sklearn_private import validate_parameters
 from learners.streaming_lda import ScatterModel, StreamingLDA
 
 GROUP_FOLDS = 5
@@ -88,7 +89,7 @@ class _ClassStatistics:
 
     def __init__(self, estimator: Any, X: Floats, y: Ints, n_classes: int) -> None:
         _check_order_free(estimator)
-        estimator._validate_params()
+        validate_parameters(estimator)
         by_class = _split_by_class(X, y, n_classes)
         whole = MeanModel(n_classes, X.shape[1])
         whole.learn(np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.int64), np.arange(len(y)))

@@ -1,7 +1,7 @@
 """The errors that reach a user as one message instead of a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class InputError(ValueError):
@@ -27,3 +27,9 @@ def did_you_mean(word: str, choices: Iterable[str], most_listed: int = 25) -> st
         return f"Did you mean {by_folded[near[0]]!r}?"
     names = list(by_folded.values())
     return f"Choose from: {', '.join(names[:most_listed])}{', ...' if len(names) > most_listed else ''}."
+
+
+def refuse_repeats(values: Sequence[object], key: str) -> None:
+    for position, value in enumerate(values):
+        if value in values[:position]:
+            raise InputError(f"{key}: entry {position} is the same as entry {values.index(value)}, counting from 0.")

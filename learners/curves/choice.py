@@ -9,6 +9,7 @@ from learners.curves.subspace import SubspaceStream
 from learners.curves.workload import Workload
 from learners.logistic import OnlineLogisticRegression
 from learners.nearest_mean import NearestClassMean
+from learners.sklearn_private import validate_parameters
 from learners.streaming_lda import StreamingLDA
 from learners.subspace.estimator import IncrementalLDAaPCA
 
@@ -31,7 +32,7 @@ def tuned_stream(estimator: Any, workload: Workload, samples_per_score: float) -
     dense = DENSE_STREAMS.get(type(estimator))
     if dense is None:
         return None
-    estimator._validate_params()
+    validate_parameters(estimator)
     model = estimator._new_model(workload.n_classes, workload.X_train.shape[1])
     view = workload.raw if dense is SoftmaxStream else workload.centred
     if samples_per_score <= _break_even_gap(dense, workload) and _updates_are_accurate(estimator, workload):

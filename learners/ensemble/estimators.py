@@ -16,7 +16,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.svm import SVC
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import HasMethods, Interval, InvalidParameterError, StrOptions
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -25,6 +24,7 @@ from learners.ensemble.growth import best_prefix, held_out, validation_rows
 from learners.ensemble.members import Member, compact
 from learners.ensemble.training import Trainer
 from learners.ensemble.voting import Tally
+from learners.sklearn_private import HasMethods, Interval, InvalidParameterError, StrOptions, validate_parameters
 
 
 class StagedEnsemble(ClassifierMixin, BaseEstimator):
@@ -85,7 +85,7 @@ class StagedEnsemble(ClassifierMixin, BaseEstimator):
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn one stage. `classes` is never needed. If given, it must cover `y`, and teaches nothing."""
-        self._validate_params()
+        validate_parameters(self)
         first_stage = not self.__sklearn_is_fitted__()
         X, y = validate_data(self, X, y, dtype=np.float64, order="C", reset=first_stage)
         check_classification_targets(y)
@@ -129,9 +129,7 @@ class StagedEnsemble(ClassifierMixin, BaseEstimator):
 
     def _validate_params(self) -> None:
         super()._validate_params()
-        base = base_estimator(self)
-        if hasattr(base, "_parameter_constraints"):
-            base._validate_params()
+        validate_parameters(base_estimator(self))
 
     def _gamma_for(self, X: np.ndarray, codes: np.ndarray, first_stage: bool) -> float | None:
         """The default SVM's gamma, or None if this stage trains none. The first stage that does fixes "scale"."""

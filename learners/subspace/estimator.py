@@ -8,12 +8,12 @@ from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from learners.arrays import Floats, Ints, widened
 from learners.base import IncrementalClassifier
 from learners.census import Arrivals, Spread
 from learners.model import Rule
+from learners.sklearn_private import Interval, StrOptions
 from learners.streaming_lda import RIDGE_FLOOR, RIDGES, DiscriminantModel
 from learners.subspace.eigen import SCRATCH_ROWS
 from learners.subspace.kernels import Discriminants, Subspace, learn_rows

@@ -1,15 +1,15 @@
 """Whether bounds tell class orders apart at all."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sweeps.analysis.statistics import TIE
+from sweeps.common.arrays import Floats
 
 _WIDE_TIE = 0.5  # of all pairs
 _NARROW_RANGE = 0.1  # of the worst order's total
 
 
-def tie_warning(pair_errors: NDArray[np.float64], best_total: float, worst_total: float) -> str | None:
+def tie_warning(pair_errors: Floats, best_total: float, worst_total: float) -> str | None:
     """A sentence, if the bounds tie so widely that the order means little."""
     if worst_total - best_total <= TIE:
         return "The easiest and the hardest order tie in their bounds, so the order means little."

@@ -1,6 +1,5 @@
 """From a dataset straight to a recommended class order, in this process."""
 
-import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +11,15 @@ from bounds.small import small_subset_errors
 from sweeps.analysis.ties import tie_warning
 from sweeps.data import load_dataset, split_rows
 from sweeps.errors import InputError
-from sweeps.execution.cached_map import Parts
+from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.serial import SerialBackend
 from sweeps.features.extraction import extract_features
-from sweeps.kinds.base import describe_features
+from sweeps.features.setting import FeatureSetting
 from sweeps.orders.finder import Finder, first_step, method_name, task_sizes
 from sweeps.orders.neighbours import Points, check_points, lattices, neighbour_tables
-from sweeps.spec.model import Spec
+from sweeps.orders.schedule import Schedule
+from sweeps.spec.kinds import applies
+from sweeps.spec.model import ResourceSpec, Spec
 
 _PAIRS_SHOWN = 5
 
@@ -51,24 +52,26 @@ def advise(spec: Spec, k: int | None, initial_classes: int | None, increment: in
         )
     if k is None and len(spec.bounds.k) > 1:
         raise InputError("bounds.k has several values. Choose one with --k.")
-    k, steps = k or spec.bounds.k[0], spec.orders if spec.kind == "class-order" else spec.bounds
+    k, steps = k or spec.bounds.k[0], spec.orders if applies("orders.increment", spec.kind) else spec.bounds
     dataset = load_dataset(spec.data)
     classes, increment = dataset.classes, increment or steps.increment
     n_initial = first_step(initial_classes or steps.initial_classes, increment, len(classes), "--initial-classes")
     rows = split_rows(dataset, spec.data, spec.seed).train
     check_points(dataset, rows, spec.bounds.model_copy(update={"k": [k]}))
-    extracted = extract_features(dataset, settings[0][1])
-    extracted.check(len(rows))
+    setting = FeatureSetting.of(dataset, settings[0][1])
+    setting.check(len(rows))
 
-    parts, points = Parts(SerialBackend()), Points.of("", dataset, extracted, rows, spec.bounds, spec.seed)
-    [table] = neighbour_tables(parts, [points], k, spec.bounds.block_rows)
-    finder = Finder(lattices(parts, [(points, table, k)])[0].lower() if len(classes) <= MAX_CLASSES else None, table, k)
-    best, worst = (finder.extreme(n_initial, increment, worst=worst) for worst in (False, True))
+    cached_map = CachedMap(lambda _resources: SerialBackend(), ResourceSpec())
+    X, _ = extract_features(dataset, setting, cached_map).fit_transform(rows, rows[:0])
+    points = Points.of("", dataset, rows, X, spec.bounds.metric).sample(spec.bounds.max_rows, spec.seed)
+    [table] = neighbour_tables(cached_map, [points], k, spec.bounds.block_rows)
+    finder = Finder(lattices(cached_map, [(table, k)])[0] if len(classes) <= MAX_CLASSES else None, table, k)
+    [best], [worst] = finder.find("optimal", n_initial, increment), finder.find("worst", n_initial, increment)
     pairs, errors = small_subset_errors(table, k, 2)
 
     def tasks(curriculum: Curriculum) -> list[list[str]]:
-        ends = itertools.accumulate(task_sizes(len(classes), n_initial, increment), initial=0)
-        return [[classes[index] for index in curriculum.order[start:end]] for start, end in itertools.pairwise(ends)]
+        schedule = Schedule.cut(curriculum.order, task_sizes(len(classes), n_initial, increment))
+        return [[classes[index] for index in step] for step in schedule.steps]
 
     order = [classes[index] for index in best.order]
     numbers, holds = _as_numbers(order)
@@ -76,7 +79,7 @@ def advise(spec: Spec, k: int | None, initial_classes: int | None, increment: in
         order=order,
         tasks=tasks(best),
         total=best.total,
-        method=method_name(best, worst=False),
+        method=method_name("optimal", best),
         proven=best.proven,
         hardest_order=[classes[index] for index in worst.order],
         hardest_tasks=tasks(worst),
@@ -92,7 +95,7 @@ def advise(spec: Spec, k: int | None, initial_classes: int | None, increment: in
             *dataset.notes,
             f"Bounds are estimated by leave-one-out {k}-NN ({points.metric}) on {len(points.y):,} of "
             f"{len(dataset.y):,} rows in {len(classes)} classes.",
-            f"Features: {describe_features(extracted)}. Change them with --set, as in features.scale=none.",
+            f"Features: {setting.describe()}. Change them with --set, as in features.scale=none.",
         ],
         warnings=[*dataset.warnings, *filter(None, [tie_warning(errors, best.total, worst.total)])],
     )

@@ -1,7 +1,6 @@
 """What `--dry-run` prints: how the data was read, and how much work and space the sweep needs."""
 
 from sweeps.driver.sweep import Sweep
-from sweeps.kinds.base import describe_features
 from sweeps.store import manifest
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
@@ -25,7 +24,7 @@ def describe(sweep: Sweep, folder: Folder) -> list[str]:
         f"Data: {facts.name}, {facts.n_rows:,} rows, {facts.n_features:,} features, {len(facts.class_counts)} classes",
         f"Classes: {counts}",
         *facts.notes,
-        *(f"Features{name and ' ' + name}: {describe_features(each)}" for name, each in sweep.kind.settings),
+        *(f"Features{each.name and ' ' + each.name}: {each.describe()}" for each in sweep.kind.settings),
         *sweep.kind.describe(plan),
         f"Plan: {len(plan):,} trials of {len(sweep.manifest.configs):,} configurations; {n_stored:,} already stored",
         f"Results: about {n_rows + len(plan):,} rows and {max(megabytes, 0.1):,.1f} MB, in {folder.location}",

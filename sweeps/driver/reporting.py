@@ -1,18 +1,15 @@
 """From stored trials to their kind's analysis and the report."""
 
-import pkgutil
-
 from sweeps.analysis.summary import Summary
 from sweeps.reports.saved import read_summary
-from sweeps.spec.kinds import KINDS
 from sweeps.store.reader import Stored
 
 
 def rebuild_report(stored: Stored) -> Summary:
+    from sweeps.analysis.questions import analyse  # these two load Matplotlib
     from sweeps.reports.build import write_report
 
-    kind = pkgutil.resolve_name(KINDS[stored.manifest.kind].path)
-    return write_report(stored, pkgutil.resolve_name(kind.analysis)(stored))
+    return write_report(stored, analyse(stored))
 
 
 def current_summary(stored: Stored) -> Summary:

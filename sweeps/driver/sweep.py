@@ -1,23 +1,23 @@
 """One sweep: checked, planned, and run until all its trials are stored."""
 
 import logging
-import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
 
 from sweeps.data import Dataset, load_dataset
+from sweeps.driver.describing import new_manifest
+from sweeps.driver.trial_task import TrialTask
 from sweeps.errors import InputError, MissingFileError, RunError
-from sweeps.execution.cached_map import Parts
+from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.environment import in_job_upload
 from sweeps.execution.options import Backends
-from sweeps.execution.scheduler import Backend, Queue, Scheduler
+from sweeps.execution.scheduler import Queue, Scheduler
 from sweeps.execution.threads import limited_threads
 from sweeps.features.extraction import class_mean_images
-from sweeps.kinds.base import Kind, Wave, refuse_large_plan
+from sweeps.kinds.base import TrialGroup, grouped, kind_named, refuse_large_plan
 from sweeps.reports.saved import claim_files
-from sweeps.spec.kinds import KINDS
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store import opening, upkeep
 from sweeps.store.batches import Shelf
@@ -25,11 +25,10 @@ from sweeps.store.folder import Folder
 from sweeps.store.lock import locked
 from sweeps.store.manifest import write_manifest
 from sweeps.store.reader import Stored
-from sweeps.store.trial import Trial, TrialTask
+from sweeps.store.trial import Trial
 from sweeps.store.writer import Writer
 
 log = logging.getLogger(__name__)
-_PARTS = ".ordersweep-cache"
 _SAFE = " Stored trials are safe. Once that is mended, the same command resumes."
 _UPLOAD_HINT = (
     " Ray leaves whatever .gitignore or .rayignore lists out of a job's upload. Submit with "
@@ -47,14 +46,12 @@ class Sweep:
         try:
             self.dataset: Dataset = next(shared, None) or load_dataset(self.spec.data)
         except MissingFileError as error:
-            raise InputError(f"{error}{_UPLOAD_HINT * in_job_upload(loaded.folder)}") from None
+            raise InputError(f"{error}{_UPLOAD_HINT if in_job_upload(loaded.folder) else ''}") from None
         with limited_threads(1):
-            self.kind: Kind = pkgutil.resolve_name(KINDS[self.spec.kind].path)(loaded, self.dataset)
+            self.kind = kind_named(self.spec.kind)(loaded, self.dataset)
             self.plan = self.kind.plan()
-        if not self.plan:
-            raise InputError("orders.count is 0 and no other order is named, so there is nothing to run.")
         refuse_large_plan(len(self.plan))
-        self.manifest = opening.new_manifest(loaded, self.dataset, self.kind.tables, self.plan)
+        self.manifest = new_manifest(loaded, self.dataset, self.kind.tables, self.plan)
         for warning in (*self.dataset.warnings, *self.kind.warnings):
             log.warning("%s", warning)
 
@@ -85,35 +82,36 @@ class Sweep:
             if pending:
                 images = class_mean_images(self.dataset, self.kind.training_rows)
                 opening.write_class_images(folder, self.dataset.classes, images)
-                self._execute(pending, folder, backends(self.spec.resources), check_lock)
+                self._execute(pending, folder, backends, check_lock)
             check_lock()
             upkeep.compact(folder, self.kind.tables)
             pa.default_memory_pool().release_unused()  # or the report's memory comes on top of the writer's
             yield Stored(folder)
 
     def _execute(
-        self, pending: Sequence[Trial], folder: Folder, backend: Backend, check_lock: Callable[[], None]
+        self, pending: Sequence[Trial], folder: Folder, backends: Backends, check_lock: Callable[[], None]
     ) -> None:
-        shelf, resources = Shelf(folder, self.kind.tables), self.spec.resources
+        store, resources = Shelf(folder, self.kind.tables), self.spec.resources
+        backend = backends(resources)
+        # The time limit is a trial's: one block of preparatory work may take far longer.
+        unlimited = resources.model_copy(update={"time_limit": None})
+        cached_map = CachedMap(backends, unlimited, folder, self.manifest.versions)
 
-        def commit(pieces: Mapping[str, list[pa.Table]]) -> None:
+        def commit(chunks: Mapping[str, list[pa.Table]]) -> None:
             check_lock()
-            shelf.commit(pieces)
+            store.commit(chunks)
 
         with limited_threads(resources.cpus), Writer(commit) as writer:
-            for wave in self.kind.prepare(pending, Parts(backend, folder / _PARTS)):
-                Scheduler(backend, _queues(wave), writer.add, resources.time_limit).run("Trials")
-                wave.clear()
+            for groups in self.kind.prepare(pending, cached_map):
+                Scheduler(backend, _queues(groups), writer.add, resources.time_limit).run("Trials")
+                groups.clear()
 
 
-def _queues(wave: Wave) -> list[Queue]:
+def _queues(groups: Sequence[TrialGroup]) -> list[Queue]:
     queues = []
-    for runner, trials in wave:
-        alike: dict[tuple[str, bool], list[Trial]] = {}
-        for trial in trials:
-            alike.setdefault((trial.config.key, trial.order_source == "all"), []).append(trial)
+    for runner, trials in groups:
         task = TrialTask(runner)
-        queues += [Queue(task, each) for each in alike.values()]
+        queues += [Queue(task, alike) for alike in grouped(trials, lambda trial: trial.config.key).values()]
     return queues
 
 

@@ -1,4 +1,4 @@
-"""Work that trials depend on, such as blocks of a neighbour table: fanned out like trials, and as safely kept."""
+"""Work that trials depend on, such as blocks of a neighbour table: fanned out like trials, and computed once."""
 
 import io
 import zipfile
@@ -11,71 +11,103 @@ from numpy.typing import NDArray
 
 from sweeps.common.identity import digest
 from sweeps.errors import RunError
-from sweeps.execution.scheduler import Backend, Queue, Scheduler
-from sweeps.execution.tasks import Outcome
+from sweeps.execution.options import Backends
+from sweeps.execution.scheduler import Queue, Scheduler
+from sweeps.execution.tasks import Failure, Outcome
+from sweeps.spec.model import ResourceSpec
 from sweeps.store.folder import Folder
 
 Arrays = dict[str, NDArray[Any]]
+Span = tuple[int, int]
+_CACHE = ".ordersweep-cache"
 
 
-@dataclass(frozen=True)
-class Request:
-    """`work(item)` for each item. `key` and the item, both JSON values, must determine the result."""
+def spans(count: int, size: int) -> list[Span]:
+    """The start and stop of each block of a range, as items for a map.
+
+    >>> spans(5, 2)
+    [(0, 2), (2, 4), (4, 5)]
+    """
+    return [(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def value_of(result: Arrays | Failure, title: str) -> Arrays:
+    if isinstance(result, Failure):
+        raise RunError(f"{title} failed: {result.message}")
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class MapFunction:
+    """A function from an item to arrays. Whatever it holds is sent to the workers once, for as long as it lives.
+
+    `key` and the item, both JSON values, must determine the result. Without a key, results are not stored: that suits
+    those that take longer to write and read than to compute.
+    """
 
     key: object
-    work: Callable[[Any], Arrays]
-    items: Sequence[Any]
-
-
-@dataclass(frozen=True)
-class _PartTask:
-    work: Callable[[Any], Arrays]
+    function: Callable[[Any], Arrays]
 
     def warm_up(self, item: tuple[str, Any]) -> None:
         pass
 
     def run(self, item: tuple[str, Any]) -> Arrays:
-        return self.work(item[1])
+        return self.function(item[1])
 
     def gather(self, outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
         return outcomes
 
 
-class Parts:
-    """Without a folder, nothing is kept."""
+Calls = Sequence[tuple[MapFunction, Sequence[Any]]]
 
-    def __init__(self, backend: Backend, folder: Folder | None = None) -> None:
-        self._backend, self._folder = backend, folder
 
-    def compute(self, title: str, requests: Sequence[Request]) -> list[list[Arrays]]:
-        """For each request, the result of each item."""
-        names = [[f"{digest(request.key, item)}.npz" for item in request.items] for request in requests]
-        found = self._read({name for row in names for name in row})
+@dataclass(frozen=True)
+class CachedMap:
+    """Maps functions over items, and stores each result in `folder` as it arrives. Without a folder, it stores none."""
+
+    backends: Backends
+    resources: ResourceSpec  # of an item, unless a call names others
+    folder: Folder | None = None
+    versions: object = None  # of the libraries: a result serves only under those that computed it
+
+    def compute(self, title: str, calls: Calls) -> list[list[Arrays]]:
+        """For each function, the result of each of its items. Raises RunError if any failed."""
+        return [[value_of(result, title) for result in row] for row in self.attempt(title, calls)]
+
+    def attempt(self, title: str, calls: Calls, resources: ResourceSpec | None = None) -> list[list[Arrays | Failure]]:
+        """As `compute`, but an item that fails gives its failure. That is not stored, so the next call tries again."""
+        resources = resources or self.resources
+        names = [
+            [f"{digest(self.versions, function.key or id(function), item)}.npz" for item in items]
+            for function, items in calls
+        ]
+        lasting = {name for (function, _), row in zip(calls, names, strict=True) if function.key for name in row}
+        found = self._read(lasting)
         queues, claimed = [], set(found)
-        for request, row in zip(requests, names, strict=True):
-            if missing := [(name, item) for name, item in zip(row, request.items, strict=True) if name not in claimed]:
-                queues.append(Queue(_PartTask(request.work), missing))
-                claimed.update(row)
+        for (function, items), row in zip(calls, names, strict=True):
+            if missing := {name: item for name, item in zip(row, items, strict=True) if name not in claimed}:
+                queues.append(Queue(function, list(missing.items())))
+                claimed.update(missing)
 
         def keep(outcomes: Sequence[Outcome]) -> None:
             for outcome in outcomes:
-                if outcome.failure is not None:
-                    raise RunError(f"{title} failed: {outcome.failure}")
-                found[outcome.item[0]] = outcome.value
-                if self._folder:
+                name = outcome.item[0]
+                found[name] = outcome.failure or outcome.value
+                if self.folder and name in lasting and not outcome.failure:
                     np.savez(content := io.BytesIO(), allow_pickle=False, **outcome.value)
-                    self._folder.write(outcome.item[0], content.getvalue())
+                    self.folder.write(f"{_CACHE}/{name}", content.getvalue())
 
         if queues:
-            Scheduler(self._backend, queues, keep).run(title)
+            Scheduler(self.backends(resources), queues, keep, resources.time_limit).run(title, transient=True)
         return [[found[name] for name in row] for row in names]
 
-    def _read(self, names: set[str]) -> dict[str, Arrays]:
-        found = {}
-        if self._folder:
-            for name in names & self._folder.names():
+    def _read(self, names: set[str]) -> dict[str, Arrays | Failure]:
+        found: dict[str, Arrays | Failure] = {}
+        if self.folder and names:
+            (self.folder / _CACHE).delete_drafts()
+            for name in names & (self.folder / _CACHE).names():
                 try:
-                    found[name] = dict(np.load(io.BytesIO(self._folder.read(name))))
+                    found[name] = dict(np.load(io.BytesIO(self.folder.read(f"{_CACHE}/{name}"))))
                 except (zipfile.BadZipFile, ValueError, EOFError):
-                    continue  # damaged, so computed again
+                    self.folder.quarantine(f"{_CACHE}/{name}")
         return found

@@ -13,8 +13,8 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 
 class Progress:
-    def __init__(self, title: str, total: int) -> None:
-        self._title, self._total = title, total
+    def __init__(self, title: str, total: int, transient: bool) -> None:
+        self._title, self._total, self._transient = title, total, transient
         self._console = Console(stderr=True, markup=False, highlight=False)
         self._bar: Bar | None = None
         self._start = self._shown = time.monotonic()
@@ -22,7 +22,7 @@ class Progress:
     def __enter__(self) -> Self:
         if self._console.is_interactive or self._console.is_jupyter:
             columns = TextColumn(self._title), BarColumn(), TextColumn("{task.description}")
-            self._bar = Bar(*columns, console=self._console, refresh_per_second=4)
+            self._bar = Bar(*columns, console=self._console, refresh_per_second=4, transient=self._transient)
             self._row = self._bar.add_task(f"0/{self._total:,}", total=self._total)
             self._bar.start()
         return self
@@ -34,7 +34,7 @@ class Progress:
     def update(self, n_done: int, seconds_left: Callable[[], float | None]) -> None:
         now = time.monotonic()
         finished = n_done == self._total
-        if not finished and now - self._shown < (0.2 if self._bar else _SECONDS_BETWEEN_LINES):
+        if (self._transient or not finished) and now - self._shown < (0.2 if self._bar else _SECONDS_BETWEEN_LINES):
             return
         self._shown, elapsed = now, now - self._start
         text = f"{n_done:,}/{self._total:,} in {timedelta(seconds=round(elapsed))}"

@@ -1,4 +1,4 @@
-"""Batches as Ray tasks. No other module imports Ray."""
+"""Batches as Ray tasks."""
 
 import logging
 import os
@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
 
 from sweeps.common.packages import prefer_own_packages
 from sweeps.common.uris import is_uri
@@ -25,6 +26,8 @@ from sweeps.spec.model import ResourceSpec
 with environment({"RAY_ENABLE_UV_RUN_RUNTIME_ENV": os.environ.get("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")}):
     import ray
 
+    from sweeps.execution import ray_private
+
 log = logging.getLogger(__name__)
 _SECONDS_TO_CONNECT = 10.0
 _SECONDS_BETWEEN_LOOKS = 2.0
@@ -34,8 +37,11 @@ _DEMAND_WITHOUT_WORKERS = 8  # an autoscaler grows on pending tasks
 
 @dataclass(frozen=True)
 class Cluster:
+    """A connection to Ray, which outlasts its back ends."""
+
     user_home: str | None  # set where we started the head, which has a home of its own
     nodes_used: set[str] = field(default_factory=set)
+    shared: WeakKeyDictionary[Task, Any] = field(default_factory=WeakKeyDictionary)  # each task in the object store
 
 
 @contextmanager
@@ -58,20 +64,15 @@ def connected(address: str | None, max_cpus: int | None) -> Iterator[Cluster]:
 
 def _start_head(variables: dict[str, str], max_cpus: int | None) -> None:
     log.info("Starting Ray on this machine.")
-    constants = ray._private.ray_constants  # Ray read the variable for this when it was imported
-    previous, constants.ENABLE_RAY_CLUSTER = constants.ENABLE_RAY_CLUSTER, False
     cpus = max_cpus and min(max_cpus, os.cpu_count() or 1)
-    try:
-        with environment(variables):
-            ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
-    finally:
-        constants.ENABLE_RAY_CLUSTER = previous
+    with environment(variables), ray_private.head_on_loopback():
+        ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
 
 
 def _connect(address: str) -> None:
     try:
         # Ray would knock at a closed port for many minutes.
-        found = ray._private.services.canonicalize_bootstrap_address(address) if address == "auto" else address
+        found = ray_private.running_head() if address == "auto" else address
         place = urlsplit(found if is_uri(found) else f"//{found}")
         if place.port:
             socket.create_connection((place.hostname, place.port), _SECONDS_TO_CONNECT).close()
@@ -87,10 +88,9 @@ class RayBackend:
         self._cpus, self._max_cpus, self._home = resources.cpus, max_cpus, cluster.user_home
         self._memory = int((resources.memory_gb or 0) * 2**30)
         self._demand = f"{self._cpus} CPUs" + (f" and {resources.memory_gb:g} GB" if self._memory else "")
-        self._nodes_used = cluster.nodes_used
+        self._nodes_used, self._shared = cluster.nodes_used, cluster.shared
         # The scheduler retries, not Ray: it must see each crash in order to find the trial that causes it.
         self._remote = ray.remote(num_cpus=self._cpus, memory=self._memory or None, max_retries=0)(_work)
-        self._shared: dict[int, Any] = {}
         self._in_flight: list[Any] = []
         self._slots, self._looked, self._noticed = 0, float("-inf"), time.monotonic()
         if self._home and not self._count_slots():
@@ -118,10 +118,10 @@ class RayBackend:
         return min(wanted, self._max_cpus // self._cpus) if self._max_cpus and not self._home else wanted
 
     def submit(self, task: Task, items: Sequence[Any], time_limit: float | None) -> Hashable:
-        if id(task) not in self._shared:
-            self._shared[id(task)] = ray.put(task)
+        if task not in self._shared:
+            self._shared[task] = ray.put(task)
         # In a list and as bytes, so that Ray unpacks neither before the worker has set itself up.
-        handle = self._remote.remote([self._shared[id(task)]], pickle.dumps(items), time_limit, self._cpus, self._home)
+        handle = self._remote.remote([self._shared[task]], pickle.dumps(items), time_limit, self._cpus, self._home)
         self._in_flight.append(handle)
         return handle
 
@@ -149,10 +149,10 @@ class RayBackend:
         self._nodes_used.add(node)
         return done
 
-    def release(self) -> None:
+    def cancel(self) -> None:
         for handle in self._in_flight:
             ray.cancel(handle, force=True)
-        self._in_flight, self._shared = [], {}
+        self._in_flight = []
 
 
 def _work(task: list[Any], items: bytes, time_limit: float | None, cpus: int, home: str | None) -> tuple[str, Done]:

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from sweeps.execution.progress import Progress
-from sweeps.execution.tasks import Done, Lost, Outcome, Task
+from sweeps.execution.tasks import Done, Failure, Lost, Outcome, Task
 
 _TARGET_SECONDS = 1.0  # about a hundred times the cost of a Ray task
 _CRASHES_BEFORE_FAILURE = 3
 
 
 class Backend(Protocol):
+    """Where batches run."""
+
     max_batch: int
 
     def slots(self) -> int:
@@ -22,13 +24,14 @@ class Backend(Protocol):
     def capacity(self) -> int:
         """How many batches to keep in flight now."""
 
-    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None) -> Hashable: ...
+    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None) -> Hashable:
+        """Start a batch, and return the handle under which `collect` will give its result."""
 
     def collect(self, timeout: float) -> list[tuple[Hashable, Done | Lost]]:
         """The batches that have ended, after waiting at most `timeout` seconds for one."""
 
-    def release(self) -> None:
-        """Cancel what is in flight, and forget the tasks."""
+    def cancel(self) -> None:
+        """Give up what is in flight."""
 
 
 class Queue:
@@ -70,8 +73,9 @@ class Scheduler:
         self._in_flight: dict[Hashable, _Batch] = {}
         self._n_done = 0
 
-    def run(self, title: str) -> None:
-        with Progress(title, sum(queue.size for queue in self._queues)) as progress:
+    def run(self, title: str, *, transient: bool = False) -> None:
+        """Deliver every item's outcome once. A `transient` progress display leaves no trace of a short run."""
+        with Progress(title, sum(queue.size for queue in self._queues), transient) as progress:
             try:
                 while self._fill():
                     self._collect(timeout=1.0)
@@ -80,7 +84,7 @@ class Scheduler:
                 self._collect(timeout=0.0)
                 raise
             finally:
-                self._backend.release()
+                self._backend.cancel()
 
     def _fill(self) -> bool:
         capacity = self._backend.capacity()
@@ -118,7 +122,7 @@ class Scheduler:
 
     def _give_up(self, batch: _Batch, reason: str) -> None:
         limit = f", or was ended at the time limit of {self._time_limit:g} s," if self._time_limit else ""
-        failure = f"Its process {reason}{limit} on each of {_CRASHES_BEFORE_FAILURE} attempts."
+        failure = Failure(f"Its process {reason}{limit} on each of {_CRASHES_BEFORE_FAILURE} attempts.")
         self._finish(batch.queue, Done(1, 0.0, batch.queue.task.gather([Outcome(batch.items[0], failure=failure)])))
 
     def _finish(self, queue: Queue, done: Done) -> None:

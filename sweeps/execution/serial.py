@@ -27,5 +27,5 @@ class SerialBackend:
         ended, self._ended = self._ended, []
         return ended
 
-    def release(self) -> None:
+    def cancel(self) -> None:
         self._ended = []

@@ -17,21 +17,33 @@ _SECONDS_BEFORE_KILL = 3.0
 
 
 @dataclass(frozen=True)
+class Failure:
+    """Why an item gave no value."""
+
+    message: str
+
+
+@dataclass(frozen=True)
 class Outcome:
+    """What became of one item."""
+
     item: Any
     value: Any = None
-    failure: str | None = None
+    failure: Failure | None = None
     seconds: float = 0.0
 
 
 class Task(Protocol):
-    """Shared once with each worker, which keeps it between batches."""
+    """What is done with each item. It is sent to the workers once, for as long as the driver holds it."""
 
-    def warm_up(self, item: Any) -> None: ...
+    def warm_up(self, item: Any) -> None:
+        """Compile or load code, so that this counts towards no item's time."""
 
-    def run(self, item: Any) -> Any: ...
+    def run(self, item: Any) -> Any:
+        """The item's value. An exception fails this item alone."""
 
-    def gather(self, outcomes: Sequence[Outcome]) -> Any: ...
+    def gather(self, outcomes: Sequence[Outcome]) -> Any:
+        """What the driver is sent of a batch."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +80,7 @@ def run_batch(task: Task, items: Sequence[Any], time_limit: float | None, *, own
             with _limited(time_limit, own_process):
                 value = task.run(item)
         except failures as error:
-            failure = f"{type(error).__name__}: {error}"[:2000].encode(errors="replace").decode()
+            failure = Failure(f"{type(error).__name__}: {error}"[:2000].encode(errors="replace").decode())
         outcomes.append(Outcome(item, value, failure, time.perf_counter() - start))
         if (seconds := seconds + outcomes[-1].seconds) > _BATCH_SECONDS:
             break

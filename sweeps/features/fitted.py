@@ -14,41 +14,24 @@ _COPY_VALUES = 1 << 18
 class Extracted:
     """The features of all rows, before anything is fitted. Nothing here writes to its arrays."""
 
-    settings: dict[str, Any]
+    steps: dict[str, Any]
     numbers: np.ndarray
     categories: np.ndarray
     divisor: float = 1.0
-
-    @property
-    def n_features(self) -> int:
-        """The width of the result, if the training rows hold every category."""
-        return self.settings.get("pca") or self._widest()
-
-    def check(self, n_train: int) -> None:
-        """Refuse settings that cannot be fitted on this many rows."""
-        self._check_components(n_train, self._widest())
 
     def fit_transform(self, train_rows: np.ndarray, test_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Finite float64 features of both sets of rows, with all that is fitted taken from the training rows."""
         train_rows, test_rows = np.asarray(train_rows, np.int64), np.asarray(test_rows, np.int64)
         levels = [np.unique(codes[train_rows]) for codes in self.categories.T]
         train, test = self._gather(train_rows, levels), self._gather(test_rows, levels)
-        self._check_components(*train.shape)
+        check_components(self.steps, *train.shape)
         numbers = np.s_[:, : self.numbers.shape[1]]  # one-hot columns stay 0 and 1: scaling would inflate rare ones
         _impute(train[numbers], test[numbers])
-        if self.settings["scale"] != "none":
-            _scale(train[numbers], test[numbers], self.settings["scale"])
-        if "pca" in self.settings:
-            return _project(train, test, self.settings["pca"])
+        if self.steps["scale"] != "none":
+            _scale(train[numbers], test[numbers], self.steps["scale"])
+        if "pca" in self.steps:
+            return _project(train, test, self.steps["pca"])
         return train, test
-
-    def _widest(self) -> int:
-        return self.numbers.shape[1] + sum(len(np.unique(codes)) for codes in self.categories.T)
-
-    def _check_components(self, n_train: int, n_features: int) -> None:
-        for most, what in ((n_features, "features"), (n_train, "training rows")):
-            if self.settings.get("pca", 0) > most:
-                raise InputError(f"features.pca is {self.settings['pca']}, but there are only {most:,} {what}.")
 
     def _gather(self, rows: np.ndarray, levels: list[np.ndarray]) -> np.ndarray:
         """The rows' numbers, then their one-hot columns: all zero for a category that training lacks."""
@@ -62,6 +45,12 @@ class Extracted:
             matrix[:, width : width + len(known)] = codes[rows, None] == known
             width += len(known)
         return matrix
+
+
+def check_components(steps: dict[str, Any], n_train: int, n_features: int) -> None:
+    for most, what in ((n_features, "features"), (n_train, "training rows")):
+        if steps.get("pca", 0) > most:
+            raise InputError(f"features.pca is {steps['pca']}, but there are only {most:,} {what}.")
 
 
 def _impute(train: np.ndarray, test: np.ndarray) -> None:

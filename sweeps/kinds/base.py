@@ -1,86 +1,104 @@
-"""What a kind must provide."""
+"""What a kind must provide, and how one is found by its name."""
 
+import importlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import ClassVar
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from learners.streaming_lda import MOST_FEATURES, StreamingLDA
+from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
 from sweeps.data import Dataset
 from sweeps.errors import InputError
-from sweeps.execution.cached_map import Parts
-from sweeps.features.extraction import extract_features
-from sweeps.features.fitted import Extracted
+from sweeps.execution.cached_map import CachedMap
+from sweeps.features.setting import FeatureSetting
 from sweeps.spec.loading import LoadedSpec
-from sweeps.store.trial import Config, Runner, Trial
-from sweeps.training.learner import Model
-from sweeps.training.resolving import resolve_models
+from sweeps.store.trial import Config, Rows, Trial
+from sweeps.training.resolving import resolve_learners
 
 MAX_TRIALS = 2_000_000
-Wave = list[tuple[Runner, Sequence[Trial]]]
+T = TypeVar("T", bound=Trial)
+K = TypeVar("K", bound=Hashable)
 
 
-class Kind(ABC):
-    """Constructing one checks all that can be checked, and starts nothing."""
+class Runner(ABC, Generic[T]):
+    """Holds the arrays that many trials share, and runs one trial on a worker."""
+
+    def warm_up(self, trial: T) -> None:
+        """Compile or load code, so that this counts towards no trial's time."""
+
+    @abstractmethod
+    def run(self, trial: T) -> Rows:
+        """The trial's rows. An exception fails this trial alone."""
+
+
+TrialGroup = tuple[Runner[Any], Sequence[Trial]]
+
+
+class Kind(ABC, Generic[T]):
+    """A kind of experiment.
+
+    Constructing one checks all that can be checked, and starts nothing. `plan` is then called once, in a dry run too.
+    `prepare` is called only if some of the plan is not stored yet.
+    """
 
     version: ClassVar[int]  # raise it when a change alters the rows, so that stored trials run again
-    tables: ClassVar[tuple[str, ...]]  # names in sweeps.tables.SCHEMAS, besides `trials`
-    analysis: ClassVar[str]  # where `analyse(stored) -> Analysis` is, imported only once there are results
-    training_rows: NDArray[np.int64]  # those that the class mean images show
+    tables: ClassVar[tuple[str, ...]]  # besides `trials`; they decide which questions the analysis answers
+    training_rows: Ints  # those that the features are fitted on, and that the class mean images show
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
         self.spec, self.dataset, self.n_classes = loaded.spec, dataset, len(dataset.classes)
-        self.models: list[Model] = resolve_models(self.spec.learners, loaded.folder)
+        self.learners = resolve_learners(self.spec.learners, loaded.folder)
+        self.settings = [FeatureSetting.of(dataset, each, name) for name, each in self.spec.features.settings()]
+        if len({digest(setting.steps) for setting in self.settings}) < len(self.settings):
+            raise InputError("features.grid holds two settings that give the same features. Drop one.")
         self.warnings: list[str] = []
 
     @abstractmethod
-    def plan(self) -> list[Trial]: ...
+    def plan(self) -> list[T]:
+        """Every trial, with an id that digests all that affects its rows. This computes no feature and no order."""
 
     @abstractmethod
-    def prepare(self, pending: Sequence[Trial], parts: Parts) -> Iterator[Wave]:
-        """Compute what the trials depend on. Each wave runs, and is let go, before the next is asked for."""
+    def prepare(self, pending: Sequence[T], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
+        """Compute what the trials depend on. Each list of groups runs, and is let go, before the next is asked for."""
 
     @abstractmethod
-    def count_rows(self, trial: Trial) -> int:
+    def count_rows(self, trial: T) -> int:
         """About how many rows the trial stores, over all tables."""
 
-    def describe(self, plan: Sequence[Trial]) -> list[str]:
+    def describe(self, plan: Sequence[T]) -> list[str]:
         """What else a dry run should say."""
         return []
 
-    @cached_property
-    def settings(self) -> list[tuple[str, Extracted]]:
-        """Each feature setting's name, and the part of its features that needs no fitting."""
-        settings = [(name, extract_features(self.dataset, setting)) for name, setting in self.spec.features.settings()]
-        if len({digest(extracted.settings) for _, extracted in settings}) < len(settings):
-            raise InputError("features.grid holds two settings that give the same features. Drop one.")
-        return settings
-
     def check_features(self) -> None:
         """Refuse feature settings that the training rows cannot fit, or that a learner cannot take."""
-        scatters = [model.name for model in self.models if isinstance(model.prototype, StreamingLDA)]
-        for _, extracted in self.settings:
-            extracted.check(len(self.training_rows))
-            if scatters and extracted.n_features > MOST_FEATURES:
-                raise InputError(
-                    f"{scatters[0]} takes at most {MOST_FEATURES:,} features, and there are "
-                    f"{extracted.n_features:,}. Set features.pca, or use ilda-apca."
-                )
+        for setting in self.settings:
+            setting.check(len(self.training_rows))
+            for learner in self.learners:
+                if (most := learner.capabilities.most_features) and setting.n_features > most:
+                    raise InputError(
+                        f"{learner.name} takes at most {most:,} features, and there are {setting.n_features:,}. "
+                        "Set features.pca, or use ilda-apca."
+                    )
 
     def data_key(self, setting: int, *rows: object) -> str:
         """A digest of the data, a feature setting, and whatever chooses the rows."""
-        features = self.settings[setting][1].settings
+        features = self.settings[setting].identity
         return digest(self.version, self.spec.kind, self.dataset.fingerprint, self.spec.seed, features, rows)
 
-    def config(self, name: str, setting: int, key: str, learner: str, params: str, model: int = 0) -> Config:
-        setting_name, extracted = self.settings[setting]
-        features = json.dumps(extracted.settings, sort_keys=True)
-        return Config(f"{name} {setting_name}".rstrip(), key, learner, params, features, setting, model)
+    def config(self, name: str, setting: int, key: str, family: str, params: str, learner: int = 0) -> Config:
+        features = json.dumps(self.settings[setting].steps, sort_keys=True)
+        return Config(f"{name} {self.settings[setting].name}".rstrip(), key, family, params, features, setting, learner)
+
+    def learner_config(self, position: int, setting: int, data_key: str) -> Config:
+        learner = self.learners[position]
+        key = digest(data_key, learner.key)
+        return self.config(learner.name, setting, key, learner.family, learner.params, position)
+
+
+def kind_named(name: str) -> type[Kind[Any]]:
+    """`KIND` in the module or folder of that name, with underscores for its hyphens."""
+    return importlib.import_module(f"{__package__}.{name.replace('-', '_')}").KIND
 
 
 def refuse_large_plan(n_trials: int) -> None:
@@ -88,13 +106,12 @@ def refuse_large_plan(n_trials: int) -> None:
         raise InputError(f"This spec plans {n_trials:,} trials; the limit is {MAX_TRIALS:,}. Split it into several.")
 
 
-def by_setting(trials: Sequence[Trial]) -> dict[int, list[Trial]]:
-    groups: dict[int, list[Trial]] = {}
+def grouped(trials: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
     for trial in trials:
-        groups.setdefault(trial.config.setting, []).append(trial)
+        groups.setdefault(key(trial), []).append(trial)
     return groups
 
 
-def describe_features(extracted: Extracted) -> str:
-    steps = ", ".join(f"{key} = {value}" for key, value in extracted.settings.items())
-    return f"{steps}; {extracted.n_features:,} numbers a row"
+def by_setting(trials: Iterable[T]) -> dict[int, list[T]]:
+    return grouped(trials, lambda trial: trial.config.setting_index)

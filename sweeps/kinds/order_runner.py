@@ -1,57 +1,97 @@
-"""What a worker holds for the trials of one feature setting."""
+"""Runs one schedule: as it is, as its shuffled control, or with early stopping."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from learners.curves import ScoredStream, Workload
-from sweeps.common.identity import learner_seed
-from sweeps.store.trial import Trial
-from sweeps.training.learner import Model
-from sweeps.training.scoring import Scores, teach
-from sweeps.training.sequence import Ints, Lesson, by_margin, scoring_points, shuffled_rows
+from sweeps.common.arrays import Floats, Ints
+from sweeps.common.identity import learner_seed, random_stream
+from sweeps.kinds.base import Runner
+from sweeps.orders.schedule import Schedule
+from sweeps.spec.model import EarlyStopSpec
+from sweeps.store.trial import Columns, Rows, Trial
+from sweeps.training.early_stop import shortened
+from sweeps.training.learner import Learner
+from sweeps.training.scoring import Hits, curve_rows, teach
+from sweeps.training.sequence import TrainingSequence, scoring_points
 from sweeps.training.streams import open_stream
 
 
+@dataclass(frozen=True, slots=True)
+class ScheduledTrial(Trial):
+    """A trial whose order is resolved."""
+
+    schedule: Schedule
+    tables: Mapping[str, Columns]  # from its order's source
+
+
 @dataclass
-class CurveRunner:
-    X_train: NDArray[np.float64]
-    y_train: Ints
-    X_test: NDArray[np.float64]
-    y_test: Ints
+class OrderRunner(Runner[ScheduledTrial]):
+    """What a worker holds for the trials of one feature setting."""
+
+    data: Workload
     classes: Sequence[str]
-    models: Sequence[Model]
+    learners: Sequence[Learner]
     seed: int
     every: int | str
-    margins: NDArray[np.float64] | None = None
+    has_tasks: bool  # the steps are tasks, and the metrics count taught classes only
+    margins: Floats | None = None
+    early_stop: tuple[EarlyStopSpec, Ints] | None = None  # with the held-out positions among the training rows
     _warm: set[int] = field(default_factory=set)
 
+    def warm_up(self, trial: ScheduledTrial) -> None:
+        position, labels = trial.config.learner_index, self.data.y_train
+        if position not in self._warm and self.learners[position].capabilities.compiled:
+            self._warm.add(position)
+            rows = np.unique(labels, return_index=True)[1][:3]
+            gap = len(labels) if isinstance(self.every, str) else self.every
+            self._stream(trial, self.data, gap).advance(rows, np.arange(1, len(rows) + 1))
+
+    def run(self, trial: ScheduledTrial) -> Rows:
+        schedule, variant = trial.schedule, trial.config.variant
+        sequence = schedule.sequence(self.data.y_train, self.seed, self.margins)
+        if variant == "early-stop":
+            sequence = self._stopped_early(trial, sequence)
+        hits = self._control(trial, sequence) if variant == "shuffled" else self._teach(trial, sequence, self.every)
+        rows = curve_rows(hits, sequence, self.data, self.classes, schedule.step_of_unit() if self.has_tasks else None)
+        if self.has_tasks:
+            rows.trial |= {"class_order": [self.classes[unit] for unit in schedule.units], "task_sizes": schedule.sizes}
+        if variant is None:
+            rows.tables |= trial.tables
+        return rows
+
+    def _stream(self, trial: Trial, data: Workload, samples_per_score: float) -> ScoredStream:
+        learner, seed = self.learners[trial.config.learner_index], learner_seed(self.seed, trial.repeat)
+        return open_stream(learner, learner.build(seed), data, seed=seed, samples_per_score=samples_per_score)
+
+    def _teach(self, trial: Trial, sequence: TrainingSequence, every: int | str) -> Hits:
+        points = scoring_points(sequence.step_ends, every, self.learners[trial.config.learner_index].batch_size)
+        return teach(self._stream(trial, self.data, len(sequence.rows) / len(points)), sequence, points)
+
     @cached_property
-    def data(self) -> Workload:
-        return Workload(self.X_train, self.y_train, self.X_test, self.y_test, len(self.classes))
+    def _validation(self) -> Workload:
+        assert self.early_stop is not None
+        X, y, held = self.data.X_train, self.data.y_train, self.early_stop[1]
+        return Workload(X, y, X[held], y[held], len(self.classes))
 
-    def warm_up(self, trial: Trial) -> None:
-        if trial.config.model not in self._warm and self.models[trial.config.model].way == "tuned":
-            self._warm.add(trial.config.model)
-            rows = np.unique(self.y_train, return_index=True)[1][:3]
-            gap = len(self.y_train) if isinstance(self.every, str) else self.every
-            self.stream(trial, self.data, gap).advance(rows, np.arange(1, len(rows) + 1))
+    def _stopped_early(self, trial: ScheduledTrial, sequence: TrainingSequence) -> TrainingSequence:
+        assert self.early_stop is not None
+        spec, held_out = self.early_stop
+        kept = ~np.isin(sequence.rows, held_out)
+        offered = TrainingSequence(sequence.rows[kept], kept.cumsum()[sequence.step_ends - 1])
+        judge = self._stream(trial, self._validation, samples_per_score=1)
+        return shortened(judge, offered, self.data.y_train, spec.patience, by_class=trial.schedule.within_step.by_class)
 
-    def rows(self, order_number: int, rule: str) -> Ints:
-        """All training rows, shuffled, and then sorted by margin if the rule asks for that."""
-        rows = shuffled_rows(len(self.y_train), self.seed, order_number)
-        if "first" not in rule:
-            return rows
-        assert self.margins is not None
-        return by_margin(rows, self.y_train, self.margins, rule)
-
-    def stream(self, trial: Trial, data: Workload, samples_per_score: float) -> ScoredStream:
-        model, seed = self.models[trial.config.model], learner_seed(self.seed, trial.repeat)
-        return open_stream(model, model.build(seed), data, seed=seed, samples_per_score=samples_per_score)
-
-    def score(self, trial: Trial, lesson: Lesson, every: int | str) -> Scores:
-        points = scoring_points(lesson.step_ends, every, self.models[trial.config.model].batch_size)
-        return teach(self.stream(trial, self.data, len(lesson.rows) / len(points)), lesson, points)
+    def _control(self, trial: ScheduledTrial, sequence: TrainingSequence) -> Hits:
+        """At each step, a fresh learner that is taught the rows so far in a random order."""
+        steps = []
+        for step, end in enumerate(sequence.step_ends):
+            rows = random_stream(self.seed, "control", trial.schedule.shuffle, step).permutation(sequence.rows[:end])
+            steps.append(self._teach(trial, TrainingSequence(rows, np.array([end])), "step"))
+        by_class = np.concatenate([hits.by_class for hits in steps])
+        seconds = [hits.timings["seconds_per_sample"][-1] for hits in steps]
+        timings = {"n_samples": sequence.step_ends, "seconds_per_sample": seconds}
+        return Hits(sequence.step_ends, by_class.sum(axis=1), by_class, timings)

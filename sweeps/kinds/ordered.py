@@ -1,33 +1,39 @@
-"""Planning that both order kinds share: one split, and each learner on each feature setting."""
+"""What the kinds that teach one split in many orders share: each learner on each feature setting and each order."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
-from bounds.table import NeighbourTable, margins
+from learners.curves import Workload
 from sweeps.common.identity import digest
 from sweeps.data import Dataset, split_rows
 from sweeps.errors import InputError
-from sweeps.execution.cached_map import Parts
-from sweeps.kinds.base import Kind, refuse_large_plan
-from sweeps.kinds.order_runner import CurveRunner
-from sweeps.orders.neighbours import Points, neighbour_tables
+from sweeps.execution.cached_map import CachedMap
+from sweeps.features.extraction import extract_features
+from sweeps.kinds.base import Kind, TrialGroup, by_setting, refuse_large_plan
+from sweeps.kinds.order_runner import OrderRunner, ScheduledTrial
+from sweeps.orders.neighbours import Points, check_points
+from sweeps.orders.schedule import ROW_RULES, Schedule
+from sweeps.orders.source import OrderSource
+from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.loading import LoadedSpec
-from sweeps.store.trial import Config, Trial
-from sweeps.training.learner import unset_seeds
+from sweeps.store.trial import Columns, Config, Trial
+from sweeps.training.factory import unset_seeds
 from sweeps.training.scoring import TIMED_STRETCHES
 
 
-class Order(NamedTuple):
-    id: str
-    source: str
-    recipe: Any  # becomes `Trial.order`
-    identity: object  # JSON values: all that decides the sequence
-    start: int | None = None
+@dataclass(frozen=True, slots=True)
+class OrderTrial(Trial):
+    """A trial whose order is not resolved yet."""
+
+    source: OrderSource
 
 
-class CurveKind(Kind):
-    analysis = "sweeps.analysis.orders:analyse"
+class OrderedKind(Kind[Trial]):
+    """A subclass gives `plan`, from `trials` with its sources of orders."""
+
+    has_tasks: ClassVar[bool] = False
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
         super().__init__(loaded, dataset)
@@ -36,104 +42,95 @@ class CurveKind(Kind):
             raise InputError(f"data.test = 0 leaves no rows to score on, which the kind {spec.kind} needs.")
         if len(spec.bounds.k) > 1:
             raise InputError(f"bounds.k takes one value in the kind {spec.kind}.")
-        if any(model.tune for model in self.models):
+        if any(learner.tune for learner in self.learners):
             raise InputError("learners.tune applies to the kind stages only. Use a grid here.")
         self.split = split_rows(dataset, spec.data, spec.seed)
         self.training_rows = self.split.train
-        self.knn_settings = (spec.bounds.k[0], spec.bounds.metric)
         self.check_features()
         split_key = digest(self.split.train.tolist(), self.split.test.tolist())
         self.setting_keys = [self.data_key(setting, split_key) for setting in range(len(self.settings))]
         self.configs = [
-            self.config(model.name, setting, digest(key, model.key), model.learner, model.params, position)
-            for position, model in enumerate(self.models)
+            self.learner_config(position, setting, key)
+            for position in range(len(self.learners))
             for setting, key in enumerate(self.setting_keys)
         ]
         refuse_large_plan(
             len(self.configs) * spec.orders.count * spec.orders.repeats * max(1, len(spec.orders.initial))
         )
-        for model in self.models:
-            if spec.orders.repeats > 1 and not model.replay and not unset_seeds(model.prototype):
-                self.warnings.append(f"{model.name} has no seed left to vary, so its repeats will be equal.")
+        self.sorts_steps = bool(ROW_RULES[spec.orders.within_step].margin_sign)
+        for learner in self.learners:
+            if spec.orders.repeats > 1 and not learner.replay and not unset_seeds(learner.prototype):
+                self.warnings.append(f"{learner.name} has no seed left to vary, so its repeats will be equal.")
 
-    def trials(self, config: Config, orders: Iterable[Order], *settings: object) -> list[Trial]:
+    def check_sources(self, sources: Sequence[OrderSource]) -> None:
+        if not sources and not self.spec.orders.exhaustive:
+            raise InputError("orders.count is 0 and no other order is named, so there is nothing to run.")
+        if self.sorts_steps or any(source.uses_neighbours for source in sources):
+            check_points(self.dataset, self.split.train, self.spec.bounds)
+
+    def trials(self, config: Config, sources: Iterable[OrderSource], *settings: object) -> Iterator[OrderTrial]:
         """`settings` are whatever else affects the rows of all these trials."""
-        shared = digest(config.key, settings)
-        return [
-            Trial(
-                digest(shared, order.identity, repeat),
-                config,
-                order.id,
-                order.source,
-                order.recipe,
-                order.start,
-                repeat,
-            )
-            for order in orders
-            for repeat in range(self.spec.orders.repeats)
-        ]
+        shared = digest(config.key, (self.every(config), *settings))
+        for source in sources:
+            if source.suits(self.learners[config.learner_index]):
+                name = source.name if source.start is None else f"start-{source.start}/{source.name}"
+                for repeat in range(self.spec.orders.repeats):
+                    trial_id = digest(shared, source.identity, repeat)
+                    yield OrderTrial(trial_id, config, name, source.origin, source, start=source.start, repeat=repeat)
+
+    def prepare(self, pending: Sequence[Trial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
+        spec, train, test, y = self.spec, self.split.train, self.split.test, self.dataset.y
+        groups = []
+        for setting, trials in by_setting(pending).items():
+            extracted = extract_features(self.dataset, self.settings[setting], cached_map)
+            X_train, X_test = extracted.fit_transform(train, test)
+            points = Points.of(self.setting_keys[setting], self.dataset, train, X_train, spec.bounds.metric)
+            classes, features = self.dataset.classes, trials[0].config.features
+            training = TrainingSet(points, classes, features, spec.seed, spec.bounds, cached_map)
+            data = Workload(X_train, y[train], X_test, y[test], self.n_classes)
+            runner = OrderRunner(data, classes, self.learners, spec.seed, spec.scoring.every, self.has_tasks)
+            groups += self.groups(runner, training, trials)
+        yield groups
+
+    def groups(self, runner: OrderRunner, training: TrainingSet, trials: Sequence[Trial]) -> list[TrialGroup]:
+        """The pending trials of one feature setting, with their orders resolved."""
+        resolved: dict[tuple[OrderSource, int], tuple[Schedule, dict[str, Columns]]] = {}
+        scheduled = []
+        for trial in trials:
+            if isinstance(trial, OrderTrial):
+                source, learner = trial.source, self.learners[trial.config.learner_index]
+                if (key := (source, trial.config.learner_index if source.per_learner else 0)) not in resolved:
+                    resolved[key] = source.resolve(training, learner), source.tables(training, learner)
+                facts = trial.id, trial.config, trial.order_id, trial.order_source
+                scheduled.append(ScheduledTrial(*facts, *resolved[key], start=trial.start, repeat=trial.repeat))
+        if any(schedule.within_step.margin_sign for schedule, _ in resolved.values()):
+            runner.margins = training.margins
+        return [(runner, scheduled)]
 
     def every(self, config: Config) -> int | str:
         """What `scoring.every` comes to for this configuration."""
-        by_step = self.models[config.model].batch_size is None or config.variant == "shuffled"
+        by_step = self.learners[config.learner_index].batch_size is None or config.variant == "shuffled"
         return "step" if by_step else self.spec.scoring.every
 
-    def count_steps(self, trial: Trial) -> int:
-        return 1
-
-    def count_scores(self, trial: Trial) -> int:
-        every, n_rows, n_steps = self.every(trial.config), len(self.split.train), self.count_steps(trial)
+    def count_scores(self, trial: OrderTrial) -> int:
+        every, n_rows, n_steps = self.every(trial.config), len(self.split.train), trial.source.n_steps
         if isinstance(every, str):
             return n_steps
-        gap = max(every, self.models[trial.config.model].batch_size or 1)
+        gap = max(every, self.learners[trial.config.learner_index].batch_size or 1)
         return min(n_rows, math.ceil(n_rows / gap) + n_steps - 1)
 
     def count_rows(self, trial: Trial) -> int:
+        assert isinstance(trial, OrderTrial)
         n_scores = self.count_scores(trial)
-        return n_scores + min(n_scores, TIMED_STRETCHES) + self.count_steps(trial) * self.n_classes
+        return n_scores + min(n_scores, TIMED_STRETCHES) + trial.source.n_steps * self.n_classes
 
     def describe(self, plan: Sequence[Trial]) -> list[str]:
         lines = [f"Split: {len(self.split.train):,} training rows, {len(self.split.test):,} test rows"]
-        for position, model in enumerate(self.models):
-            if model.way == "refit":
-                fits = sum(self.count_scores(trial) for trial in plan if trial.config.model == position)
-                lines.append(f"{model.name} has no partial_fit, so it is refitted at each score: {fits:,} fits")
-            elif model.batch_size is None and self.spec.scoring.every != "step":
-                lines.append(f"{model.name} learns a whole step at once, so it is scored at the ends of steps only")
+        for position, learner in enumerate(self.learners):
+            if learner.capabilities.refitted:
+                own = (each for each in plan if isinstance(each, OrderTrial) and each.config.learner_index == position)
+                fits = sum(map(self.count_scores, own))
+                lines.append(f"{learner.name} has no partial_fit, so it is refitted at each score: {fits:,} fits")
+            elif learner.batch_size is None and self.spec.scoring.every != "step":
+                lines.append(f"{learner.name} learns a whole step at once, so it is scored at the ends of steps only")
         return lines
-
-    def runner_fields(self, setting: int) -> dict[str, Any]:
-        """The arguments of a `CurveRunner`."""
-        train, test = self.split.train, self.split.test
-        X_train, X_test = self.settings[setting][1].fit_transform(train, test)
-        return {
-            "X_train": X_train,
-            "y_train": self.dataset.y[train],
-            "X_test": X_test,
-            "y_test": self.dataset.y[test],
-            "classes": self.dataset.classes,
-            "models": self.models,
-            "seed": self.spec.seed,
-            "every": self.spec.scoring.every,
-        }
-
-    def points(self, setting: int, runner: CurveRunner) -> Points:
-        groups = None if self.dataset.groups is None else self.dataset.groups[self.split.train]
-        metric = self.spec.bounds.metric
-        return Points(
-            digest(self.setting_keys[setting], metric), runner.X_train, runner.y_train, groups, self.n_classes, metric
-        )
-
-    def neighbours(self, parts: Parts, points: Sequence[Points]) -> list[NeighbourTable]:
-        return neighbour_tables(parts, points, self.spec.bounds.k[0], self.spec.bounds.block_rows)
-
-    def add_margins(self, parts: Parts, runners: Mapping[int, CurveRunner]) -> None:
-        tables = self.neighbours(parts, [self.points(setting, runner) for setting, runner in runners.items()])
-        for runner, table in zip(runners.values(), tables, strict=True):
-            runner.margins = margins(table, self.spec.bounds.k[0])
-
-
-def refuse_repeats(values: Sequence[object], key: str) -> None:
-    for position, value in enumerate(values):
-        if value in values[:position]:
-            raise InputError(f"{key}: entry {position} is the same as entry {values.index(value)}, counting from 0.")

@@ -1,84 +1,73 @@
 """The class orders that a spec names, checked against the data."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from sweeps.data import Dataset
-from sweeps.errors import InputError
-from sweeps.kinds.ordered import Order, refuse_repeats
-from sweeps.orders.finder import first_step
-from sweeps.spec.model import OrderSpec
+from sweeps.errors import InputError, did_you_mean, refuse_repeats
+from sweeps.orders.curricula import CvCurriculum, KnnCurriculum
+from sweeps.orders.finder import first_step, task_sizes
+from sweeps.orders.permutations import ClassOrderSource, FixedOrder, RandomOrder, StepPlan
+from sweeps.spec.model import Spec
 from sweeps.spec.section import Label
 
 _CUSTOMARY_SEED = 1993
+# What `orders.curricula` may name. Each is called with its name and a step plan.
+CURRICULA: dict[str, Callable[[str, StepPlan], ClassOrderSource]] = {
+    "greedy": partial(KnnCurriculum, method="greedy"),
+    "optimal": partial(KnnCurriculum, method="optimal"),
+    "worst": partial(KnnCurriculum, method="worst"),
+    "greedy-cv": partial(CvCurriculum, method="greedy"),
+    "optimal-cv": partial(CvCurriculum, method="optimal"),
+    "worst-cv": partial(CvCurriculum, method="worst"),
+}
 
 
-class Start(NamedTuple):
-    """The first step: any `size` classes, these `classes`, or the `easiest` ones by their kNN bound."""
-
-    size: int
-    classes: tuple[int, ...] | None = None
-    easiest: bool = False
-
-
-class Recipe(NamedTuple):
-    """A random order by its number, or else the `fixed` one, or else a `curriculum` by its name."""
-
-    start: Start
-    number: int = 0
-    fixed: tuple[int, ...] | None = None
-    curriculum: str | None = None
-
-    @property
-    def learns_cost(self) -> bool:
-        return (self.curriculum or "").endswith("-cv")
-
-    @property
-    def needs_knn(self) -> bool:
-        return self.start.easiest or (self.curriculum is not None and not self.learns_cost)
+def usual_plan(spec: Spec, n_classes: int) -> StepPlan:
+    """The steps of an order that may start with any classes."""
+    orders = spec.orders
+    n_initial = first_step(orders.initial_classes, orders.increment, n_classes, "orders.initial_classes")
+    knn_settings = spec.bounds.neighbour_rule, spec.bounds.max_rows
+    sizes = task_sizes(n_classes, n_initial, orders.increment)
+    return StepPlan(sizes, orders.increment, orders.within_step, knn_settings)
 
 
-def plain_start(spec: OrderSpec, n_classes: int) -> Start:
-    return Start(first_step(spec.initial_classes, spec.increment, n_classes, "orders.initial_classes"))
-
-
-def class_orders(spec: OrderSpec, dataset: Dataset, knn_settings: object) -> list[Order]:
-    refuse_repeats(spec.curricula, "orders.curricula")
-    starts = [_start(entry, dataset, f"orders.initial.{position}") for position, entry in enumerate(spec.initial)]
-    refuse_repeats([start._replace(classes=tuple(sorted(start.classes or ()))) for start in starts], "orders.initial")
-    usual = plain_start(spec, len(dataset.classes))
-
-    def order(name: str, source: str, recipe: Recipe, start: int | None = None) -> Order:
-        identity = (recipe, knn_settings if recipe.needs_knn else None)
-        return Order(name if start is None else f"start-{start}/{name}", source, recipe, identity, start)
-
-    orders = []
-    for position, start in enumerate(starts or [usual]):
-        number = position if starts else None
-        orders += [order(f"random-{each}", "random", Recipe(start, each), number) for each in range(spec.count)]
-        orders += [order(name, "curriculum", Recipe(start, curriculum=name), number) for name in spec.curricula]
-    fixed = [_fixed(entry, dataset, f"orders.fixed.{position}") for position, entry in enumerate(spec.fixed)]
-    refuse_repeats(fixed, "orders.fixed")
-    for position, (entry, classes) in enumerate(zip(spec.fixed, fixed, strict=True)):
-        orders.append(
-            order(entry if isinstance(entry, str) else f"fixed-{position}", "fixed", Recipe(usual, fixed=classes))
-        )
-    return orders
-
-
-def _start(entry: Sequence[Label] | int, dataset: Dataset, key: str) -> Start:
-    if not isinstance(entry, int):
-        if not entry:
-            raise InputError(f"{key} names no class.")
-        return Start(len(entry), _indices(entry, dataset, key))
-    if not 2 <= entry <= len(dataset.classes):
+def class_orders(spec: Spec, dataset: Dataset) -> list[ClassOrderSource]:
+    orders, usual = spec.orders, usual_plan(spec, len(dataset.classes))
+    refuse_repeats(orders.curricula, "orders.curricula")
+    if unknown := [name for name in orders.curricula if name not in CURRICULA]:
         raise InputError(
-            f"{key} = {entry} asks for that many easiest classes, which must be 2 to {len(dataset.classes)}. "
+            f"orders.curricula: there is no curriculum {unknown[0]!r}. {did_you_mean(unknown[0], CURRICULA)}"
+        )
+    plans = [_started(usual, position, entry, dataset) for position, entry in enumerate(orders.initial)]
+    refuse_repeats([(plan.sizes, sorted(plan.first or ())) for plan in plans], "orders.initial")
+    fixed = [_fixed(entry, dataset, f"orders.fixed.{position}") for position, entry in enumerate(orders.fixed)]
+    refuse_repeats(fixed, "orders.fixed")
+
+    sources: list[ClassOrderSource] = []
+    for plan in plans or [usual]:
+        sources += [RandomOrder(f"random-{number}", plan, number) for number in range(orders.count)]
+        sources += [CURRICULA[name](name, plan) for name in orders.curricula]
+    for position, (entry, classes) in enumerate(zip(orders.fixed, fixed, strict=True)):
+        sources.append(FixedOrder(entry if isinstance(entry, str) else f"fixed-{position}", usual, classes))
+    return sources
+
+
+def _started(usual: StepPlan, position: int, entry: Sequence[Label] | int, dataset: Dataset) -> StepPlan:
+    key, n_classes = f"orders.initial.{position}", len(dataset.classes)
+    if isinstance(entry, int) and not 2 <= entry <= n_classes:
+        raise InputError(
+            f"{key} = {entry} asks for that many easiest classes, which must be 2 to {n_classes}. "
             "To name classes, use a list within the list."
         )
-    return Start(entry, easiest=True)
+    if not entry:
+        raise InputError(f"{key} names no class.")
+    size, first = (entry, None) if isinstance(entry, int) else (len(entry), _indices(entry, dataset, key))
+    sizes = task_sizes(n_classes, size, usual.increment)
+    return replace(usual, sizes=sizes, first=first, easiest_first=first is None, start=position)
 
 
 def _fixed(entry: Sequence[Label] | str, dataset: Dataset, key: str) -> tuple[int, ...]:

@@ -1,56 +1,56 @@
-"""Works out, on the workers, the curricula and easiest starts that pending class orders name."""
+"""Class orders that keep a cost of the classes taught so far low, or high (Wenzel and Förstner 2009)."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from functools import partial
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
 from bounds.curricula import Curriculum
-from bounds.lattice import Lattice
-from bounds.table import NeighbourTable
-from sweeps.execution.cached_map import Arrays, Parts, Request
-from sweeps.orders.class_orders import Recipe
-from sweeps.orders.finder import Finder
+from sweeps.orders.finder import CachedFinder, Method, curricula_columns, method_name
+from sweeps.orders.permutations import ClassOrderSource
+from sweeps.orders.training_set import TrainingSet
+from sweeps.store.trial import Columns
+from sweeps.training.learner import Learner
 
 
-@dataclass(frozen=True)
-class Cost:
-    """kNN bounds from a lattice or, past its limit, from the table alone; or else a learner's own errors."""
+@dataclass(frozen=True, eq=False)
+class KnnCurriculum(ClassOrderSource):
+    """Its cost is the kNN bound on the Bayes error, which is the same for all learners."""
 
-    key: str
-    errors: NDArray[np.float64] | None = None
-    lattice: Lattice | None = None
-    table: NeighbourTable | None = None
-    k: int = 1
+    method: Method
+    suffix: ClassVar[str] = ""  # of its `method` in the table `curricula`
 
+    @property
+    def identity(self) -> object:
+        return self.plan.identity(curriculum=self.name, knn=not self.per_learner)
 
-def find_curricula(
-    parts: Parts, wanted: Sequence[tuple[Cost, Sequence[Recipe]]], increment: int
-) -> list[Mapping[Recipe, Curriculum]]:
-    """Each recipe must name a curriculum, and its start's classes unless they are free."""
-    requests = [
-        Request(("curriculum", cost.key, increment), partial(_find, cost, increment), recipes)
-        for cost, recipes in wanted
-    ]
-    return [
-        {recipe: _restore(arrays) for recipe, arrays in zip(recipes, results, strict=True)}
-        for (_, recipes), results in zip(wanted, parts.compute("Curricula", requests), strict=True)
-    ]
+    @property
+    def uses_neighbours(self) -> bool:
+        return self.plan.easiest_first or not self.per_learner
 
+    def classes(self, training: TrainingSet, learner: Learner) -> Sequence[int]:
+        return self._find(training, learner).order
 
-def _find(cost: Cost, increment: int, recipe: Recipe) -> Arrays:
-    finder = Finder(cost.errors if cost.lattice is None else cost.lattice.lower(), cost.table, cost.k)
-    method = str(recipe.curriculum).removesuffix("-cv")
-    if method == "greedy":
-        found = finder.greedy(recipe.start.size, increment, recipe.start.classes)[0]
-    else:
-        found = finder.extreme(recipe.start.size, increment, recipe.start.classes, worst=method == "worst")
-    return {name: np.array(value) for name, value in asdict(found).items()}
+    def tables(self, training: TrainingSet, learner: Learner) -> dict[str, Columns]:
+        found, k = self._find(training, learner), None if self.per_learner else training.bounds.k[0]
+        named = [(method_name(self.method, found) + self.suffix, found)]
+        return {"curricula": curricula_columns(named, training.classes, training.features, k, self.plan.increment)}
+
+    def _find(self, training: TrainingSet, learner: Learner) -> Curriculum:
+        first = self.plan.first_classes(training)
+        return self._finder(training, learner).find(self.method, self.plan.sizes[0], self.plan.increment, first)
+
+    def _finder(self, training: TrainingSet, learner: Learner) -> CachedFinder:
+        return training.knn_finder
 
 
-def _restore(arrays: Arrays) -> Curriculum:
-    fields: dict[str, Any] = {name: tuple(each.tolist()) if each.ndim else each.item() for name, each in arrays.items()}
-    return Curriculum(**fields)
+class CvCurriculum(KnnCurriculum):
+    """Its cost is the learner's own cross-validated error, which a set of classes has only if order is ignored."""
+
+    suffix = "-cv"
+    per_learner = True
+
+    def suits(self, learner: Learner) -> bool:
+        return learner.ignores_order
+
+    def _finder(self, training: TrainingSet, learner: Learner) -> CachedFinder:
+        return training.cv_finder(learner)

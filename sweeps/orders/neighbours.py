@@ -6,15 +6,14 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bounds.lattice import Lattice, lattice_block
 from bounds.table import NeighbourTable, neighbour_block
+from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest, random_stream
 from sweeps.data import Dataset, stratified_sample
 from sweeps.errors import InputError
-from sweeps.execution.cached_map import Arrays, Parts, Request
-from sweeps.features.fitted import Extracted
+from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans
 from sweeps.spec.model import BoundsSpec
 
 _CLASSES_PER_LATTICE_BLOCK = 23
@@ -26,23 +25,20 @@ class Points:
     """The rows whose neighbours are sought. `key` identifies them."""
 
     key: str
-    X: NDArray[np.float64]
-    y: NDArray[np.int64]
-    groups: NDArray[np.int64] | None
+    X: Floats
+    y: Ints
+    groups: Ints | None
     n_classes: int
     metric: str
 
     @classmethod
-    def of(
-        cls, key: str, dataset: Dataset, extracted: Extracted, rows: NDArray[np.int64], spec: BoundsSpec, seed: int
-    ) -> Self:
-        X, _ = extracted.fit_transform(rows, rows[:0])
+    def of(cls, key: str, dataset: Dataset, rows: Ints, X: Floats, metric: str) -> Self:
+        """Some rows of a dataset, whose features are `X`."""
         groups = None if dataset.groups is None else dataset.groups[rows]
-        points = cls(digest(key, spec.metric), X, dataset.y[rows], groups, len(dataset.classes), spec.metric)
-        return points.sample(spec.max_rows or len(rows), seed)
+        return cls(digest(key, metric), X, dataset.y[rows], groups, len(dataset.classes), metric)
 
-    def sample(self, n_rows: int, seed: int) -> Self:
-        if n_rows >= len(self.y):
+    def sample(self, n_rows: int | None, seed: int) -> Self:
+        if n_rows is None or n_rows >= len(self.y):
             return self
         rows = stratified_sample(self.y, n_rows, random_stream(seed, "bounds sample", n_rows))
         groups = None if self.groups is None else self.groups[rows]
@@ -53,7 +49,7 @@ class Points:
         return neighbour_block(self.X, self.y, self.n_classes, k, start, stop, metric=self.metric, groups=self.groups)
 
 
-def check_points(dataset: Dataset, rows: NDArray[np.int64], spec: BoundsSpec) -> None:
+def check_points(dataset: Dataset, rows: Ints, spec: BoundsSpec) -> None:
     n_classes, n_rows = len(dataset.classes), min(len(rows), spec.max_rows or len(rows))
     counts = np.bincount(dataset.y[rows], minlength=n_classes)
     if counts.min() < 2:
@@ -68,31 +64,32 @@ def check_points(dataset: Dataset, rows: NDArray[np.int64], spec: BoundsSpec) ->
         )
 
 
-def neighbour_tables(parts: Parts, all_points: Sequence[Points], k: int, block_rows: int) -> list[NeighbourTable]:
-    requests = []
-    for points in all_points:
-        spans = [(start, min(start + block_rows, len(points.y))) for start in range(0, len(points.y), block_rows)]
-        requests.append(Request(("neighbours", points.key, k), partial(_table_block, points, k), spans))
+def neighbour_tables(
+    cached_map: CachedMap, all_points: Sequence[Points], k: int, block_rows: int
+) -> list[NeighbourTable]:
+    calls = [
+        (MapFunction(("neighbours", points.key, k), partial(_table_block, points, k)), spans(len(points.y), block_rows))
+        for points in all_points
+    ]
     return [
         NeighbourTable(**{name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]})
-        for blocks in parts.compute("Neighbour blocks", requests)
+        for blocks in cached_map.compute("Neighbour blocks", calls)
     ]
 
 
-def lattices(parts: Parts, wanted: Sequence[tuple[Points, NeighbourTable, int]]) -> list[Lattice]:
-    """One lattice for each (points, their table, k)."""
-    requests = []
-    for points, table, k in wanted:
-        n_blocks = 2 ** max(0, points.n_classes - _CLASSES_PER_LATTICE_BLOCK)
-        work = partial(_lattice_block, table, k, n_blocks)
-        requests.append(Request(("lattice", points.key, k, n_blocks), work, range(n_blocks)))
+def lattices(cached_map: CachedMap, wanted: Sequence[tuple[NeighbourTable, int]]) -> list[Lattice]:
+    """One lattice for each table and k. They are large and quickly computed, so they are not stored."""
+    calls = []
+    for table, k in wanted:
+        n_blocks = 2 ** max(0, table.n_classes - _CLASSES_PER_LATTICE_BLOCK)
+        calls.append((MapFunction(None, partial(_lattice_block, table, k, n_blocks)), range(n_blocks)))
     return [
-        Lattice(np.concatenate([block["wrong"] for block in blocks]), np.bincount(points.y))
-        for (points, _, _), blocks in zip(wanted, parts.compute("Lattice blocks", requests), strict=True)
+        Lattice(np.concatenate([block["wrong"] for block in blocks]), table.class_sizes)
+        for (table, _), blocks in zip(wanted, cached_map.compute("Lattice blocks", calls), strict=True)
     ]
 
 
-def _table_block(points: Points, k: int, span: tuple[int, int]) -> Arrays:
+def _table_block(points: Points, k: int, span: Span) -> Arrays:
     return vars(points.neighbours(k, *span))
 
 

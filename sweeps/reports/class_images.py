@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from sweeps.analysis.style import short_labels
 from sweeps.analysis.summary import Plot
+from sweeps.common.arrays import Floats
 
 _MOST = 120
 _PER_ROW = 10
@@ -16,7 +16,7 @@ _INCHES = 0.9  # of a class's cell
 _FILL = 0.9
 
 
-def class_images_plot(images: NDArray[np.float64], classes: Sequence[str]) -> Plot:
+def class_images_plot(images: Floats, classes: Sequence[str]) -> Plot:
     which = "each class" if len(classes) <= _MOST else f"the first {_MOST} of {len(classes):,} classes"
     return Plot(
         name="class_images",
@@ -26,7 +26,7 @@ def class_images_plot(images: NDArray[np.float64], classes: Sequence[str]) -> Pl
     )
 
 
-def _draw(images: NDArray[np.float64], classes: Sequence[str]) -> Figure:
+def _draw(images: Floats, classes: Sequence[str]) -> Figure:
     """All in one axes, measured in cells: an axes for each of 100 classes would take seconds."""
     images = (images - images.min()) / (np.ptp(images) or 1)
     columns = min(len(images), _PER_ROW)

@@ -13,13 +13,12 @@ from pydantic import ValidationError
 from sweeps.errors import InputError, did_you_mean
 from sweeps.spec import presets
 from sweeps.spec.data import PATH_KEYS
-from sweeps.spec.kinds import KINDS
+from sweeps.spec.kinds import KINDS, applies
 from sweeps.spec.messages import explain
 from sweeps.spec.model import Spec
 
 log = logging.getLogger(__name__)
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
-_KEYS_OF_ALL_KINDS = ("name", "kind", "seed", "data", "features", "resources", "tracking")
 _MAX_BYTES = 2**22
 
 
@@ -32,10 +31,10 @@ class LoadedSpec:
         """The keys that apply to the kind, with their defaults, as JSON values."""
         kept = {}
         for key, value in self.spec.model_dump(mode="json", fallback=repr).items():
-            if _applies(key, self.spec.kind):
+            if applies(key, self.spec.kind):
                 kept[key] = value
             elif isinstance(value, dict) and (
-                inner := {name: item for name, item in value.items() if _applies(f"{key}.{name}", self.spec.kind)}
+                inner := {name: item for name, item in value.items() if applies(f"{key}.{name}", self.spec.kind)}
             ):
                 kept[key] = inner
         if self.spec.stages.counts:  # they replace it
@@ -63,7 +62,7 @@ def load_paper(paper: str, changes: Sequence[str], data_folder: Path | None) -> 
     kinds = {name: presets.values(name, local_files=False)["kind"] for name in presets.of_paper(paper)}
 
     def reaches(change: str, kind: str) -> bool:
-        return _applies(".".join(change.partition("=")[0].strip().split(".")[:2]), kind)
+        return applies(".".join(change.partition("=")[0].strip().split(".")[:2]), kind)
 
     stray = [change for change in changes if not any(reaches(change, kind) for kind in kinds.values())]
     specs = []
@@ -135,19 +134,14 @@ def _apply_change(values: dict[str, Any], change: str) -> str:
     return key
 
 
-def _applies(key: str, kind: str) -> bool:
-    allowed = {*_KEYS_OF_ALL_KINDS, *KINDS[kind].keys}
-    return key in allowed or key.partition(".")[0] in allowed
-
-
 def _refuse_keys_of_other_kinds(spec: Spec) -> None:
     if spec.kind not in KINDS:
         raise InputError(f"kind: there is no kind {spec.kind!r}. {did_you_mean(spec.kind, KINDS)}")
     for section in sorted(spec.model_fields_set):
         inner = getattr(getattr(spec, section), "model_fields_set", None)
         for key in [section] if inner is None else [f"{section}.{name}" for name in sorted(inner)]:
-            if not _applies(key, spec.kind):
-                owners = " or ".join(kind for kind in KINDS if _applies(key, kind))
+            if not applies(key, spec.kind):
+                owners = " or ".join(kind for kind in KINDS if applies(key, kind))
                 raise InputError(f"{key} does not apply to the kind {spec.kind}, only to {owners}.")
-    if _applies("learners", spec.kind) and not spec.learners:
+    if applies("learners", spec.kind) and not spec.learners:
         raise InputError(f'The kind {spec.kind} needs a learner. Add [[learners]] with type = "streaming-lda", say.')

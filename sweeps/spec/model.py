@@ -15,7 +15,6 @@ from pydantic import (
 from sweeps.spec.data import DataSpec, FeatureSpec
 from sweeps.spec.section import Label, Section, listed
 
-ClassCurriculum = Literal["greedy", "optimal", "worst", "greedy-cv", "optimal-cv", "worst-cv"]
 SampleCurriculum = Literal["typical-first", "hard-first", "typical-first-per-class", "hard-first-per-class"]
 Text = Annotated[str, Field(min_length=1)]
 
@@ -34,7 +33,7 @@ class OrderSpec(Section):
     increment: PositiveInt = 1
     within_step: Literal["mixed", "by-class"] | SampleCurriculum = "mixed"
     fixed: list[list[Label] | Literal["seed-1993"]] = []
-    curricula: list[ClassCurriculum] = []
+    curricula: list[str] = []  # names in sweeps.orders.class_orders.CURRICULA
     initial: list[list[Label] | PositiveInt] = []
     control: bool = False
     exhaustive: bool = False
@@ -92,6 +91,11 @@ class BoundsSpec(Section):
     max_size: Annotated[int, Field(ge=2)] | None = None
     keep: PositiveInt = 100
     block_rows: PositiveInt = 2048
+
+    @property
+    def neighbour_rule(self) -> tuple[int, str]:
+        """What decides a row's neighbours, in the kinds that take one k."""
+        return self.k[0], self.metric
 
 
 class StageSpec(Section):

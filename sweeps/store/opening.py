@@ -1,54 +1,22 @@
 """Takes a folder for a sweep: a new one, or one that holds the same kind of sweep on the same data."""
 
-import platform
-import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from sweeps import __version__
-from sweeps.data import Dataset
 from sweeps.errors import InputError
-from sweeps.spec.loading import LoadedSpec
 from sweeps.store import manifest as manifests
 from sweeps.store.batches import Shelf
 from sweeps.store.folder import SET_ASIDE, Folder
 from sweeps.store.lock import refuse_foreign_lock
-from sweeps.store.manifest import DataFacts, Manifest
+from sweeps.store.manifest import Manifest
 from sweeps.store.reader import CLASS_IMAGES, read_class_images
-from sweeps.store.trial import Trial
 
-_PACKAGES = ("numpy", "scipy", "scikit-learn", "pillow", "numba", "pandas", "pyarrow", "ray", "mlflow")
 _FILES = ("report.html", "summary.json", CLASS_IMAGES)
-
-
-def new_manifest(loaded: LoadedSpec, dataset: Dataset, tables: Sequence[str], plan: Sequence[Trial]) -> Manifest:
-    return Manifest(
-        sweep_id=uuid.uuid4().hex,
-        name=loaded.spec.name,
-        kind=loaded.spec.kind,
-        spec=loaded.resolved(),
-        classes=list(dataset.classes),
-        fingerprint=dataset.fingerprint,
-        data=DataFacts(
-            name=dataset.name,
-            n_rows=len(dataset.y),
-            n_features=dataset.n_features,
-            class_counts=np.bincount(dataset.y).tolist(),
-            notes=dataset.notes,
-            warnings=dataset.warnings,
-        ),
-        configs=list(dict.fromkeys(trial.config.name for trial in plan)),
-        tables=["trials", *tables],
-        n_planned=len(plan),
-        versions={"ordersweep": __version__, "python": platform.python_version(), **_versions()},
-    )
 
 
 def refuse_foreign_files(folder: Folder, tables: Sequence[str]) -> None:
@@ -104,11 +72,3 @@ def _difference(old: Manifest, new: Manifest) -> str | None:
         if before != now:
             return f"a sweep on other data ({what}: {before!s:.200} there, {now!s:.200} now)"
     return "a sweep on other data (the shape is the same, but values, labels, groups or the rows' order differ)"
-
-
-def _versions() -> dict[str, str]:
-    found = {}
-    for package in _PACKAGES:
-        with suppress(PackageNotFoundError):
-            found[package] = version(package)
-    return found

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
+from sweeps.common.arrays import Floats
 from sweeps.store.batches import Shelf
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import read_manifest
@@ -66,7 +66,7 @@ class Stored:
         return pa.concat_tables([schema.empty_table(), *(part.cast(schema) for part in self.stream(table))]).to_pandas()
 
 
-def read_class_images(folder: Folder) -> NDArray[np.float64] | None:
+def read_class_images(folder: Folder) -> Floats | None:
     """The mean training image of each class, where the rows are images and the file is sound."""
     with suppress(FileNotFoundError, pa.ArrowInvalid), folder.open(CLASS_IMAGES) as source:
         return np.array(pq.read_table(source, columns=["pixels"])["pixels"].to_pylist())

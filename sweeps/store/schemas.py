@@ -2,6 +2,8 @@
 
 import pyarrow as pa
 
+from sweeps.common.metrics import METRICS
+
 _ID = ("trial_id", pa.string())
 _LABELS = pa.list_(pa.string())
 
@@ -24,12 +26,7 @@ TRIALS = pa.schema(
         ("message", pa.string()),
         ("seconds", pa.float64()),
         ("n_samples", pa.int64()),
-        ("final_error", pa.float64()),
-        ("mean_error", pa.float64()),
-        ("avg_incremental_accuracy", pa.float64()),
-        ("balanced_accuracy", pa.float64()),
-        ("forgetting", pa.float64()),
-        ("backward_transfer", pa.float64()),
+        *((name, pa.float64()) for name in METRICS),
     ]
 )
 CURVES = pa.schema(

@@ -10,18 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from sweeps.training.capabilities import built_in
+from sweeps.training.factory import parameters_of
 from sweeps.training.user_code import is_user_module
-
-# Raise this when a change to `learners` changes results, so that stored trials are not mixed with new ones.
-_BUILT_IN_VERSION = 1
-
-
-def parameters_of(estimator: Any) -> dict[str, Any]:
-    if hasattr(estimator, "get_params"):
-        return estimator.get_params(deep=False)
-    if hasattr(estimator, "_get_params"):  # River's name for it
-        return estimator._get_params()
-    return dict(getattr(estimator, "__dict__", {}))
 
 
 class Description:
@@ -77,9 +68,9 @@ class Description:
                 self._note_definition(part)
             if module and module_name != "__main__" and is_user_module(module):
                 self._note_module(module)
-            elif package == "learners":
-                self.code[package] = _BUILT_IN_VERSION
-                break
+            elif entry := built_in(part):
+                self.code[package] = self.code.get(package, 1) + entry.version - 1
+                return entry.identity if part is definition else name
             elif part is definition and package != "__main__":
                 self.code[package] = str(getattr(sys.modules.get(package), "__version__", ""))
         return name

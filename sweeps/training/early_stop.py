@@ -3,15 +3,20 @@
 import numpy as np
 
 from learners.curves import ScoredStream
-from sweeps.training.sequence import Ints, Lesson
+from sweeps.common.arrays import Ints
+from sweeps.training.sequence import TrainingSequence
 
 
-def shortened(stream: ScoredStream, lesson: Lesson, labels: Ints, patience: int, *, by_class: bool) -> Lesson:
+def shortened(
+    stream: ScoredStream, sequence: TrainingSequence, labels: Ints, patience: int, *, by_class: bool
+) -> TrainingSequence:
     """The rows that are taught when `stream`, which scores on held-out rows, decides when to move on."""
-    class_ends = np.flatnonzero(np.diff(labels[lesson.rows])) + 1
-    ends = np.union1d(class_ends, lesson.step_ends) if by_class else lesson.step_ends
-    kept = [rows[: _rows_needed(stream, rows, labels, patience)] for rows in np.split(lesson.rows, ends[:-1])]
-    return Lesson(np.concatenate(kept), np.cumsum([len(rows) for rows in kept])[np.isin(ends, lesson.step_ends)])
+    class_ends = np.flatnonzero(np.diff(labels[sequence.rows])) + 1
+    ends = np.union1d(class_ends, sequence.step_ends) if by_class else sequence.step_ends
+    kept = [rows[: _rows_needed(stream, rows, labels, patience)] for rows in np.split(sequence.rows, ends[:-1])]
+    return TrainingSequence(
+        np.concatenate(kept), np.cumsum([len(rows) for rows in kept])[np.isin(ends, sequence.step_ends)]
+    )
 
 
 def _rows_needed(stream: ScoredStream, rows: Ints, labels: Ints, patience: int) -> int:

@@ -1,9 +1,9 @@
 """Replay from a small class-balanced buffer, the standard baseline against forgetting."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from learners.curves import ScoredStream
+from sweeps.common.arrays import Ints
 from sweeps.common.identity import random_stream
 
 
@@ -14,14 +14,14 @@ class ReplayStream:
     probability, so that each class's share stays a uniform sample of its rows (class-balancing reservoir sampling).
     """
 
-    def __init__(self, stream: ScoredStream, labels: NDArray[np.int64], size: int, seed: int) -> None:
+    def __init__(self, stream: ScoredStream, labels: Ints, size: int, seed: int) -> None:
         self._stream, self._labels, self._size = stream, labels, size
         self._random = random_stream(seed, "replay")
         self.buffer: dict[int, list[int]] = {}
         self._n_met: dict[int, int] = {}
         self._n_held = 0
 
-    def advance(self, rows: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.int64]:
+    def advance(self, rows: Ints, stops: Ints) -> Ints:
         sequence = np.repeat(rows, 2)
         for position, (row, chances) in enumerate(
             zip(rows.tolist(), self._random.random((len(rows), 4)).tolist(), strict=True)

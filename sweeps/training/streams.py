@@ -6,21 +6,20 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
 from learners.curves import ScoredStream, Workload, tuned_stream
 from learners.ensemble.scored import ScoredEnsemble
-from sweeps.training.learner import Model
+from sweeps.common.arrays import Ints
+from sweeps.training.learner import Learner
 from sweeps.training.replay import ReplayStream
 
-Ints = NDArray[np.int64]
 # Many classifiers refuse a handful of rows: kNN wants k of them, LDA more than it has classes.
 _ROWS_OF_GRACE = 50
 
 
 def open_stream(
-    model: Model,
+    learner: Learner,
     estimator: Any,
     workload: Workload,
     *,
@@ -30,20 +29,20 @@ def open_stream(
 ) -> ScoredStream:
     """`on_members` is given, for each stage of an ensemble, the right answers after each new member."""
     stream: ScoredStream | None
-    rows_per_sample = 2 if model.replay else 1
-    if model.way == "ensemble":
+    rows_per_sample = 2 if learner.replay else 1
+    if learner.capabilities.ensemble:
         stream = _Ensemble(estimator, workload, on_members)
-    elif model.way == "refit":
+    elif learner.capabilities.refitted:
         stream = _Refitted(
             estimator, workload, _ROWS_OF_GRACE * rows_per_sample if samples_per_score < _ROWS_OF_GRACE else 0
         )
-    elif model.way == "river":
+    elif learner.capabilities.river:
         stream = _River(estimator, workload)
     elif (
         stream := tuned_stream(estimator, workload, min(samples_per_score, len(workload.y_train)) * rows_per_sample)
     ) is None:
-        stream = _Incremental(estimator, workload, model.batch_size and model.batch_size * rows_per_sample)
-    return ReplayStream(stream, workload.y_train, model.replay, seed) if model.replay else stream
+        stream = _Incremental(estimator, workload, learner.batch_size and learner.batch_size * rows_per_sample)
+    return ReplayStream(stream, workload.y_train, learner.replay, seed) if learner.replay else stream
 
 
 class _PlainStream(ABC):

@@ -107,15 +107,15 @@ def head(**options):
     with loopback_variables() as variables, environment(variables | {"PATH": _path_with_this_python()}):
         import ray.cluster_utils
 
-        constants = ray._private.ray_constants
-        previous, constants.ENABLE_RAY_CLUSTER = constants.ENABLE_RAY_CLUSTER, False
+        from sweeps.execution.ray_private import head_on_loopback
+
         options["dashboard_agent_listen_port"] = free_port()  # two clusters may run at once
-        cluster = ray.cluster_utils.Cluster(initialize_head=True, head_node_args=options)
-        try:
-            yield cluster
-        finally:
-            cluster.shutdown()
-            constants.ENABLE_RAY_CLUSTER = previous
+        with head_on_loopback():
+            cluster = ray.cluster_utils.Cluster(initialize_head=True, head_node_args=options)
+            try:
+                yield cluster
+            finally:
+                cluster.shutdown()
 
 
 def _path_with_this_python():

@@ -6,9 +6,14 @@ from click.testing import CliRunner
 
 from sweeps.cli import main
 from sweeps.driver.sweep import Sweep
+from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.options import Execution
+from sweeps.execution.serial import SerialBackend
+from sweeps.features.extraction import extract_features
+from sweeps.features.setting import FeatureSetting
 from sweeps.results import Results
 from sweeps.spec.loading import load_spec
+from sweeps.spec.model import ResourceSpec
 from sweeps.store.folder import Folder
 
 LABELS = ["ant", "bee", "cat", "dog", "eel"]
@@ -40,6 +45,14 @@ def store(spec, out, executor="serial", address=None):
     sweep = Sweep(load_spec(spec))
     with Execution(executor, address).backends() as backends, sweep.storing(Folder.at(out), backends) as stored:
         return Results(stored)
+
+
+def serial_map(folder=None, **options):
+    return CachedMap(lambda resources: SerialBackend(), ResourceSpec(), folder and Folder.at(folder), **options)
+
+
+def extracted_features(dataset, spec):
+    return extract_features(dataset, FeatureSetting.of(dataset, spec), serial_map())
 
 
 def command(*arguments):

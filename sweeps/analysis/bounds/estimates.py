@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from sweeps.common.arrays import Floats
 from sweeps.store.reader import Stored
 
 _BOUND_COLUMNS = ["lower", "upper"]
@@ -63,7 +64,7 @@ class Config:
     k: int
     overall: Bounds | None = None  # of all classes together
     pair_classes: NDArray[np.intp] = field(default_factory=lambda: np.empty((0, 2), dtype=np.intp))
-    pair_bounds: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)))  # lower, upper
+    pair_bounds: Floats = field(default_factory=lambda: np.empty((0, 2)))  # lower, upper
     orders: list[Order] = field(default_factory=list)  # by initial size, then total
     by_rows: dict[int, Bounds] = field(default_factory=dict)
 

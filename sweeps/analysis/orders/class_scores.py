@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sweeps.analysis.orders.cohorts import Cohort
 from sweeps.analysis.orders.pieces import Dealer, Piece
+from sweeps.common.arrays import Floats
 
 
 class ClassScores:
@@ -24,24 +25,24 @@ class ClassScores:
         self._matrix_sums, self._matrix_counts = np.zeros((2, self._n_steps, self._n_steps))
 
     @property
-    def final(self) -> NDArray[np.float64]:
+    def final(self) -> Floats:
         return _ratio(self._final_sums, self._final_counts)
 
     @property
-    def lowest(self) -> NDArray[np.float64]:
+    def lowest(self) -> Floats:
         return np.where(self._final_counts > 0, self._lowest.min(axis=0), np.nan)
 
     @property
-    def highest(self) -> NDArray[np.float64]:
+    def highest(self) -> Floats:
         return np.where(self._final_counts > 0, self._highest.max(axis=0), np.nan)
 
     @property
-    def disparity(self) -> NDArray[np.float64]:
+    def disparity(self) -> Floats:
         """The range of final accuracy over orders under one learner seed, averaged over the seeds."""
         return np.where(self._final_counts > 0, (self._highest - self._lowest).mean(axis=0), np.nan)
 
     @property
-    def matrix(self) -> NDArray[np.float64]:
+    def matrix(self) -> Floats:
         """Accuracy after step i on the classes that step j taught."""
         return _ratio(self._matrix_sums, self._matrix_counts)
 
@@ -76,5 +77,5 @@ def summarise_class_scores(dealer: Dealer, cohorts: Sequence[Cohort], classes: l
     return scores
 
 
-def _ratio(sums: NDArray[np.float64], counts: NDArray[np.float64]) -> NDArray[np.float64]:
+def _ratio(sums: Floats, counts: Floats) -> Floats:
     return sums / np.where(counts > 0, counts, np.nan)

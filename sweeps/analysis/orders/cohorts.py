@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sweeps.analysis import statistics
+from sweeps.common.arrays import Floats
 
 MEASURES = [
     "score",  # what orders are ranked by; lower is better
@@ -113,7 +114,7 @@ class Cohort:
             self._spreads[measure] = self.with_interval(float(pd.Series(spreads).mean()), _complete(table))
         return self._spreads[measure]
 
-    def with_interval(self, spread: float, curves: NDArray[np.float64]) -> Estimate:
+    def with_interval(self, spread: float, curves: Floats) -> Estimate:
         """A spread over this cohort's orders, given the values or curves of some of them."""
         if not self.is_random:
             return Estimate(spread)
@@ -123,7 +124,7 @@ class Cohort:
         """The order's part and the seed's, from the orders whose repeats all finished."""
         return statistics.split_spread(_complete(self._by_seed(measure)))
 
-    def _by_seed(self, measure: str) -> NDArray[np.float64]:
+    def _by_seed(self, measure: str) -> Floats:
         orders, _ = pd.factorize(self.trials["order_id"])
         repeats, seeds = pd.factorize(self.trials["repeat"])
         table = np.full((self.n_orders, len(seeds)), np.nan)
@@ -162,7 +163,7 @@ def find_cohorts(trials: pd.DataFrame, by_class: bool) -> list[Cohort]:
     return [Cohort(group, has_starts) for _, group in finished.groupby(["config", "start"], sort=False, dropna=False)]
 
 
-def paired(first: Cohort, second: Cohort, measure: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def paired(first: Cohort, second: Cohort, measure: str) -> tuple[Floats, Floats]:
     """A measure of the orders that both cohorts finished."""
     left, right = first.orders[measure].align(second.orders[measure], join="inner")
     return left.to_numpy(), right.to_numpy()
@@ -176,5 +177,5 @@ def compare(first: Cohort, second: Cohort, measure: str) -> statistics.Differenc
     return statistics.Difference(difference.mean, math.nan, math.nan, difference.flips, difference.n_pairs)
 
 
-def _complete(table: NDArray[np.float64]) -> NDArray[np.float64]:
+def _complete(table: Floats) -> Floats:
     return table[~np.isnan(table).any(axis=1)]

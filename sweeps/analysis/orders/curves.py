@@ -16,6 +16,7 @@ from sweeps.analysis.measures import MAX_POINTS
 from sweeps.analysis.orders.cohorts import Cohort, Estimate, Order
 from sweeps.analysis.orders.pieces import Dealer, Piece
 from sweeps.analysis.statistics import TIE
+from sweeps.common.arrays import Floats
 
 MAX_GREY = 100
 _ORDERS_FOR_INTERVAL = 200
@@ -24,7 +25,7 @@ _POINTS_FOR_INTERVAL = 60
 
 class Line(NamedTuple):
     x: NDArray
-    y: NDArray[np.float64]
+    y: Floats
 
     def thinned(self) -> "Line":
         """At most `MAX_POINTS` of its points: both ends and each stretch's extremes, so that spikes survive."""
@@ -37,7 +38,7 @@ class Line(NamedTuple):
         kept = np.unique(np.concatenate([[0, n - 1], firsts + values.argmin(axis=1), firsts + values.argmax(axis=1)]))
         return Line(self.x[kept], self.y[kept])
 
-    def at(self, x: NDArray) -> NDArray[np.float64]:
+    def at(self, x: NDArray) -> Floats:
         """The latest score at or before each `x`, or else the first."""
         return self.y[np.maximum(np.searchsorted(self.x, x, side="right") - 1, 0)]
 
@@ -91,17 +92,17 @@ class _Moments:
             self._means[seed] += gap * weight
             self._squares[seed] += np.einsum("ij,ij->j", block, block) + np.square(gap) * before * weight
 
-    def mean(self) -> NDArray[np.float64]:
+    def mean(self) -> Floats:
         return np.average(self._means, axis=0, weights=self._counts)
 
-    def spread(self) -> NDArray[np.float64]:
+    def spread(self) -> Floats:
         enough = self._counts > 1
         if not enough.any():
             return np.full(len(self.points), np.nan)
         spread = np.sqrt(self._squares[enough] / (self._counts[enough, None] - 1)).mean(axis=0)
         return np.where(spread > TIE, spread, 0.0)
 
-    def _line_up(self, piece: Piece, keys: NDArray, errors: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _line_up(self, piece: Piece, keys: NDArray, errors: Floats) -> Floats:
         """A row per trial and a column per point, after dropping the points at which a running trial has no score."""
         shape = (len(piece.trials), len(self.points))
         if (piece.lengths == shape[1]).all() and (keys.reshape(shape) == self.points).all():
@@ -133,8 +134,8 @@ class _Tally:
         self._probes = (np.arange(_POINTS_FOR_INTERVAL) + 0.5) / _POINTS_FOR_INTERVAL * self._longest
         self._grey: dict[int, Line] = {}
         self._whole: dict[int, Line] = {}
-        self._at_probes: dict[int, NDArray[np.float64]] = {}
-        self._at_steps: dict[int, NDArray[np.float64]] = {}
+        self._at_probes: dict[int, Floats] = {}
+        self._at_steps: dict[int, Floats] = {}
 
     def add(self, piece: Piece, seeds: NDArray[np.intp]) -> None:
         if self._by_samples is None:

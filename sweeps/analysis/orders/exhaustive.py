@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from sweeps.analysis import style
 from sweeps.analysis.orders import drawing
@@ -18,6 +17,7 @@ from sweeps.analysis.orders.tabulation import tabulate, with_interval
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.summary import Analysis, Cell, Run
 from sweeps.analysis.wording import percent, points
+from sweeps.common.arrays import Floats
 
 _BINS = 50
 _MAX_FINDINGS = 2
@@ -44,8 +44,8 @@ class _AllOrders:
     worst: float
     best_order: list[str]
     worst_order: list[str]
-    shares: NDArray[np.float64]
-    edges: NDArray[np.float64]
+    shares: Floats
+    edges: Floats
     named: dict[str, _Placed]
     covered: float  # the share of the range that the random orders span
 
@@ -95,7 +95,7 @@ def _results(study: Study) -> Iterator[_AllOrders]:
             yield _result(study, errors, trial, None)
 
 
-def _result(study: Study, errors: NDArray[np.float64], trial: Any, cohort: Cohort | None) -> _AllOrders:
+def _result(study: Study, errors: Floats, trial: Any, cohort: Cohort | None) -> _AllOrders:
     from bounds.distribution import order_distribution  # loads the compiler
 
     spec = study.stored.manifest.spec

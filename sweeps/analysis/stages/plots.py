@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from numpy.typing import NDArray
 
 from sweeps.analysis import style
 from sweeps.analysis.stages.scores import Scores, carried_on
 from sweeps.analysis.summary import Plot
+from sweeps.common.arrays import Floats
 
 _MOST_PANELS = 12
 _MOST_BANDS = 6
@@ -86,7 +86,7 @@ def _by_members(scores: Scores) -> Figure:
     return figure
 
 
-def _draw_growth(axes: Axes, growth: NDArray[np.float64], look: dict[str, Any]) -> None:
+def _draw_growth(axes: Axes, growth: Floats, look: dict[str, Any]) -> None:
     curve = carried_on(growth).mean(axis=0)
     n_added = float(np.isfinite(growth[:, 1:]).sum(axis=1).mean())
     usual, line = round(n_added), {**look, "marker": ""}

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sweeps.analysis.statistics import TIE, Difference, mean_interval, paired_difference
+from sweeps.common.arrays import Floats
 from sweeps.store.reader import Stored
 
 MEANINGS: dict[str | None, str] = {
@@ -29,11 +30,11 @@ class Config:
     name: str
     variant: str | None  # "ceiling", "floor", or None for a learner
     trials: pd.DataFrame  # the finished ones, one for each draw
-    accuracy: NDArray[np.float64]  # by draw and stage
-    members: NDArray[np.float64] | None  # so far, by draw and stage
-    class_accuracy: NDArray[np.float64]  # mean over draws, by stage and class; NaN without test rows
+    accuracy: Floats  # by draw and stage
+    members: Floats | None  # so far, by draw and stage
+    class_accuracy: Floats  # mean over draws, by stage and class; NaN without test rows
     arrival: NDArray[np.intp]  # the stage that first teaches each class, or the number of stages if none does
-    growth: list[NDArray[np.float64]]  # for each stage: accuracy by draw and added member, NaN past a draw's last
+    growth: list[Floats]  # for each stage: accuracy by draw and added member, NaN past a draw's last
     tuning: pd.DataFrame
 
     @property
@@ -45,12 +46,12 @@ class Config:
         return float(self.accuracy[:, -1].mean())
 
     @cached_property
-    def intervals(self) -> NDArray[np.float64]:
+    def intervals(self) -> Floats:
         """Of each stage's mean accuracy: low, high."""
         return np.array([mean_interval(stage) for stage in self.accuracy.T]).clip(0, 1)
 
     @property
-    def added(self) -> NDArray[np.float64] | None:
+    def added(self) -> Floats | None:
         """The mean number of members that each stage adds."""
         return None if self.members is None else np.diff(self.members.mean(axis=0), prepend=0)
 
@@ -120,7 +121,7 @@ def read_scores(stored: Stored) -> Scores:
     return Scores(stored.manifest.classes, configs)
 
 
-def carried_on(curves: NDArray[np.float64]) -> NDArray[np.float64]:
+def carried_on(curves: Floats) -> Floats:
     """Rows that end early, continued at their last value: a draw that stops adding members keeps its accuracy."""
     return pd.DataFrame(curves).ffill(axis=1).to_numpy()
 
@@ -167,7 +168,7 @@ def _config(
     )
 
 
-def _growth(members: pd.DataFrame, counts: NDArray[np.intp], accuracy: NDArray[np.float64]) -> list[NDArray]:
+def _growth(members: pd.DataFrame, counts: NDArray[np.intp], accuracy: Floats) -> list[NDArray]:
     """Column 0 is the accuracy that the stage starts from, which the first stage lacks."""
     added = np.diff(counts, prepend=0, axis=1)
     curves = []
@@ -183,6 +184,6 @@ def _growth(members: pd.DataFrame, counts: NDArray[np.intp], accuracy: NDArray[n
     return curves
 
 
-def _mean(values: NDArray[np.float64]) -> float | None:
+def _mean(values: Floats) -> float | None:
     known = values[~np.isnan(values)]
     return float(known.mean()) if len(known) else None

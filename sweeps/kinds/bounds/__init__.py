@@ -1,1 +1,5 @@
 """The kind `bounds`."""
+
+from sweeps.kinds.bounds.kind import BayesBounds
+
+KIND = BayesBounds

@@ -11,11 +11,12 @@ from bounds import bayes_bounds
 from bounds.lattice import Lattice
 from bounds.small import set_error, small_subset_errors
 from bounds.table import NeighbourTable
+from sweeps.common.arrays import Floats, Ints
 from sweeps.store.trial import Columns
 
 ALL_STORED_UP_TO = 20
 _BITS_IN_MASK = 63
-Sets = tuple[NDArray[np.int64], NDArray[np.float64]]  # class indices, one subset to a row; and kNN errors
+Sets = tuple[Ints, Floats]  # class indices, one subset to a row; and kNN errors
 
 
 def count_small(n_classes: int, max_size: int) -> int:
@@ -68,7 +69,7 @@ def subsets_columns(chosen: Sequence[Sets], classes: Sequence[str], features: st
     }
 
 
-def bounds_columns(errors: NDArray[np.float64], n_classes: NDArray[np.int32] | int, features: str, k: int) -> Columns:
+def bounds_columns(errors: Floats, n_classes: NDArray[np.int32] | int, features: str, k: int) -> Columns:
     lower, upper = bayes_bounds(errors, n_classes)
     return {
         "features": pa.repeat(features, len(errors)),

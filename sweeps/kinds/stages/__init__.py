@@ -1,1 +1,5 @@
 """The kind `stages`."""
+
+from sweeps.kinds.stages.kind import Stages
+
+KIND = Stages

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest, random_stream
 from sweeps.data import Dataset, split_rows
 from sweeps.data.splits import split_groups
 from sweeps.errors import InputError
 from sweeps.spec.model import Spec
 
-Ints = NDArray[np.int64]
 _GROUP_ATTEMPTS = 30
 
 

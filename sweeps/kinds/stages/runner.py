@@ -1,5 +1,6 @@
 """Runs one learner through one draw of stages."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,61 +8,74 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from learners.curves import Workload
+from sweeps.common.arrays import Ints
 from sweeps.common.identity import learner_seed, random_stream
-from sweeps.common.metrics import task_metrics
+from sweeps.common.metrics import TrialScores, measure
 from sweeps.execution.cached_map import Arrays
+from sweeps.execution.tasks import Failure
 from sweeps.features.fitted import Extracted
+from sweeps.kinds.base import Runner
 from sweeps.kinds.stages import tuning
-from sweeps.kinds.stages.draws import Draws, Ints
+from sweeps.kinds.stages.draws import Draws
 from sweeps.store.trial import Rows, Trial
-from sweeps.training.learner import Model, seeded
-from sweeps.training.scoring import class_columns
+from sweeps.training.capabilities import Capabilities
+from sweeps.training.factory import seeded
+from sweeps.training.learner import Learner
+from sweeps.training.scoring import class_columns, teach
+from sweeps.training.sequence import TrainingSequence
 from sweeps.training.streams import open_stream
 
 
+@dataclass(frozen=True, slots=True)
+class DrawTrial(Trial):
+    draw: int
+
+
 @dataclass(frozen=True)
-class StageRunner:
+class StageRunner(Runner[DrawTrial]):
     extracted: Extracted
     draws: Draws
     groups: Ints | None
     classes: Sequence[str]
-    models: Sequence[Model]
-    cv_accuracies: dict[tuple[int, int], NDArray[np.float64]] = field(default_factory=dict)  # by model and draw
+    learners: Sequence[Learner]
+    # By learner, and then by draw and gamma.
+    cross_validated: dict[int, dict[tuple[int, float], Arrays | Failure]] = field(default_factory=dict)
 
-    def warm_up(self, trial: Trial) -> None:
-        pass
-
-    def run(self, trial: Trial) -> Rows:
-        number, model = trial.order, self.models[trial.config.model]
+    def run(self, trial: DrawTrial) -> Rows:
+        number, learner = trial.draw, self.learners[trial.config.learner_index]
         data, stages = self._workload(number)
         seed = learner_seed(self.draws.seed, number)
-        estimator, rows = model.build(seed), Rows()
-        if model.tune:
-            choice, rows.tables["tuning"] = tuning.choose(model.tune, self.cv_accuracies[trial.config.model, number])
-            estimator = tuning.with_choice(model, estimator, choice)
+        estimator, rows = learner.build(seed), Rows()
+        if learner.tune:
+            results = self.cross_validated[trial.config.learner_index]
+            by_gamma = [results[number, gamma] for gamma in tuning.gammas(learner.tune)]
+            choice, rows.tables["tuning"] = tuning.choose(learner.tune, by_gamma)
+            estimator = tuning.with_choice(learner, estimator, choice)
 
         by_member: list[Ints] = []
         if trial.config.variant:
             hits = self._reference(trial, estimator, data, stages, seed)
         else:
             gap = len(data.y_train) / len(stages)
-            stream = open_stream(model, estimator, data, seed=seed, samples_per_score=gap, on_members=by_member.append)
-            hits = np.concatenate([stream.advance(stage, np.array([len(stage)])) for stage in stages])
+            stream = open_stream(
+                learner, estimator, data, seed=seed, samples_per_score=gap, on_members=by_member.append
+            )
+            ends = np.cumsum([len(stage) for stage in stages])
+            hits = teach(stream, TrainingSequence(np.concatenate(stages), ends), ends).by_class
         self._add_scores(rows, hits, by_member, data)
         return rows
 
     def cross_validate(self, position: int, item: tuple[int, float]) -> Arrays:
-        """For the model at `position`: one draw and one gamma, with every C."""
-        model, (number, gamma) = self.models[position], item
-        assert model.tune is not None
+        """For the learner at `position`: one draw and one gamma, with every C."""
+        learner, (number, gamma) = self.learners[position], item
+        assert learner.tune is not None
         data, (first, *_) = self._workload(number)
         groups = None if self.groups is None else self.groups[self.draws.rows(number)[0][0]]
-        classifier = tuning.classifier_of(model, model.build(learner_seed(self.draws.seed, number)))
+        classifier = tuning.classifier_of(learner, learner.build(learner_seed(self.draws.seed, number)))
         X, y = data.X_train[first], data.y_train[first]
-        return {"accuracies": tuning.fold_accuracies(classifier, X, y, groups, model.tune.C, gamma)}
+        return {"accuracies": tuning.fold_accuracies(classifier, X, y, groups, learner.tune.C, gamma)}
 
     def _workload(self, number: int) -> tuple[Workload, list[Ints]]:
         """The draw's features, and each stage's positions among its training rows."""
@@ -71,16 +85,17 @@ class StageRunner:
         positions = np.split(np.arange(len(train)), self.draws.counts.sum(axis=1).cumsum()[:-1])
         return Workload(X_train, y[train], X_test, y[test], len(self.classes)), positions
 
-    def _reference(self, trial: Trial, estimator: Any, data: Workload, stages: list[Ints], seed: int) -> Ints:
+    def _reference(self, trial: DrawTrial, estimator: Any, data: Workload, stages: list[Ints], seed: int) -> Ints:
         """A fresh classifier at each stage: the ceiling learns all rows so far, shuffled; the floor only the latest."""
-        model = self.models[trial.config.model]
-        classifier = tuning.classifier_of(model, estimator)
-        plain = replace(model, replay=0, way="refit" if model.way == "ensemble" else model.way)
+        learner = self.learners[trial.config.learner_index]
+        classifier = tuning.classifier_of(learner, estimator)
+        capabilities = Capabilities(refitted=True) if learner.capabilities.ensemble else learner.capabilities
+        plain = replace(learner, replay=0, capabilities=capabilities)
         hits = []
         for position, stage in enumerate(stages):
-            random = random_stream(self.draws.seed, "ceiling", trial.order, position)
+            random = random_stream(self.draws.seed, "ceiling", trial.draw, position)
             rows = stage if trial.config.variant == "floor" else random.permutation(stage[-1] + 1)
-            fresh = seeded(classifier, seed)
+            fresh = seeded(copy.deepcopy(classifier), seed)
             stream = open_stream(plain, fresh, data, seed=seed, samples_per_score=math.inf)
             hits.append(stream.advance(rows, np.array([len(rows)]))[0])
         return np.array(hits)
@@ -111,9 +126,8 @@ class StageRunner:
             ],
             "task_sizes": new_classes.tolist(),
             "n_samples": len(data.y_train),
-            "final_error": 1 - accuracy[-1],
-            "mean_error": 1 - accuracy.mean(),
-            "balanced_accuracy": by_class[-1].mean(),
         }
-        if set(range(len(counts))) <= set(first_stage[tested].tolist()):  # each stage is a task
-            rows.trial |= task_metrics(by_class, n_test[tested], first_stage[tested])
+        has_tasks = set(range(len(counts))) <= set(first_stage[tested].tolist())
+        scores = TrialScores(1 - accuracy, by_class, n_test[tested], first_stage[tested] if has_tasks else None)
+        rows.trial |= measure(scores)
+        rows.trial["mean_error"] = 1 - accuracy.mean()  # rounded as stored trials have it

@@ -4,8 +4,9 @@ from PIL import Image
 
 from sweeps.data import limits
 from sweeps.errors import InputError
-from sweeps.features.extraction import class_mean_images, extract_features
+from sweeps.features.extraction import class_mean_images
 from sweeps.spec.data import FeatureSpec
+from tests.sweeps.running import extracted_features
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def test_a_folder_of_mixed_images(load, folder):
     assert (dataset.classes, dataset.y.tolist()) == (("dark", "light"), [0] * 4 + [1] * 4)
     assert dataset.groups.tolist() == [0, 0, 1, 1, 0, 0, 2, 2]
     assert all(part in " ".join(dataset.notes) for part in ("skipped 4 stray files", "Shrank 1 image", "as grey"))
-    extracted = extract_features(dataset, FeatureSpec())
+    extracted = extracted_features(dataset, FeatureSpec())
     assert extracted.settings == {"divide": 255, "resize": [32, 32], "scale": "none"}
     np.testing.assert_allclose(extracted.numbers, np.repeat([0.2, 1], 4)[:, None] * np.ones(1024), atol=1e-6)
     np.testing.assert_allclose(class_mean_images(dataset, np.arange(8)), np.ones((2, 8, 8)) * [[[0.2]], [[1]]], 1e-6)
@@ -47,7 +48,7 @@ def test_a_folder_of_mixed_images(load, folder):
 
 def test_colours_can_be_kept(load, folder):
     dataset = load(folder, color=True)
-    assert extract_features(dataset, FeatureSpec(resize=[4, 5])).numbers.shape == (8, 60)
+    assert extracted_features(dataset, FeatureSpec(resize=[4, 5])).numbers.shape == (8, 60)
     assert class_mean_images(dataset, np.arange(8)).shape == (2, 8, 8)
 
 

@@ -10,8 +10,8 @@ import sklearn.datasets  # noqa: F401 (imported before memory is traced)
 
 from sweeps.data import limits
 from sweeps.errors import InputError
-from sweeps.features.extraction import extract_features
 from sweeps.spec.data import FeatureSpec
+from tests.sweeps.running import extracted_features
 
 
 def bomb(piece, megabytes):
@@ -80,7 +80,7 @@ def test_embeddings_are_scaled_with_few_copies(load, tmp_path):
     np.savez(tmp_path / "a.npz", X=X, y=np.arange(len(X)) % 10)
     tracemalloc.start()
     try:
-        extract_features(load("a.npz"), FeatureSpec()).fit_transform(np.arange(6000), np.arange(6000, len(X)))
+        extracted_features(load("a.npz"), FeatureSpec()).fit_transform(np.arange(6000), np.arange(6000, len(X)))
         assert tracemalloc.get_traced_memory()[1] < 3.5 * X.nbytes  # the rows as read, and the float64 result
     finally:
         tracemalloc.stop()

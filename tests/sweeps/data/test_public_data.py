@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 
 from sweeps.data import load_dataset, split_rows
-from sweeps.features.extraction import extract_features
 from sweeps.spec.data import DataSpec, FeatureSpec, HogSpec
 from tests.shared_data import ROOT, shared_path
-from tests.sweeps.running import store
+from tests.sweeps.running import extracted_features, store
 
 PAGE = (Path(__file__).parents[3] / "docs" / "data.md").read_text("utf-8")
 EXAMPLES = [tomllib.loads(block) for block in re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)]
@@ -25,7 +24,7 @@ def prepared(example, base):
     spec = DataSpec(**example["data"]).located(base)
     dataset = load_dataset(spec)
     split = split_rows(dataset, spec, 0)
-    extracted = extract_features(dataset, FeatureSpec(**example.get("features", {})))
+    extracted = extracted_features(dataset, FeatureSpec(**example.get("features", {})))
     train, test = extracted.fit_transform(split.train, split.test)
     assert np.isfinite(train).all()
     assert np.isfinite(test).all()

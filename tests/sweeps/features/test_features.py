@@ -9,16 +9,20 @@ from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
+from sweeps.driver.sweep import Sweep
 from sweeps.errors import InputError
-from sweeps.features.extraction import class_mean_images, extract_features
+from sweeps.features.extraction import class_mean_images
+from sweeps.features.setting import FeatureSetting
 from sweeps.spec.data import FeatureSpec
+from sweeps.spec.loading import load_spec
+from tests.sweeps.running import assert_same_rows, extracted_features, spec_of, store
 
 TRAIN, TEST = np.arange(0, 30, 2), np.arange(1, 30, 2)
 Y = np.arange(30) % 3
 
 
 def features(dataset, **keys):
-    return extract_features(dataset, FeatureSpec(**keys))
+    return extracted_features(dataset, FeatureSpec(**keys))
 
 
 @pytest.mark.parametrize("pca", [None, 3])
@@ -55,7 +59,7 @@ def test_only_text_columns(load):
 
 def test_extracted_survives_a_read_only_store(load):
     extracted = features(load((np.random.default_rng(0).random((30, 4)), Y)), pca=2)
-    assert json.loads(json.dumps(extracted.settings)) == {"scale": "standard", "pca": 2}
+    assert json.loads(json.dumps(extracted.steps)) == {"scale": "standard", "pca": 2}
     copy = pickle.loads(pickle.dumps(extracted))
     copy.numbers.flags.writeable = False
     train, test = copy.fit_transform(TRAIN, TEST[:0])
@@ -81,7 +85,7 @@ def test_hog_equals_scikit_image(load, shape, orientations, cell, block, levels)
     ours = features(dataset, hog={"orientations": orientations, "cell": cell, "block": block}).numbers
     axis = 2 if len(shape) == 3 else None
     theirs = [hog(image / dataset.pixel_range, orientations, cell, block, channel_axis=axis) for image in images]
-    np.testing.assert_allclose(ours, theirs, atol=1e-6)  # scikit-image sums a cell in single precision
+    np.testing.assert_array_equal(ours, theirs)
 
 
 def test_hog_is_shared_by_settings_that_differ_later(load):
@@ -93,7 +97,7 @@ def test_hog_is_shared_by_settings_that_differ_later(load):
 
 def test_pixels_are_divided_once(load):
     dataset = load("digits")
-    assert features(dataset).settings == features(dataset, divide=16, resize=8).settings
+    assert features(dataset).steps == features(dataset, divide=16, resize=8).steps
     rows = np.arange(100)
     for keys, top in (({}, 1), ({"divide": 16}, 1), ({"divide": False}, 16), ({"resize": 16}, 1)):
         assert features(dataset, **keys).fit_transform(rows, rows)[0].max() == top
@@ -130,4 +134,16 @@ def test_class_mean_images(load):
 def test_impossible_settings(load, shape, keys, message):
     dataset = load((np.random.default_rng(0).random((30, 16)), Y), image_shape=shape)
     with pytest.raises(InputError, match=message):
-        features(dataset, **keys).check(15)
+        FeatureSetting.of(dataset, FeatureSpec(**keys)).check(15)
+
+
+def test_hog_is_computed_once_for_a_results_folder_and_never_in_a_plan(tmp_path, monkeypatch):
+    def spec(count):
+        data = {"source": "digits", "classes": [0, 1]}
+        return spec_of("sample-order", ["nearest-mean"], data, features={"hog": True}, orders={"count": count})
+
+    expected = store(spec(2), tmp_path / "fresh")
+    store(spec(1), tmp_path / "out")
+    monkeypatch.setattr("skimage.feature.hog", None)
+    assert len(Sweep(load_spec(spec(3))).plan) == 3
+    assert_same_rows(store(spec(2), tmp_path / "out"), expected)

@@ -5,7 +5,7 @@ import pytest
 
 from learners import LearnPPMT, NearestClassMean, OnlineLogisticRegression, StreamingLDA
 from sweeps.common.identity import learner_seed
-from sweeps.training.sequence import shuffled_rows
+from sweeps.orders.schedule import shuffled_rows
 from tests.sweeps.running import blobs, of_trial, spec_of, store
 
 ORDER = ["dog", "ant", "eel", "cat", "bee"]

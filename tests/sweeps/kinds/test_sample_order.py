@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from learners import IncrementalLDAaPCA, NearestClassMean, OnlineLogisticRegression, StreamingLDA
-from sweeps.training.sequence import shuffled_rows
+from sweeps.orders.schedule import shuffled_rows
 from tests.sweeps.kinds.plain import Problem
 from tests.sweeps.running import of_trial, store
 

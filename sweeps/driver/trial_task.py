@@ -1,0 +1,61 @@
+"""A kind's runner as a task for the scheduler."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sweeps.execution.tasks import Outcome
+from sweeps.kinds.base import Runner
+from sweeps.store.schemas import SCHEMAS, TRIALS
+from sweeps.store.trial import NAME_COLUMNS, Columns, Rows, Trial
+
+
+@dataclass(frozen=True, eq=False)
+class TrialTask:
+    """Turns a batch of trials into Arrow tables on the worker, which keeps the driver's cost per trial small."""
+
+    runner: Runner
+
+    def warm_up(self, item: Trial) -> None:
+        self.runner.warm_up(item)
+
+    def run(self, item: Trial) -> Rows:
+        return self.runner.run(item)
+
+    def gather(self, outcomes: Sequence[Outcome]) -> dict[str, pa.Table]:
+        tables = {"trials": pa.Table.from_pylist([_trial_row(outcome) for outcome in outcomes], schema=TRIALS)}
+        by_table: dict[str, dict[str, Columns]] = {}
+        for outcome in outcomes:
+            for name, columns in outcome.value.tables.items() if outcome.failure is None else ():
+                by_table.setdefault(name, {})[outcome.item.id] = columns
+        return tables | {name: _stack(SCHEMAS[name], by_trial) for name, by_trial in by_table.items()}
+
+
+def _trial_row(outcome: Outcome) -> dict[str, Any]:
+    trial: Trial = outcome.item
+    return {
+        "trial_id": trial.id,
+        **dict(zip(NAME_COLUMNS, trial.names(), strict=True)),
+        "params": trial.config.params,
+        "features": trial.config.features,
+        "variant": trial.config.variant,
+        "order_source": trial.order_source,
+        "repeat": trial.repeat,
+        "seconds": outcome.seconds,
+        "status": "ok" if outcome.failure is None else "failed",
+        "message": outcome.failure.message if outcome.failure else "",
+        **(outcome.value.trial if outcome.failure is None else {}),
+    }
+
+
+def _stack(schema: pa.Schema, by_trial: Mapping[str, Columns]) -> pa.Table:
+    fields = list(schema)[1:]
+    lengths = [len(columns[fields[0].name]) for columns in by_trial.values()]
+    positions = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    arrays = {"trial_id": pa.DictionaryArray.from_arrays(positions, pa.array(list(by_trial), pa.string()))}
+    for column in fields:
+        arrays[column.name] = pa.concat_arrays([pa.array(each[column.name], column.type) for each in by_trial.values()])
+    return pa.table(arrays)

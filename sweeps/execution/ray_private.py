@@ -1,0 +1,21 @@
+"""All that we use of Ray beyond its documented interface."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ray._private import ray_constants, services
+
+
+@contextmanager
+def head_on_loopback() -> Iterator[None]:
+    """Meanwhile a new head takes 127.0.0.1 as its address. Ray read the variable for this when it was imported."""
+    previous, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = previous
+
+
+def running_head() -> str:
+    """The host and port that the address `auto` stands for."""
+    return services.canonicalize_bootstrap_address("auto")

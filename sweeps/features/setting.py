@@ -1,0 +1,95 @@
+"""One point of the feature grid, checked against a dataset before any feature is computed."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from sweeps.data import Dataset, limits
+from sweeps.errors import InputError
+from sweeps.features.fitted import check_components
+from sweeps.spec.data import FeatureSpec, HogSpec
+
+_SMALLEST_DIVISOR = 1e-25
+_HOG_VERSION = 2  # raise it when HOG's values change, so that its trials run again
+
+
+@dataclass(frozen=True)
+class FeatureSetting:
+    """The steps from a dataset's rows to features, with their defaults filled in."""
+
+    name: str  # its place in the grid; empty without one
+    steps: dict[str, Any]  # as the column `features` shows them
+    image_shape: tuple[int, ...] | None  # at which images are extracted; None where the rows serve as they are
+    n_extracted: int  # the width before PCA, if the training rows hold every category
+
+    @classmethod
+    def of(cls, dataset: Dataset, spec: FeatureSpec, name: str = "") -> Self:
+        divisor = spec.divide or dataset.pixel_range
+        if divisor < _SMALLEST_DIVISOR:
+            raise InputError(f"features.divide is {divisor:g}, which is too small to divide by.")
+        steps: dict[str, Any] = {} if divisor == 1 else {"divide": divisor}
+        width, shape = dataset.numbers.shape[1], None
+        if dataset.image_shape is not None:
+            wanted = (*(spec.resize or dataset.image_shape[:2]), *dataset.image_shape[2:])
+            if any(image.shape != wanted for image in dataset.images or ()) or wanted != dataset.image_shape:
+                steps["resize"] = list(wanted[:2])
+            if spec.hog:
+                steps["hog"] = spec.hog.model_dump()
+            if dataset.images or steps.keys() & {"resize", "hog"}:
+                width, shape = _image_width(dataset, wanted, spec.hog), wanted
+        elif key := "hog" if spec.hog else "resize" if spec.resize else None:
+            raise InputError(
+                f"features.{key} needs images, but {dataset.name} is a table. "
+                "If each row holds the pixels of an image, set data.image_shape = [height, width]."
+            )
+        steps["scale"] = spec.scale or ("none" if dataset.image_shape else "standard")
+        width += sum(len(np.unique(codes)) for codes in dataset.categories.T)
+        limits.check_shape(f"{dataset.name}, one-hot encoded,", len(dataset.y), width)
+        setting = cls(name, steps | ({"pca": spec.pca} if spec.pca else {}), shape, width)
+        setting.check(len(dataset.y))
+        return setting
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What it adds to a trial's id."""
+        return self.steps | ({"hog_version": _HOG_VERSION} if "hog" in self.steps else {})
+
+    @property
+    def n_features(self) -> int:
+        return self.steps.get("pca") or self.n_extracted
+
+    def check(self, n_train: int) -> None:
+        """Refuse steps that cannot be fitted on this many rows."""
+        check_components(self.steps, n_train, self.n_extracted)
+
+    def describe(self) -> str:
+        steps = ", ".join(f"{key} = {value}" for key, value in self.steps.items())
+        return f"{steps}; {self.n_features:,} numbers a row"
+
+
+def _image_width(dataset: Dataset, shape: tuple[int, ...], hog: HogSpec | None) -> int:
+    if np.isnan(dataset.numbers).any():
+        raise InputError(
+            f'{dataset.name} has missing pixels, which resizing and HOG cannot use. Set data.missing = "drop".'
+        )
+    width = _hog_width(shape, hog) if hog else math.prod(shape)
+    limits.check_limit("An image of features.resize", math.prod(shape[:2]), limits.MAX_RESIZED_PIXELS, "pixels")
+    limits.check_shape(f"The result of features.{'hog' if hog else 'resize'}", len(dataset.y), width)
+    return width
+
+
+def _hog_width(shape: tuple[int, ...], hog: HogSpec) -> int:
+    """The number of features of one image.
+
+    >>> _hog_width((16, 16), HogSpec(orientations=17, cell=4))
+    612
+    """
+    blocks = [side // cell - block + 1 for side, cell, block in zip(shape[:2], hog.cell, hog.block, strict=True)]
+    if min(blocks) < 1:
+        raise InputError(
+            f"features.hog: a block of {hog.block} cells of {hog.cell} pixels does not fit in images of "
+            f"{list(shape[:2])} pixels. Choose a smaller cell or block, or a larger features.resize."
+        )
+    return math.prod((*blocks, *hog.block, hog.orientations))

@@ -1,0 +1,101 @@
+"""The scheduler against a back end whose batches end as a test decides."""
+
+import random
+
+import pytest
+
+from sweeps.execution.scheduler import Queue, Scheduler
+from sweeps.execution.tasks import Done, Lost, Outcome
+
+
+class Task:
+    def gather(self, outcomes):
+        return outcomes
+
+
+class FakeBackend:
+    """`fate(items)` gives a `Lost`, the number of items that run before the batch is handed back, or None for all."""
+
+    max_batch = 50
+
+    def __init__(self, fate=lambda items: None, seconds=0.1, capacity=4):
+        self.fate, self.seconds, self.room = fate, seconds, capacity
+        self.in_flight, self.submitted, self.most_in_flight = {}, [], 0
+        self.random = random.Random(0)
+
+    def slots(self):
+        return self.room
+
+    capacity = slots
+
+    def submit(self, task, items, time_limit):
+        self.submitted.append(items)
+        self.in_flight[handle := object()] = task, items
+        self.most_in_flight = max(self.most_in_flight, len(self.in_flight))
+        return handle
+
+    def collect(self, timeout):
+        handle = self.random.choice(list(self.in_flight))
+        task, items = self.in_flight.pop(handle)
+        if isinstance(fate := self.fate(items), Lost):
+            return [(handle, fate)]
+        outcomes = [Outcome(item, value=item) for item in items[:fate]]
+        return [(handle, Done(len(outcomes), self.seconds * len(outcomes), task.gather(outcomes)))]
+
+    def cancel(self):
+        self.in_flight = {}
+
+
+def run(backend, *queues, time_limit=None):
+    delivered, task = [], Task()
+    Scheduler(backend, [Queue(task, items) for items in queues], delivered.extend, time_limit).run("Test")
+    return delivered
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_item_is_delivered_once_whatever_happens_to_the_batches(seed):
+    chance = random.Random(seed)
+    fates = [None, None, 1, 3, Lost("lost its node", suspicious=False), Lost("crashed", suspicious=True)]
+    backend = FakeBackend(lambda items: chance.choice(fates), capacity=chance.randint(1, 6))
+    assert sorted(outcome.item for outcome in run(backend, range(150), range(150, 170), [])) == list(range(170))
+    assert backend.most_in_flight == backend.room
+
+
+@pytest.mark.parametrize(("seconds", "largest"), [(5, 1), (0.125, 8), (1e-9, FakeBackend.max_batch)])
+def test_items_are_timed_alone_and_then_batched_to_about_a_second(seconds, largest):
+    run(backend := FakeBackend(seconds=seconds), range(1000))
+    sizes = [len(items) for items in backend.submitted]
+    assert (sizes[:4], max(sizes), sizes[-1]) == ([1] * 4, largest, 1)
+
+
+def test_queues_advance_together():
+    run(backend := FakeBackend(seconds=5), range(100), range(100, 110))
+    assert sum(item >= 100 for [item] in backend.submitted[:55]) == 5
+
+
+def test_the_item_that_kills_its_process_fails_alone_after_three_attempts():
+    backend = FakeBackend(lambda items: Lost("crashed", suspicious=True) if 40 in items else None)
+    [failed] = [outcome for outcome in run(backend, range(100), time_limit=2) if outcome.failure]
+    assert (failed.item, backend.submitted.count([40])) == (40, 3)
+    assert (
+        failed.failure.message == "Its process crashed, or was ended at the time limit of 2 s, on each of 3 attempts."
+    )
+
+
+def test_a_lost_node_is_no_items_fault():
+    losses = iter([Lost("lost its node", suspicious=False)] * 10)
+    [outcome] = run(FakeBackend(lambda items: next(losses, None)), [7])
+    assert (outcome.value, outcome.failure) == (7, None)
+
+
+def test_an_interruption_delivers_what_has_ended_and_cancels_the_rest():
+    fates, delivered = iter([None, KeyboardInterrupt, None]), []
+
+    def fate(items):
+        if next(fates):
+            raise KeyboardInterrupt
+
+    backend = FakeBackend(fate, seconds=5)
+    with pytest.raises(KeyboardInterrupt):
+        Scheduler(backend, [Queue(Task(), range(100))], delivered.extend).run("Test")
+    assert (len(delivered), backend.in_flight) == (2, {})
