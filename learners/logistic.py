@@ -10,8 +10,8 @@ from scipy.special import softmax
 
 from learners.arrays import Floats, Ints, dot, kernel, widened
 from learners.base import IncrementalClassifier
-from learners.census import Arrivals, Spread
 from learners.model import LARGEST_FEATURE, Model, Rule
+from learners.running_statistics import Arrivals, Spread
 from learners.sklearn_private import Interval, StrOptions
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from learners.arrays import Floats, Ints
-from learners.census import Arrivals, Census, Spread
+from learners.running_statistics import Arrivals, RunningStatistics, Spread
 
 # Each place down the tie ranking costs this share of a typical score: more than rounding, less than real differences.
 TIE_SHARE = 1e-10
@@ -40,7 +40,7 @@ class Model(ABC):
     """Learns rows whose labels are codes. Its settings are attributes, named like its estimator's parameters."""
 
     def __init__(self, n_classes: int, n_features: int, **settings: Any) -> None:
-        self.census = Census(n_classes, n_features)
+        self.statistics = RunningStatistics(n_classes, n_features)
         self.configure(**settings)
 
     def configure(self, **settings: Any) -> None:
@@ -49,12 +49,12 @@ class Model(ABC):
 
     def widen(self, positions: Ints, n_classes: int) -> None:
         """Make room for new classes; the known ones move to `positions`."""
-        self.census.widen(positions, n_classes)
+        self.statistics.widen(positions, n_classes)
 
     def admit(self, X: Floats, codes: Ints) -> Arrivals:
         """Count a block in. Whoever calls this goes on to update the rest of the state."""
         self._rule = None
-        return self.census.admit(X, codes)
+        return self.statistics.admit(X, codes)
 
     def learn(self, X: Floats, codes: Ints, rows: Ints) -> None:
         """Learn `X[rows]` in order. Kernels see gathered copies, so one compiled version serves read-only data too."""
@@ -65,8 +65,8 @@ class Model(ABC):
     def rule(self) -> Rule:
         """The present classifier over the taught classes. Its first largest score wins, ties included."""
         if self._rule is None:
-            rule = self.solve(self.census.taught.copy())
-            handicaps = self.handicap(self.census.spread) * np.arange(len(rule.classes))
+            rule = self.solve(self.statistics.taught.copy())
+            handicaps = self.handicap(self.statistics.spread) * np.arange(len(rule.classes))
             self._rule = rule._replace(offsets=rule.offsets - handicaps)
         return self._rule
 
@@ -90,6 +90,6 @@ class Model(ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Object stores and memory maps hand back read-only arrays, and learning goes on in place.
         vars(self).update(state)
-        for owner in (self, self.census):
+        for owner in (self, self.statistics):
             arrays = {name: value for name, value in vars(owner).items() if isinstance(value, np.ndarray)}
             vars(owner).update({name: np.array(array) for name, array in arrays.items()})

@@ -6,8 +6,8 @@ import numpy as np
 
 from learners.arrays import Floats, Ints
 from learners.base import IncrementalClassifier
-from learners.census import Spread
 from learners.model import Model, Rule
+from learners.running_statistics import Spread
 
 
 class NearestClassMean(IncrementalClassifier):
@@ -33,8 +33,8 @@ class MeanModel(Model):
         self.admit(X, codes)
 
     def solve(self, classes: Ints) -> Rule:
-        centre = self.census.centre.copy()
-        means = self.census.means[classes] - centre
+        centre = self.statistics.centre.copy()
+        means = self.statistics.means[classes] - centre
         return Rule(classes, means, centre, -0.5 * np.vecdot(means, means))
 
     def typical_score(self, spread: Spread) -> Floats:

@@ -10,8 +10,8 @@ from scipy.linalg.blas import dsyrk
 
 from learners.arrays import Floats, Ints
 from learners.base import IncrementalClassifier
-from learners.census import Arrivals, Spread
 from learners.model import Model, Rule
+from learners.running_statistics import Arrivals, Spread
 from learners.sklearn_private import Interval
 
 # A ridge below this share of the scatter would drown in its rounding errors, and is raised to it.
@@ -54,7 +54,7 @@ class DiscriminantModel(Model):
     def ridge_at(self, spread: Spread) -> Floats | float: ...
 
     def typical_score(self, spread: Spread) -> Floats:
-        return spread.variance / (self.ridge_at(spread) + spread.within / len(self.census.centre))
+        return spread.variance / (self.ridge_at(spread) + spread.within / len(self.statistics.centre))
 
 
 class ScatterModel(DiscriminantModel):
@@ -85,7 +85,7 @@ class ScatterModel(DiscriminantModel):
         return cho_factor(ridged, overwrite_a=True, check_finite=False)[0]
 
     def solve(self, classes: Ints) -> Rule:
-        centre = self.census.centre.copy()
-        means = self.census.means[classes] - centre
+        centre = self.statistics.centre.copy()
+        means = self.statistics.means[classes] - centre
         weights = cho_solve((self.cholesky(), False), means.T, check_finite=False).T
         return Rule(classes, weights, centre, -0.5 * np.vecdot(weights, means))

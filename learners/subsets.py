@@ -94,24 +94,24 @@ class _ClassStatistics:
         whole = MeanModel(n_classes, X.shape[1])
         whole.learn(np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.int64), np.arange(len(y)))
         self._estimator = estimator
-        self._census = whole.census
-        self.deviations = [rows - mean for rows, mean in zip(by_class, whole.census.means, strict=True)]
+        self._statistics = whole.statistics
+        self.deviations = [rows - mean for rows, mean in zip(by_class, whole.statistics.means, strict=True)]
         self._within = np.array([np.square(rows).sum() for rows in self.deviations])
         self._scatters = [rows.T @ rows for rows in self.deviations] if isinstance(estimator, StreamingLDA) else []
 
     def taught(self, classes: Ints) -> Ints:
         """Those of the classes that have rows, in the order in which they win ties."""
-        return np.array([c for c in self._census.taught if c in classes], dtype=np.int64)
+        return np.array([c for c in self._statistics.taught if c in classes], dtype=np.int64)
 
     def model(self, taught: Ints) -> Model:
         """The state after learning these classes' rows, with `taught[i]` as its class i."""
-        counts, means = self._census.counts[taught], self._census.means[taught]
+        counts, means = self._statistics.counts[taught], self._statistics.means[taught]
         model: Model = self._estimator._new_model(*means.shape)
         centre = counts @ means / counts.sum()
         within = self._within[taught].sum()
         variance = (within + counts @ np.square(means - centre).sum(axis=1)) / counts.sum()
-        model.census.counts, model.census.means, model.census.centre = counts, means, centre
-        model.census.latest = np.array([variance, within, variance + centre @ centre])
+        model.statistics.counts, model.statistics.means, model.statistics.centre = counts, means, centre
+        model.statistics.latest = np.array([variance, within, variance + centre @ centre])
         if isinstance(model, ScatterModel):
             for c in taught:
                 model.scatter += self._scatters[c].T  # the same values, in the target's memory order
@@ -127,7 +127,7 @@ class _LeaveOneOut:
         taught = self._statistics.taught(classes)
         model = self._statistics.model(taught)
         factor = model.cholesky() if isinstance(model, ScatterModel) else None
-        means = _whiten(model.census.means - model.census.centre, factor)
+        means = _whiten(model.statistics.means - model.statistics.centre, factor)
         for place, c in enumerate(taught):
             rows = _whiten(self._statistics.deviations[c], factor)
             if len(rows) == 1:

@@ -20,31 +20,57 @@ def run(
 ) -> "Results":
     """Run the trials of a spec that `out` does not hold yet, write the report, and log to MLflow.
 
-    `spec` is a TOML file, a preset's name or a dict. In a dict, `data.source` may be a DataFrame or `(X, y)`, and a
-    learner may be an estimator. The other arguments are those of `sweeps run`. An open Ray connection is used and left
-    open. Raises `InputError` before any work starts; trials that fail have the `status` "failed" in `trials`.
-    """
-    from sweeps.common.packages import prefer_own_packages
+    Parameters
+    ----------
+    spec : A TOML file, a preset's name or a dict. In a dict, `data.source` may be a DataFrame or `(X, y)`, and a
+        learner may be an estimator.
+    out : The results folder or URI; by default `results/NAME`.
+    executor : "ray", or "serial" for this process. An open Ray connection is used and left open.
+    address : A running Ray cluster: "auto" or "HOST:6379". By default Ray starts on this machine.
+    max_cpus : The most CPUs to use.
+    tracking_uri : The MLflow store; by default MLFLOW_TRACKING_URI, or else `mlflow.db` in the current folder.
+    tracking : False logs nothing to MLflow.
 
-    prefer_own_packages()
-    from sweeps.driver.places import results_folder, tracking_store
-    from sweeps.driver.running import driving
+    Returns
+    -------
+    The results. A trial that failed has the `status` "failed" in their `trials`.
+
+    Raises
+    ------
+    InputError : Before any work starts, if the spec, its data or an argument cannot be used.
+    RunError : If the sweep stops for an outside reason. What was stored is safe, and the same call resumes.
+
+    Examples
+    --------
+    >>> spec = {"kind": "class-order", "data": {"source": "digits"}, "learners": ["nearest-mean"]}
+    >>> len(run(spec, "results/digits").trials)  # doctest: +SKIP
+    100
+    """
+    from sweeps.driver.running import launching
     from sweeps.execution.options import Execution
     from sweeps.results import Results
     from sweeps.spec.loading import load_spec
 
-    loaded, execution = load_spec(spec), Execution(executor, address, max_cpus)
-    execution.check(loaded.spec.resources)
-    folder = results_folder(out, loaded.spec.name)
-    store = tracking_store(tracking_uri, folder) if tracking else None
-    with driving(execution, store) as drive:  # MLflow loads beside the import below
-        from sweeps.driver.sweep import Sweep
-
-        return Results(drive(Sweep(loaded), folder).stored)
+    execution = Execution(executor, address, max_cpus)
+    with launching([load_spec(spec)], out, execution, tracking_uri, tracking=tracking) as [launch]:
+        return Results(launch.run().stored)
 
 
 def load(location: str | os.PathLike[str]) -> "Results":
-    """The finished trials in a results folder or URI, also while its sweep is unfinished."""
+    """Open the results of a sweep, also of an unfinished one.
+
+    Parameters
+    ----------
+    location : A results folder or URI. InputError is raised if it holds no sweep.
+
+    Returns
+    -------
+    The trials that are stored at this moment.
+
+    Examples
+    --------
+    >>> load("results/digits").trials.groupby("config")["final_error"].mean()  # doctest: +SKIP
+    """
     from sweeps.results import Results
     from sweeps.store.folder import Folder
     from sweeps.store.reader import Stored

@@ -55,27 +55,23 @@ class Results:
 
     def _order(self, config: str | None, *, easiest: bool) -> list[list[int]]:
         trials = self._trials_of(config)
-        if self.spec["kind"] == "bounds":
-            methods = ("optimal", "easiest") if easiest else ("worst", "hardest")
-            found = self["curricula"][
-                self["curricula"]["trial_id"].isin(trials["trial_id"]) & self["curricula"]["method"].isin(methods)
-            ]
+        if "subsets" in self.tables:
+            found = self["curricula"].merge(trials[["trial_id"]])
+            found = found[found["method"].isin(("optimal", "easiest") if easiest else ("worst", "hardest"))]
             if found.empty:
                 raise InputError("The curricula have not been computed yet. Run the sweep again.")
             row = found.iloc[0]
-            tasks = [
-                row["initial"],
-                *(row["added"][at : at + row["increment"]] for at in range(0, len(row["added"]), row["increment"])),
-            ]
-        elif self.spec["kind"] == "class-order":
-            trials = trials.dropna(subset="class_order")
-            accuracy = trials.groupby("order_id", sort=False)["avg_incremental_accuracy"].mean()
-            if accuracy.empty:
-                raise InputError("No order has been run yet. Run the sweep again.")
-            row = trials[trials["order_id"] == (accuracy.idxmax() if easiest else accuracy.idxmin())].iloc[0]
-            tasks = [row["class_order"][a:b] for a, b in itertools.pairwise([0, *row["task_sizes"].cumsum()])]
+            order = [*row["initial"], *row["added"]]
+            ends = [*range(row["n_initial"], len(order), row["increment"]), len(order)]
         else:
-            raise InputError(f"A sweep of the kind {self.spec['kind']} has no class orders.")
+            if "curves" not in self.tables or (len(trials) and not self._stored.has_tasks):
+                raise InputError(f"A sweep of the kind {self.spec['kind']} has no class orders.")
+            accuracy = trials.dropna(subset="class_order").groupby("order_id", sort=False)["avg_incremental_accuracy"]
+            if (means := accuracy.mean()).empty:
+                raise InputError("No order has been run yet. Run the sweep again.")
+            row = trials[trials["order_id"] == (means.idxmax() if easiest else means.idxmin())].iloc[0]
+            order, ends = row["class_order"], row["task_sizes"].cumsum()
+        tasks = (order[start:end] for start, end in itertools.pairwise([0, *ends]))
         return [[self.classes.index(label) for label in task] for task in tasks]
 
     def _trials_of(self, config: str | None) -> pd.DataFrame:

@@ -11,9 +11,9 @@ from scipy.linalg.blas import dsymm, dsyrk
 from scipy.linalg.lapack import dpotri
 
 from learners.arrays import Floats, Ints, add_rows, add_scaled, dot, kernel, project, routine
-from learners.census import Arrivals
 from learners.curves.streams import DenseStream, M, Updates
 from learners.curves.workload import View, Workload
+from learners.running_statistics import Arrivals
 from learners.streaming_lda import ScatterModel
 
 
@@ -37,7 +37,7 @@ class ScatterStream(DiscriminantStream[ScatterModel]):
         self.inverse = np.eye(len(view.origin), order="F") / model.ridge  # only the upper triangle is kept
 
     def learn(self, rows: Ints, X: Floats, codes: Ints) -> Iterator[Updates]:
-        means = self.model.census.means_from(self.view.origin)
+        means = self.model.statistics.means_from(self.view.origin)
         arrivals = self.model.learn_block(X, codes)
         deviations, sizes = arrivals.deviations, arrivals.class_sizes
         deviations[sizes == 1] -= self.view.origin
@@ -49,7 +49,7 @@ class ScatterStream(DiscriminantStream[ScatterModel]):
 
     def exact_scores(self) -> Floats:
         self.inverse = dpotri(self.model.cholesky(), overwrite_c=True)[0]
-        means = self.model.census.means_from(self.view.origin)
+        means = self.model.statistics.means_from(self.view.origin)
         weights = dsymm(1.0, self.inverse, means.T).T
         self.offsets = -0.5 * np.vecdot(weights, means)
         return self.view.products(weights)

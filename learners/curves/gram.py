@@ -39,7 +39,7 @@ class SoftmaxStream(GramStream[SoftmaxModel]):
 
 class MeanStream(GramStream[MeanModel]):
     def learn(self, rows: Ints, X: Floats, codes: Ints) -> Iterator[Updates]:
-        means = self.model.census.means_from(self.view.origin)
+        means = self.model.statistics.means_from(self.view.origin)
         arrivals = self.model.admit(X, codes)
         gains, offsets = np.zeros(arrivals.rankings.shape), np.empty(arrivals.rankings.shape)
         latest = -0.5 * np.vecdot(means, means)
@@ -47,7 +47,7 @@ class MeanStream(GramStream[MeanModel]):
         yield Updates(arrivals, *self.products(rows, X), 1 - gains, gains, offsets)
 
     def exact_scores(self) -> Floats:
-        return self.view.products(self.model.census.means_from(self.view.origin))
+        return self.view.products(self.model.statistics.means_from(self.view.origin))
 
 
 @kernel

@@ -7,10 +7,10 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from learners.arrays import Floats, Ints
-from learners.census import Arrivals
 from learners.curves.tally import tally
 from learners.curves.workload import View, Workload
 from learners.model import Model
+from learners.running_statistics import Arrivals
 
 M = TypeVar("M", bound=Model)
 

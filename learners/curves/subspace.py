@@ -10,10 +10,10 @@ from itertools import pairwise
 import numpy as np
 
 from learners.arrays import Floats, Ints
-from learners.census import Arrivals
 from learners.curves.discriminant import DiscriminantStream
 from learners.curves.streams import Updates
 from learners.curves.workload import View, Workload
+from learners.running_statistics import Arrivals
 from learners.subspace.estimator import Origins, SubspaceModel
 
 N_PROBES = 4
@@ -85,7 +85,7 @@ class Projections:
 
         errors = vectors @ self.view.X_test[self.probes].T - products[:, self.probes]
         sizes = np.sqrt(np.vecdot(vectors, vectors))
-        sizes[self.n_known - 1] += np.sqrt(model.census.spread.variance)  # the mean itself may lie at the origin
+        sizes[self.n_known - 1] += np.sqrt(model.statistics.spread.variance)  # the mean itself may lie at the origin
         if not np.all(np.abs(errors) <= self.tolerance * sizes[:, None]):
             products[:] = self.view.products(vectors)
         return products[self.n_known :]

@@ -11,8 +11,8 @@ import numpy as np
 
 from learners.arrays import Floats, Ints, widened
 from learners.base import IncrementalClassifier
-from learners.census import Arrivals, Spread
 from learners.model import Rule
+from learners.running_statistics import Arrivals, Spread
 from learners.sklearn_private import Interval, StrOptions
 from learners.streaming_lda import RIDGE_FLOOR, RIDGES, DiscriminantModel
 from learners.subspace.eigen import SCRATCH_ROWS
@@ -71,7 +71,7 @@ class SubspaceModel(DiscriminantModel):
         self.scatters = np.zeros(0)  # total scatter along each principal axis
         self.rotation = np.zeros((0, 0))  # the principal axes are the rows of rotation @ basis
         self.centres = np.zeros((n_classes, 0))  # on the principal axes, from the mean
-        # As of the last row absorbed, which the census may be ahead of.
+        # As of the last row absorbed, which the statistics may be ahead of.
         self.counts = np.zeros(n_classes, np.int64)
         self.latest_ridge = 1.0
 
@@ -92,7 +92,7 @@ class SubspaceModel(DiscriminantModel):
     def absorb(
         self, X: Floats, codes: Ints, arrivals: Arrivals, record: bool = False, trace: bool = False
     ) -> tuple[Discriminants, Origins]:
-        """Learn rows that the census has admitted. The results are empty unless `record` and `trace` ask for them."""
+        """Learn rows that the statistics have admitted. `record` and `trace` ask for results; else they are empty."""
         (n_classes, size), (n_rows, d) = self.centres.shape, X.shape
         n_components = int(min(self.n_components, d))
         room = min(d, size + n_rows, max(size + 1, n_components + n_classes))

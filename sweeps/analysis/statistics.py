@@ -12,6 +12,7 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,15 +29,27 @@ _BLOCK = 250
 _MAX_DRAW = 500
 
 
+class Estimate(NamedTuple):
+    """A value and its 95 % interval. Whatever the trials do not support is NaN."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+
+
 @dataclass(frozen=True)
 class Difference:
-    """Of `a` minus `b`. `flips` is the share of pairs whose difference has the other sign than the mean."""
+    """A paired comparison. `flips` is the share of pairs whose difference has the other sign than the mean."""
 
     mean: float
     low: float
     high: float
     flips: float
     n_pairs: int
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.mean, self.low, self.high)
 
     @property
     def is_clear(self) -> bool:

@@ -1,10 +1,11 @@
-"""What a kind concludes from its tables. The terminal, the report and MLflow each show this, and nothing else."""
+"""What is concluded from a sweep's tables. The terminal, the report and MLflow each show this, and nothing else."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,9 +40,14 @@ class Run(BaseModel):
     name: str  # unique within the sweep
     config: str
     role: Literal["configuration", "curriculum", "fixed", "best", "worst"]
-    params: dict[str, str]
-    metrics: dict[str, float]
+    params: dict[str, str] = {}
+    metrics: dict[str, float] = {}
     curves: dict[str, Curve] = {}
+
+    @field_validator("metrics")
+    @classmethod
+    def _drop_unknown(cls, metrics: dict[str, float]) -> dict[str, float]:
+        return {name: value for name, value in metrics.items() if math.isfinite(value)}
 
 
 class Summary(BaseModel):
@@ -64,7 +70,22 @@ class Plot:
 
 @dataclass
 class Analysis:
+    """The answer to one question, or to all."""
+
     findings: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
+
+    def extend(self, other: "Analysis") -> None:
+        """Append another answer. Runs of one name become one."""
+        self.findings += other.findings
+        self.tables += other.tables
+        self.plots += other.plots
+        runs = {run.name: run for run in self.runs}
+        for run in other.runs:
+            if (known := runs.setdefault(run.name, run)) is not run:
+                known.params |= run.params
+                known.metrics |= run.metrics
+                known.curves |= run.curves
+        self.runs = list(runs.values())

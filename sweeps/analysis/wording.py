@@ -1,12 +1,15 @@
-"""Numbers as findings state them."""
+"""Numbers and names as findings state them."""
 
 import math
 
 from sweeps.analysis.statistics import TIE
 
+CLASSES_IN_SENTENCE = 12
+
 
 def percent(fraction: float) -> str:
-    """
+    """A fraction as a percentage with two or three digits.
+
     >>> percent(0.9654), percent(0.0431), percent(0.0000123)
     ('96.5%', '4.31%', '0.0012%')
     """
@@ -21,6 +24,20 @@ def points(value: float, low: float = math.nan, high: float = math.nan) -> str:
     """
     interval = f" (95% interval {_hundredths(low)} to {_hundredths(high)})" if high - low > TIE else ""
     return f"{_hundredths(value)} points{interval}"
+
+
+def share(fraction: float) -> str:
+    """A share of orders, which reads 0% or 100% only if it is.
+
+    >>> share(0.5), share(0.99987), share(1.0), share(0.002)
+    ('50%', '99.99%', '100%', '0.2%')
+    """
+    gap = min(fraction, 1 - fraction)
+    return f"{fraction:.{0 if gap <= TIE else max(0, -math.floor(math.log10(100 * gap) + 1e-9))}%}"
+
+
+def capitalised(name: str) -> str:
+    return name[:1].upper() + name[1:]
 
 
 def _hundredths(fraction: float) -> str:

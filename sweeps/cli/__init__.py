@@ -9,11 +9,12 @@ from typing import Any
 
 import click
 
-from sweeps import __version__
 from sweeps.cli.curriculum import curriculum
 from sweeps.cli.folders import report, track
 from sweeps.cli.run import presets, run
+from sweeps.common.packages import prefer_own_packages
 from sweeps.common.uris import without_credentials
+from sweeps.common.version import __version__
 from sweeps.errors import InputError, RunError
 
 
@@ -30,12 +31,15 @@ class _Commands(click.Group):
         log.setLevel(logging.INFO)
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
+            prefer_own_packages()
             return super().invoke(ctx)
         except (InputError, RunError) as error:
             click.echo(f"Error: {without_credentials(str(error))}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
         except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
-            resumes = " Finished trials are kept, and the same command resumes." * (ctx.invoked_subcommand == "run")
+            resumes = (
+                " Finished trials are kept, and the same command resumes." if ctx.invoked_subcommand == "run" else ""
+            )
             click.echo(f"Interrupted.{resumes}", err=True)
             ctx.exit(130)
         finally:

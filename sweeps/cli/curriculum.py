@@ -36,7 +36,6 @@ def curriculum(
     as_json: bool,
 ) -> None:
     """Recommend a class order from kNN bounds on the Bayes error, with no cluster."""
-    from sweeps.common.packages import prefer_own_packages
     from sweeps.spec.loading import load_spec
 
     if label is not None:
@@ -45,7 +44,6 @@ def curriculum(
     is_spec = source.lower().endswith(".toml") or (source in presets.names() and not Path(source).exists())
     spec = load_spec(source if is_spec else {"kind": "bounds", "data": {"source": source, "test": 0}}, changes).spec
 
-    prefer_own_packages()
     from sweeps.driver.advice import advise
 
     advice = advise(spec, k, initial_classes, increment)

@@ -1,5 +1,6 @@
 """`sweeps report` and `sweeps track`, which work on a results folder, and how their outcomes print."""
 
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 import click
@@ -20,12 +21,10 @@ tracking_uri_option = click.option(
 @click.argument("location", metavar="DIR")
 def report(location: str) -> None:
     """Rebuild the figures, tables and report.html from Parquet."""
-    from sweeps.common.packages import prefer_own_packages
     from sweeps.driver.reporting import rebuild_report
     from sweeps.store.folder import Folder
     from sweeps.store.reader import Stored
 
-    prefer_own_packages()
     folder = Folder.at(location)
     with folder.explaining_errors():
         print_report(rebuild_report(Stored(folder)), folder)
@@ -36,17 +35,14 @@ def report(location: str) -> None:
 @tracking_uri_option
 def track(location: str, tracking_uri: str | None) -> None:
     """Log whatever MLflow lacks of a sweep."""
-    from sweeps.common.packages import prefer_own_packages
     from sweeps.driver.places import tracking_store
     from sweeps.driver.reporting import current_summary
     from sweeps.store.folder import Folder
     from sweeps.store.reader import Stored
     from sweeps.tracking import Tracker
 
-    prefer_own_packages()
     folder = Folder.at(location)
-    tracker = Tracker(tracking_store(tracking_uri, folder))
-    with folder.explaining_errors():
+    with closing(Tracker(tracking_store(tracking_uri, folder))) as tracker, folder.explaining_errors():
         stored = Stored(folder)
         tracked = tracker.log(stored, current_summary(stored))
     click.echo(f"New runs in MLflow: {tracked.n_new_runs}")

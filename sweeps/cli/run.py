@@ -54,45 +54,29 @@ def run(
 
     if tracking_uri and no_tracking:
         raise InputError("--tracking-uri and --no-tracking contradict each other.")
-    is_paper = source in known.PAPERS and not Path(source).is_file()
-    specs = load_paper(source, changes, data) if is_paper else [load_spec(source, changes, data)]
-    execution = Execution(executor, address, max_cpus)
-    for loaded in specs:
-        execution.check(loaded.spec.resources)
+    paper = source if source in known.PAPERS and not Path(source).is_file() else None
+    specs = load_paper(paper, changes, data) if paper else [load_spec(source, changes, data)]
 
-    from sweeps.common.packages import prefer_own_packages
-    from sweeps.driver.places import results_folder, tracking_store
+    from sweeps.driver.dry_run import describe
+    from sweeps.driver.running import launching
 
-    parent = results_folder(out, source) if is_paper else None
-    folders = [parent / each.spec.name if parent else results_folder(out, each.spec.name) for each in specs]
-    store = None if no_tracking else tracking_store(tracking_uri, parent or folders[0])
-
-    prefer_own_packages()
-    from sweeps.driver.running import driving
-
-    start, n_failed = time.monotonic(), 0
-    with driving(execution, None if dry_run else store) as drive:  # MLflow loads beside the imports below
-        from sweeps.driver.dry_run import describe
-        from sweeps.driver.sweep import Sweep
-
-        sweeps: list[Sweep] = []
-        for loaded in specs:
-            sweeps.append(Sweep(loaded, sweeps))
-        for sweep, folder in zip(sweeps[1:], folders[1:], strict=True):
-            sweep.check_folder(folder)
-        for sweep, folder in zip(sweeps, folders, strict=True):
-            if is_paper:
-                click.echo(f"\n== {sweep.spec.name} ==\n")
+    start, n_failed, execution = time.monotonic(), 0, Execution(executor, address, max_cpus)
+    with launching(
+        specs, out, execution, tracking_uri, tracking=not no_tracking, paper=paper, dry_run=dry_run
+    ) as launches:
+        for launch in launches:
+            if paper:
+                click.echo(f"\n== {launch.sweep.spec.name} ==\n")
             if dry_run:
-                click.echo("\n".join(describe(sweep, folder)))
+                click.echo("\n".join(describe(launch.sweep, launch.folder)))
                 continue
-            finished = drive(sweep, folder)
+            finished = launch.run()
             n_failed += finished.n_failed
-            print_report(finished.summary, folder)
+            print_report(finished.summary, launch.folder)
             if finished.tracked:
                 print_links(finished.tracked)
-    if is_paper and not dry_run:
-        log.info("%d sweeps took %s.", len(sweeps), timedelta(seconds=round(time.monotonic() - start)))
+    if paper and not dry_run:
+        log.info("%d sweeps took %s.", len(specs), timedelta(seconds=round(time.monotonic() - start)))
     context.exit(1 if n_failed else 0)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweeps.data.table import Column, Table
+from sweeps.data.table import Column, RawTable
 from sweeps.errors import InputError
 
 MISSING_TEXT = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
@@ -40,7 +40,7 @@ def is_text(column: Column) -> bool:
     return isinstance(column, pa.Array) and pa.types.is_large_string(column.type)
 
 
-def find_decimal_mark(table: Table, columns: Iterable[int]) -> str:
+def find_decimal_mark(table: RawTable, columns: Iterable[int]) -> str:
     """The decimal mark that a table's cells prove. Cells such as `1,234` fit both, and alone are refused."""
     texts = [i for i in columns if is_text(table.columns[i])]
     if not any(pc.any(pc.match_substring(table.columns[i], ",")).as_py() for i in texts):

@@ -11,7 +11,7 @@ from sweeps.common.wording import counted
 from sweeps.data import cells, limits
 from sweeps.data.labels import Coded, alike, pool
 from sweeps.data.roles import Roles
-from sweeps.data.table import Table, some
+from sweeps.data.table import RawTable, some
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
@@ -31,7 +31,7 @@ class Features:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_features(tables: list[Table], roles: Roles, spec: DataSpec) -> Features:
+def read_features(tables: list[RawTable], roles: Roles, spec: DataSpec) -> Features:
     """Decide for each feature column whether it holds numbers or categories, and gather them."""
     first, notes, warnings = tables[0], [], []
     markers = [str(value) for value in spec.missing_values]
@@ -89,7 +89,7 @@ def read_features(tables: list[Table], roles: Roles, spec: DataSpec) -> Features
     return Features(matrix, np.ascontiguousarray(codes.T), notes, warnings)
 
 
-def _as_numbers(tables: list[Table], index: int, decimals: list[str], markers: list[str]) -> list[np.ndarray] | None:
+def _as_numbers(tables: list[RawTable], index: int, decimals: list[str], markers: list[str]) -> list[np.ndarray] | None:
     """A column's numbers in each table, or None for a column of categories. A mixture is refused."""
     parts, words, first_word = list[np.ndarray](), list[pa.Array](), ""
     for table, decimal in zip(tables, decimals, strict=True):
@@ -121,7 +121,7 @@ def _as_numbers(tables: list[Table], index: int, decimals: list[str], markers: l
     return None
 
 
-def _as_categories(table: Table, index: int, markers: list[str]) -> Coded:
+def _as_categories(table: RawTable, index: int, markers: list[str]) -> Coded:
     column = table.columns[index]
     coded = Coded.of(column)
     declared = isinstance(column, pa.DictionaryArray)  # there, "NA" is a category that the file lists
@@ -147,7 +147,7 @@ def _counts_rows(parts: list[np.ndarray], name: str | None) -> bool:
     return bool((steps >= 1).all() and (named or (steps == 1).all() or (column[1:] > column[:-1]).all()))
 
 
-def _matrix(tables: list[Table], numbers: dict[int, list[np.ndarray]], markers: list[float]) -> np.ndarray:
+def _matrix(tables: list[RawTable], numbers: dict[int, list[np.ndarray]], markers: list[float]) -> np.ndarray:
     """The columns side by side, as float32 where that loses nothing. Infinite values are refused."""
     dtype = np.result_type(np.float32, *{part.dtype for parts in numbers.values() for part in parts})
     matrix = np.empty((sum(table.n_rows for table in tables), len(numbers)), np.float32 if dtype == "f4" else float)

@@ -16,7 +16,7 @@ from sweeps.data.files import File, find_files
 from sweeps.data.labels import Coded, find_class, label_warnings, pool
 from sweeps.data.readers import images, read_tables
 from sweeps.data.roles import Roles
-from sweeps.data.table import Table, align, some
+from sweeps.data.table import RawTable, align, some
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec, is_named_source
 
@@ -55,7 +55,7 @@ def _name(spec: DataSpec, sources: list[File]) -> str:
     return sources[0].name + (f" and {counted(len(sources) - 1, 'more file')}" if len(sources) > 1 else "")
 
 
-def _from_tables(name: str, tables: list[Table], n_sources: int, spec: DataSpec) -> Dataset:
+def _from_tables(name: str, tables: list[RawTable], n_sources: int, spec: DataSpec) -> Dataset:
     if spec.group_pattern is not None:
         raise InputError("data.group_pattern is for the file names in an image folder. For a column, set data.group.")
     tables = align(tables)
@@ -135,7 +135,7 @@ def _from_folders(name: str, folders: list[File], n_sources: int, spec: DataSpec
     )
 
 
-def _reading_notes(tables: list[Table]) -> list[str]:
+def _reading_notes(tables: list[RawTable]) -> list[str]:
     """One note for all the files that were read in the same way."""
     names = defaultdict(list)
     for table in tables:
@@ -143,7 +143,7 @@ def _reading_notes(tables: list[Table]) -> list[str]:
     return [f"Read {some(files, 2)}: {how}." for how, files in names.items() if how]
 
 
-def _filled(coded: Coded, table: Table, index: int, role: str, spec: DataSpec) -> Coded:
+def _filled(coded: Coded, table: RawTable, index: int, role: str, spec: DataSpec) -> Coded:
     if spec.missing != "drop" and (empty := coded.codes < 0).any():
         raise InputError(
             f"{table.place(int(empty.argmax()), index)}: the {role} is missing. "

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from sweeps.data.cells import is_number, parse_numbers
 from sweeps.data.labels import Coded
-from sweeps.data.table import Table, folded
+from sweeps.data.table import RawTable, folded
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
@@ -24,7 +24,7 @@ class Roles:
     text: set[int]
 
     @classmethod
-    def of(cls, table: Table, spec: DataSpec) -> "Roles":
+    def of(cls, table: RawTable, spec: DataSpec) -> "Roles":
         """The roles that a spec gives to a table's columns."""
 
         def listed(key: str) -> set[int]:
@@ -42,7 +42,7 @@ class Roles:
             raise InputError(f"{table.origin} has no feature columns left. Check data.columns and data.drop.")
         return cls(labels, group, features, listed("text_columns"))
 
-    def read_labels(self, table: Table) -> Coded:
+    def read_labels(self, table: RawTable) -> Coded:
         """A table's labels. One-hot columns give their names, or their positions where there is no header."""
         if len(self.labels) == 1:
             return Coded.of(table.columns[self.labels[0]])
@@ -55,14 +55,14 @@ class Roles:
             names = [str(position) for position in range(len(self.labels))]
         return Coded(names, flags.argmax(axis=1))
 
-    def describe(self, table: Table, spec: DataSpec) -> str:
+    def describe(self, table: RawTable, spec: DataSpec) -> str:
         """A note on the label."""
         if len(self.labels) > 1:
             return f"The label is one-hot in {len(self.labels)} columns, from {table.title(self.labels[0])} on."
         how = "" if _names_label(spec) or table.label is not None else ", the last (data.label chooses another)"
         return f"The label is {table.title(self.labels[0])}{how}."
 
-    def doubt(self, table: Table, spec: DataSpec, classes: tuple[str, ...]) -> list[str]:
+    def doubt(self, table: RawTable, spec: DataSpec, classes: tuple[str, ...]) -> list[str]:
         """A warning where the label is the last column only by default, and another column looks more like one."""
         names = [folded(name) for name in table.names or ()]
         if _names_label(spec) or table.label is not None or _LABEL_NAMES.intersection(names[-1:]):
@@ -83,7 +83,7 @@ def _names_label(spec: DataSpec) -> bool:
     return spec.label is not None or spec.one_hot_labels is not None
 
 
-def _label_columns(table: Table, spec: DataSpec) -> list[int]:
+def _label_columns(table: RawTable, spec: DataSpec) -> list[int]:
     width = len(table.columns)
     if isinstance(spec.one_hot_labels, int):
         if spec.one_hot_labels >= width:
@@ -100,7 +100,7 @@ def _label_columns(table: Table, spec: DataSpec) -> list[int]:
     return labels
 
 
-def _count_one_hot(table: Table) -> int:
+def _count_one_hot(table: RawTable) -> int:
     """How many last columns have exactly one 1 in each row between them; 0 if there is no such run."""
     total = np.zeros(table.n_rows, np.int64)
     for count in range(1, len(table.columns)):
@@ -115,7 +115,7 @@ def _count_one_hot(table: Table) -> int:
     return 0
 
 
-def _flags(table: Table, index: int) -> np.ndarray:
+def _flags(table: RawTable, index: int) -> np.ndarray:
     column = table.columns[index]
     if not isinstance(column, np.ndarray):
         coded = Coded.of(column)

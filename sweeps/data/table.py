@@ -16,7 +16,7 @@ Column: TypeAlias = np.ndarray | pa.Array
 
 
 @dataclass
-class Table:
+class RawTable:
     """The columns of one file."""
 
     origin: str
@@ -78,7 +78,7 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def align(tables: list[Table]) -> list[Table]:
+def align(tables: list[RawTable]) -> list[RawTable]:
     """The tables with their columns in one order: by name where they have names. Other columns are refused."""
     model = next((table for table in tables if table.names), tables[0])
     wanted = [folded(name) for name in model.names or ()]
@@ -99,11 +99,11 @@ def align(tables: list[Table]) -> list[Table]:
     return aligned
 
 
-def _other_columns(table: Table, model: Table, how: str) -> str:
+def _other_columns(table: RawTable, model: RawTable, how: str) -> str:
     return f"{table.origin} has other columns than {model.origin}: {how}."
 
 
-def _difference(table: Table, model: Table) -> str:
+def _difference(table: RawTable, model: RawTable) -> str:
     parts = []
     for verb, one, other in (("lacks", model, table), ("adds", table, model)):
         known = set(map(folded, other.names or ()))

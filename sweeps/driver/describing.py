@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 import numpy as np
 
-from sweeps import __version__
+from sweeps.common.version import __version__
 from sweeps.data import Dataset
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.manifest import DataFacts, Manifest

@@ -1,18 +1,21 @@
 """What `--dry-run` prints: how the data was read, and how much work and space the sweep needs."""
 
-from sweeps.driver.sweep import Sweep
+from typing import TYPE_CHECKING
+
 from sweeps.store import manifest
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
+
+if TYPE_CHECKING:
+    from sweeps.driver.sweep import Sweep
 
 # Compressed sizes, measured on curves of 30 to 2,000 scores.
 _BYTES_PER_ROW = 2.4
 _BYTES_PER_TRIAL = 50
 
 
-def describe(sweep: Sweep, folder: Folder) -> list[str]:
+def describe(sweep: "Sweep", folder: Folder) -> list[str]:
     facts, plan = sweep.manifest.data, sweep.plan
-    sweep.check_folder(folder)
     n_stored = 0
     if folder.has(manifest.FILE):
         trials = Stored(folder).trials

@@ -2,16 +2,18 @@
 
 import logging
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 from sweeps.analysis.summary import Summary
+from sweeps.common.packages import prefer_own_packages
+from sweeps.driver.places import Location, results_folder, tracking_store
 from sweeps.driver.reporting import current_summary
 from sweeps.errors import RunError
 from sweeps.execution.options import Backends, Execution
+from sweeps.spec.loading import LoadedSpec
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.tracking import Tracked, Tracker
@@ -24,36 +26,69 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Finished:
+    """What a sweep leaves."""
+
     stored: Stored
     summary: Summary
     tracked: Tracked | None
     n_failed: int
 
 
+@dataclass(frozen=True)
+class Launch:
+    """A checked sweep, with the folder that it stores in and the means to run and track it."""
+
+    sweep: "Sweep"
+    folder: Folder
+    backends: Backends
+    tracker: Tracker | None
+
+    def run(self) -> Finished:
+        tracker, tracked = self.tracker, None
+        # A server is tried at once, for an early warning. A file is opened beside the report, on an idle core.
+        early_check = tracker.check if tracker and not tracker.is_file else None
+        with self.sweep.storing(self.folder, self.backends, early_check) as stored:
+            if tracker and tracker.is_file:
+                tracker.check()
+            summary = current_summary(stored)
+        try:
+            tracked = tracker.log(stored, summary) if tracker else None
+        except RunError as error:  # MLflow never costs a result
+            catch_up = f"sweeps track {shlex.quote(self.folder.location)}"
+            log.warning("%s The results are stored; catch up later with: %s", error, catch_up)
+        failed = stored.trials[stored.trials["status"] != "ok"]
+        if len(failed):
+            first = failed.iloc[0]
+            log.warning(
+                "%s of %s trials failed, and the next run retries them. The first was %s, %s: %s",
+                *(f"{len(failed):,}", f"{len(stored.trials):,}", first["config"], first["order_id"], first["message"]),
+            )
+        return Finished(stored, summary, tracked, len(failed))
+
+
 @contextmanager
-def driving(execution: Execution, tracking_uri: str | None) -> Iterator[Callable[["Sweep", Folder], Finished]]:
-    """Gives a function that runs, reports and tracks a sweep. All its calls share one Ray and one MLflow process."""
-    with execution.backends() as backends, closing(Tracker(tracking_uri)) if tracking_uri else nullcontext() as tracker:
-        yield partial(_drive, backends, tracker)
+def launching(
+    specs: Sequence[LoadedSpec],
+    out: Location | None,
+    execution: Execution,
+    tracking_uri: str | None,
+    *,
+    tracking: bool,
+    paper: str | None = None,
+    dry_run: bool = False,
+) -> Iterator[list[Launch]]:
+    """Check all the sweeps, before any runs. They share one Ray and one MLflow process, and a `paper`'s one folder."""
+    for loaded in specs:
+        execution.check(loaded.spec.resources)
+    top = results_folder(out, paper or specs[0].spec.name)
+    folders = [top / loaded.spec.name if paper else top for loaded in specs]
+    uri = tracking_store(tracking_uri, top) if tracking else None
+    prefer_own_packages()
+    with execution.backends() as backends, closing(Tracker(uri)) if uri and not dry_run else nullcontext() as tracker:
+        from sweeps.driver.sweep import Sweep  # MLflow loads beside this import
 
-
-def _drive(backends: Backends, tracker: Tracker | None, sweep: "Sweep", folder: Folder) -> Finished:
-    # A server is tried at once, for an early warning. A file is opened beside the report, which leaves a core idle.
-    with sweep.storing(folder, backends, tracker.check if tracker and not tracker.is_file else None) as stored:
-        if tracker and tracker.is_file:
-            tracker.check()
-        summary = current_summary(stored)
-    try:
-        tracked = tracker.log(stored, summary) if tracker else None
-    except RunError as error:  # MLflow never costs a result
-        catch_up = f"sweeps track {shlex.quote(folder.location)}"
-        log.warning("%s The results are stored; catch up later with: %s", error, catch_up)
-        tracked = None
-    failed = stored.trials[stored.trials["status"] != "ok"]
-    if len(failed):
-        first = failed.iloc[0]
-        log.warning(
-            "%s of %s trials failed, and the next run retries them. The first was %s, %s: %s",
-            *(f"{len(failed):,}", f"{len(stored.trials):,}", first["config"], first["order_id"], first["message"]),
-        )
-    return Finished(stored, summary, tracked, len(failed))
+        sweeps: list[Sweep] = []
+        for loaded, folder in zip(specs, folders, strict=True):
+            sweeps.append(Sweep(loaded, sweeps))
+            sweeps[-1].check_folder(folder)
+        yield [Launch(sweep, folder, backends, tracker) for sweep, folder in zip(sweeps, folders, strict=True)]

@@ -20,7 +20,7 @@ from sweeps.kinds.base import TrialGroup, grouped, kind_named, refuse_large_plan
 from sweeps.reports.saved import claim_files
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store import opening, upkeep
-from sweeps.store.batches import Shelf
+from sweeps.store.batches import BatchStore
 from sweeps.store.folder import Folder
 from sweeps.store.lock import locked
 from sweeps.store.manifest import write_manifest
@@ -66,8 +66,7 @@ class Sweep:
     def storing(
         self, folder: Folder, backends: Backends, on_start: Callable[[], None] | None = None
     ) -> Iterator[Stored]:
-        """Run the trials that the folder lacks, and hold it. `on_start` is called once it cannot be refused."""
-        self.check_folder(folder)
+        """Run the trials that a checked folder lacks, and hold it. `on_start` is called once it cannot be refused."""
         with _writable(folder) as check_lock:
             self.manifest = opening.claim(folder, self.manifest)
             if on_start:
@@ -91,7 +90,7 @@ class Sweep:
     def _execute(
         self, pending: Sequence[Trial], folder: Folder, backends: Backends, check_lock: Callable[[], None]
     ) -> None:
-        store, resources = Shelf(folder, self.kind.tables), self.spec.resources
+        store, resources = BatchStore(folder, self.kind.tables), self.spec.resources
         backend = backends(resources)
         # The time limit is a trial's: one block of preparatory work may take far longer.
         unlimited = resources.model_copy(update={"time_limit": None})

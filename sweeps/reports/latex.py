@@ -2,10 +2,19 @@
 
 import re
 
+import pandas as pd
+
 from sweeps.analysis.summary import Table
 from sweeps.reports.cells import printable, text_rows
 
 _NEEDS = r"% Needs \usepackage{booktabs,graphicx,longtable}; for non-Latin labels also XeLaTeX or LuaLaTeX, and a font."
+_FLOAT = r"""%s
+\begin{table}\centering\small
+\caption{%s}\label{%s}
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%%
+%s}
+\end{table}
+"""
 _WRAP_ABOVE = 40
 _LINES_ON_A_PAGE = 45
 _ESCAPES = str.maketrans(
@@ -36,24 +45,18 @@ def as_latex(table: Table) -> bytes:
     is_long = [any(len(row[at]) > _WRAP_ABOVE for row in rows) for at in range(len(is_text))]
     wrapped = f"p{{{0.55 / max(1, sum(is_long)):.2f}\\linewidth}}"
     layout = "".join(wrapped if long else "l" if text else "r" for text, long in zip(is_text, is_long, strict=True))
-    words = escape(printable(f"{table.title}. {table.caption}".strip()))
-    caption = rf"\caption{{{words}}}\label{{tab:{table.name}}}"
-    head = [r"\toprule", _line([escape(printable(column.title)) for column in table.columns]), r"\midrule"]
-    body = [_line([_cell(cell, text) for cell, text in zip(row, is_text, strict=True)]) for row in rows]
+    cells = [[_cell(cell, text) for cell, text in zip(row, is_text, strict=True)] for row in rows]
+    frame = pd.DataFrame(cells, columns=[escape(printable(column.title)) for column in table.columns])
+    words, label = escape(printable(f"{table.title}. {table.caption}".strip())), f"tab:{table.name}"
     if sum(1 + max(map(len, row)) * sum(is_long) // _WRAP_ABOVE for row in rows) > _LINES_ON_A_PAGE:
-        opening = [r"{\small", rf"\begin{{longtable}}{{{layout}}}", rf"{caption} \\", *head, r"\endfirsthead"]
-        opening += [*head, r"\endhead"]
-        closing = [r"\end{longtable}}"]
-    else:
-        shrink_to_fit = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-        opening = [r"\begin{table}\centering\small", caption, shrink_to_fit, rf"\begin{{tabular}}{{{layout}}}", *head]
-        closing = [r"\end{tabular}}", r"\end{table}"]
-    lines = [_NEEDS, *opening, *body, r"\bottomrule", *closing]
-    return "\n".join([*lines, ""]).encode()
+        body = frame.to_latex(index=False, column_format=layout, longtable=True, caption=words, label=label)
+        return f"{_NEEDS}\n{{\\small\n{body}}}\n".encode()
+    return (_FLOAT % (_NEEDS, words, label, frame.to_latex(index=False, column_format=layout))).encode()
 
 
 def escape(text: str) -> str:
-    r"""
+    r"""Text that LaTeX shows as it is. pandas' own escaping misses several signs.
+
     >>> print(escape("[$x_1$] 50% a--b"))
     {[}\$x\_1\${]} 50\% a-{}-b
     """
@@ -62,7 +65,3 @@ def escape(text: str) -> str:
 
 def _cell(cell: str, is_text: bool) -> str:
     return escape(cell if is_text else re.sub(r"^-(?=\d)", "−", cell))
-
-
-def _line(cells: list[str]) -> str:
-    return " & ".join(cells) + r" \\"

@@ -2,14 +2,16 @@
 
 import base64
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 
 import jinja2
 import pandas as pd
 
-from sweeps.analysis.summary import Analysis, Cell, Column, Table
+from sweeps.analysis.summary import Analysis
+from sweeps.analysis.tabulation import tabulate
+from sweeps.common.nested import flattened
 from sweeps.common.uris import without_credentials
 from sweeps.reports.cells import printable, text_rows
 from sweeps.reports.figures import Picture
@@ -25,6 +27,7 @@ _LONGEST_MESSAGE = 1500
 def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> bytes:
     manifest, trials = stored.manifest, stored.trials
     failed = trials[trials["status"] != "ok"]
+    sizes = zip(manifest.classes, manifest.data.class_counts, strict=True)
     failures = _failures(failed)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -44,32 +47,17 @@ def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> 
         pictures=pictures,
         most_rows=_MOST_ROWS,
         most_unfolded=_MOST_UNFOLDED,
-        classes=_class_table(manifest.classes, manifest.data.class_counts),
-        settings=list(_settings(manifest.spec)),
+        classes=tabulate("classes", "Classes", ({"Class": label, "Rows": count} for label, count in sizes), "")[0],
+        settings=_settings(manifest.spec),
         failures=failures[:_MOST_MESSAGES],
         other_failures=failures[_MOST_MESSAGES:],
     ).encode()
 
 
-def _class_table(classes: Sequence[str], counts: Sequence[int]) -> Table:
-    columns = [Column(title="Class"), Column(title="Rows", style="integer")]
-    rows: list[list[Cell]] = [[label, count] for label, count in zip(classes, counts, strict=True)]
-    return Table(name="classes", title="Classes", columns=columns, rows=rows)
-
-
-def _settings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """The spec as dotted keys, less those that are not set.
-
-    >>> list(_settings({"seed": 0, "data": {"label": None}, "learners": [{"grid": {"l2": [0, 1]}}]}))
-    [('seed', '0'), ('learners.0.grid.l2', '[0, 1]')]
-    """
-    if isinstance(value, list) and all(isinstance(item, dict) for item in value):
-        value = dict(enumerate(value))
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _settings(item, f"{key}.{name}" if key else name)
-    elif value is not None:
-        yield key, json.dumps(value, ensure_ascii=False)
+def _settings(spec: dict[str, Any]) -> list[tuple[str, str]]:
+    """The spec as dotted keys, less those that are not set."""
+    leaves = flattened(spec | {"learners": dict(enumerate(spec.get("learners", ())))})
+    return [(key, json.dumps(value, ensure_ascii=False)) for key, value in leaves.items() if value not in (None, [])]
 
 
 def _failures(failed: pd.DataFrame) -> list[dict[str, Any]]:

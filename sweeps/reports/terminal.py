@@ -33,30 +33,29 @@ def print_table(table: Table) -> None:
     titles = [_encodable(console, printable(column.title)) for column in table.columns]
     rows = [[_encodable(console, cell) for cell in row] for row in text_rows(table)]
     is_text = [column.style == "text" for column in table.columns]
-    ranges = [_width_range(titles[at], [row[at] for row in rows], is_text[at]) for at in range(len(titles))]
+    # The least width of each column that breaks no number and no ordinary word.
+    widths = [_least_width(titles[at], [row[at] for row in rows], is_text[at]) for at in range(len(titles))]
 
     _print_paragraph(console, table.title, style="bold")
-    for part in _parts([least for least, _ in ranges], _n_naming_columns(rows, is_text), console.width):
-        widths = _fitted([ranges[at] for at in part], console.width)
+    for part in _parts(widths, _n_naming_columns(rows, is_text), console.width):
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, _GAP - 1, 0, 0), pad_edge=False)
-        for at, width in zip(part, widths, strict=True):
-            grid.add_column(Text(titles[at]), width=width, justify="left" if is_text[at] else "right", overflow="fold")
+        for at in part:
+            if is_text[at]:
+                grid.add_column(Text(titles[at]), overflow="fold")
+            else:
+                grid.add_column(Text(titles[at], no_wrap=False), justify="right", width=widths[at], no_wrap=True)
         for row in rows:
             grid.add_row(*(Text(row[at]) for at in part))
         # A line that is still too long is left to the terminal to wrap, since rich would cut it.
-        for line in console.render_lines(grid, console.options.update_width(_span(widths)), pad=False):
-            text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
-            text.rstrip()
-            console.print(text, soft_wrap=True)
+        _console(least=_span([widths[at] for at in part])).print(grid)
     if table.caption:
         _print_paragraph(console, table.caption, style="dim")
     console.line()
 
 
-def _console() -> Console:
+def _console(least: int = 0) -> Console:
     console = Console()
-    if not console.is_terminal:
-        console.width = _PIPE_WIDTH
+    console.width = max(least, console.width if console.is_terminal else _PIPE_WIDTH)
     return console
 
 
@@ -73,12 +72,10 @@ def _print_paragraph(console: Console, words: str, *, style: str = "", bullet: s
         console.print(Text(" " * len(bullet) if position else bullet) + line, soft_wrap=True)
 
 
-def _width_range(title: str, cells: list[str], is_text: bool) -> tuple[int, int]:
-    """The least width that breaks no number and no ordinary word, and the width that wraps nothing."""
+def _least_width(title: str, cells: list[str], is_text: bool) -> int:
     widest = max(map(cell_len, cells), default=0)
     word = max((cell_len(word) for text in (title, *cells) for word in text.split()), default=1)
-    least = max(min(word, _LONGEST_WORD), min(widest, _NARROWEST_TEXT) if is_text else widest)
-    return least, max(least, widest, cell_len(title))
+    return max(min(word, _LONGEST_WORD), min(widest, _NARROWEST_TEXT) if is_text else widest)
 
 
 def _n_naming_columns(rows: list[list[str]], is_text: list[bool]) -> int:
@@ -105,15 +102,3 @@ def _parts(widths: list[int], n_repeated: int, room: int) -> list[list[int]]:
             parts.append(list(range(n_repeated)))
         parts[-1].append(column)
     return parts
-
-
-def _fitted(ranges: list[tuple[int, int]], room: int) -> list[int]:
-    """Widths within their ranges. Spare room goes to the columns that lack the least, so that the fewest wrap."""
-    widths = [least for least, _ in ranges]
-    spare = max(0, room - _span(widths))
-    wanting = sorted((most - least, at) for at, (least, most) in enumerate(ranges) if most > least)
-    for position, (lack, at) in enumerate(wanting):
-        share = min(lack, spare // (len(wanting) - position))
-        widths[at] += share
-        spare -= share
-    return widths

@@ -6,7 +6,6 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -20,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from sweeps.common.nested import flattened
 from sweeps.common.uris import bare_location, is_uri
 from sweeps.spec.section import Label, Section, listed
 
@@ -67,8 +67,8 @@ def _locate(place: str, base: Path) -> str:
     return str((base / os.path.expanduser(place)).absolute())  # noqa: PTH111 (Path.expanduser raises on "~name.csv")
 
 
-Column = Annotated[str | int, BeforeValidator(_column)]
-Columns = Annotated[list[Column], BeforeValidator(listed)]
+ColumnKey = Annotated[str | int, BeforeValidator(_column)]
+ColumnKeys = Annotated[list[ColumnKey], BeforeValidator(listed)]
 Sides = Annotated[list[int], BeforeValidator(_sides)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -77,7 +77,7 @@ class DataSpec(Section):
     """Where the rows come from, how to read them and how to split them."""
 
     source: Any
-    label: Column | None = None
+    label: ColumnKey | None = None
     one_hot_labels: int | list[str | int] | None = None
     label_file: str | list[str] | None = None
     classes: Annotated[list[Label], BeforeValidator(listed)] | None = None
@@ -86,12 +86,12 @@ class DataSpec(Section):
     test_label_file: str | list[str] | None = None
     train_per_class: Count | None = None
     test_per_class: Count | None = None
-    group: Column | None = None
+    group: ColumnKey | None = None
     group_pattern: str | None = None
 
-    columns: Columns | None = None
-    drop: Columns = []
-    text_columns: Columns = []
+    columns: ColumnKeys | None = None
+    drop: ColumnKeys = []
+    text_columns: ColumnKeys = []
     missing: Literal["impute", "drop"] = "impute"
     missing_values: Annotated[list[Label], BeforeValidator(listed)] = []
 
@@ -240,7 +240,14 @@ class FeatureSpec(Section):
     @field_validator("grid", mode="before")
     @classmethod
     def _flatten_grid(cls, value: Any) -> Any:
-        return dict(_flattened(value)) if isinstance(value, dict) else value
+        if not isinstance(value, dict):
+            return value
+        if "grid" in value:
+            raise ValueError("cannot hold another grid")
+        for key, values in (grid := flattened(value)).items():
+            if not (isinstance(values, list | tuple | range) and values):
+                raise ValueError(f"{key} must be a list of values to try, not {values!r}")
+        return {key: list(values) for key, values in grid.items()}
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:
@@ -278,18 +285,6 @@ class FeatureSpec(Section):
         except ValidationError as error:
             reason = error.errors()[0]["msg"].removeprefix("Value error, ")
             raise ValueError(f"grid: {name}: {reason}") from None
-
-
-def _flattened(grid: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
-    for key, values in grid.items():
-        if key == "grid":
-            raise ValueError("cannot hold another grid")
-        if isinstance(values, dict):
-            yield from _flattened(values, f"{prefix}{key}.")
-        elif isinstance(values, list | tuple | range) and values:
-            yield f"{prefix}{key}", list(values)
-        else:
-            raise ValueError(f"{prefix}{key} must be a list of values to try, not {values!r}")
 
 
 def _short(value: Any) -> str:

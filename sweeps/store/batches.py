@@ -43,7 +43,7 @@ class Survey:
     foreign: list[str]  # other people's files, named much as ours
 
 
-class Shelf:
+class BatchStore:
     def __init__(self, folder: Folder, tables: Iterable[str]) -> None:
         self.folder = folder
         self.tables = [*(table for table in tables if table != "trials"), "trials"]
@@ -98,12 +98,12 @@ class Shelf:
                             rows = rows.append_column(name, pa.nulls(rows.num_rows, schema.field(name).type))
                         yield rows.select(columns)
 
-    def commit(self, pieces: Mapping[str, Iterable[pa.Table]], replaces: Sequence[Batch] = ()) -> None:
-        """Store a batch, of pieces that each hold whole trials, and then delete the batches that it replaces."""
+    def commit(self, chunks: Mapping[str, Iterable[pa.Table]], replaces: Sequence[Batch] = ()) -> None:
+        """Store a batch, of chunks that each hold whole trials, and then delete the batches that it replaces."""
         name = f"part-{uuid.uuid4().hex[:16]}.parquet"
         rows: dict[str, int] = {}
         for table in self.tables:
-            groups = _row_groups(pieces.get(table, ()))
+            groups = _row_groups(chunks.get(table, ()))
             if (first := next(groups, None)) is None:
                 continue
             with self.folder.writing(f"{table}/{name}") as sink, _writer(sink, first.schema) as writer:
@@ -124,7 +124,7 @@ class Shelf:
                 if table in batch.rows:
                     self.folder.delete(f"{table}/{batch.name}")
 
-    def pieces(
+    def chunks(
         self,
         batches: Sequence[Batch],
         only: Iterable[str] | None = None,
@@ -134,8 +134,8 @@ class Shelf:
         wanted = None if only is None else pa.array(list(only), pa.string())
 
         def stream(table: str) -> Iterator[pa.Table]:
-            for piece in self.read(batches, table):
-                kept = piece if wanted is None else piece.filter(pc.is_in(piece["trial_id"], value_set=wanted))
+            for chunk in self.read(batches, table):
+                kept = chunk if wanted is None else chunk.filter(pc.is_in(chunk["trial_id"], value_set=wanted))
                 yield edit_trials(kept) if edit_trials and table == "trials" else kept
 
         return {table: stream(table) for table in self.tables}
@@ -165,13 +165,13 @@ def _writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
     return pq.ParquetWriter(sink, schema, compression="zstd", store_schema=False)
 
 
-def _row_groups(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _row_groups(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
     waiting: list[pa.Table] = []
     n_bytes = 0
-    for piece in pieces:
-        if piece.num_rows:
-            waiting.append(piece)
-            n_bytes += piece.nbytes
+    for chunk in chunks:
+        if chunk.num_rows:
+            waiting.append(chunk)
+            n_bytes += chunk.nbytes
         if n_bytes >= _ROW_GROUP_BYTES:
             yield pa.concat_tables(waiting).unify_dictionaries()
             waiting, n_bytes = [], 0

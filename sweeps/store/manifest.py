@@ -1,5 +1,6 @@
 """sweep.json: what was run, on which data, with which versions."""
 
+import itertools
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -33,6 +34,10 @@ class Manifest(BaseModel):
     tables: list[str]
     n_planned: int
     versions: dict[str, str]
+
+    def stage_ends(self, n_stages: int) -> list[int]:
+        """The rows taught by the end of each stage; or the stages' numbers, where the spec does not count rows."""
+        return list(itertools.accumulate(map(sum, self.spec["stages"]["counts"]))) or list(range(1, n_stages + 1))
 
 
 class _Versioned(BaseModel):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sweeps.errors import InputError
 from sweeps.store import manifest as manifests
-from sweeps.store.batches import Shelf
+from sweeps.store.batches import BatchStore
 from sweeps.store.folder import SET_ASIDE, Folder
 from sweeps.store.lock import refuse_foreign_lock
 from sweeps.store.manifest import Manifest
@@ -28,7 +28,7 @@ def refuse_foreign_files(folder: Folder, tables: Sequence[str]) -> None:
         folder.refuse(min(files))
     holds_sweep = folder.has(manifests.FILE)
     for place in (folder, folder / SET_ASIDE):
-        survey = Shelf(place, tables).survey()
+        survey = BatchStore(place, tables).survey()
         holds_sweep |= bool(survey.batches)
         if survey.foreign:
             place.refuse(survey.foreign[0])

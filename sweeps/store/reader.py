@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sweeps.common.arrays import Floats
-from sweeps.store.batches import Shelf
+from sweeps.store.batches import BatchStore
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import read_manifest
 from sweeps.store.schemas import SCHEMAS
@@ -27,8 +27,8 @@ class Stored:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.manifest = read_manifest(folder)
-        self._shelf = Shelf(folder, self.manifest.tables)
-        survey = self._shelf.survey()
+        self._store = BatchStore(folder, self.manifest.tables)
+        survey = self._store.survey()
         self._batches = survey.batches
         for file in survey.damaged:
             log.warning("%s/%s is damaged: its trials are left out until a rerun redoes them.", folder.location, file)
@@ -56,9 +56,14 @@ class Stored:
         )
         return trials.loc[keys.sort_values(list(keys)).index].reset_index(drop=True)
 
+    @property
+    def has_tasks(self) -> bool:
+        """Whether classes arrive step by step."""
+        return bool(self.trials["task_sizes"].notna().any())
+
     def stream(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """A table in pieces of bounded size. Each holds whole trials, and a trial's rows are together and in order."""
-        return self._shelf.read(self._batches, table, columns)
+        """A table in chunks of bounded size. Each holds whole trials, and a trial's rows are together and in order."""
+        return self._store.read(self._batches, table, columns)
 
     def frame(self, table: str) -> pd.DataFrame:
         """A whole table in memory."""

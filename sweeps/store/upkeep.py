@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
-from sweeps.store.batches import Batch, Shelf
+from sweeps.store.batches import Batch, BatchStore
 from sweeps.store.folder import SET_ASIDE, Folder
 from sweeps.store.trial import NAME_COLUMNS, Trial
 
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> list[Trial]:
     """Leave in the tables exactly the plan's finished trials, under their present names; return the others."""
     planned = {trial.id: trial for trial in plan}
-    live, aside = Shelf(folder, tables), Shelf(folder / SET_ASIDE, tables)
+    live, aside = BatchStore(folder, tables), BatchStore(folder / SET_ASIDE, tables)
     live_batches, aside_batches = _recover(live), _recover(aside)
     already_aside = {row[0] for batch in aside_batches for row in _index(aside, batch)}
     finished: set[str] = set()
@@ -33,18 +33,18 @@ def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> l
         rows = [row for row in _index(live, batch) if row[0] not in finished]
         kept = {trial_id for trial_id, *_ in rows if trial_id in planned}
         if unplanned := {trial_id for trial_id, *_ in rows} - kept - already_aside:
-            aside.commit(live.pieces([batch], only=unplanned))
+            aside.commit(live.chunks([batch], only=unplanned))
             already_aside |= unplanned
             n_set_aside += len(unplanned)
         if len(kept) < batch.rows["trials"] or any(planned[row[0]].names() != row[1:] for row in rows):
-            live.commit(live.pieces([batch], only=kept, edit_trials=rename) if kept else {}, replaces=[batch])
+            live.commit(live.chunks([batch], only=kept, edit_trials=rename) if kept else {}, replaces=[batch])
         finished |= kept
 
     for batch in aside_batches:
         held = {trial_id for trial_id, *_ in _index(aside, batch)}
         if wanted := {trial_id for trial_id in held if trial_id in planned}:
-            live.commit(aside.pieces([batch], only=wanted - finished, edit_trials=rename))
-            aside.commit(aside.pieces([batch], only=held - wanted), replaces=[batch])
+            live.commit(aside.chunks([batch], only=wanted - finished, edit_trials=rename))
+            aside.commit(aside.chunks([batch], only=held - wanted), replaces=[batch])
             finished |= wanted
 
     if n_set_aside:
@@ -54,8 +54,8 @@ def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> l
 
 def compact(folder: Folder, tables: Sequence[str]) -> None:
     """Merge small batches. Where old and new files would lie side by side, give the old ones the new columns."""
-    for shelf in (Shelf(folder, tables), Shelf(folder / SET_ASIDE, tables)):
-        batches = shelf.survey().batches
+    for store in (BatchStore(folder, tables), BatchStore(folder / SET_ASIDE, tables)):
+        batches = store.survey().batches
         groups: list[list[Batch]] = [[]]
         for batch in batches:
             if batch.n_bytes < _FULL_BATCH_BYTES / 2 or batch.lacks_columns:
@@ -64,21 +64,21 @@ def compact(folder: Folder, tables: Sequence[str]) -> None:
                 groups[-1].append(batch)
         for group in groups:
             if len(group) > 1 or (len(batches) > 1 and group and group[0].lacks_columns):
-                shelf.commit(shelf.pieces(group), replaces=group)
+                store.commit(store.chunks(group), replaces=group)
 
 
-def _recover(shelf: Shelf) -> list[Batch]:
-    survey = shelf.recover()
+def _recover(store: BatchStore) -> list[Batch]:
+    survey = store.recover()
     for file in survey.damaged:
         log.warning(
             "%s/%s is damaged or missing. What is left of its batch moves to %s/damaged, and its trials run again.",
-            *(shelf.folder.location, file, SET_ASIDE),
+            *(store.folder.location, file, SET_ASIDE),
         )
     return survey.batches
 
 
-def _index(shelf: Shelf, batch: Batch) -> Iterator[tuple]:
+def _index(store: BatchStore, batch: Batch) -> Iterator[tuple]:
     """The id and the names of each trial that did not fail."""
-    for piece in shelf.read([batch], "trials", ["status", "trial_id", *NAME_COLUMNS]):
-        columns: Mapping[str, list] = piece.to_pydict()
+    for chunk in store.read([batch], "trials", ["status", "trial_id", *NAME_COLUMNS]):
+        columns: Mapping[str, list] = chunk.to_pydict()
         yield from (row[1:] for row in zip(*columns.values(), strict=True) if row[0] == "ok")

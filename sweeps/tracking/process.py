@@ -6,16 +6,15 @@ while the sweep runs, and a request that hangs can be given up.
 
 import gc
 import os
-import pickle
-import subprocess
-import sys
+import signal
 import threading
-import weakref
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future
 from pathlib import Path
-from queue import Empty, SimpleQueue
-from typing import IO, Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from loky import ProcessPoolExecutor  # unlike the standard library's, it does not run the user's script again
 
 from sweeps.common.uris import without_credentials
 from sweeps.errors import RunError
@@ -29,129 +28,87 @@ R = TypeVar("R")
 _PATIENCE = 10  # seconds for one call
 _START_PATIENCE = 300  # for imports and for making a database's tables
 _SLOWEST_UPLOAD = 100_000  # bytes per second
+_client = Client()  # used in the tracking process only
 
 
 class Connection:
     """Calls `Client` in the tracking process. A call that fails raises RunError and ends the connection."""
 
     def __init__(self, uri: str) -> None:
-        self.uri = uri
+        self.uri, self.is_alive, self._is_open = uri, True, False
         timeout = os.environ.get("MLFLOW_HTTP_REQUEST_TIMEOUT", "")
         self._patience = int(timeout) if timeout.isdecimal() else _PATIENCE
-        self._replies: SimpleQueue[tuple[str | None, Any]] = SimpleQueue()
-        try:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,  # MLflow's own log lines may quote credentials
-                env=_environment(),
-                cwd=Path.home() if inside_job() else None,  # Ray may wipe a job's folder under it
-                start_new_session=True,  # Ctrl-C is the sweep's to handle
-            )
-        except OSError as error:
-            raise self._failure(f"its process did not start: {error}") from None
-        assert process.stdin
-        self._process, self._requests = process, process.stdin
-        self.close = weakref.finalize(self, _end, process)
-        threading.Thread(target=_collect_replies, args=(process.stdout, self._replies), daemon=True).start()
-        self._request(Client.load, uri)  # imports only, which can go on while the caller checks its input
-        self._is_open = False
+        variables = {
+            **usage_reports(),
+            # A repeated request can create a run twice.
+            "MLFLOW_HTTP_REQUEST_MAX_RETRIES": os.environ.get("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0"),
+            "MLFLOW_HTTP_REQUEST_TIMEOUT": "86400",  # the caller keeps the time
+            "PYTHONSAFEPATH": "1",
+        }
+        self._executor = ProcessPoolExecutor(1, initializer=_set_up, initargs=(os.getpid(),), env=variables)
+        self._loading = self._submit(Client.load, uri)  # imports only, which go on while the caller checks its input
 
     def open(self) -> None:
         if self._is_open:
             return
-        self._reply(_START_PATIENCE)
+        self._reply(self._loading, _START_PATIENCE)
         if is_database(self.uri):
             self.call(Client.check_database)
-        self._call(_START_PATIENCE if is_database(self.uri) else self._patience, Client.open)
+        self._reply(self._submit(Client.open), _START_PATIENCE if is_database(self.uri) else self._patience)
         self.call(Client.find_experiment, "Default")
         self._is_open = True
 
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
-
     def call(self, method: Callable[Concatenate[Client, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
         upload = sum(len(argument) for argument in args if isinstance(argument, bytes))
-        return self._call(self._patience + upload // _SLOWEST_UPLOAD, method, *args, **kwargs)
+        return self._reply(self._submit(method, *args, **kwargs), self._patience + upload // _SLOWEST_UPLOAD)
 
-    def _call(self, patience: int, method: Callable[..., R], *args: Any, **kwargs: Any) -> R:
-        self._request(method, *args, **kwargs)
-        return self._reply(patience)
+    def close(self) -> None:
+        self.is_alive = False
+        self._executor.shutdown(kill_workers=True)
 
-    def _request(self, method: Callable[..., object], *args: Any, **kwargs: Any) -> None:
-        with suppress(OSError, ValueError):  # the process has ended, which the reply will say
-            _send(self._requests, (method, args, kwargs))
-
-    def _reply(self, patience: int) -> Any:
+    def _submit(self, method: Callable[..., R], *args: Any, **kwargs: Any) -> Future[R]:
         try:
-            problem, result = self._replies.get(timeout=patience)
-        except Empty:
-            problem = f"it gave no answer for {patience} s"
-        if problem is not None:
-            self.close()
-            raise self._failure(problem)
-        return result
+            return self._executor.submit(_serve, method, *args, **kwargs)
+        except (OSError, RuntimeError):
+            raise self._failure("the process that talks to it is not running") from None
+
+    def _reply(self, reply: Future[R], patience: int) -> R:
+        try:
+            return reply.result(patience)
+        except TimeoutError:
+            raise self._failure(f"it gave no answer for {patience} s") from None
+        except RuntimeError as error:  # ours, or the executor's
+            problem = str(error) if isinstance(error, RunError) else "the process that talks to it has ended"
+            raise self._failure(problem) from None
 
     def _failure(self, problem: str) -> RunError:
+        self.close()
         store = sqlite_file(self.uri) or without_credentials(self.uri)
         return RunError(f"Cannot log to MLflow at {store}: {scrubbed(problem, self.uri)[:600].rstrip('.')}.")
 
 
-def _environment() -> dict[str, str]:
-    # The caller's active model would claim our metrics.
-    inherited = {name: value for name, value in os.environ.items() if not name.endswith("MLFLOW_ACTIVE_MODEL_ID")}
-    return {
-        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # a repeated request can create a run twice
-        **inherited,
-        **usage_reports(),
-        "MLFLOW_HTTP_REQUEST_TIMEOUT": "86400",  # the caller keeps the time
-        "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
-    }
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    process.kill()
-    with suppress(OSError):
-        process.stdin.close()  # type: ignore[union-attr]
-    process.wait()
-
-
-def _send(pipe: IO[bytes], message: object) -> None:
-    pipe.write(pickle.dumps(message))
-    pipe.flush()
-
-
-def _receive_all(pipe: IO[bytes], messages: SimpleQueue[Any]) -> None:
-    with pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
-        while True:
-            messages.put(pickle.load(pipe))
-
-
-def _collect_replies(pipe: IO[bytes], replies: SimpleQueue[tuple[str | None, Any]]) -> None:
-    _receive_all(pipe, replies)
-    replies.put(("the process that talks to it has ended", None))
-
-
-def serve() -> None:
-    """The tracking process. It ends the moment its caller does, so that it never writes beside a rerun."""
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # MLflow prints links
-    requests: SimpleQueue[Any] = SimpleQueue()
-
-    def collect_requests() -> None:
-        _receive_all(sys.stdin.buffer, requests)
+def _set_up(caller: int) -> None:
+    def end_with_caller() -> None:  # so that it never writes beside a rerun
+        while os.getppid() == caller:
+            time.sleep(0.1)
         os._exit(0)
 
-    threading.Thread(target=collect_requests, daemon=True).start()
+    threading.Thread(target=end_with_caller, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the sweep's to handle
+    for stream in (1, 2):  # MLflow prints links, and its log lines may quote credentials
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    for name in ("MLFLOW_ACTIVE_MODEL_ID", "_MLFLOW_ACTIVE_MODEL_ID"):  # that model would claim our metrics
+        os.environ.pop(name, None)
+    if inside_job():  # Ray may wipe a job's folder under us
+        os.chdir(Path.home())
     gc.set_threshold(100_000)  # collections would take a fifth of the imports' time
-    client = Client()
-    while True:
-        method, args, kwargs = requests.get()
-        try:
-            _send(replies, (None, method(client, *args, **kwargs)))
-        except Exception as error:
-            _send(replies, (_explain(error), None))
+
+
+def _serve(method: Callable[..., R], *args: Any, **kwargs: Any) -> R:
+    try:
+        return method(_client, *args, **kwargs)
+    except Exception as error:
+        raise RunError(_explain(error)) from None
 
 
 def _explain(error: BaseException) -> str:

@@ -3,12 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from sweeps.analysis.summary import Curve, Summary
 from sweeps.common.identity import digest
+from sweeps.common.nested import flattened
 from sweeps.store.manifest import Manifest
 from sweeps.store.reader import Stored
 
@@ -70,7 +70,7 @@ def config_settings(stored: Stored) -> dict[str, dict[str, Any]]:
     settings = {config: {**shared, "config": config} for config in manifest.configs}
     learners = {learner.get("name") or learner["type"]: learner for learner in spec.get("learners", [])}
     for trial in stored.trials.drop_duplicates("config").to_dict("records"):
-        learner = learners.get(trial["learner"], {})
+        learner, params = learners.get(trial["learner"], {}), flattened(json.loads(trial["params"]), "learner.")
         settings[trial["config"]] = {
             **shared,
             "config": trial["config"],
@@ -79,18 +79,10 @@ def config_settings(stored: Stored) -> dict[str, dict[str, Any]]:
             "batch_size": learner.get("batch_size"),
             "replay": learner.get("replay") or None,
             "variant": trial["variant"] if isinstance(trial["variant"], str) else None,
-            **dict(_flattened("learner", json.loads(trial["params"]))),
-            **dict(_flattened("features", json.loads(trial["features"]), skip_unset=True)),
+            **{key: "None" if value is None else value for key, value in params.items()},
+            **flattened(json.loads(trial["features"]), "features."),
         }
     return settings
-
-
-def _flattened(prefix: str, values: dict[str, Any], skip_unset: bool = False) -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, dict):
-            yield from _flattened(f"{prefix}.{key}", value, skip_unset)
-        elif value is not None or not skip_unset:
-            yield f"{prefix}.{key}", "None" if value is None else value
 
 
 def as_params(settings: dict[str, Any]) -> dict[str, str]:

@@ -20,12 +20,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Tracked:
+    """Where to find a sweep in MLflow."""
+
     ui_command: str | None  # None where a server already shows the UI
     link: str
     n_new_runs: int
 
 
 class Tracker:
+    """Logs sweeps to one store, through a process that it starts again when one has failed."""
+
     def __init__(self, uri: str) -> None:
         """`uri` is as `resolve_uri` returns it. MLflow starts to load, but the store is not touched yet."""
         self._uri, self.is_file = uri, sqlite_file(uri) is not None
@@ -74,12 +78,12 @@ class Tracker:
         return connection
 
     def _live_connection(self) -> Connection:
-        if not (self._connection and self._connection.is_alive()):
+        if not (self._connection and self._connection.is_alive):
             self._connection = Connection(self._uri)
         return self._connection
 
     def close(self) -> None:
-        """End MLflow's process. So does the interpreter's exit."""
+        """End MLflow's process."""
         connection, self._connection, self._check = self._connection, None, None
         if connection:
             connection.close()

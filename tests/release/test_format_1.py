@@ -11,7 +11,7 @@ import pytest
 
 import sweeps
 from sweeps.store import upkeep
-from sweeps.store.batches import Shelf
+from sweeps.store.batches import BatchStore
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.store.schemas import SCHEMAS
@@ -66,7 +66,9 @@ def test_a_new_column_is_null_in_old_rows_also_beside_new_ones(tmp_path, monkeyp
 
     stored = Stored(Folder.at(folder))
     new = {"trial_id": "new", "config": "online-logistic", "order_id": "random-2", "order_source": "random", "later": 1}
-    Shelf(stored.folder, stored.manifest.tables).commit({"trials": [pa.Table.from_pylist([new], SCHEMAS["trials"])]})
+    BatchStore(stored.folder, stored.manifest.tables).commit(
+        {"trials": [pa.Table.from_pylist([new], SCHEMAS["trials"])]}
+    )
     assert sweeps.load(folder).trials["later"].isna().tolist() == [True, True, False]
     upkeep.compact(stored.folder, stored.manifest.tables)
     assert sweeps.load(folder).trials["later"].isna().tolist() == [True, True, False]

@@ -5,7 +5,7 @@ import pandas as pd
 from click.testing import CliRunner
 
 from sweeps.cli import main
-from sweeps.driver.sweep import Sweep
+from sweeps.driver.running import launching
 from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.options import Execution
 from sweeps.execution.serial import SerialBackend
@@ -42,8 +42,10 @@ def spec_of(kind, learners=(), data=None, **tables):
 
 def store(spec, out, executor="serial", address=None):
     """Run a sweep's trials, without the seconds that its report takes."""
-    sweep = Sweep(load_spec(spec))
-    with Execution(executor, address).backends() as backends, sweep.storing(Folder.at(out), backends) as stored:
+    with (
+        launching([load_spec(spec)], out, Execution(executor, address), None, tracking=False) as [launch],
+        launch.sweep.storing(launch.folder, launch.backends) as stored,
+    ):
         return Results(stored)
 
 

@@ -7,7 +7,7 @@ from sweeps.data.files import File, find_files
 from sweeps.data.readers import arrays, frames, named, sparse
 from sweeps.data.readers.delimited import read_delimited
 from sweeps.data.readers.images import IMAGE_EXTENSIONS
-from sweeps.data.table import Table
+from sweeps.data.table import RawTable
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
@@ -21,7 +21,7 @@ _FORMATS = {
     ".svm": "libsvm",
     ".svmlight": "libsvm",
 }
-_READERS: dict[str, Callable[[File, DataSpec], Table]] = {
+_READERS: dict[str, Callable[[File, DataSpec], RawTable]] = {
     "text": read_delimited,
     "parquet": frames.read_parquet,
     "arff": frames.read_arff,
@@ -36,7 +36,7 @@ _ADVICE = {
 }
 
 
-def read_tables(spec: DataSpec, sources: list[File], tests: list[File]) -> list[Table]:
+def read_tables(spec: DataSpec, sources: list[File], tests: list[File]) -> list[RawTable]:
     """One table for each source file, or for a source that is no file; then one for each test file."""
     files = sources + tests
     formats = [spec.format or _format(file) for file in files]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from sweeps.data import limits
 from sweeps.data.files import File
 from sweeps.data.readers.frames import from_frame, to_columns
-from sweeps.data.table import Column, Table, some
+from sweeps.data.table import Column, RawTable, some
 from sweeps.errors import InputError, did_you_mean
 from sweeps.spec.data import DataSpec
 
@@ -19,14 +19,14 @@ _FEATURE_ARRAYS = ("x", "features", "embeddings", "data", "images", "arr_0")
 _LABEL_ARRAYS = ("y", "labels", "label", "target", "targets", "arr_1")
 
 
-def read_memory(spec: DataSpec) -> Table:
+def read_memory(spec: DataSpec) -> RawTable:
     """The DataFrame or the (X, y) pair that is a spec's source."""
     if isinstance(spec.source, tuple):
         return from_arrays("data.source", spec.source[0], spec.source[1], spec)
     return from_frame("the DataFrame", spec.source)
 
 
-def read_npz(file: File, spec: DataSpec) -> Table:
+def read_npz(file: File, spec: DataSpec) -> RawTable:
     """An .npz file with X and y. data.label and data.group may name other arrays in it."""
     with file.open() as stream:
         try:
@@ -55,12 +55,12 @@ def read_npz(file: File, spec: DataSpec) -> Table:
     return table
 
 
-def read_npy(file: File, label_file: File | None, spec: DataSpec) -> Table:
+def read_npy(file: File, label_file: File | None, spec: DataSpec) -> RawTable:
     """An .npy file. Its labels are in a second file, or else in one of its columns."""
     X = _read_npy(file)
     if label_file is None:
         if X.dtype.names:
-            return Table(str(file), [to_columns(X[name].ravel())[0] for name in X.dtype.names], list(X.dtype.names))
+            return RawTable(str(file), [to_columns(X[name].ravel())[0] for name in X.dtype.names], list(X.dtype.names))
         if spec.label is None and spec.one_hot_labels is None:
             raise InputError(
                 f"{file} holds one array. Name the file of its labels in data.label_file, "
@@ -75,7 +75,7 @@ def read_npy(file: File, label_file: File | None, spec: DataSpec) -> Table:
     return from_arrays(str(file), X, np.array(labels[1:] if spec.header else labels, object), spec)
 
 
-def from_arrays(origin: str, X: Any, y: Any, spec: DataSpec) -> Table:
+def from_arrays(origin: str, X: Any, y: Any, spec: DataSpec) -> RawTable:
     """Features of any array type, followed by their labels."""
     table = from_frame(origin, X) if hasattr(X, "iloc") and X.ndim == 2 else _features(origin, X)
     labels = _per_row(table, y, "labels")
@@ -91,7 +91,7 @@ def from_arrays(origin: str, X: Any, y: Any, spec: DataSpec) -> Table:
     return table
 
 
-def _features(origin: str, X: Any) -> Table:
+def _features(origin: str, X: Any) -> RawTable:
     if hasattr(X, "toarray"):
         limits.check_shape(origin, *X.shape)
         X = X.toarray()
@@ -107,10 +107,10 @@ def _features(origin: str, X: Any) -> Table:
     if X.dtype.kind not in "biufUSOT":
         raise InputError(f"{origin} holds values of type {X.dtype}, which are neither real numbers nor text.")
     columns = [column for values in X.reshape(len(X), -1).T for column in to_columns(values)]
-    return Table(origin, columns, image_shape=X.shape[1:] if X.ndim > 2 else None)
+    return RawTable(origin, columns, image_shape=X.shape[1:] if X.ndim > 2 else None)
 
 
-def _per_row(table: Table, values: Any, what: str) -> list[Column]:
+def _per_row(table: RawTable, values: Any, what: str) -> list[Column]:
     values = _as_array(table.origin, values)
     if values.ndim == 0 or len(values) != table.n_rows:
         raise InputError(f"{table.origin} has {table.n_rows:,} rows, but its {what} have shape {values.shape}.")

@@ -14,7 +14,7 @@ from sweeps.common.wording import counted
 from sweeps.data import limits
 from sweeps.data.files import File
 from sweeps.data.readers.layout import SEPARATORS, Layout, Row, find_separator, split_lines
-from sweeps.data.table import Table
+from sweeps.data.table import RawTable
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
@@ -23,7 +23,7 @@ _SAMPLE_CHARACTERS = 1_000_000
 _BATCH_CELLS = 1 << 18
 
 
-def read_delimited(file: File, spec: DataSpec) -> Table:
+def read_delimited(file: File, spec: DataSpec) -> RawTable:
     """The cells of a text file, without its titles and empty rows."""
     n_lines = file.count_lines()
     with file.open_lines(spec.encoding) as lines:
@@ -76,7 +76,7 @@ def _head(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def _collect(file: File, rows: Iterator[Row], layout: Layout, separator: str) -> Table:
+def _collect(file: File, rows: Iterator[Row], layout: Layout, separator: str) -> RawTable:
     width = layout.width
     numbers, batches, batch = array("q"), [], list[str]()
     for line, cells in rows:
@@ -94,7 +94,7 @@ def _collect(file: File, rows: Iterator[Row], layout: Layout, separator: str) ->
     columns = [flat.take(np.arange(index, len(flat), width)) for index in range(width)]
     while len(columns) > 1 and not pc.max(pc.binary_length(columns[-1])).as_py():
         columns.pop()
-    return Table(str(file), columns, lines=np.array(numbers))
+    return RawTable(str(file), columns, lines=np.array(numbers))
 
 
 def _trimmed(cells: list[str]) -> pa.Array:

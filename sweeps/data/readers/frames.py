@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from sweeps.data import limits
 from sweeps.data.files import File
-from sweeps.data.table import Column, Table
+from sweeps.data.table import Column, RawTable
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
@@ -22,7 +22,7 @@ _NOMINAL = re.compile(rf"\{{ *{_ARFF_WORD}(?: *, *{_ARFF_WORD})* *\}}")
 _PLAIN_KINDS = {"integer": "numeric", "date": "string"}
 
 
-def read_parquet(file: File, spec: DataSpec) -> Table:
+def read_parquet(file: File, spec: DataSpec) -> RawTable:
     """A Parquet file. A column of equally long lists, such as embeddings, gives one column for each place."""
     import pyarrow.parquet as pq
 
@@ -45,7 +45,7 @@ def read_parquet(file: File, spec: DataSpec) -> Table:
     return _table(str(file), sorted(named, key=lambda pair: pair[0] not in index))
 
 
-def read_arff(file: File, spec: DataSpec) -> Table:
+def read_arff(file: File, spec: DataSpec) -> RawTable:
     """An ARFF file, dense or sparse. Nominal attributes are categories even where they look like numbers."""
     import arff
 
@@ -95,7 +95,7 @@ def _arff_reason(error: Exception) -> str:
     return re.sub(r",? (?:at|in) line %d", "", message)[:300]
 
 
-def from_frame(origin: str, frame: Any) -> Table:
+def from_frame(origin: str, frame: Any) -> RawTable:
     """A pandas DataFrame, without its index."""
     limits.check_shape(origin, *frame.shape)
     return _table(origin, ((str(name), series) for name, series in frame.items()))
@@ -136,9 +136,9 @@ def _is_null(value: Any) -> bool:
     return value is None or (isinstance(value, float) and value != value)
 
 
-def _table(origin: str, named: Iterable[tuple[str, Any]]) -> Table:
+def _table(origin: str, named: Iterable[tuple[str, Any]]) -> RawTable:
     pairs = list(_expanded(named))
-    return Table(origin, [column for _, column in pairs], [name for name, _ in pairs])
+    return RawTable(origin, [column for _, column in pairs], [name for name, _ in pairs])
 
 
 def _expanded(named: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Column]]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweeps.data.cells import MISSING_NUMBER, is_number
-from sweeps.data.table import Table, folded
+from sweeps.data.table import RawTable, folded
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
@@ -105,7 +105,7 @@ class Layout:
                 return index
         return 0
 
-    def has_header(self, table: Table, spec: DataSpec) -> bool:
+    def has_header(self, table: RawTable, spec: DataSpec) -> bool:
         """Whether the first row of a table holds names. Where the evidence conflicts, data.header must say."""
         first = [column[0].as_py() for column in table.columns]
         if isinstance(spec.label, str) and not is_number(spec.label) and folded(spec.label) in map(folded, first):

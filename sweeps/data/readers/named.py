@@ -5,12 +5,12 @@ import re
 
 from sweeps.data.readers.arrays import from_arrays
 from sweeps.data.readers.frames import from_frame
-from sweeps.data.table import Table
+from sweeps.data.table import RawTable
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
 
-def read_named(spec: DataSpec) -> Table:
+def read_named(spec: DataSpec) -> RawTable:
     """`digits`, or `openml:ID`, which scikit-learn downloads once and then keeps in its cache."""
     from sklearn.datasets import fetch_openml, load_digits
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sweeps.data import limits
 from sweeps.data.files import File
-from sweeps.data.table import Table
+from sweeps.data.table import RawTable
 from sweeps.errors import InputError
 
 _BOM = b"\xef\xbb\xbf"
@@ -20,7 +20,7 @@ def looks_like_libsvm(file: File) -> bool:
     return _LINE.match(first) is not None
 
 
-def read_libsvm(files: list[File]) -> list[Table]:
+def read_libsvm(files: list[File]) -> list[RawTable]:
     """The files as dense tables of one width. Indices count from 1, unless a file uses index 0."""
     if not files:
         return []
@@ -34,7 +34,7 @@ def read_libsvm(files: list[File]) -> list[Table]:
         X.resize(len(y), width)
         columns = [*X.toarray().T[first:], y]
         how = f"LIBSVM format, indices from {first}"
-        tables.append(Table(str(file), columns, label=len(columns) - 1, fixed_label=True, how_read=how))
+        tables.append(RawTable(str(file), columns, label=len(columns) - 1, fixed_label=True, how_read=how))
     return tables
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sweeps.store.batches import Shelf
+from sweeps.store.batches import BatchStore
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import DataFacts, Manifest, write_manifest
 from sweeps.store.reader import Stored
@@ -105,5 +105,5 @@ def store(path, trials, *, kind="class-order", classes=("a", "b"), every=1, batc
             name: [{"trial_id": t["trial_id"], **r} for t in batch for r in t.tables.get(name, ())] for name in TABLES
         }
         rows["trials"] = [trial.row for trial in batch]
-        Shelf(folder, TABLES).commit({name: [pa.Table.from_pylist(rows[name], SCHEMAS[name])] for name in TABLES})
+        BatchStore(folder, TABLES).commit({name: [pa.Table.from_pylist(rows[name], SCHEMAS[name])] for name in TABLES})
     return Stored(folder)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import sweeps
-from sweeps.analysis.bounds import analyse
+from sweeps.analysis.questions import analyse
 from sweeps.reports.saved import read_summary
 from sweeps.store.folder import Folder
 from tests.sweeps.reports.folders import AWKWARD, store, table_named, trial
@@ -222,4 +222,4 @@ def test_any_one_trial_is_enough_and_none_is_no_fault(tmp_path, finished, figure
     rows["trials"] += failed
     analysis = analysed(tmp_path, rows)
     assert [plot.name for plot in analysis.plots if plot.draw().axes] == figures
-    assert bool(analysis.findings) == bool(analysis.tables) == bool(finished)
+    assert ("Too few trials" not in analysis.findings[0]) == bool(analysis.tables) == bool(finished)

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import sweeps
-from sweeps.analysis.orders import analyse
+from sweeps.analysis.questions import analyse
 from sweeps.analysis.style import figure_style
 from sweeps.reports.saved import read_summary
 from sweeps.store.folder import Folder

@@ -5,8 +5,8 @@ import statistics
 import numpy as np
 import pytest
 
-from sweeps.analysis.orders.curves import Line
-from sweeps.analysis.orders.study import Study
+from sweeps.analysis.lines import Line
+from sweeps.analysis.study.study import Study
 from tests.sweeps.analysis.made_up_orders import class_trial, sample_trial, store
 
 EQUAL = dict.fromkeys("abcd", 6)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import sweeps
-from sweeps.analysis.stages import analyse
+from sweeps.analysis.questions import analyse
 from sweeps.reports.saved import read_summary
 from sweeps.store.folder import Folder
 from tests.sweeps.reports.folders import AWKWARD, store, table_named, trial
@@ -20,7 +20,17 @@ DYNAMIC = [[[0.6], [0.9]], [[0.6], [0.92]], [[0.6], [0.94]]]
 
 
 def add(rows, config, draw, growth, *, on_new=0.9, variant=None, is_ensemble=True, classes="abc"):
-    entry = trial(config, f"draw-{draw}", variant=variant, seconds=2.0, n_samples=40, forgetting=0.01 * draw)
+    entry = trial(
+        config,
+        f"draw-{draw}",
+        order_source="draw",
+        final_error=1 - growth[-1][-1],
+        mean_error=1 - np.mean([curve[-1] for curve in growth]),
+        variant=variant,
+        seconds=2.0,
+        n_samples=40,
+        forgetting=0.01 * draw,
+    )
     rows["trials"].append({**entry, "class_order": list(classes), "task_sizes": [2, len(classes) - 2]})
     key, n_members = {"trial_id": entry["trial_id"]}, 0
     for stage, curve in enumerate(growth, 1):
@@ -83,8 +93,10 @@ def test_differences_are_paired_by_draw(analysis):
     row = table_named(analysis, "paired_differences")[1]
     differences = [0.2, 0.12, 0.19]
     reach = 4.302653 * np.std(differences, ddof=1) / math.sqrt(3)  # Student's t with 2 degrees of freedom
-    assert (row["Learner"], row["Against"], row["Stage"], row["Wins"], row["Draws"]) == ("dynamic", "plain", 2, 3, 3)
-    assert [row["Low"], row["Difference"], row["High"]] == pytest.approx([0.17 - reach, 0.17, 0.17 + reach])
+    assert (row["Learner"], row["Against"], row["Stage"], row["Flips"], row["Draws"]) == ("dynamic", "plain", 2, 0, 3)
+    assert [row["Difference, low"], row["Difference"], row["Difference, high"]] == pytest.approx(
+        [0.17 - reach, 0.17, 0.17 + reach]
+    )
 
 
 def test_a_failed_draw_drops_out_of_its_pairs_only(tmp_path):
@@ -97,7 +109,7 @@ def test_a_failed_draw_drops_out_of_its_pairs_only(tmp_path):
     assert (against["plain"]["Difference"], against["plain"]["Draws"]) == (pytest.approx(0.155), 2)
     assert against["floor"]["Draws"] == 3
     assert {run.name: run.metrics["n_failed"] for run in analysis.runs}["plain"] == 1
-    assert "cannot tell the two apart" in analysis.findings[1]
+    assert "These draws do not show whether dynamic is better than plain" in analysis.findings[0]
 
 
 def test_under_a_feature_grid_the_best_learner_meets_its_own_ceiling(tmp_path):
@@ -113,11 +125,13 @@ def test_under_a_feature_grid_the_best_learner_meets_its_own_ceiling(tmp_path):
 
 
 def test_findings(analysis):
-    leader, second, references, new_classes, members, tuned = analysis.findings
-    assert "dynamic is the most accurate of 2 learners, with 92.0%" in leader
-    assert "ahead by 17.0 points (95% interval 6.17 to 27.8), and wins 3 of 3." in second
-    assert "99.0%, 7.00 points above dynamic" in references
-    assert "60.0%, 32.0 points below dynamic" in references
+    verdict, leader, ceiling, floor, new_classes, members, tuned, forgetting = analysis.findings
+    assert "dynamic is better than plain: final error 8.00% against 25.0%" in verdict
+    assert "17.0 points (95% interval 6.17 to 27.8) over 3 shared draws, and no draw flips the ranking" in verdict
+    assert "dynamic reaches 92.0% on all test rows, on average over 3 draws (standard deviation 2.00 points)" in leader
+    assert "99.0%, 7.00 points above dynamic" in ceiling
+    assert "60.0%, 32.0 points below dynamic" in floor
+    assert "have lost 1.00 points" in forgetting
     assert "90.0% for dynamic, 45.0% for plain. That points to out-voting in plain:" in new_classes
     assert "2 for dynamic, 4.7 for plain" in members
     assert "C = 100 and σ = 0.5 (gamma = 2) in 2 of 3 draws" in tuned
@@ -128,9 +142,7 @@ def test_equal_learners_are_called_equal(tmp_path):
     for draw in range(3):
         add(rows, "one", draw, DYNAMIC[draw])
         add(rows, "other", draw, DYNAMIC[draw])
-    leader, second, *_ = analysed(tmp_path, rows).findings
-    assert "one ties as the most accurate" in leader
-    assert "end equal in all 3 draws" in second
+    assert "one and other tie on every draw" in analysed(tmp_path, rows).findings[0]
 
 
 def test_runs(analysis):
@@ -138,7 +150,14 @@ def test_runs(analysis):
     assert list(runs) == ["plain", "dynamic", "ceiling", "floor"]
     plain = runs["plain"]
     expected = {"final_error": 0.25, "final_error_std": 0.05, "mean_error": 0.325, "mean_error_std": 0.025}
-    expected |= {"n_estimators": 14 / 3, "forgetting": 0.01, "seconds_per_sample": 0.05, "n_trials": 3, "n_failed": 0}
+    expected |= {
+        "n_estimators": 14 / 3,
+        "forgetting": 0.01,
+        "forgetting_std": 0.01,
+        "seconds_per_sample": 0.05,
+        "n_trials": 3,
+        "n_failed": 0,
+    }
     assert plain.metrics == pytest.approx(expected)
     assert plain.curves["error"].steps == [20, 40]
     assert plain.curves["error"].values == pytest.approx([0.4, 0.25])
@@ -149,7 +168,7 @@ def test_runs(analysis):
 
 
 def test_the_members_figure_aligns_draws_at_each_stages_start(analysis):
-    _, second_stage = analysis.plots[1].draw().axes
+    _, second_stage = next(plot for plot in analysis.plots if plot.name == "accuracy_by_members").draw().axes
     solid, faded, end = second_stage.lines[:3]
     assert solid.get_ydata() == pytest.approx([0.6, 0.6, 2.0 / 3, 0.7])
     assert faded.get_xydata() == pytest.approx(np.array([[3, 0.7], [4, 0.75]]))
@@ -172,7 +191,7 @@ def test_partial_results_state_no_unknown_number(tmp_path, kept):
     rows["trials"].append(trial("broken", "draw-0", status="failed", message="no"))
     analysis = analysed(tmp_path, rows)
     assert len(analysis.runs) == len(kept)
-    assert bool(analysis.findings) == bool(kept)
+    assert ("Too few trials" in analysis.findings[0]) == (kept in ([], ["floor/draw-0"]))
     assert "nan" not in " ".join(analysis.findings)
     assert all(math.isfinite(value) for run in analysis.runs for value in run.metrics.values())
     assert all(plot.draw().axes for plot in analysis.plots)
@@ -206,7 +225,7 @@ def test_twenty_learners_and_a_hundred_classes_stay_readable(tmp_path):
             add(rows, f"{AWKWARD[number % 8]} {number}", draw, [[0.1], [0.5 + number / 50]], classes=classes)
     analysis = analysed(tmp_path, rows, classes)
     assert len(analysis.findings) <= 6
-    assert [table.name for table in analysis.tables if table.in_terminal] == ["final_accuracy", "paired_differences"]
-    assert len(table_named(analysis, "paired_differences")) == 19
+    assert [table.name for table in analysis.tables if table.in_terminal] == ["final_accuracy"]
+    assert len(table_named(analysis, "comparisons")) == 19
     assert table_named(analysis, "class_accuracy_20")[2] == {"Class": "a/b", "Stage 1": None, "Stage 2": 0.9}
-    assert [len(plot.draw().legends[0].texts) for plot in analysis.plots] == [20, 20]
+    assert [len(plot.draw().legends[0].texts) for plot in analysis.plots[1:3]] == [20, 20]

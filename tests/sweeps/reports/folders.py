@@ -2,7 +2,8 @@
 
 import pyarrow as pa
 
-from sweeps.store.batches import Shelf
+from sweeps.kinds.base import kind_named
+from sweeps.store.batches import BatchStore
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import DataFacts, Manifest, write_manifest
 from sweeps.store.reader import Stored
@@ -31,13 +32,13 @@ def store(path, rows, *, kind="stages", classes=("a", "b"), spec=None, n_planned
             warnings=list(warnings),
         ),
         configs=list(dict.fromkeys(row["config"] for row in trials)),
-        tables=list(SCHEMAS),
+        tables=["trials", *kind_named(kind).tables],
         n_planned=len(trials) if n_planned is None else n_planned,
         versions={"ordersweep": "0.1.0"},
     )
     write_manifest(folder, manifest)
     tables = {table: [pa.Table.from_pylist(content, SCHEMAS[table])] for table, content in rows.items()}
-    Shelf(folder, manifest.tables).commit(tables)
+    BatchStore(folder, manifest.tables).commit(tables)
     return Stored(folder)
 
 

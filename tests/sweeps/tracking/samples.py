@@ -7,7 +7,7 @@ import uuid
 import pyarrow as pa
 
 from sweeps.analysis.summary import Curve, Run, Summary
-from sweeps.store.batches import Shelf
+from sweeps.store.batches import BatchStore
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import DataFacts, Manifest, write_manifest
 from sweeps.store.reader import Stored
@@ -48,7 +48,7 @@ def sample(path, errors=None, *, sweep_id=None, params=None, n_points=3, files=F
         values = [error + (1 - error) * (1 / step - 1 / n_points) for step in steps]
         trial = {"config": config, "learner": config, "order_source": "random", "repeat": 0}
         trial |= {"params": json.dumps(params or {"l2": 0.1}), "features": '{"hog": {"cell": [4, 4]}, "pca": null}'}
-        finished = {"status": "ok", "final_error": error, "class_order": ["b", "a"]}
+        finished = {"status": "ok", "final_error": error, "class_order": ["b", "a"], "task_sizes": [1, 1]}
         trials.append(trial | {"trial_id": f"{config}-0", "order_id": "random-0"} | finished)
         trials.append(trial | {"trial_id": f"{config}-1", "order_id": "random-1", "status": "failed", "message": "No."})
         scores += [
@@ -67,7 +67,7 @@ def sample(path, errors=None, *, sweep_id=None, params=None, n_points=3, files=F
             )
         )
     tables = {"trials": [pa.Table.from_pylist(trials, TRIALS)], "curves": [pa.Table.from_pylist(scores, CURVES)]}
-    Shelf(folder, manifest.tables).commit(tables)
+    BatchStore(folder, manifest.tables).commit(tables)
     for name, content in files.items():
         folder.write(name, content)
     stored = Stored(folder)

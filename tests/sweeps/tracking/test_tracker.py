@@ -48,7 +48,7 @@ with mlflow.start_run() as mine:
 
 
 def tracking_processes(parent):
-    return [child for child in parent.children() if "sweeps.tracking.process" in " ".join(child.cmdline())]
+    return [child for child in parent.children() if "LokyProcess" in " ".join(child.cmdline())]
 
 
 def test_sweeps_start_together_on_a_new_store_and_leave_their_process_untouched(tmp_path):

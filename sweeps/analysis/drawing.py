@@ -1,0 +1,105 @@
+"""What the figures of an order sweep share: a panel per cohort, and the grey bundle of curves."""
+
+import math
+import textwrap
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from sweeps.analysis import style
+from sweeps.analysis.lines import Line
+from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.curves import Curves
+from sweeps.analysis.summary import Plot
+
+T = TypeVar("T")
+
+SAMPLES = "Training samples"
+CUT_NOTE = "The first, high errors may run off the top."
+_ITEMS_PER_FIGURE = 20
+_TITLE_LINES = 3
+_FEW_POINTS = 30
+_WARM_UP = 0.04
+
+
+def paged(name: str, title: str, caption: str, items: Sequence[T], draw: Callable[[Sequence[T]], Figure]) -> list[Plot]:
+    """As many figures as it takes to draw these items legibly."""
+    pages = [items[first : first + _ITEMS_PER_FIGURE] for first in range(0, len(items), _ITEMS_PER_FIGURE)]
+    if len(pages) == 1:
+        return [Plot(name, title, caption, partial(draw, items))]
+    return [
+        Plot(f"{name}_{number}", f"{title} ({number} of {len(pages)})", caption, partial(draw, page))
+        for number, page in enumerate(pages, 1)
+    ]
+
+
+def start_title(cohort: Cohort) -> str:
+    return f"{cohort.start_name}: {style.class_list(cohort.initial)}" if cohort.initial else cohort.start_name
+
+
+def cohort_panels(cohorts: Sequence[Cohort], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
+    return titled_panels([(cohort.config, start_title(cohort)) for cohort in cohorts], x_label, y_label)
+
+
+def titled_panels(titles: Sequence[tuple[str, str]], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
+    """A panel for each configuration and start."""
+    figure, panels = style.panels(len(titles))
+    rows, columns = grid_shape(figure)
+    room = int(12 * figure.get_figwidth() / columns) - 4
+    configs = list(dict.fromkeys(config for config, _ in titles))
+    short = style.short_labels(configs, _TITLE_LINES * room)
+    wrapped = {
+        config: textwrap.wrap(text, room, break_on_hyphens=False) for config, text in zip(configs, short, strict=True)
+    }
+    figure.set_figheight(figure.get_figheight() + 0.15 * rows * (max(map(len, wrapped.values())) - 1))
+    for position, (panel, (config, start)) in enumerate(zip(panels, titles, strict=True)):
+        # Given its height, a title is placed without measuring all the ticks.
+        panel.set_title("\n".join([*wrapped[config], style.shorten(start, room)]).rstrip(), y=1)
+        panel.locator_params(nbins=5)
+        if position >= len(panels) - columns:
+            panel.set_xlabel(x_label)
+        if position % columns == 0:
+            panel.set_ylabel(y_label)
+    return figure, panels
+
+
+def grid_shape(figure: Figure) -> tuple[int, int]:
+    grid = figure.axes[0].get_gridspec()
+    assert grid is not None
+    return grid.nrows, grid.ncols
+
+
+def draw_grey(panel: Axes, curves: Curves) -> Line2D:
+    """Returns its legend handle."""
+    if len(curves.mean.x) == 1:
+        panel.plot(*np.hstack([np.array(line) for line in curves.grey]), "_", color=style.GREY, markersize=24)
+    else:
+        alpha = min(1.0, 4 / math.sqrt(len(curves.grey)))
+        segments = [np.column_stack(line) for line in curves.grey]
+        panel.add_collection(LineCollection(segments, colors=style.GREY, linewidths=0.6, alpha=alpha))
+    return Line2D([], [], color=style.GREY, linewidth=0.8)
+
+
+def draw_line(panel: Axes, line: Line, **look: object) -> Line2D:
+    marker = {"marker": "o", "markersize": 3} if len(line.x) <= _FEW_POINTS else {}
+    return panel.plot(*line.thinned(), **{**marker, **look})[0]  # type: ignore[arg-type]
+
+
+def fit_curves(panel: Axes, lines: Sequence[Line]) -> None:
+    """Set the axes to these curves, less their first few scores, which would flatten all the rest."""
+    end = max(line.x[-1] for line in lines)
+    settled = [line.y[line.x >= _WARM_UP * end] if len(line.x) > _FEW_POINTS else line.y for line in lines]
+    top = np.nanmax(np.concatenate([[0], *settled]))
+    panel.set_ylim(0, min(1.01, 1.08 * top) or 0.01)
+    style.percent_ticks(panel.yaxis)
+    if all(len(line.x) == 1 for line in lines):
+        panel.set(xlim=(0, 2 * end), xticks=[end])
+    else:
+        panel.set_xlim(0, 1.03 * end)
+        style.whole_ticks(panel.xaxis)

@@ -1,0 +1,128 @@
+"""Is it really the order? Learner seeds, and the shuffled control of class orders."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from sweeps.analysis import drawing, statistics, style
+from sweeps.analysis.study.cohorts import Cohort, compare, paired
+from sweeps.analysis.study.study import Study
+from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.tabulation import tabulate, with_interval
+from sweeps.analysis.wording import capitalised, points
+
+TABLES = ("curves",)
+
+
+def answer(study: Study) -> Analysis:
+    repeated = [cohort for cohort in study.plain if not math.isnan(cohort.split_spread("score")[0])]
+    controls = {
+        cohort: control
+        for cohort, control in study.variants("shuffled")
+        if len(paired(cohort, control, "score")[0]) > 1
+    }
+    findings = _seed_findings(study, [cohort for cohort in study.featured if cohort in repeated])
+    findings += [_control_finding(study, cohort, controls[cohort]) for cohort in study.featured if cohort in controls]
+    if study.by_class and not study.spec["orders"]["control"] and any(c.extremes for c in study.plain):
+        findings.append(
+            "Class orders are scored on the classes taught so far, which rewards easy classes first whatever the "
+            "learner. Set orders.control = true to tell that from a learner's own dependence on order."
+        )
+
+    seeds = tabulate(
+        "order_or_seed",
+        "Order or seed?",
+        [_seed_row(study, cohort) for cohort in repeated],
+        "Standard deviations. The squares of the order part and the seed part add up to the variance of one trial.",
+    )
+    shuffled = tabulate(
+        "shuffled_control",
+        "Easier test set, or a learner that depends on order?",
+        [_control_row(cohort, control) for cohort, control in controls.items()],
+        "Average incremental errors. The control learns the same rows, shuffled, afresh at each step. Explained: the "
+        "share of the learner's variance over orders that the control has too, and so comes from the test set.",
+    )
+    plots = drawing.paged(
+        "shuffled_control",
+        "Each order against its shuffled control",
+        "Average incremental error, a dot per order. Spread along the diagonal comes from easier and harder test sets. "
+        "Distance from it comes from the sequence in which the learner met the rows.",
+        list(controls),
+        partial(_draw, controls),
+    )
+    return Analysis(findings, seeds + shuffled, plots)
+
+
+def _seed_findings(study: Study, cohorts: Sequence[Cohort]) -> list[str]:
+    findings = [_split_finding(study, cohort) for cohort in cohorts if cohort.split_spread("score")[1]]
+    if steady := [cohort.label for cohort in cohorts if not cohort.split_spread("score")[1]]:
+        findings.append(f"The learner seed changes nothing for {' or '.join(steady)}: any spread comes from the order.")
+    return findings
+
+
+def _split_finding(study: Study, cohort: Cohort) -> str:
+    order, seed = cohort.split_spread("score")
+    return (
+        f"Order explains {order**2 / (order**2 + seed**2):.0%} of the variance in the {study.score_name} "
+        f"of {cohort.label}, and the learner seed the rest: standard deviations of {points(order)} and {points(seed)}."
+    )
+
+
+def _seed_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
+    row: dict[str, Cell] = {"Configuration": cohort.label, "Seeds": cohort.trials["repeat"].nunique()}
+    for measure, name in (("score", capitalised(study.score_name)), ("final_error", "Final error")):
+        row[f"{name}, order part"], row[f"{name}, seed part"] = cohort.split_spread(measure)
+    return row
+
+
+def _control_finding(study: Study, cohort: Cohort, control: Cohort) -> str:
+    own, shuffled = paired(cohort, control, "score")
+    if np.abs(own - shuffled).max() <= statistics.TIE:
+        return (
+            f"{cohort.label} does not itself depend on class order: at every order it has the same {study.score_name} "
+            "as on the same rows shuffled. Any spread comes from an easier test set early on."
+        )
+    cost = compare(cohort, control, "score")
+    if cost.is_clear:
+        size = points(cost.mean, cost.low, cost.high) if cost.mean > 0 else points(-cost.mean, -cost.high, -cost.low)
+        price = f"does {size} {'worse' if cost.mean > 0 else 'better'}"
+    else:
+        price = "is not shown to do better or worse on average"
+    finding = f"Taught step by step, {cohort.label} {price} than on the same rows shuffled."
+    if (explained := statistics.share_explained(own, shuffled)) >= 0:
+        finding += (
+            f" An easier test set early on explains {explained:.0%} of its variance over orders, "
+            "and its own dependence on order the rest."
+        )
+    return finding
+
+
+def _control_row(cohort: Cohort, control: Cohort) -> dict[str, Cell]:
+    own, shuffled = paired(cohort, control, "score")
+    cost = compare(cohort, control, "score")
+    return {
+        "Configuration": cohort.label,
+        "Orders": cost.n_pairs,
+        "Learner": own.mean(),
+        "Control": shuffled.mean(),
+        **with_interval("Difference", cost.estimate),
+        "Learner's deviation": statistics.spread(own),
+        "Control's deviation": statistics.spread(shuffled),
+        "Explained": statistics.share_explained(own, shuffled),
+    }
+
+
+def _draw(controls: dict[Cohort, Cohort], cohorts: Sequence[Cohort]) -> Figure:
+    figure, panels = drawing.cohort_panels(cohorts, "Shuffled control", "Taught step by step")
+    for panel, cohort in zip(panels, cohorts, strict=True):
+        own, shuffled = (scores[:1000] for scores in paired(cohort, controls[cohort], "score"))
+        ends = np.array([shuffled.min(), shuffled.max()])
+        (diagonal,) = panel.plot(ends, ends, color=style.GREY, linewidth=1)
+        (dots,) = panel.plot(shuffled, own, "o", color=style.BLUE, markersize=3, markeredgewidth=0, alpha=0.7)
+        style.percent_ticks(panel.xaxis)
+        style.percent_ticks(panel.yaxis)
+    style.legend_below(figure, [dots, diagonal], ["one order", "equal errors"])
+    return figure

@@ -1,0 +1,127 @@
+"""Which order should one use? Curricula and fixed orders among the random ones: the paper's experiment 3."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from matplotlib.figure import Figure
+
+from sweeps.analysis import drawing, style
+from sweeps.analysis.statistics import TIE
+from sweeps.analysis.study.cohorts import Cohort, NamedOrder
+from sweeps.analysis.study.study import Study
+from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.tabulation import tabulate
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, capitalised, percent, share
+
+TABLES = ("curves",)
+_SIGNIFICANT = 0.05
+
+
+def answer(study: Study) -> Analysis:
+    with_named = [cohort for cohort in study.originals if cohort.named]
+    findings = [_verdict(study, cohort) for cohort in study.featured if cohort.named and _orders_differ(cohort)]
+    leader = study.rankings[0][0] if study.rankings else None
+    if leader and leader.is_random and leader.extremes:
+        findings.append(_luckiest(study, leader))
+
+    named = tabulate(
+        "named_orders",
+        "Curricula and fixed orders",
+        [_row(study, cohort, order, order.name) for cohort in with_named for order in cohort.named],
+        "The percentile is the share of random orders from the same start that do worse. A tie counts half.",
+        in_terminal=True,
+    )
+    notable = tabulate(
+        "notable_orders",
+        "The best, the worst and the named orders",
+        [
+            {**_row(study, cohort, order, order.order_id), "Role": order.role, "Classes": _classes(order)}
+            for cohort in study.originals
+            for order in (*cohort.extremes, *cohort.named)
+        ],
+        "The best and the worst were picked by their test scores, so they will be less extreme on new data.",
+    )
+    plots = drawing.paged(
+        "named_orders",
+        "Curricula and fixed orders among random orders",
+        f"Grey: random orders from the same start. Each panel has its own scale. {drawing.CUT_NOTE}",
+        with_named,
+        partial(_draw, study),
+    )
+    return Analysis(findings, named + notable, plots)
+
+
+def _orders_differ(cohort: Cohort) -> bool:
+    scores = [*cohort.orders["score"].agg(["min", "max"]), *(order.score for order in cohort.named)]
+    return max(scores) - min(scores) > TIE
+
+
+def _verdict(study: Study, cohort: Cohort) -> str:
+    best = min(cohort.named, key=lambda order: round(order.score, 12))
+    name = f"{best.name}{_spelt_out(best)}"
+    result = f"its {study.score_name} is {percent(best.score)}"
+    if not cohort.is_random:
+        return f"The best of {cohort.orders_in_words} for {cohort.label} is {name}: {result}."
+    result += (
+        f", against a mean of {percent(cohort.mean('score'))} for {cohort.orders_in_words}, "
+        f"of which it beats {'all' if best.beats == 1 else share(best.beats) if best.beats else 'none'}"
+    )
+    # The rank test: how often a random order would place as high.
+    luck = (1 + (cohort.orders["score"] <= best.score + TIE).sum()) / (1 + cohort.n_orders)
+    if luck <= _SIGNIFICANT:
+        return f"For {cohort.label}, use the order {name}: {result}."
+    if best.beats > 0.5:
+        return (
+            f"For {cohort.label}, the best named order is {name}: {result}. That could be luck: "
+            f"a random order places as high {share(luck)} of the time."
+        )
+    return (
+        f"No named order does better for {cohort.label} than a typical random one. The best is {best.name}: {result}."
+    )
+
+
+def _luckiest(study: Study, cohort: Cohort) -> str:
+    best, worst = cohort.extremes
+    return (
+        f"The best random order for {cohort.label} is {best.name}{_spelt_out(best)}, with {percent(best.score)} "
+        f"{study.score_name}; the worst is {worst.name}, with {percent(worst.score)}. They were picked by their test "
+        "scores, so expect a smaller gap on new data."
+    )
+
+
+def _classes(order: NamedOrder) -> str | None:
+    return style.class_list(order.classes) or None
+
+
+def _spelt_out(order: NamedOrder) -> str:
+    return f" ({style.class_list(order.classes, CLASSES_IN_SENTENCE)})" if order.classes else ""
+
+
+def _row(study: Study, cohort: Cohort, order: NamedOrder, name: str) -> dict[str, Cell]:
+    return {
+        "Configuration": cohort.label,
+        "Order": name,
+        capitalised(study.score_name): order.score,
+        "Final error": order.measures["final_error"],
+        "Percentile": order.beats,
+    }
+
+
+def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
+    figure, panels = drawing.cohort_panels(cohorts, drawing.SAMPLES, study.error_name)
+    names = list(dict.fromkeys(order.name for cohort in cohorts for order in cohort.named))
+    handles = {}
+    for panel, cohort in zip(panels, cohorts, strict=True):
+        curves = study.curves[cohort]
+        if cohort.is_random:
+            handles["random orders"] = drawing.draw_grey(panel, curves)
+        lines = [curves.of_order[order.order_id] for order in cohort.named]
+        for position, (order, line) in enumerate(zip(cohort.named, lines, strict=True)):
+            look = style.series(names.index(order.name))
+            # Curricula often coincide, so dashes let the one underneath show.
+            if any(order.classes and order.classes == other.classes for other in cohort.named[:position]):
+                look["linestyle"] = (2 * position, (3, 4))
+            handles[order.name] = drawing.draw_line(panel, line, linewidth=1.2, **look)
+        drawing.fit_curves(panel, [*curves.grey, *lines])
+    style.legend_below(figure, list(handles.values()), list(handles))
+    return figure

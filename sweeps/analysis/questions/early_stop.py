@@ -1,0 +1,59 @@
+"""Would fewer samples do? What moving on to the next class early saves, and what it costs."""
+
+from sweeps.analysis.statistics import Difference
+from sweeps.analysis.study.cohorts import Cohort, compare, paired
+from sweeps.analysis.study.study import Study
+from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.tabulation import tabulate
+from sweeps.analysis.wording import points, share
+
+TABLES = ("curves",)
+
+
+def answer(study: Study) -> Analysis:
+    stopped = {full: early for full, early in study.variants("early-stop") if len(paired(full, early, "score")[0])}
+    table = tabulate(
+        "early_stop",
+        "Stopping each step early",
+        [_row(full, early) for full, early in stopped.items()],
+        "Means over the same orders. Paid: the error with early stop minus the error without. "
+        "Held-out rows are not taught, and count as saved.",
+        in_terminal=True,
+    )
+    return Analysis([_finding(study, full, stopped[full]) for full in study.featured if full in stopped], table)
+
+
+def _samples(full: Cohort, early: Cohort) -> tuple[float, float]:
+    everything, fewer = paired(full, early, "n_samples")
+    return float(everything.mean()), float(fewer.mean())
+
+
+def _finding(study: Study, full: Cohort, early: Cohort) -> str:
+    everything, fewer = _samples(full, early)
+    return (
+        f"Stopping early teaches {full.label} {share(1 - fewer / everything)} fewer samples "
+        f"({fewer:,.0f} of {everything:,.0f}). Its {study.score_name} {_change(compare(early, full, 'score'))}, "
+        f"and its final error {_change(compare(early, full, 'final_error'))}."
+    )
+
+
+def _change(paid: Difference) -> str:
+    if paid.is_clear and paid.mean < 0:
+        return f"falls by {points(-paid.mean, -paid.high, -paid.low)}"
+    if paid.is_clear:
+        return f"rises by {points(paid.mean, paid.low, paid.high)}"
+    return (
+        f"changes by {points(paid.mean, paid.low, paid.high)}, which may be chance" if paid.mean else "stays the same"
+    )
+
+
+def _row(full: Cohort, early: Cohort) -> dict[str, Cell]:
+    everything, fewer = _samples(full, early)
+    return {
+        "Configuration": full.label,
+        "Samples taught": round(fewer),
+        "Without early stop": round(everything),
+        "Saved": 1 - fewer / everything,
+        "Avg. incr. error paid": compare(early, full, "score").mean,
+        "Final error paid": compare(early, full, "final_error").mean,
+    }

@@ -1,0 +1,171 @@
+"""What is kept of each class? The field's metrics, the accuracy matrix and per-class accuracy."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from sweeps.analysis import drawing, style
+from sweeps.analysis.statistics import TIE
+from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.study import Study
+from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.tabulation import tabulate
+from sweeps.analysis.wording import percent, points
+from sweeps.common.metrics import METRICS
+
+TABLES = ("class_scores",)
+_DISPARITY = (
+    " Order disparity is the range of a class's final accuracy over orders; its maximum and mean are over classes. "
+    "It grows with the number of orders."
+)
+_MAX_TASKS_IN_TABLE = 20
+_MAX_TASKS_WITH_NUMBERS = 10
+
+
+def answer(study: Study) -> Analysis:
+    stepped = [cohort for cohort in study.plain if len(cohort.task_sizes) > 1]
+    tables = [
+        *tabulate(
+            "metrics",
+            "Continual-learning metrics",
+            [_metric_row(study, cohort) for cohort in study.cohorts],
+            f"Means over {study.unit}s.{'' if study.by_draw else _DISPARITY}",
+        ),
+        *tabulate(
+            "accuracy_matrix",
+            "Accuracy matrix",
+            [row for c in stepped if len(c.task_sizes) <= _MAX_TASKS_IN_TABLE for row in _matrix_rows(study, c)],
+            "Mean accuracy after each step. Task j is the classes that step j taught.",
+        ),
+        *tabulate(
+            "class_accuracy",
+            "Final accuracy by class",
+            [row for cohort in study.plain for row in _class_rows(study, cohort)],
+            f"The mean, the lowest and the highest over {study.unit}s.",
+        ),
+    ]
+    plots = drawing.paged(
+        "accuracy_matrix",
+        "Accuracy matrix",
+        "Mean accuracy. Task j is the classes that step j taught: read down a column to see them fade.",
+        stepped,
+        partial(_draw_matrices, study),
+    ) + drawing.paged(
+        "class_accuracy",
+        "Final accuracy by class",
+        f"Red: the mean over {study.unit}s. Grey: their range. Each panel has its own scale.",
+        study.plain,
+        partial(_draw_classes, study),
+    )
+    return Analysis(list(_findings(study)), tables, plots)
+
+
+def disparity(study: Study, cohort: Cohort) -> tuple[float, float]:
+    """The maximum and the mean over classes."""
+    if cohort.n_orders < 2 or study.by_draw:
+        return np.nan, np.nan
+    ranges = study.class_scores[cohort].disparity
+    return float(np.nanmax(ranges)), float(np.nanmean(ranges))
+
+
+def _findings(study: Study) -> Iterator[str]:
+    stepped = sorted((c for c in study.plain if np.isfinite(c.mean("forgetting"))), key=lambda c: c.mean("forgetting"))
+    if stepped and stepped[-1].mean("forgetting") > TIE:
+        most, least = stepped[-1], stepped[0]
+        others = (
+            "" if most is least else f" The least forgetful, {least.label}, loses {points(least.mean('forgetting'))}."
+        )
+        yield (
+            f"{most.label} forgets: by the end, earlier tasks have lost {points(most.mean('forgetting'))} "
+            f"of their best accuracy.{others}"
+        )
+    if uneven := [cohort for cohort in study.plain if disparity(study, cohort)[0] > TIE]:
+        cohort = max(uneven, key=lambda cohort: disparity(study, cohort))
+        scores = study.class_scores[cohort]
+        index = int(np.nanargmax(scores.disparity))
+        yield (
+            f"Order matters most to class {style.class_list([study.classes[index]])} under {cohort.label}: its final "
+            f"accuracy runs from {percent(scores.lowest[index])} to {percent(scores.highest[index])} over "
+            f"{cohort.orders_in_words}."
+        )
+
+
+def _metric_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
+    largest, mean = disparity(study, cohort)
+    return {
+        "Configuration": cohort.label,
+        **{metric.title: cohort.mean(name) for name, metric in METRICS.items()},
+        "Order disparity, max": largest,
+        "Order disparity, mean": mean,
+        f"{study.unit.title()}s": cohort.n_orders,
+    }
+
+
+def _matrix_rows(study: Study, cohort: Cohort) -> Iterator[dict[str, Cell]]:
+    for step, accuracies in enumerate(study.class_scores[cohort].matrix.tolist(), 1):
+        tasks = {f"Task {task}": accuracy for task, accuracy in enumerate(accuracies[:step], 1)}
+        yield {"Configuration": cohort.label, "After step": step, **tasks}
+
+
+def _class_rows(study: Study, cohort: Cohort) -> Iterator[dict[str, Cell]]:
+    scores = study.class_scores[cohort]
+    for label, mean, lowest, highest in zip(study.classes, scores.final, scores.lowest, scores.highest, strict=True):
+        yield {"Configuration": cohort.label, "Class": label, "Accuracy": mean, "Lowest": lowest, "Highest": highest}
+
+
+def _draw_matrices(study: Study, cohorts: Sequence[Cohort]) -> Figure:
+    figure, panels = drawing.cohort_panels(cohorts, "Task", "After step")
+    for panel, cohort in zip(panels, cohorts, strict=True):
+        matrix = study.class_scores[cohort].matrix
+        edge = len(matrix) + 0.5
+        taught = np.where(np.tri(len(matrix), dtype=bool), matrix, np.nan)
+        image = panel.imshow(
+            taught, vmin=0, vmax=1, cmap="viridis", aspect="auto", interpolation="none", extent=(0.5, edge, edge, 0.5)
+        )
+        panel.grid(False)
+        style.whole_ticks(panel.xaxis)
+        style.whole_ticks(panel.yaxis)
+        if len(matrix) <= _MAX_TASKS_WITH_NUMBERS and len(cohorts) <= 4:
+            for step, task in np.argwhere(np.isfinite(taught)):
+                value = taught[step, task]
+                ink = "black" if value > 0.55 else "white"
+                panel.text(
+                    task + 1,
+                    step + 1,
+                    f"{100 * value:.0f}",
+                    ha="center",
+                    va="center",
+                    color=ink,
+                    size=8,
+                    in_layout=False,
+                )
+    bar = figure.colorbar(image, ax=panels, label="Accuracy", shrink=min(1, 3.5 / figure.get_figheight()))
+    style.percent_ticks(bar.ax.yaxis)
+    return figure
+
+
+def _draw_classes(study: Study, cohorts: Sequence[Cohort]) -> Figure:
+    figure, panels = drawing.cohort_panels(cohorts, "Class", "Final accuracy")
+    positions = np.arange(len(study.classes))
+    columns = drawing.grid_shape(figure)[1]
+    inches = figure.get_figwidth() / columns - 0.7
+    named = positions[:: -(-len(positions) // int(6 * inches))]
+    labels = np.array(style.short_labels(study.classes, 14))[named]
+    upright = max(map(len, labels)) * len(labels) <= 9 * inches
+    if not upright:
+        figure.set_figheight(figure.get_figheight() + 0.06 * max(map(len, labels)))
+    width = min(7.0, 45 * inches / len(positions))
+    for panel, cohort in zip(panels, cohorts, strict=True):
+        scores = study.class_scores[cohort]
+        panel.vlines(positions, scores.lowest, scores.highest, color=style.GREY, linewidth=width)
+        panel.plot(positions, scores.final, "o", color=style.RED, markersize=min(4.0, 1 + width / 2))
+        if upright or panel in panels[-columns:]:
+            panel.set_xticks(named, labels, rotation=0 if upright else 90)
+        else:
+            panel.set_xticks([])
+        panel.set_xlim(-0.7, len(positions) - 0.3)
+        panel.grid(False, axis="x")
+        style.percent_ticks(panel.yaxis)
+    return figure

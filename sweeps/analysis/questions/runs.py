@@ -1,0 +1,60 @@
+"""The lines of MLflow's runs table: each cohort, its named orders, and its best and worst order."""
+
+from sweeps.analysis import statistics, style
+from sweeps.analysis.questions.retention import disparity
+from sweeps.analysis.questions.timing import seconds_per_sample
+from sweeps.analysis.study.cohorts import Cohort, NamedOrder
+from sweeps.analysis.study.study import Study
+from sweeps.analysis.summary import Analysis, Run
+from sweeps.common.metrics import METRICS
+
+TABLES = ("class_scores",)
+
+
+def answer(study: Study) -> Analysis:
+    runs = []
+    for cohort in study.cohorts:
+        metrics = {
+            **{metric: cohort.mean(metric) for metric in METRICS},
+            **{f"{metric}_std": statistics.spread(cohort.trials[metric].dropna()) for metric in METRICS},
+            "seconds_per_sample": seconds_per_sample(cohort),
+            **cohort.counts,
+        }
+        runs.append(cohort.run(metrics=metrics))
+        if study.has("curves"):
+            runs.append(_effect_of_order(study, cohort))
+            if cohort.variant is None:
+                runs += [_order_run(study, cohort, order) for order in (*cohort.named, *cohort.extremes)]
+    return Analysis(runs=runs)
+
+
+def _effect_of_order(study: Study, cohort: Cohort) -> Run:
+    curves = study.curves[cohort]
+    metrics = {
+        **dict(zip(("order_disparity_max", "order_disparity_mean"), disparity(study, cohort), strict=True)),
+        **dict(zip(("order_std", "seed_std"), cohort.split_spread("score"), strict=True)),
+        "sensitivity": curves.sensitivity.value,
+        "sensitivity_final": cohort.spread("final_error").value,
+    }
+    params = {"n_orders": str(cohort.n_orders), **_start(cohort)}
+    return cohort.run(params=params, metrics=metrics, curves={"error": curves.mean, "error_std": curves.spread})
+
+
+def _order_run(study: Study, cohort: Cohort, order: NamedOrder) -> Run:
+    params = {"order_id": order.order_id, **_start(cohort)}
+    if order.classes:
+        params["class_order"] = style.class_list(order.classes)
+    metrics = {metric: order.measures[metric] for metric in METRICS}
+    return Run(
+        # The curriculum `worst` is not the worst of the random orders.
+        name=f"{cohort.label}: {f'{order.role} order' if order in cohort.extremes else order.name}",
+        config=cohort.config,
+        role=order.role,
+        params=params,
+        metrics={**metrics, "percentile": 100 * order.beats, "n_trials": len(order.rows)},
+        curves={"error": study.curves[cohort].of_order[order.order_id].as_curve()},
+    )
+
+
+def _start(cohort: Cohort) -> dict[str, str]:
+    return {"initial": style.class_list(cohort.initial)} if cohort.initial else {}

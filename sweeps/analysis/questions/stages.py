@@ -1,0 +1,206 @@
+"""How well does each learner take in a stage's new classes? The tables of Erdem et al. (2005), with two references."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from sweeps.analysis import style
+from sweeps.analysis.lines import Line
+from sweeps.analysis.statistics import Estimate, mean_interval, spread
+from sweeps.analysis.study.cohorts import Cohort, compare, compare_values
+from sweeps.analysis.study.study import MAX_FEATURED, Study
+from sweeps.analysis.summary import Analysis, Cell, Plot, Run, Table
+from sweeps.analysis.tabulation import tabulate, with_interval
+from sweeps.analysis.wording import percent, points
+from sweeps.common.wording import counted
+
+TABLES = ("stages", "class_scores")
+_MEANINGS: dict[str | None, str] = {
+    "ceiling": "the first learner's classifier refitted on all rows so far",
+    "floor": "the first learner's classifier trained on the latest stage alone",
+}
+_WEAK_CLASS = 0.15  # below the accuracy on all classes
+_OUT_VOTED = 0.2  # below the ceiling, on a stage's new classes
+_MOST_CLASS_COLUMNS = 26
+_TERMINAL_ROWS = 30
+_MOST_BANDS = 6
+_MEMBERS = ("Added", "Members")
+
+
+def answer(study: Study) -> Analysis:
+    if not study.plain:
+        return Analysis()
+    [ranking], shown = study.rankings, [*study.plain, *references(study).values()]
+    meanings = "".join(f" The {variant} is {_MEANINGS[variant]}." for variant in references(study))
+    by_stage = {cohort: _stage_rows(study, cohort) for cohort in study.cohorts}
+    tables = tabulate(
+        "final_accuracy",
+        f"Accuracy after stage {len(ranking[0].task_sizes)}, the last",
+        [
+            {**by_stage[cohort][-1], "Stage": None, "Added": None, "New classes": _on_arrival(study, cohort)}
+            for cohort in [*ranking, *(cohort for cohort in study.cohorts if cohort.variant)]
+        ],
+        "Means over the draws, on all test rows, with the 95% interval of the mean. New classes: accuracy on the "
+        f"classes that a later stage brings, just after it.{meanings}",
+        numbers=_MEMBERS,
+        in_terminal=True,
+    )
+    for number, cohort in enumerate(study.cohorts, 1):
+        tables += _class_table(study, cohort, number, by_stage[cohort])
+    tables += tabulate(
+        "stage_accuracy",
+        "Accuracy after each stage",
+        rows := [row for cohort in study.cohorts for row in by_stage[cohort]],
+        "Means over the draws, on all test rows, with the 95% interval of the mean.",
+        numbers=_MEMBERS,
+        in_terminal=len(study.classes) > _MOST_CLASS_COLUMNS and len(rows) <= _TERMINAL_ROWS,
+    )
+    tables += tabulate(
+        "paired_differences",
+        "Paired differences in accuracy",
+        rows := list(_difference_rows(study, ranking)),
+        "In percentage points, over the same draws of this data set. Each 95% interval stands alone. Flips: the share "
+        "of draws in which the difference has the other sign.",
+        in_terminal=len(rows) <= _TERMINAL_ROWS,
+    )
+    bands = " Bands are 95% intervals of the mean." if len(study.plain) <= _MOST_BANDS else ""
+    caption = f"Mean accuracy on all test rows, those of untaught classes too.{bands}"
+    plot = Plot("accuracy_by_stage", "Accuracy after each stage", caption, partial(_draw, study, shown))
+    return Analysis(list(_findings(study, ranking)), tables, [plot], [_run(study, cohort) for cohort in study.cohorts])
+
+
+def references(study: Study) -> dict[str, Cohort]:
+    """The ceiling and the floor. A grid has them for each feature setting: these share the best learner's."""
+    features = study.rankings[0][0].features
+    return {cohort.variant: cohort for cohort in study.cohorts if cohort.variant and cohort.features == features}
+
+
+def look(study: Study, cohort: Cohort) -> dict[str, Any]:
+    """A configuration looks the same in every figure."""
+    if cohort.variant:
+        return {"color": "#808080", "linestyle": "--" if cohort.variant == "ceiling" else ":", "zorder": 1.9}
+    return style.series(study.plain.index(cohort), marker=True)
+
+
+def _accuracy(cohort: Cohort) -> float:
+    return 1 - cohort.mean("final_error")
+
+
+def _on_arrival(study: Study, cohort: Cohort) -> float:
+    """The mean accuracy on the classes that come after the first stage, each just after its own stage."""
+    taught = study.class_scores[cohort].taught
+    values = taught[1:][np.isfinite(taught[1:]) & np.isnan(taught[:-1])]
+    return float(values.mean()) if len(values) else np.nan
+
+
+def _findings(study: Study, ranking: Sequence[Cohort]) -> Iterator[str]:
+    best, basis = ranking[0], "in a single draw, which gives no interval"
+    if best.n_orders > 1:
+        basis = f"on average over {best.n_orders:,} draws (standard deviation {points(spread(best.orders['score']))})"
+    final = percent(_accuracy(best))
+    yield f"After stage {len(best.task_sizes)}, {best.label} reaches {final} on all test rows, {basis}."
+    for variant, reference in references(study).items():
+        gap = compare(reference, best, "final_error")
+        place = f", which these draws cannot tell from {best.label}" if gap.n_pairs > 1 else ""
+        if gap.is_clear:
+            place = f", {points(abs(gap.mean))} {'below' if gap.mean > 0 else 'above'} {best.label}"
+        yield f"The {variant} ({_MEANINGS[variant]}) ends at {percent(_accuracy(reference))}{place}."
+    if known := {cohort: value for cohort in ranking if (value := _on_arrival(study, cohort)) >= 0}:
+        yield _new_classes(study, known)
+    final = study.class_scores[best].taught[-1]
+    if np.any(final < _accuracy(best) - _WEAK_CLASS):
+        weakest = int(np.nanargmin(final))
+        yield f"The weakest class of {best.label} is {study.classes[weakest]}, which ends at {percent(final[weakest])}."
+
+
+def _new_classes(study: Study, known: dict[Cohort, float]) -> str:
+    named = [f"{percent(known[cohort])} for {cohort.label}" for cohort in sorted(known, key=lambda c: -known[c])]
+    listed = ", ".join(named) if len(named) <= MAX_FEATURED else f"{named[0]} down to {named[-1]}"
+    sentence = f"Just after a later stage brings new classes, the accuracy on them is {listed}."
+    ceiling = references(study).get("ceiling")
+    possible = _on_arrival(study, ceiling) if ceiling else max(known.values())
+    ensembles = [cohort for cohort in known if study.stages[cohort]["n_estimators"].notna().all(axis=None)]
+    if out_voted := [cohort.label for cohort in ensembles if known[cohort] < possible - _OUT_VOTED]:
+        who = " and ".join(out_voted) if len(out_voted) < 3 else f"{len(out_voted)} ensembles"
+        sentence += (
+            f" That points to out-voting in {who}: earlier members, which never saw the new classes, "
+            "overrule those that did."
+        )
+    return sentence
+
+
+def _stage_rows(study: Study, cohort: Cohort) -> list[dict[str, Cell]]:
+    accuracy, members = study.stages[cohort]["accuracy"], study.stages[cohort]["n_estimators"].mean()
+    return [
+        {
+            "Learner": cohort.label,
+            "Draws": cohort.n_orders,
+            "Stage": stage,
+            **with_interval("Accuracy", Estimate(values.mean(), *np.clip(mean_interval(values), 0, 1))),
+            "Std.": spread(values),
+            "Added": round(members[stage] - members.get(stage - 1, 0), 1),
+            "Members": round(members[stage], 1),
+        }
+        for stage, values in accuracy.items()
+    ]
+
+
+def _class_table(study: Study, cohort: Cohort, number: int, stages: list[dict[str, Cell]]) -> list[Table]:
+    """Like tables 2, 3, 5 and 6 of Erdem et al., but turned on its side where classes are many."""
+    taught, is_wide = study.class_scores[cohort].taught, len(study.classes) <= _MOST_CLASS_COLUMNS
+    caption = f"Mean of {counted(cohort.n_orders, 'draw')}. A dash marks a class that is not yet taught or not tested."
+    if is_wide:
+        titles = style.short_labels(["Stage", *study.classes, "Overall", "Std.", *_MEMBERS])
+        totals = ([stage[key] for key in ("Accuracy", "Std.", *_MEMBERS)] for stage in stages)
+        rows = [[at + 1, *taught[at], *total] for at, total in enumerate(totals)]
+        caption += " Overall counts all test rows, those of untaught classes too."
+    else:
+        titles = ["Class", *(f"Stage {stage['Stage']}" for stage in stages)]
+        rows = [list(row) for row in zip(study.classes, *taught, strict=True)]
+    return tabulate(
+        f"class_accuracy_{number}",
+        f"Accuracy by class and stage: {cohort.label}",
+        [dict(zip(titles, row, strict=True)) for row in rows],
+        caption,
+        numbers=titles[-2:] if is_wide else (),
+        in_terminal=is_wide and cohort.variant is None and len(study.plain) <= MAX_FEATURED,
+    )
+
+
+def _difference_rows(study: Study, ranking: Sequence[Cohort]) -> Iterator[dict[str, Cell]]:
+    """Few learners are compared at every stage, and the best with the references at the last."""
+    stages = range(1, len(ranking[0].task_sizes) + 1)
+    pairs = itertools.combinations(ranking, 2) if len(ranking) <= MAX_FEATURED else ()
+    with_references = ((ranking[0], reference) for reference in references(study).values())
+    for pair, stage in (*itertools.product(pairs, stages), *itertools.product(with_references, stages[-1:])):
+        gap = compare_values(*(study.stages[cohort]["accuracy", stage] for cohort in pair))
+        facts: dict[str, Cell] = {"Learner": pair[0].label, "Against": pair[1].label, "Stage": stage}
+        yield {**facts, **with_interval("Difference", gap.estimate), "Flips": gap.flips, "Draws": gap.n_pairs}
+
+
+def _run(study: Study, cohort: Cohort) -> Run:
+    errors = 1 - study.stages[cohort]["accuracy"]
+    steps = np.array(study.stored.manifest.stage_ends(errors.shape[1]))
+    lines = {"error": Line(steps, errors.mean().to_numpy()), "error_std": Line(steps, errors.apply(spread).to_numpy())}
+    return cohort.run(curves=lines)
+
+
+def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
+    figure, (axes,) = style.panels()
+    handles = []
+    for cohort in cohorts:
+        accuracy, line = study.stages[cohort]["accuracy"], look(study, cohort)
+        dash = {"marker": "_", "markersize": 12} if accuracy.shape[1] == 1 else {}
+        handles += axes.plot(accuracy.mean(), **{**dash, **line})
+        if cohort.variant is None and len(study.plain) <= _MOST_BANDS:
+            ends = np.clip([mean_interval(values) for _, values in accuracy.items()], 0, 1)
+            axes.fill_between(accuracy.columns, *ends.T, color=line["color"], alpha=0.18, linewidth=0)
+    axes.set(xlabel="Stage", ylabel="Accuracy")
+    style.whole_ticks(axes.xaxis)
+    style.percent_ticks(axes.yaxis)
+    style.legend_below(figure, handles, [cohort.label for cohort in cohorts])
+    return figure

@@ -1,0 +1,101 @@
+"""Does a sample cost the same all along the sequence? The paper's second measure."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+
+from sweeps.analysis import drawing, style
+from sweeps.analysis.lines import Line
+from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.study import Study
+from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.tabulation import tabulate
+
+TABLES = ("timings",)
+_STRETCHES = 20
+_NOTABLE_GROWTH = 2
+_MICRO = 1e6
+
+
+def answer(study: Study) -> Analysis:
+    lines = _lines(study)
+    growths = {cohort: growth for cohort, line in lines.items() if (growth := _growth(line)) is not None}
+    findings = []
+    if growths and max(growths.values()) >= _NOTABLE_GROWTH:
+        cohort = max(growths, key=growths.__getitem__)
+        findings.append(
+            f"{cohort.label} slows down: a sample takes {growths[cohort]:.1f} times as long in the last quarter of the "
+            "sequence as in the first, scoring included."
+        )
+    rows: list[dict[str, Cell]] = [
+        {
+            "Configuration": cohort.label,
+            "Seconds per trial": cohort.trials["seconds"].median(),
+            "Microseconds per sample": _MICRO * seconds_per_sample(cohort),
+            "Growth": growths.get(cohort),
+        }
+        for cohort in study.plain
+    ]
+    table = tabulate(
+        "time",
+        "Time",
+        rows,
+        "Medians over trials, scoring included. Growth: a sample's time in the last quarter of the sequence, "
+        "over that in the first.",
+        numbers=["Seconds per trial", "Microseconds per sample", "Growth"],
+    )
+    plots = drawing.paged(
+        "time_per_sample",
+        "Time per sample along the sequence",
+        "Learning and scoring. The geometric mean over trials, which one slow start hardly moves.",
+        list(lines),
+        partial(_draw, lines),
+    )
+    return Analysis(findings, table, plots)
+
+
+def seconds_per_sample(cohort: Cohort) -> float:
+    return float((cohort.trials["seconds"] / cohort.trials["n_samples"]).median())
+
+
+def _lines(study: Study) -> dict[Cohort, Line]:
+    """Microseconds per sample, pooled in equal stretches of the sequence."""
+    totals = {cohort: np.zeros((3, _STRETCHES + 1)) for cohort in study.plain}
+    lengths = {cohort: cohort.trials["n_samples"].max() for cohort in study.plain}
+    for chunk in study.reader.stream("timings", ["n_samples", "seconds_per_sample"]):
+        for cohort, share in study.reader.by_cohort(chunk):
+            if cohort in totals:
+                timed = share.columns["seconds_per_sample"] > 0
+                samples, seconds = share.columns["n_samples"][timed], share.columns["seconds_per_sample"][timed]
+                stretches = np.rint(samples / lengths[cohort] * _STRETCHES).astype(np.intp)
+                for total, weights in zip(totals[cohort], (None, samples, np.log(seconds)), strict=True):
+                    total += np.bincount(stretches, weights, _STRETCHES + 1)
+    lines = {}
+    for cohort, total in totals.items():
+        counts, samples, logs = total[:, total[0] > 0]
+        if len(counts) > 1:
+            lines[cohort] = Line(samples / counts, _MICRO * np.exp(logs / counts))
+    return lines
+
+
+def _growth(line: Line) -> float | None:
+    early, late = line.y[line.x <= 0.26 * line.x[-1]], line.y[line.x > 0.76 * line.x[-1]]
+    return float(np.median(late) / np.median(early)) if len(early) else None
+
+
+def _draw(lines: dict[Cohort, Line], cohorts: Sequence[Cohort]) -> Figure:
+    figure, (panel,) = style.panels(size=(7.0, 3.4))
+    handles = [drawing.draw_line(panel, lines[cohort], **style.series(n)) for n, cohort in enumerate(cohorts)]
+    times = np.concatenate([lines[cohort].y for cohort in cohorts])
+    if times.max() > 10 * times.min():
+        panel.set_yscale("log")
+        panel.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        style.plain_log_ticks(panel.yaxis)
+    else:
+        panel.set_ylim(0, 1.1 * times.max())
+    panel.set(xlabel=drawing.SAMPLES, ylabel="Microseconds per sample", xlim=(0, None))
+    style.legend_below(figure, handles, [cohort.label for cohort in cohorts])
+    return figure

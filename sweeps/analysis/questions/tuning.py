@@ -1,0 +1,48 @@
+"""Which C and σ did cross-validation choose?"""
+
+from typing import Any
+
+import pandas as pd
+
+from sweeps.analysis.study.study import MAX_FEATURED, Study
+from sweeps.analysis.summary import Analysis
+from sweeps.analysis.tabulation import tabulate
+
+TABLES = ("tuning",)
+_TITLES = {"C": "C", "sigma": "σ", "gamma": "gamma", "count": "Draws that chose it", "accuracy": "5-fold accuracy"}
+_SETTING = ["C", "sigma", "gamma"]
+_TERMINAL_ROWS = 30
+
+
+def answer(study: Study) -> Analysis:
+    choices = {cohort: _choices(rows) for cohort, rows in study.rows("tuning").items()}
+    findings = [
+        f"For {cohort.label}, cross-validation chose C = {usual['C']:.4g} and σ = {usual['sigma']:.4g} "
+        f"(gamma = {usual['gamma']:.4g}) in {usual['count']:,} of {cohort.n_orders:,} draws."
+        for cohort, (usual, *_) in choices.items()
+        if cohort.variant is None
+    ]
+    rows = [
+        {"Learner": cohort.label, **{title: choice[key] for key, title in _TITLES.items()}}
+        for cohort in choices
+        for choice in choices[cohort]
+    ]
+    table = tabulate(
+        "tuning",
+        "C and σ chosen by cross-validation",
+        rows,
+        "Each draw chooses on its own first stage; the accuracy is the mean over all draws. gamma = 1 / (2 σ²).",
+        numbers=["C", "σ", "gamma"],
+        in_terminal=len(rows) <= _TERMINAL_ROWS,
+    )
+    runs = [
+        cohort.run(params={f"chosen_{key}": f"{choices[cohort][0][key]:g}" for key in _SETTING}) for cohort in choices
+    ]
+    return Analysis(findings[:MAX_FEATURED], table, runs=runs)
+
+
+def _choices(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each setting that a draw chose, the most frequent first: with its `count` and mean `accuracy`."""
+    tried = rows.groupby(_SETTING).agg(count=("chosen", "sum"), accuracy=("accuracy", "mean")).reset_index()
+    chosen = tried[tried["count"] > 0].sort_values(["count", "accuracy"], ascending=False, kind="stable")
+    return chosen.to_dict("records")

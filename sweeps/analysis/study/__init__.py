@@ -1,0 +1,1 @@
+"""The stored trials, gathered into what the questions ask about."""

@@ -1,0 +1,176 @@
+"""The trials table, sorted into cohorts: the orders of one configuration that can be compared with each other."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sweeps.analysis import statistics
+from sweeps.analysis.lines import Line
+from sweeps.analysis.statistics import Estimate
+from sweeps.analysis.summary import Run
+from sweeps.common.arrays import Floats
+from sweeps.common.metrics import METRICS
+from sweeps.common.wording import counted
+
+# Orders are ranked by their `score`, and lower is better.
+MEASURES = ["score", *METRICS, "n_samples", "seconds"]
+Role = Literal["curriculum", "fixed", "best", "worst"]
+
+
+@dataclass(frozen=True, eq=False)
+class NamedOrder:
+    """An order worth naming, with its measures averaged over its repeats."""
+
+    order_id: str
+    name: str  # without the start, which the cohort's label gives
+    role: Role
+    rows: NDArray[np.intp]  # its trials, as positions in the trials table
+    measures: dict[str, float]
+    classes: list[str]  # empty for a sample order
+    beats: float  # the share of the cohort's random orders that do worse
+
+    @property
+    def score(self) -> float:
+        return self.measures["score"]
+
+
+class Cohort:
+    """One configuration's finished trials from one start.
+
+    `trials` holds those that statistics are taken over: the random orders or draws or, without any, the others.
+    """
+
+    def __init__(self, attempted: pd.DataFrame, has_starts: bool) -> None:
+        finished = attempted.loc[
+            attempted["status"] == "ok", ["trial_id", "order_id", "order_source", "repeat", "class_order", *MEASURES]
+        ]
+        first, self.counts = attempted.loc[finished.index[0]], trial_counts(attempted)
+        self.config: str = first["config"]
+        self.features: str = first["features"]
+        self.start = None if pd.isna(first["start"]) else int(first["start"])
+        self.variant: str | None = None if pd.isna(first["variant"]) else first["variant"]
+        self.baseline: str | None = None if pd.isna(first["baseline"]) else first["baseline"]
+        self.start_name = f"start {self.start}" if self.start is not None else "fixed orders" if has_starts else ""
+        self.label = f"{self.config} ({self.start_name})" if has_starts else self.config
+        self.task_sizes = [] if first["task_sizes"] is None else [int(size) for size in first["task_sizes"]]
+        self.initial = [] if self.start is None else list(first["class_order"][: self.task_sizes[0]])
+
+        is_random = finished["order_source"].isin(["random", "draw"])
+        self.is_random = bool(is_random.any())
+        self.trials = finished[is_random] if self.is_random else finished
+        self.orders = self.trials.groupby("order_id", sort=False)[MEASURES].mean()
+        self.named = [
+            self._order(trials, trials["order_source"].iloc[0])
+            for _, trials in finished[~is_random].groupby("order_id", sort=False)
+        ]
+        self.named.sort(key=lambda order: (order.role, order.name if order.role == "curriculum" else ""))
+        self._spreads: dict[str, Estimate] = {}
+
+    @property
+    def n_orders(self) -> int:
+        return len(self.orders)
+
+    @property
+    def orders_in_words(self) -> str:
+        return counted(self.n_orders, "random order" if self.is_random else "chosen order")
+
+    def run(self, curves: Mapping[str, Line] | None = None, **values: Any) -> Run:
+        """Something for its line in MLflow's runs table, to which each question may add."""
+        known = {name: line.as_curve() for name, line in (curves or {}).items() if np.isfinite(line.y).all()}
+        return Run(name=self.label, config=self.config, role="configuration", curves=known, **values)
+
+    @cached_property
+    def extremes(self) -> list[NamedOrder]:
+        """The best and the worst order, the first of equals; neither if all orders tie."""
+        scores = self.orders["score"]
+        if not statistics.spread(scores) > 0:
+            return []
+        ends: dict[Role, float] = {"best": scores.min(), "worst": scores.max()}
+        ids = {role: ((scores - score).abs() <= statistics.TIE).idxmax() for role, score in ends.items()}
+        return [self._order(self.trials[self.trials["order_id"] == ids[role]], role) for role in ends]
+
+    def mean(self, measure: str) -> float:
+        return float(self.orders[measure].mean())
+
+    def mean_estimate(self, measure: str) -> Estimate:
+        """Of an error or an accuracy."""
+        if not self.is_random:
+            return Estimate(self.mean(measure))
+        return Estimate(self.mean(measure), *np.clip(statistics.mean_interval(self.orders[measure]), 0, 1).tolist())
+
+    def spread(self, measure: str) -> Estimate:
+        """The standard deviation over orders under one learner seed, averaged over the seeds."""
+        if measure not in self._spreads:
+            table = self._by_seed(measure)
+            spreads = [statistics.spread(seed[~np.isnan(seed)]) for seed in table.T]
+            self._spreads[measure] = self.with_interval(float(pd.Series(spreads).mean()), _complete(table))
+        return self._spreads[measure]
+
+    def with_interval(self, spread: float, curves: Floats) -> Estimate:
+        """A spread over this cohort's orders, given the values or curves of some of them."""
+        if not self.is_random:
+            return Estimate(spread)
+        return Estimate(spread, *statistics.spread_interval(curves, spread, self.n_orders))
+
+    def split_spread(self, measure: str) -> tuple[float, float]:
+        """The order's part and the seed's, from the orders whose repeats all finished."""
+        return statistics.split_spread(_complete(self._by_seed(measure)))
+
+    def _by_seed(self, measure: str) -> Floats:
+        orders, _ = pd.factorize(self.trials["order_id"])
+        repeats, seeds = pd.factorize(self.trials["repeat"])
+        table = np.full((self.n_orders, len(seeds)), np.nan)
+        table[orders, repeats] = self.trials[measure]
+        return table
+
+    def _order(self, trials: pd.DataFrame, role: Role) -> NamedOrder:
+        measures = {name: float(value) for name, value in trials[MEASURES].mean().items()}
+        classes = trials["class_order"].iloc[0]
+        return NamedOrder(
+            order_id=trials["order_id"].iloc[0],
+            name=trials["order_id"].iloc[0].removeprefix(f"start-{self.start}/"),
+            role=role,
+            rows=trials.index.to_numpy(),
+            measures=measures,
+            classes=[] if classes is None else list(classes),
+            beats=statistics.share_beaten(measures["score"], self.orders["score"]) if self.is_random else math.nan,
+        )
+
+
+def find_cohorts(trials: pd.DataFrame, score: pd.Series) -> list[Cohort]:
+    """In the order of `trials`, whose index must be its row positions."""
+    single = trials.assign(score=score)[trials["order_source"] != "all"]
+    groups = single.groupby(["config", "start"], sort=False, dropna=False)
+    has_starts = bool(trials["start"].notna().any())
+    return [Cohort(group, has_starts) for _, group in groups if (group["status"] == "ok").any()]
+
+
+def trial_counts(trials: pd.DataFrame) -> dict[str, float]:
+    return {"n_trials": len(trials), "n_failed": int((trials["status"] != "ok").sum())}
+
+
+def paired(first: Cohort, second: Cohort, measure: str) -> tuple[Floats, Floats]:
+    """A measure of the orders that both cohorts finished."""
+    left, right = first.orders[measure].align(second.orders[measure], join="inner")
+    return left.to_numpy(), right.to_numpy()
+
+
+def compare(first: Cohort, second: Cohort, measure: str) -> statistics.Difference:
+    """`first` minus `second`, order by order. Chosen orders are no sample, so they get no interval."""
+    difference = compare_values(first.orders[measure], second.orders[measure])
+    return difference if first.is_random and second.is_random else replace(difference, low=math.nan, high=math.nan)
+
+
+def compare_values(first: pd.Series, second: pd.Series) -> statistics.Difference:
+    """`first` minus `second`, over the orders that both have in their index."""
+    return statistics.paired_difference(*first.align(second, join="inner"))
+
+
+def _complete(table: Floats) -> Floats:
+    return table[~np.isnan(table).any(axis=1)]
