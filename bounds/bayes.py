@@ -21,8 +21,19 @@ def lower_bound(error: Any, n_classes: Any) -> Any:
 def bayes_bounds(error: ArrayLike, n_classes: ArrayLike) -> tuple[Any, Any]:
     """The lower and upper bound on the Bayes error of `n_classes` classes whose kNN error is `error`.
 
-    Both hold in the limit of many samples, so on real data they are estimates. Arrays broadcast.
+    Both hold in the limit of many samples, so on real data they are estimates.
 
+    Parameters
+    ----------
+    error : The kNN error, from 0 to 1.
+    n_classes : The number of classes. Arrays broadcast.
+
+    Returns
+    -------
+    The lower and the upper bound, as numbers or arrays.
+
+    Examples
+    --------
     >>> lower, upper = bayes_bounds(0.18, 2)
     >>> round(lower, 12), upper
     (0.1, 0.18)

@@ -1,10 +1,6 @@
 """Curricula under any cost per subset: the greedy search of Wenzel and Förstner (2009), and the exact optimum.
 
 Their Algorithm 1 stops at M classes and names one start. Like their tables, we go on to all classes and list ties.
-
->>> cost = [0, 0, 0, 0.2, 0, 0.1, 0.3, 0.4]
->>> optimal_curriculum(cost).order, optimal_curriculum(cost, worst=True).order
-((0, 2, 1), (1, 2, 0))
 """
 
 import itertools
@@ -29,9 +25,25 @@ def greedy_curricula(
 ) -> list[Curriculum]:
     """Start from the cheapest set of `n_initial` classes, or from `initial`, and always take the cheapest next step.
 
-    Tied starts are all followed (the first 10,000, or fewer under large increments), and the 20 lowest totals are
-    listed, lowest first. Tied steps go to the lower bitmask. Several sizes, such as `range(2, 6)`, give their lists
-    one after the other, as in the paper's tables.
+    Tied starts are all followed (the first 10,000, or fewer under large increments), and tied steps go to the lower
+    bitmask.
+
+    Parameters
+    ----------
+    cost : A cost for each subset of the classes, indexed by bitmask, such as `subset_errors(X, y).lower`.
+    n_initial : The classes in the first step; or several sizes, such as `range(2, 6)`, as in the paper's tables.
+    increment : The classes in each later step. The last step may be short.
+    initial : Class indices that make up the first step, in place of `n_initial`.
+
+    Returns
+    -------
+    For each size, the curricula of its 20 best tied starts, the lowest total first.
+
+    Examples
+    --------
+    >>> cost = [0, 0, 0, 0.2, 0, 0.1, 0.3, 0.4]
+    >>> greedy_curricula(cost)[0].order
+    (0, 2, 1)
     """
     if isinstance(n_initial, Iterable):
         if initial is not None:
@@ -68,8 +80,23 @@ def optimal_curriculum(
 ) -> Curriculum:
     """The order with the lowest total cost, or with `worst` the highest, proven by dynamic programming.
 
-    `cost` is indexed by bitmask. A given `initial` set of class indices replaces `n_initial`.
-    The last step may be short.
+    Parameters
+    ----------
+    cost : A cost for each subset of the classes, indexed by bitmask, such as `subset_errors(X, y).lower`.
+    n_initial : The classes in the first step.
+    increment : The classes in each later step. The last step may be short.
+    initial : Class indices that make up the first step, in place of `n_initial`.
+    worst : Find the highest total instead.
+
+    Returns
+    -------
+    A curriculum, with its `order`, `step_costs` and `total`.
+
+    Examples
+    --------
+    >>> cost = [0, 0, 0, 0.2, 0, 0.1, 0.3, 0.4]
+    >>> optimal_curriculum(cost).order, optimal_curriculum(cost, worst=True).order
+    ((0, 2, 1), (1, 2, 0))
     """
     return Paths(cost, n_initial, increment, initial).extreme(worst=worst)
 

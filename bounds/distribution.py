@@ -134,7 +134,23 @@ def order_distribution(
 ) -> OrderDistribution:
     """The distribution of the total over all orders, for a cost indexed by bitmask.
 
-    A given `initial` set of class indices replaces `n_initial`. `seed` matters only where percentiles are sampled.
+    Parameters
+    ----------
+    cost : A cost for each subset of the classes, indexed by bitmask, such as `subset_errors(X, y).lower`.
+    n_initial : The classes in the first step.
+    increment : The classes in each later step. The last step may be short.
+    initial : Class indices that make up the first step, in place of `n_initial`.
+    seed : It matters only where percentiles are sampled.
+
+    Returns
+    -------
+    The distribution: its `mean`, `std`, `best` and `worst`, its `histogram`, and any order's `percentile`.
+
+    Examples
+    --------
+    >>> cost = [0, 0, 0, 0.2, 0, 0.1, 0.3, 0.4]
+    >>> round(order_distribution(cost).mean, 4)
+    0.6
     """
     check_count("seed", seed, 0)
     return OrderDistribution(Paths(cost, n_initial, increment, initial), seed)

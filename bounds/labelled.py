@@ -57,9 +57,20 @@ def subset_errors(
 ) -> SubsetErrors | dict[int, SubsetErrors]:
     """The exact leave-one-out kNN error of every subset of up to 26 classes.
 
-    Several values of `k` share one neighbour table, and give a dict by k. `metric` is "euclidean" or "cosine". Rows
-    with the same value in `groups` are never each other's neighbours.
+    Parameters
+    ----------
+    X : The features, with a row for each sample.
+    y : The labels. Class i is the i-th of `numpy.unique(y)`.
+    k : The number of neighbours. Several values share one neighbour table.
+    metric : "euclidean" or "cosine".
+    groups : A value for each row. Rows with the same value are never each other's neighbours.
 
+    Returns
+    -------
+    The `errors` and `lower` bounds by bitmask; for several values of `k`, a dict of these by k.
+
+    Examples
+    --------
     >>> found = subset_errors([[0], [2], [3], [5], [20], [21]], ["a", "a", "b", "b", "c", "c"])
     >>> float(found.errors[found.mask(["a", "b"])]), float(found.errors[found.mask(["a", "c"])])
     (0.5, 0.0)
@@ -92,8 +103,24 @@ def search_curriculum(
 ) -> Curriculum:
     """An easy order, or with `worst` a hard one, by summed lower bounds, for any number of classes.
 
-    It is never worse than greedy, and not proven best. `initial` and the result hold indices into `numpy.unique(y)`.
+    Parameters
+    ----------
+    X : The features, with a row for each sample.
+    y : The labels. Class i is the i-th of `numpy.unique(y)`.
+    k : The number of neighbours.
+    n_initial : The classes in the first step.
+    increment : The classes in each later step. The last step may be short.
+    initial : Class indices that make up the first step, in place of `n_initial`.
+    worst : Search for a hard order instead.
+    metric : "euclidean" or "cosine".
+    groups : A value for each row. Rows with the same value are never each other's neighbours.
 
+    Returns
+    -------
+    A curriculum of class indices. It is never worse than the greedy one, and is not proven best.
+
+    Examples
+    --------
     >>> search_curriculum([[0], [2], [3], [5], [20], [21]], ["a", "a", "b", "b", "c", "c"], worst=True).order
     (0, 1, 2)
     """

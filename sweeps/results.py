@@ -46,11 +46,20 @@ class Results:
         return saved.findings if saved and saved.state == self._stored.state else []
 
     def easiest_order(self, config: str | None = None) -> list[list[int]]:
-        """The best class order of those run, or by bounds, as indices into `classes`: one list for each task."""
+        """The best class order of those run, by average incremental accuracy; in a `bounds` sweep, by total bound.
+
+        Parameters
+        ----------
+        config : A configuration's name. It may be left out if there is only one.
+
+        Returns
+        -------
+        One list of indices into `classes` for each task, such as `[[4, 0], [2], [3], [1]]`.
+        """
         return self._order(config, easiest=True)
 
     def hardest_order(self, config: str | None = None) -> list[list[int]]:
-        """As `easiest_order`, for the worst."""
+        """The worst class order, chosen and given as by `easiest_order`."""
         return self._order(config, easiest=False)
 
     def _order(self, config: str | None, *, easiest: bool) -> list[list[int]]:

@@ -11,12 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import NDArray
 
 from sweeps.analysis import style
 from sweeps.analysis.lines import Line
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.curves import Curves
 from sweeps.analysis.summary import Plot
+from sweeps.common.arrays import Floats
 
 T = TypeVar("T")
 
@@ -29,7 +31,7 @@ _WARM_UP = 0.04
 
 
 def paged(name: str, title: str, caption: str, items: Sequence[T], draw: Callable[[Sequence[T]], Figure]) -> list[Plot]:
-    """As many figures as it takes to draw these items legibly."""
+    """The figures that it takes to draw these items legibly."""
     pages = [items[first : first + _ITEMS_PER_FIGURE] for first in range(0, len(items), _ITEMS_PER_FIGURE)]
     if len(pages) == 1:
         return [Plot(name, title, caption, partial(draw, items))]
@@ -76,7 +78,7 @@ def grid_shape(figure: Figure) -> tuple[int, int]:
 
 
 def draw_grey(panel: Axes, curves: Curves) -> Line2D:
-    """Returns its legend handle."""
+    """Draw single orders' curves in grey, and return their legend handle."""
     if len(curves.mean.x) == 1:
         panel.plot(*np.hstack([np.array(line) for line in curves.grey]), "_", color=style.GREY, markersize=24)
     else:
@@ -103,3 +105,10 @@ def fit_curves(panel: Axes, lines: Sequence[Line]) -> None:
     else:
         panel.set_xlim(0, 1.03 * end)
         style.whole_ticks(panel.xaxis)
+
+
+def write_cells(panel: Axes, values: Floats, is_dark: NDArray[np.bool_], decimals: int, origin: int = 0) -> None:
+    """Write a heat map's finite values into their cells, as percentages."""
+    for row, column in np.argwhere(np.isfinite(values)):
+        text, ink = f"{100 * values[row, column]:.{decimals}f}", "white" if is_dark[row, column] else style.BLACK
+        panel.text(column + origin, row + origin, text, ha="center", va="center", color=ink, size=7.5, in_layout=False)

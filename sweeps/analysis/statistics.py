@@ -52,6 +52,11 @@ class Difference:
         return Estimate(self.mean, self.low, self.high)
 
     @property
+    def size(self) -> Estimate:
+        """The estimate, turned so that it is not negative."""
+        return self.estimate if self.mean >= 0 else Estimate(-self.mean, -self.high, -self.low)
+
+    @property
     def is_clear(self) -> bool:
         return self.low > TIE or self.high < -TIE
 
@@ -171,7 +176,7 @@ def _student(n: int) -> float:
 
 @lru_cache(maxsize=3)
 def _resamples(n: int, size: int) -> NDArray[np.int32]:
-    """In blocks that fit the processor's cache. Most intervals of a sweep ask for the same ones."""
+    """Bootstrap draws, in blocks that fit the processor's cache. Most intervals of a sweep ask for the same ones."""
     return np.random.default_rng(0).integers(n, size=(_RESAMPLES // _BLOCK, _BLOCK, size), dtype=np.int32)
 
 

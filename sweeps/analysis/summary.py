@@ -39,7 +39,7 @@ class Run(BaseModel):
 
     name: str  # unique within the sweep
     config: str
-    role: Literal["configuration", "curriculum", "fixed", "best", "worst"]
+    role: Literal["configuration", "curriculum", "fixed", "best", "worst", "trial"]
     params: dict[str, str] = {}
     metrics: dict[str, float] = {}
     curves: dict[str, Curve] = {}

@@ -1,8 +1,9 @@
 """Tables from rows that are keyed by column title."""
 
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
+
+import pandas as pd
 
 from sweeps.analysis.statistics import Estimate
 from sweeps.analysis.summary import Cell, Column, Table
@@ -25,19 +26,13 @@ def tabulate(
 
     Floats are shown as percentages, except in the columns that `numbers` names.
     """
-    filled = [{key: _cell(value) for key, value in row.items()} for row in rows]
+    filled = [{key: None if pd.isna(value) else value for key, value in row.items()} for row in rows]
     titles = dict.fromkeys(key for row in filled for key in row)
     cells = {key: [row[key] for row in filled if row.get(key) is not None] for key in titles}
     columns = [Column(title=key, style=_style(cells[key], key in numbers)) for key in titles if cells[key]]
     body = [[row.get(column.title) for column in columns] for row in filled]
     table = Table(name=name, title=title, columns=columns, rows=body, caption=caption, in_terminal=in_terminal)
     return [table] if body else []
-
-
-def _cell(value: Cell) -> Cell:
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value
 
 
 def _style(cells: Sequence[Cell], is_number: bool) -> Literal["text", "integer", "number", "percent"]:

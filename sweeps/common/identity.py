@@ -18,5 +18,5 @@ def random_stream(seed: int, purpose: str, *numbers: int) -> np.random.Generator
 
 
 def learner_seed(seed: int, number: int) -> int:
-    """The same for every order, so that the spread over orders holds no spread over seeds."""
+    """A learner's seed. It is the same for every order, so that the spread over orders holds none over seeds."""
     return int(digest(seed, "learner", number), 16) % 2**31

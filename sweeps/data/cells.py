@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweeps.data.table import Column, RawTable
+from sweeps.data.table import RawColumn, RawTable
 from sweeps.errors import InputError
 
 MISSING_TEXT = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
@@ -35,7 +35,7 @@ def is_number(cell: str) -> bool:
     return _ANY_NUMBER.fullmatch(cell) is not None
 
 
-def is_text(column: Column) -> bool:
+def is_text(column: RawColumn) -> bool:
     """Whether a column holds text that may be numbers."""
     return isinstance(column, pa.Array) and pa.types.is_large_string(column.type)
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 
-from sweeps.data.table import Column, folded, some
+from sweeps.data.table import RawColumn, folded, some
 from sweeps.errors import InputError, did_you_mean
 from sweeps.spec.section import Label
 
@@ -25,7 +25,7 @@ class Coded:
     codes: np.ndarray
 
     @classmethod
-    def of(cls, column: Column) -> "Coded":
+    def of(cls, column: RawColumn) -> "Coded":
         """The values of a column as they are spelt. Accents take their composed form, as keyboards type them."""
         if isinstance(column, np.ndarray):
             values, codes = np.unique(column, return_inverse=True)

@@ -12,7 +12,7 @@ from sweeps.errors import InputError, did_you_mean
 
 # Numbers are NumPy arrays with NaN for missing. Text is an Arrow string array, which may turn out to hold numbers,
 # or a dictionary array where the file itself declares categories.
-Column: TypeAlias = np.ndarray | pa.Array
+RawColumn: TypeAlias = np.ndarray | pa.Array
 
 
 @dataclass
@@ -20,7 +20,7 @@ class RawTable:
     """The columns of one file."""
 
     origin: str
-    columns: list[Column]
+    columns: list[RawColumn]
     names: list[str] | None = None
     lines: np.ndarray | None = None  # of each row in a text file
     label: int | None = None  # the label's column, where the file says which it is

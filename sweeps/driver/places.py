@@ -15,7 +15,7 @@ Location = str | os.PathLike[str]
 
 
 def results_folder(out: Location | None, name: str) -> Folder:
-    """By default results/NAME."""
+    """The folder that `--out` names, or else results/NAME."""
     location = (
         os.fspath(out)
         if out is not None
@@ -38,7 +38,7 @@ def results_folder(out: Location | None, name: str) -> Folder:
 
 
 def tracking_store(given: str | None, results: Folder) -> str:
-    """By default mlflow.db in the current folder; inside a job, beside the results or else in the home folder."""
+    """The store's URI. The default is mlflow.db here; inside a job, beside the results or else in the home folder."""
     default = Path.cwd()
     if inside_job():
         default = Path(results.path).parent if results.is_local else Path.home() / "ordersweep"

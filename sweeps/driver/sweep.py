@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 
 import pyarrow as pa
 
 from sweeps.data import Dataset, load_dataset
 from sweeps.driver.describing import new_manifest
-from sweeps.driver.trial_task import TrialTask
 from sweeps.errors import InputError, MissingFileError, RunError
 from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.environment import in_job_upload
@@ -16,7 +16,7 @@ from sweeps.execution.options import Backends
 from sweeps.execution.scheduler import Queue, Scheduler
 from sweeps.execution.threads import limited_threads
 from sweeps.features.extraction import class_mean_images
-from sweeps.kinds.base import TrialGroup, grouped, kind_named, refuse_large_plan
+from sweeps.kinds.base import grouped, kind_named, refuse_large_plan
 from sweeps.reports.saved import claim_files
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store import opening, upkeep
@@ -29,6 +29,7 @@ from sweeps.store.trial import Trial
 from sweeps.store.writer import Writer
 
 log = logging.getLogger(__name__)
+_CONFIG = attrgetter("config.key")  # its trials take about equally long
 _SAFE = " Stored trials are safe. Once that is mended, the same command resumes."
 _UPLOAD_HINT = (
     " Ray leaves whatever .gitignore or .rayignore lists out of a job's upload. Submit with "
@@ -102,16 +103,12 @@ class Sweep:
 
         with limited_threads(resources.cpus), Writer(commit) as writer:
             for groups in self.kind.prepare(pending, cached_map):
-                Scheduler(backend, _queues(groups), writer.add, resources.time_limit).run("Trials")
+                queues = [
+                    Queue(runner, alike) for runner, trials in groups for alike in grouped(trials, _CONFIG).values()
+                ]
+                Scheduler(backend, queues, writer.add, resources.time_limit).run("Trials")
                 groups.clear()
-
-
-def _queues(groups: Sequence[TrialGroup]) -> list[Queue]:
-    queues = []
-    for runner, trials in groups:
-        task = TrialTask(runner)
-        queues += [Queue(task, alike) for alike in grouped(trials, lambda trial: trial.config.key).values()]
-    return queues
+                queues.clear()
 
 
 @contextmanager

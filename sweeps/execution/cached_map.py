@@ -13,7 +13,7 @@ from sweeps.common.identity import digest
 from sweeps.errors import RunError
 from sweeps.execution.options import Backends
 from sweeps.execution.scheduler import Queue, Scheduler
-from sweeps.execution.tasks import Failure, Outcome
+from sweeps.execution.tasks import Failure, Outcome, Task
 from sweeps.spec.model import ResourceSpec
 from sweeps.store.folder import Folder
 
@@ -38,7 +38,7 @@ def value_of(result: Arrays | Failure, title: str) -> Arrays:
 
 
 @dataclass(frozen=True, eq=False)
-class MapFunction:
+class MapFunction(Task):
     """A function from an item to arrays. Whatever it holds is sent to the workers once, for as long as it lives.
 
     `key` and the item, both JSON values, must determine the result. Without a key, results are not stored: that suits
@@ -48,14 +48,8 @@ class MapFunction:
     key: object
     function: Callable[[Any], Arrays]
 
-    def warm_up(self, item: tuple[str, Any]) -> None:
-        pass
-
     def run(self, item: tuple[str, Any]) -> Arrays:
         return self.function(item[1])
-
-    def gather(self, outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
-        return outcomes
 
 
 Calls = Sequence[tuple[MapFunction, Sequence[Any]]]

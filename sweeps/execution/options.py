@@ -17,6 +17,8 @@ Backends = Callable[[ResourceSpec], Backend]
 
 @dataclass(frozen=True)
 class Execution:
+    """The options that say where trials run."""
+
     executor: str = "ray"
     address: str | None = None
     max_cpus: int | None = None

@@ -167,5 +167,5 @@ def _work(task: list[Any], items: bytes, time_limit: float | None, cpus: int, ho
 
 @lru_cache(maxsize=1)
 def _fetch(task: Any) -> Task:
-    """Keeping the task keeps what it has computed, such as a Gram matrix."""
+    """The task from the object store. Keeping it keeps what it has computed, such as a Gram matrix."""
     return ray.get(task)

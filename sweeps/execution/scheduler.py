@@ -132,7 +132,7 @@ class Scheduler:
         self._n_done += done.count
 
     def _seconds_left(self) -> float | None:
-        """From the trials' own times: one learner's may be a thousand times another's, and start-up does not recur."""
+        """An estimate from each queue's own times, which may differ a thousandfold and hold no start-up."""
         if not (self._n_done and (slots := self._backend.slots())):
             return None
         typical = sum(queue.seconds for queue in self._queues) / self._n_done

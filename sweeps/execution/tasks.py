@@ -5,11 +5,12 @@ import signal
 import sys
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any, Protocol
+from typing import Any
 
 # A batch that proves slow hands back what it has, so that finished work is soon written.
 _BATCH_SECONDS = 3.0
@@ -33,17 +34,19 @@ class Outcome:
     seconds: float = 0.0
 
 
-class Task(Protocol):
+class Task(ABC):
     """What is done with each item. It is sent to the workers once, for as long as the driver holds it."""
 
-    def warm_up(self, item: Any) -> None:
+    def warm_up(self, item: Any) -> None:  # noqa: B027 (optional)
         """Compile or load code, so that this counts towards no item's time."""
 
+    @abstractmethod
     def run(self, item: Any) -> Any:
         """The item's value. An exception fails this item alone."""
 
     def gather(self, outcomes: Sequence[Outcome]) -> Any:
         """What the driver is sent of a batch."""
+        return outcomes
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Lost:
 
 
 class TimeLimitExceeded(BaseException):
-    """Not an `Exception`, so that a learner's own handlers let it through."""
+    """Ends an item at its time limit. It is no `Exception`, so that a learner's own handlers let it through."""
 
 
 def run_batch(task: Task, items: Sequence[Any], time_limit: float | None, *, own_process: bool) -> Done:

@@ -63,7 +63,7 @@ def _impute(train: np.ndarray, test: np.ndarray) -> None:
 
 
 def _scale(train: np.ndarray, test: np.ndarray, method: str) -> None:
-    """In place. A column that is constant in training, but for rounding, is only shifted."""
+    """Scale both in place. A column that is constant in training, but for rounding, is only shifted."""
     lowest, highest = train.min(axis=0), train.max(axis=0)
     shift = lowest if method == "minmax" else np.clip(train.mean(axis=0), lowest, highest)
     train -= shift

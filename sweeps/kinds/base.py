@@ -12,8 +12,9 @@ from sweeps.data import Dataset
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
 from sweeps.features.setting import FeatureSetting
+from sweeps.kinds.runner import Runner
 from sweeps.spec.loading import LoadedSpec
-from sweeps.store.trial import Config, Rows, Trial
+from sweeps.store.trial import Config, Trial
 from sweeps.training.resolving import resolve_learners
 
 MAX_TRIALS = 2_000_000
@@ -21,18 +22,7 @@ T = TypeVar("T", bound=Trial)
 K = TypeVar("K", bound=Hashable)
 
 
-class Runner(ABC, Generic[T]):
-    """Holds the arrays that many trials share, and runs one trial on a worker."""
-
-    def warm_up(self, trial: T) -> None:
-        """Compile or load code, so that this counts towards no trial's time."""
-
-    @abstractmethod
-    def run(self, trial: T) -> Rows:
-        """The trial's rows. An exception fails this trial alone."""
-
-
-TrialGroup = tuple[Runner[Any], Sequence[Trial]]
+TrialGroup = tuple[Runner, Sequence[Trial]]
 
 
 class Kind(ABC, Generic[T]):

@@ -11,12 +11,14 @@ from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest
 from sweeps.data import Dataset, split_rows
 from sweeps.errors import InputError
-from sweeps.kinds.base import Runner, TrialGroup
-from sweeps.kinds.order_runner import OrderRunner
-from sweeps.kinds.ordered import OrderedKind, OrderTrial
+from sweeps.kinds.base import TrialGroup
+from sweeps.kinds.order_runner import OrderRunner, OrderTrial
+from sweeps.kinds.ordered import OrderedKind
+from sweeps.kinds.runner import Runner
 from sweeps.orders.class_orders import class_orders, usual_plan
 from sweeps.orders.curricula import CvCurriculum
 from sweeps.orders.learner_subsets import check_subsets, subset_errors
+from sweeps.orders.source import FixedOrder
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.data import DataSpec
 from sweeps.spec.loading import LoadedSpec
@@ -57,26 +59,26 @@ class ClassOrder(OrderedKind):
         except InputError as error:
             raise InputError(f"orders.early_stop cannot hold out training rows. {error}") from None
 
-    def plan(self) -> list[Trial]:
+    def plan(self) -> list[OrderTrial]:
         spec = self.spec.orders
         steps = (spec.increment, spec.within_step, self.spec.bounds.neighbour_rule if self.sorts_steps else None)
         variants = {"shuffled": spec.control, "early-stop": spec.early_stop and spec.early_stop.model_dump()}
-        plan: list[Trial] = []
+        plan: list[OrderTrial] = []
         for config in self.configs:
             for each in (config, *(_variant(config, name, value) for name, value in variants.items() if value)):
                 plan += self.trials(each, self.sources, steps)
             if spec.exhaustive and self.learners[config.learner_index].ignores_order:
                 trial_id = digest(config.key, "all", self.step_plan.identity()[0], spec.increment)
-                plan.append(Trial(trial_id, config, "all", "all"))
+                plan.append(OrderTrial(trial_id, config, "all", "all", FixedOrder("all", self.step_plan, ())))
         return plan
 
-    def count_rows(self, trial: Trial) -> int:
-        return super().count_rows(trial) if isinstance(trial, OrderTrial) else 2**self.n_classes
+    def count_rows(self, trial: OrderTrial) -> int:
+        return 2**self.n_classes if trial.order_source == "all" else super().count_rows(trial)
 
-    def groups(self, runner: OrderRunner, training: TrainingSet, trials: Sequence[Trial]) -> list[TrialGroup]:
+    def groups(self, runner: OrderRunner, training: TrainingSet, trials: Sequence[OrderTrial]) -> list[TrialGroup]:
         runner.early_stop, data = self.early_stop, runner.data
-        groups = super().groups(runner, training, trials)
-        for trial in (trial for trial in trials if not isinstance(trial, OrderTrial)):
+        groups = super().groups(runner, training, [trial for trial in trials if trial.order_source != "all"])
+        for trial in (trial for trial in trials if trial.order_source == "all"):
             learner = self.learners[trial.config.learner_index]
             arrays = data.X_train, data.y_train, data.X_test, data.y_test
             on_test_rows = partial(subset_test_errors, learner.prototype, *arrays, self.n_classes)
@@ -91,8 +93,8 @@ def _variant(config: Config, variant: str, settings: object) -> Config:
     return replace(config, name=f"{config.name} ({variant})", key=key, variant=variant, baseline=config.name)
 
 
-@dataclass(frozen=True)
-class _AllOrdersRunner(Runner[Trial]):
+@dataclass(eq=False)
+class _AllOrdersRunner(Runner):
     """Stands for all orders of an order-free learner, by its error on every subset of the classes."""
 
     errors: Floats

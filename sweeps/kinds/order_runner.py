@@ -9,27 +9,30 @@ import numpy as np
 from learners.curves import ScoredStream, Workload
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import learner_seed, random_stream
-from sweeps.kinds.base import Runner
+from sweeps.kinds.runner import Runner
 from sweeps.orders.schedule import Schedule
+from sweeps.orders.source import OrderSource
 from sweeps.spec.model import EarlyStopSpec
 from sweeps.store.trial import Columns, Rows, Trial
 from sweeps.training.early_stop import shortened
 from sweeps.training.learner import Learner
-from sweeps.training.scoring import Hits, curve_rows, teach
-from sweeps.training.sequence import TrainingSequence, scoring_points
+from sweeps.training.scoring import Hits, TrainingSequence, curve_rows, scoring_points, teach
 from sweeps.training.streams import open_stream
+
+_UNRESOLVED = Schedule(())
 
 
 @dataclass(frozen=True, slots=True)
-class ScheduledTrial(Trial):
-    """A trial whose order is resolved."""
+class OrderTrial(Trial):
+    """A trial on an order. Its schedule, and its source's rows on how that was found, are filled in before it runs."""
 
-    schedule: Schedule
-    tables: Mapping[str, Columns]  # from its order's source
+    source: OrderSource
+    schedule: Schedule = _UNRESOLVED
+    tables: Mapping[str, Columns] | None = None
 
 
-@dataclass
-class OrderRunner(Runner[ScheduledTrial]):
+@dataclass(eq=False)
+class OrderRunner(Runner):
     """What a worker holds for the trials of one feature setting."""
 
     data: Workload
@@ -42,7 +45,7 @@ class OrderRunner(Runner[ScheduledTrial]):
     early_stop: tuple[EarlyStopSpec, Ints] | None = None  # with the held-out positions among the training rows
     _warm: set[int] = field(default_factory=set)
 
-    def warm_up(self, trial: ScheduledTrial) -> None:
+    def warm_up(self, trial: OrderTrial) -> None:
         position, labels = trial.config.learner_index, self.data.y_train
         if position not in self._warm and self.learners[position].capabilities.compiled:
             self._warm.add(position)
@@ -50,7 +53,7 @@ class OrderRunner(Runner[ScheduledTrial]):
             gap = len(labels) if isinstance(self.every, str) else self.every
             self._stream(trial, self.data, gap).advance(rows, np.arange(1, len(rows) + 1))
 
-    def run(self, trial: ScheduledTrial) -> Rows:
+    def run(self, trial: OrderTrial) -> Rows:
         schedule, variant = trial.schedule, trial.config.variant
         sequence = schedule.sequence(self.data.y_train, self.seed, self.margins)
         if variant == "early-stop":
@@ -60,7 +63,7 @@ class OrderRunner(Runner[ScheduledTrial]):
         if self.has_tasks:
             rows.trial |= {"class_order": [self.classes[unit] for unit in schedule.units], "task_sizes": schedule.sizes}
         if variant is None:
-            rows.tables |= trial.tables
+            rows.tables |= trial.tables or {}
         return rows
 
     def _stream(self, trial: Trial, data: Workload, samples_per_score: float) -> ScoredStream:
@@ -77,7 +80,7 @@ class OrderRunner(Runner[ScheduledTrial]):
         X, y, held = self.data.X_train, self.data.y_train, self.early_stop[1]
         return Workload(X, y, X[held], y[held], len(self.classes))
 
-    def _stopped_early(self, trial: ScheduledTrial, sequence: TrainingSequence) -> TrainingSequence:
+    def _stopped_early(self, trial: OrderTrial, sequence: TrainingSequence) -> TrainingSequence:
         assert self.early_stop is not None
         spec, held_out = self.early_stop
         kept = ~np.isin(sequence.rows, held_out)
@@ -85,7 +88,7 @@ class OrderRunner(Runner[ScheduledTrial]):
         judge = self._stream(trial, self._validation, samples_per_score=1)
         return shortened(judge, offered, self.data.y_train, spec.patience, by_class=trial.schedule.within_step.by_class)
 
-    def _control(self, trial: ScheduledTrial, sequence: TrainingSequence) -> Hits:
+    def _control(self, trial: OrderTrial, sequence: TrainingSequence) -> Hits:
         """At each step, a fresh learner that is taught the rows so far in a random order."""
         steps = []
         for step, end in enumerate(sequence.step_ends):

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar
 
 from learners.curves import Workload
 from sweeps.common.identity import digest
@@ -12,25 +12,18 @@ from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
 from sweeps.features.extraction import extract_features
 from sweeps.kinds.base import Kind, TrialGroup, by_setting, refuse_large_plan
-from sweeps.kinds.order_runner import OrderRunner, ScheduledTrial
+from sweeps.kinds.order_runner import OrderRunner, OrderTrial
 from sweeps.orders.neighbours import Points, check_points
-from sweeps.orders.schedule import ROW_RULES, Schedule
+from sweeps.orders.schedule import ROW_RULES
 from sweeps.orders.source import OrderSource
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.loading import LoadedSpec
-from sweeps.store.trial import Columns, Config, Trial
+from sweeps.store.trial import Config
 from sweeps.training.factory import unset_seeds
 from sweeps.training.scoring import TIMED_STRETCHES
 
 
-@dataclass(frozen=True, slots=True)
-class OrderTrial(Trial):
-    """A trial whose order is not resolved yet."""
-
-    source: OrderSource
-
-
-class OrderedKind(Kind[Trial]):
+class OrderedKind(Kind[OrderTrial]):
     """A subclass gives `plan`, from `trials` with its sources of orders."""
 
     has_tasks: ClassVar[bool] = False
@@ -65,7 +58,7 @@ class OrderedKind(Kind[Trial]):
     def check_sources(self, sources: Sequence[OrderSource]) -> None:
         if not sources and not self.spec.orders.exhaustive:
             raise InputError("orders.count is 0 and no other order is named, so there is nothing to run.")
-        if self.sorts_steps or any(source.uses_neighbours for source in sources):
+        if self.sorts_steps or any(source.uses_neighbours or source.plan.easiest_first for source in sources):
             check_points(self.dataset, self.split.train, self.spec.bounds)
 
     def trials(self, config: Config, sources: Iterable[OrderSource], *settings: object) -> Iterator[OrderTrial]:
@@ -73,12 +66,13 @@ class OrderedKind(Kind[Trial]):
         shared = digest(config.key, (self.every(config), *settings))
         for source in sources:
             if source.suits(self.learners[config.learner_index]):
-                name = source.name if source.start is None else f"start-{source.start}/{source.name}"
+                start = source.plan.start
+                name = source.name if start is None else f"start-{start}/{source.name}"
                 for repeat in range(self.spec.orders.repeats):
-                    trial_id = digest(shared, source.identity, repeat)
-                    yield OrderTrial(trial_id, config, name, source.origin, source, start=source.start, repeat=repeat)
+                    trial_id = digest(shared, source.identity(), repeat)
+                    yield OrderTrial(trial_id, config, name, source.origin, source, start=start, repeat=repeat)
 
-    def prepare(self, pending: Sequence[Trial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
+    def prepare(self, pending: Sequence[OrderTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
         spec, train, test, y = self.spec, self.split.train, self.split.test, self.dataset.y
         groups = []
         for setting, trials in by_setting(pending).items():
@@ -92,18 +86,19 @@ class OrderedKind(Kind[Trial]):
             groups += self.groups(runner, training, trials)
         yield groups
 
-    def groups(self, runner: OrderRunner, training: TrainingSet, trials: Sequence[Trial]) -> list[TrialGroup]:
+    def groups(self, runner: OrderRunner, training: TrainingSet, trials: Sequence[OrderTrial]) -> list[TrialGroup]:
         """The pending trials of one feature setting, with their orders resolved."""
-        resolved: dict[tuple[OrderSource, int], tuple[Schedule, dict[str, Columns]]] = {}
+        resolved: dict[tuple[OrderSource, int], dict[str, Any]] = {}
         scheduled = []
         for trial in trials:
-            if isinstance(trial, OrderTrial):
-                source, learner = trial.source, self.learners[trial.config.learner_index]
-                if (key := (source, trial.config.learner_index if source.per_learner else 0)) not in resolved:
-                    resolved[key] = source.resolve(training, learner), source.tables(training, learner)
-                facts = trial.id, trial.config, trial.order_id, trial.order_source
-                scheduled.append(ScheduledTrial(*facts, *resolved[key], start=trial.start, repeat=trial.repeat))
-        if any(schedule.within_step.margin_sign for schedule, _ in resolved.values()):
+            source, learner = trial.source, self.learners[trial.config.learner_index]
+            if (key := (source, trial.config.learner_index if source.per_learner else 0)) not in resolved:
+                resolved[key] = {
+                    "schedule": source.resolve(training, learner),
+                    "tables": source.tables(training, learner),
+                }
+            scheduled.append(replace(trial, **resolved[key]))
+        if any(each["schedule"].within_step.margin_sign for each in resolved.values()):
             runner.margins = training.margins
         return [(runner, scheduled)]
 
@@ -113,23 +108,21 @@ class OrderedKind(Kind[Trial]):
         return "step" if by_step else self.spec.scoring.every
 
     def count_scores(self, trial: OrderTrial) -> int:
-        every, n_rows, n_steps = self.every(trial.config), len(self.split.train), trial.source.n_steps
+        every, n_rows, n_steps = self.every(trial.config), len(self.split.train), len(trial.source.plan.sizes)
         if isinstance(every, str):
             return n_steps
         gap = max(every, self.learners[trial.config.learner_index].batch_size or 1)
         return min(n_rows, math.ceil(n_rows / gap) + n_steps - 1)
 
-    def count_rows(self, trial: Trial) -> int:
-        assert isinstance(trial, OrderTrial)
+    def count_rows(self, trial: OrderTrial) -> int:
         n_scores = self.count_scores(trial)
-        return n_scores + min(n_scores, TIMED_STRETCHES) + trial.source.n_steps * self.n_classes
+        return n_scores + min(n_scores, TIMED_STRETCHES) + len(trial.source.plan.sizes) * self.n_classes
 
-    def describe(self, plan: Sequence[Trial]) -> list[str]:
+    def describe(self, plan: Sequence[OrderTrial]) -> list[str]:
         lines = [f"Split: {len(self.split.train):,} training rows, {len(self.split.test):,} test rows"]
         for position, learner in enumerate(self.learners):
             if learner.capabilities.refitted:
-                own = (each for each in plan if isinstance(each, OrderTrial) and each.config.learner_index == position)
-                fits = sum(map(self.count_scores, own))
+                fits = sum(self.count_scores(trial) for trial in plan if trial.config.learner_index == position)
                 lines.append(f"{learner.name} has no partial_fit, so it is refitted at each score: {fits:,} fits")
             elif learner.batch_size is None and self.spec.scoring.every != "step":
                 lines.append(f"{learner.name} learns a whole step at once, so it is scored at the ends of steps only")

@@ -1,19 +1,19 @@
 """The kind `sample-order`: all classes at once, their rows in many orders (Wenzel and Förstner 2009, experiment 1)."""
 
 from sweeps.errors import InputError
+from sweeps.kinds.order_runner import OrderTrial
 from sweeps.kinds.ordered import OrderedKind
 from sweeps.orders.sample_orders import sample_orders
-from sweeps.store.trial import Trial
 
 
 class SampleOrder(OrderedKind):
     version = 1
     tables = ("curves", "class_scores", "timings")
 
-    def plan(self) -> list[Trial]:
+    def plan(self) -> list[OrderTrial]:
         if staged := [learner.name for learner in self.learners if learner.capabilities.ensemble]:
             raise InputError(f"{staged[0]} learns a whole stage at once. Use the kind class-order or stages.")
-        sources = sample_orders(self.spec)
+        sources = sample_orders(self.spec, self.n_classes)
         self.check_sources(sources)
         return [trial for config in self.configs for trial in self.trials(config, sources)]
 

@@ -10,13 +10,13 @@ from sweeps.data import Dataset
 from sweeps.errors import InputError, did_you_mean, refuse_repeats
 from sweeps.orders.curricula import CvCurriculum, KnnCurriculum
 from sweeps.orders.finder import first_step, task_sizes
-from sweeps.orders.permutations import ClassOrderSource, FixedOrder, RandomOrder, StepPlan
+from sweeps.orders.source import FixedOrder, OrderSource, RandomOrder, StepPlan
 from sweeps.spec.model import Spec
 from sweeps.spec.section import Label
 
 _CUSTOMARY_SEED = 1993
 # What `orders.curricula` may name. Each is called with its name and a step plan.
-CURRICULA: dict[str, Callable[[str, StepPlan], ClassOrderSource]] = {
+CURRICULA: dict[str, Callable[[str, StepPlan], OrderSource]] = {
     "greedy": partial(KnnCurriculum, method="greedy"),
     "optimal": partial(KnnCurriculum, method="optimal"),
     "worst": partial(KnnCurriculum, method="worst"),
@@ -32,10 +32,10 @@ def usual_plan(spec: Spec, n_classes: int) -> StepPlan:
     n_initial = first_step(orders.initial_classes, orders.increment, n_classes, "orders.initial_classes")
     knn_settings = spec.bounds.neighbour_rule, spec.bounds.max_rows
     sizes = task_sizes(n_classes, n_initial, orders.increment)
-    return StepPlan(sizes, orders.increment, orders.within_step, knn_settings)
+    return StepPlan(sizes, orders.within_step, orders.increment, knn_settings)
 
 
-def class_orders(spec: Spec, dataset: Dataset) -> list[ClassOrderSource]:
+def class_orders(spec: Spec, dataset: Dataset) -> list[OrderSource]:
     orders, usual = spec.orders, usual_plan(spec, len(dataset.classes))
     refuse_repeats(orders.curricula, "orders.curricula")
     if unknown := [name for name in orders.curricula if name not in CURRICULA]:
@@ -47,7 +47,7 @@ def class_orders(spec: Spec, dataset: Dataset) -> list[ClassOrderSource]:
     fixed = [_fixed(entry, dataset, f"orders.fixed.{position}") for position, entry in enumerate(orders.fixed)]
     refuse_repeats(fixed, "orders.fixed")
 
-    sources: list[ClassOrderSource] = []
+    sources: list[OrderSource] = []
     for plan in plans or [usual]:
         sources += [RandomOrder(f"random-{number}", plan, number) for number in range(orders.count)]
         sources += [CURRICULA[name](name, plan) for name in orders.curricula]

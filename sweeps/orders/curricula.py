@@ -1,37 +1,33 @@
 """Class orders that keep a cost of the classes taught so far low, or high (Wenzel and Förstner 2009)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from bounds.curricula import Curriculum
 from sweeps.orders.finder import CachedFinder, Method, curricula_columns, method_name
-from sweeps.orders.permutations import ClassOrderSource
+from sweeps.orders.schedule import Schedule
+from sweeps.orders.source import OrderSource
 from sweeps.orders.training_set import TrainingSet
 from sweeps.store.trial import Columns
 from sweeps.training.learner import Learner
 
 
 @dataclass(frozen=True, eq=False)
-class KnnCurriculum(ClassOrderSource):
+class KnnCurriculum(OrderSource):
     """Its cost is the kNN bound on the Bayes error, which is the same for all learners."""
 
     method: Method
+    uses_neighbours = True
     suffix: ClassVar[str] = ""  # of its `method` in the table `curricula`
 
-    @property
     def identity(self) -> object:
-        return self.plan.identity(curriculum=self.name, knn=not self.per_learner)
+        return self.plan.identity(curriculum=self.name, knn=self.uses_neighbours)
 
-    @property
-    def uses_neighbours(self) -> bool:
-        return self.plan.easiest_first or not self.per_learner
-
-    def classes(self, training: TrainingSet, learner: Learner) -> Sequence[int]:
-        return self._find(training, learner).order
+    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+        return self.plan.schedule(self._find(training, learner).order)
 
     def tables(self, training: TrainingSet, learner: Learner) -> dict[str, Columns]:
-        found, k = self._find(training, learner), None if self.per_learner else training.bounds.k[0]
+        found, k = self._find(training, learner), training.bounds.k[0] if self.uses_neighbours else None
         named = [(method_name(self.method, found) + self.suffix, found)]
         return {"curricula": curricula_columns(named, training.classes, training.features, k, self.plan.increment)}
 
@@ -48,6 +44,7 @@ class CvCurriculum(KnnCurriculum):
 
     suffix = "-cv"
     per_learner = True
+    uses_neighbours = False
 
     def suits(self, learner: Learner) -> bool:
         return learner.ignores_order

@@ -84,7 +84,7 @@ def task_sizes(n_classes: int, n_initial: int, increment: int) -> tuple[int, ...
 
 
 def method_name(method: Method, curriculum: Curriculum) -> str:
-    """Only a proven order is called optimal or worst."""
+    """The `method` to store: only a proven order is called optimal or worst."""
     return method if curriculum.proven else _UNPROVEN.get(method, method)
 
 

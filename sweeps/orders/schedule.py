@@ -9,7 +9,7 @@ import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import random_stream
-from sweeps.training.sequence import TrainingSequence
+from sweeps.training.scoring import TrainingSequence
 
 
 class RowRule(NamedTuple):

@@ -1,13 +1,43 @@
-"""Where an order comes from."""
+"""Where an order comes from, and the two plain sources: chance and the user."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from sweeps.common.identity import random_stream
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.training_set import TrainingSet
 from sweeps.store.trial import Columns
 from sweeps.training.learner import Learner
+
+
+@dataclass(frozen=True)
+class StepPlan:
+    """How any order of the classes is cut into steps, and which classes must come first."""
+
+    sizes: tuple[int, ...]
+    within_step: str
+    increment: int = 1
+    knn_settings: object = None  # JSON values: all that the kNN bounds depend on, beyond the rows
+    first: tuple[int, ...] | None = None
+    easiest_first: bool = False  # by their kNN bound
+    start: int | None = None  # its position in orders.initial
+
+    def first_classes(self, training: TrainingSet) -> tuple[int, ...] | None:
+        if self.easiest_first:
+            return training.knn_finder.find("greedy", self.sizes[0], self.increment).initial
+        return self.first
+
+    def schedule(self, classes: Sequence[int], shuffle: int = 0) -> Schedule:
+        return Schedule.cut(classes, self.sizes, shuffle, self.within_step)
+
+    def identity(
+        self, number: int = 0, fixed: Sequence[int] | None = None, curriculum: str | None = None, *, knn: bool = False
+    ) -> tuple[object, object]:
+        """A source's identity, in the layout that stored ids hold. The sizes of later steps enter an id elsewhere."""
+        start = self.sizes[0], self.first, self.easiest_first
+        return (start, number, fixed, curriculum), self.knn_settings if knn or self.easiest_first else None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -19,33 +49,19 @@ class OrderSource(ABC):
     """
 
     name: str
+    plan: StepPlan
 
     origin: ClassVar[str] = "curriculum"  # the column `order_source`; all but "random" are reported by name
     per_learner: ClassVar[bool] = False
+    uses_neighbours: ClassVar[bool] = False  # then the rows are checked for a neighbour table, before any work
 
-    @property
     @abstractmethod
     def identity(self) -> object:
         """JSON values that, with the training rows and the learner, decide the schedule. Trial ids hold them."""
 
     @abstractmethod
     def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
-        """The schedule. Heavy work goes through `training.cached_map`."""
-
-    @property
-    def start(self) -> int | None:
-        """Its position in `orders.initial`, if it has one."""
-        return None
-
-    @property
-    def n_steps(self) -> int:
-        """The schedule's length, for a dry run."""
-        return 1
-
-    @property
-    def uses_neighbours(self) -> bool:
-        """Whether the rows must suit a neighbour table, which is checked before any work."""
-        return False
+        """The schedule, which starts with `plan.first_classes`. Heavy work goes through `training.cached_map`."""
 
     def suits(self, learner: Learner) -> bool:
         return True
@@ -53,3 +69,33 @@ class OrderSource(ABC):
     def tables(self, training: TrainingSet, learner: Learner) -> dict[str, Columns]:
         """Rows to store with its trials, on how the schedule was found."""
         return {}
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class RandomOrder(OrderSource):
+    """The classes, and the rows within each step, in the random order of this number."""
+
+    number: int
+    origin = "random"
+
+    def identity(self) -> object:
+        return self.plan.identity(self.number)
+
+    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+        first = self.plan.first_classes(training) or ()
+        shuffled = random_stream(training.seed, "class order", self.number).permutation(len(training.classes))
+        return self.plan.schedule([*first, *(index for index in shuffled.tolist() if index not in first)], self.number)
+
+
+@dataclass(frozen=True, eq=False)
+class FixedOrder(OrderSource):
+    """The classes in a given order."""
+
+    classes: tuple[int, ...]
+    origin = "fixed"
+
+    def identity(self) -> object:
+        return self.plan.identity(fixed=self.classes)
+
+    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+        return self.plan.schedule(self.classes)

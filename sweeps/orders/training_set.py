@@ -29,10 +29,6 @@ class TrainingSet:
     _cv_finders: dict[str, CachedFinder] = field(default_factory=dict)
 
     @cached_property
-    def units(self) -> tuple[int, ...]:
-        return tuple(range(len(self.classes)))
-
-    @cached_property
     def margins(self) -> Floats:
         """How typical each row is of its class."""
         [table] = neighbour_tables(self.cached_map, [self.points], self.bounds.k[0], self.bounds.block_rows)

@@ -21,10 +21,6 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def is_missing(cell: Cell) -> bool:
-    return cell is None or (isinstance(cell, float) and math.isnan(cell))
-
-
 def text_rows(table: Table) -> list[list[str]]:
     """The rows as they are shown. The numbers of a column share their decimals, so that they line up."""
     formats = [
@@ -37,7 +33,7 @@ def text_rows(table: Table) -> list[list[str]]:
 def _text(cell: Cell, show: Callable[[float], str]) -> str:
     if isinstance(cell, str):
         return printable(cell)
-    if cell is None or is_missing(cell):
+    if cell is None or math.isnan(cell):
         return MISSING
     return show(0 if abs(cell) < _NOISE else cell)
 

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Picture:
+    """A plot as it is saved."""
+
     plot: Plot
     png: bytes
     pdf: bytes

@@ -24,7 +24,7 @@ _PART = r"figures/[\w.-]+\.(?:png|pdf)|tables/[\w.-]+\.(?:csv|tex)"
 
 
 def read_summary(folder: "Folder") -> Summary | None:
-    """None where it is absent or unreadable: the report can always be built again."""
+    """The saved summary, or None where it is absent or unreadable: the report can always be built again."""
     try:
         return Summary.model_validate_json(folder.read(FILE))
     except (OSError, ValidationError):

@@ -4,8 +4,7 @@ import csv
 import io
 import re
 
-from sweeps.analysis.summary import Cell, Table
-from sweeps.reports.cells import is_missing
+from sweeps.analysis.summary import Table
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -17,20 +16,13 @@ def as_csv(table: Table) -> bytes:
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(_inert(column.title) for column in table.columns)
     for row in table.rows:
-        writer.writerow(_value(cell, column.style) for cell, column in zip(row, table.columns, strict=True))
+        writer.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in row)
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles all but ASCII
 
 
-def _value(cell: Cell, style: str) -> Cell:
-    if isinstance(cell, str):
-        return _inert(cell)
-    if is_missing(cell):
-        return None
-    return int(cell) if style == "integer" and isinstance(cell, float) and cell.is_integer() else cell
-
-
 def _inert(text: str) -> str:
-    """
+    """Text that starts no formula.
+
     >>> [_inert(text) for text in ("=1+1", "-1", "-1+A1", "a=b")]
     ["'=1+1", '-1', "'-1+A1", 'a=b']
     """

@@ -64,7 +64,7 @@ def _encodable(console: Console, text: str) -> str:
 
 
 def _print_paragraph(console: Console, words: str, *, style: str = "", bullet: str = "") -> None:
-    """Wrapped in a terminal; one line in a pipe, where it may be searched."""
+    """Print text wrapped in a terminal, and as one line in a pipe, where it may be searched."""
     text = Text(_encodable(console, printable(words)), style=style)
     lines = text.wrap(console, max(console.width - len(bullet), _LONGEST_WORD))
     for position, line in enumerate(lines if console.is_terminal else [text]):

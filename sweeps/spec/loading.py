@@ -24,6 +24,8 @@ _MAX_BYTES = 2**22
 
 @dataclass(frozen=True)
 class LoadedSpec:
+    """A checked spec, with the folder that it came from."""
+
     spec: Spec
     folder: Path  # where a learner's own .py file is looked for
 

@@ -28,6 +28,8 @@ _ROW_GROUP_BYTES = 16 * 2**20
 
 @dataclass(frozen=True)
 class Batch:
+    """Trials that were committed together."""
+
     name: str
     rows: Mapping[str, int]  # by table
     replaces: Sequence[str]
@@ -37,6 +39,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class Survey:
+    """The state of a folder's Parquet files."""
+
     batches: list[Batch]
     leftovers: list[str]  # our files that no live batch accounts for
     damaged: list[str]  # files that are missing or unreadable; their batches are not live
@@ -44,6 +48,8 @@ class Survey:
 
 
 class BatchStore:
+    """The tables of one folder, which are written and read by whole batches."""
+
     def __init__(self, folder: Folder, tables: Iterable[str]) -> None:
         self.folder = folder
         self.tables = [*(table for table in tables if table != "trials"), "trials"]

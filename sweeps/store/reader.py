@@ -41,7 +41,7 @@ class Stored:
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """Failed ones too, in the spec's order of configurations, then by order (`random-2` before `random-10`)."""
+        """All trials, failed too, by configuration as in the spec, then by order (`random-2` before `random-10`)."""
         trials = self.frame("trials")
         rank = {config: position for position, config in enumerate(self.manifest.configs)}
         order_ids = sorted(trials["order_id"].unique(), key=lambda order_id: (len(order_id), order_id))

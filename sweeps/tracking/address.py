@@ -90,7 +90,7 @@ def sqlite_file(uri: str) -> Path | None:
 
 
 def artifact_location(uri: str) -> str | None:
-    """None where a server decides. MLflow's own default would depend on the current folder."""
+    """Where artifacts go, or None if a server decides. MLflow's own default would depend on the current folder."""
     if not is_database(uri):
         return None
     file = sqlite_file(uri)

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -38,14 +39,14 @@ class Connection:
         self.uri, self.is_alive, self._is_open = uri, True, False
         timeout = os.environ.get("MLFLOW_HTTP_REQUEST_TIMEOUT", "")
         self._patience = int(timeout) if timeout.isdecimal() else _PATIENCE
-        variables = {
+        self._variables = {
             **usage_reports(),
             # A repeated request can create a run twice.
             "MLFLOW_HTTP_REQUEST_MAX_RETRIES": os.environ.get("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0"),
             "MLFLOW_HTTP_REQUEST_TIMEOUT": "86400",  # the caller keeps the time
             "PYTHONSAFEPATH": "1",
         }
-        self._executor = ProcessPoolExecutor(1, initializer=_set_up, initargs=(os.getpid(),), env=variables)
+        self._executor: Any = None
         self._loading = self._submit(Client.load, uri)  # imports only, which go on while the caller checks its input
 
     def open(self) -> None:
@@ -64,13 +65,19 @@ class Connection:
 
     def close(self) -> None:
         self.is_alive = False
-        self._executor.shutdown(kill_workers=True)
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
 
     def _submit(self, method: Callable[..., R], *args: Any, **kwargs: Any) -> Future[R]:
         try:
+            self._executor = self._executor or ProcessPoolExecutor(
+                1, initializer=partial(_set_up, os.getpid()), env=self._variables
+            )
             return self._executor.submit(_serve, method, *args, **kwargs)
-        except (OSError, RuntimeError):
-            raise self._failure("the process that talks to it is not running") from None
+        except (OSError, RuntimeError) as error:  # no sweep waits on MLflow: this is raised when a reply is needed
+            failed: Future[R] = Future()
+            failed.set_exception(RunError(f"the process that talks to it is not running ({error})"))
+            return failed
 
     def _reply(self, reply: Future[R], patience: int) -> R:
         try:

@@ -1,12 +1,10 @@
 """What each MLflow run carries, under names that are the same for every sweep."""
 
 import json
-import math
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
-from sweeps.analysis.summary import Curve, Summary
+from sweeps.analysis.summary import Run, Summary
 from sweeps.common.identity import digest
 from sweeps.common.nested import flattened
 from sweeps.store.manifest import Manifest
@@ -26,16 +24,10 @@ _SETTINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Record:
-    """A run below the sweep's own. If anything in it changes, a new run supersedes the old."""
+class Record(Run):
+    """A run below the sweep's own, with all its settings. If anything in it changes, a new run supersedes the old."""
 
-    name: str
-    role: str
-    params: dict[str, str]
-    metrics: dict[str, float]
-    curves: dict[str, Curve] = field(default_factory=dict)
-    tags: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = {}
     failed: bool = False
 
     def content_id(self) -> str:
@@ -44,11 +36,11 @@ class Record:
         return digest(self.name, self.role, self.params, self.metrics, curves, self.tags)
 
     def points(self) -> list[tuple[str, int, float]]:
-        """(key, step, value) of every finite metric."""
+        """(key, step, value) of every metric."""
         points = [(key, 0, value) for key, value in self.metrics.items()]
         for key, curve in self.curves.items():
             points += [(key, step, value) for step, value in zip(curve.steps, curve.values, strict=True)]
-        return [point for point in points if math.isfinite(point[2])]
+        return points
 
 
 def summary_records(stored: Stored, summary: Summary) -> list[Record]:
@@ -57,8 +49,7 @@ def summary_records(stored: Stored, summary: Summary) -> list[Record]:
     records = []
     for run in summary.runs:
         own = {"orders.count": count if run.role == "configuration" else None, **run.params}
-        params = as_params({**settings[run.config], **own})
-        records.append(Record(run.name, run.role, params, run.metrics, run.curves))
+        records.append(Record.model_validate(dict(run) | {"params": as_params(settings[run.config] | own)}))
     return records
 
 

@@ -1,8 +1,6 @@
 """Each trial as a run of its own, for `tracking.every_trial`."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +13,7 @@ _MOST_POINTS = 100
 
 
 def trial_records(stored: Stored) -> list[Record]:
-    """Without their curves, which `with_curves` adds."""
+    """A record of each trial, without the curve that `with_curves` adds."""
     settings = config_settings(stored)
     records = []
     for trial in stored.trials.to_dict("records"):
@@ -27,9 +25,10 @@ def trial_records(stored: Stored) -> list[Record]:
         records.append(
             Record(
                 name=f"{trial['config']} / trial {trial['order_id']}{repeat}",
+                config=trial["config"],
                 role="trial",
                 params=as_params(settings[trial["config"]] | own),
-                metrics={key: trial[key] for key in (*METRICS, "seconds") if math.isfinite(trial[key])},
+                metrics={key: trial[key] for key in (*METRICS, "seconds")},
                 tags={"trial_id": trial["trial_id"]}
                 | ({"message": trial["message"][:LONGEST_VALUE]} if failed else {}),
                 failed=failed,
@@ -43,7 +42,7 @@ def with_curves(stored: Stored, records: list[Record]) -> Iterator[Record]:
     waiting = {record.tags["trial_id"]: record for record in records}
     for trial_id, line in _error_curves(stored) if waiting else ():
         if record := waiting.pop(trial_id, None):
-            yield replace(record, curves={"error": line.as_curve(_MOST_POINTS)})
+            yield record.model_copy(update={"curves": {"error": line.as_curve(_MOST_POINTS)}})
     yield from waiting.values()
 
 

@@ -66,7 +66,7 @@ def built_in(definition: Any) -> BuiltIn | None:
 
 
 def capabilities_of(estimator: Any) -> Capabilities:
-    """As declared above, or else as its methods show. Refuses what is no classifier."""
+    """Its capabilities as declared above, or else as its methods show. Refuses what is no classifier."""
     title = type(estimator).__name__
     if entry := built_in(type(estimator)):
         return entry.capabilities

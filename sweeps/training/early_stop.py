@@ -4,7 +4,7 @@ import numpy as np
 
 from learners.curves import ScoredStream
 from sweeps.common.arrays import Ints
-from sweeps.training.sequence import TrainingSequence
+from sweeps.training.scoring import TrainingSequence
 
 
 def shortened(

@@ -86,11 +86,9 @@ def _control_finding(study: Study, cohort: Cohort, control: Cohort) -> str:
             "as on the same rows shuffled. Any spread comes from an easier test set early on."
         )
     cost = compare(cohort, control, "score")
+    price = "is not shown to do better or worse on average"
     if cost.is_clear:
-        size = points(cost.mean, cost.low, cost.high) if cost.mean > 0 else points(-cost.mean, -cost.high, -cost.low)
-        price = f"does {size} {'worse' if cost.mean > 0 else 'better'}"
-    else:
-        price = "is not shown to do better or worse on average"
+        price = f"does {points(*cost.size)} {'worse' if cost.mean > 0 else 'better'}"
     finding = f"Taught step by step, {cohort.label} {price} than on the same rows shuffled."
     if (explained := statistics.share_explained(own, shuffled)) >= 0:
         finding += (

@@ -39,6 +39,7 @@ def answer(study: Study) -> Analysis:
         [_pair_row(study, first, second) for ranking in contests for first, second in _pairs(ranking)],
         f"The difference is the first minus the second over the same {unit}s. Flips: the share of {unit}s on which the "
         "other one wins. Each 95% interval stands alone: among many pairs, one in twenty misleads.",
+        in_terminal=study.by_draw,
     )
     plots = drawing.paged(
         "ranking",

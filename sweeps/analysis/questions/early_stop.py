@@ -38,13 +38,9 @@ def _finding(study: Study, full: Cohort, early: Cohort) -> str:
 
 
 def _change(paid: Difference) -> str:
-    if paid.is_clear and paid.mean < 0:
-        return f"falls by {points(-paid.mean, -paid.high, -paid.low)}"
     if paid.is_clear:
-        return f"rises by {points(paid.mean, paid.low, paid.high)}"
-    return (
-        f"changes by {points(paid.mean, paid.low, paid.high)}, which may be chance" if paid.mean else "stays the same"
-    )
+        return f"{'falls' if paid.mean < 0 else 'rises'} by {points(*paid.size)}"
+    return f"changes by {points(*paid.estimate)}, which may be chance" if paid.mean else "stays the same"
 
 
 def _row(full: Cohort, early: Cohort) -> dict[str, Cell]:

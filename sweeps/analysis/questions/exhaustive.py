@@ -1,7 +1,6 @@
 """Where do the orders stand among all C! of them? Exact, for learners whose model ignores order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ from matplotlib.figure import Figure
 
 from sweeps.analysis import drawing, style
 from sweeps.analysis.statistics import TIE, Estimate
-from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.cohorts import Cohort, Role
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis, Cell, Run
 from sweeps.analysis.tabulation import tabulate, with_interval
@@ -22,35 +21,35 @@ _BINS = 50
 _MAX_FINDINGS = 2
 
 
-@dataclass(frozen=True)
-class _Placed:
-    error: float
-    percentile: Estimate  # with an interval only if it is sampled
-
-
-@dataclass(frozen=True)
 class _AllOrders:
-    """The average incremental error of one configuration from one start."""
+    """The average incremental error of one configuration from one start. Only percentiles and bins may be sampled."""
 
-    config: str
-    label: str
-    start_title: str
-    n_orders: int
-    exact: bool  # the percentiles and the histogram; the rest always is
-    mean: float
-    std: float
-    best: float
-    worst: float
-    best_order: list[str]
-    worst_order: list[str]
-    shares: Floats
-    edges: Floats
-    named: dict[str, _Placed]
-    covered: float  # the share of the range that the random orders span
+    def __init__(self, study: Study, errors: Floats, trial: Any, cohort: Cohort | None) -> None:
+        from bounds.distribution import order_distribution  # loads the compiler
 
-    @property
-    def method(self) -> str:
-        return "exact" if self.exact else "sampled"
+        initial = [*map(study.classes.index, cohort.initial)] if cohort and cohort.initial else None
+        steps = int((cohort or trial).task_sizes[0]), study.spec["orders"]["increment"]
+        totals = order_distribution(errors, *steps, initial=initial, seed=study.spec["seed"])
+        self.config, self.label = trial.config, cohort.label if cohort else trial.config
+        self.start_title = drawing.start_title(cohort) if cohort else ""
+        self.n_orders, self.method = totals.n_orders, "exact" if totals.exact else "sampled"
+        self.mean, self.std = totals.mean / totals.n_steps, totals.std / totals.n_steps
+        self.ends: dict[Role, tuple[float, list[str]]] = {
+            "best": (totals.best.total / totals.n_steps, [study.classes[at] for at in totals.best.order]),
+            "worst": (totals.worst.total / totals.n_steps, [study.classes[at] for at in totals.worst.order]),
+        }
+        self.best, self.worst = self.ends["best"][0], self.ends["worst"][0]
+        self.shares, edges = totals.histogram(_BINS)
+        self.edges = edges / totals.n_steps
+        self.covered = np.nan  # the share of the range that the random orders span
+        if cohort and cohort.is_random and self.worst - self.best > TIE:
+            self.covered = np.ptp(cohort.orders["score"]) / (self.worst - self.best)
+        self.named: dict[str, tuple[float, Estimate]] = {}  # each one's error and percentile
+        for order in cohort.named if cohort else ():
+            place = totals.percentile(indices := [*map(study.classes.index, order.classes)])
+            limits = [place.beats] if totals.exact else [place.beats, place.low, place.high]
+            percentile = Estimate(*(min(1.0, limit + place.ties / 2) for limit in limits))
+            self.named[order.name] = totals.total(indices) / totals.n_steps, percentile
 
 
 def answer(study: Study) -> Analysis:
@@ -87,63 +86,23 @@ def _results(study: Study) -> Iterator[_AllOrders]:
         for chunk in study.reader.stream("subset_scores", ["bitmask", "error"]):
             own = chunk.of_trials(chunk.trials == trial.Index)
             errors[own.columns["bitmask"]] = own.columns["error"]
-        cohorts = [cohort for cohort in study.originals if cohort.config == trial.config]
-        for cohort in cohorts:
-            yield _result(study, errors, trial, cohort)
-        if not cohorts:
-            yield _result(study, errors, trial, None)
-
-
-def _result(study: Study, errors: Floats, trial: Any, cohort: Cohort | None) -> _AllOrders:
-    from bounds.distribution import order_distribution  # loads the compiler
-
-    spec = study.spec
-    index = {label: position for position, label in enumerate(study.classes)}
-    initial = [index[label] for label in cohort.initial] if cohort and cohort.initial else None
-    n_initial = int((cohort or trial).task_sizes[0])
-    totals = order_distribution(errors, n_initial, spec["orders"]["increment"], initial=initial, seed=spec["seed"])
-    best, worst = totals.best.total / totals.n_steps, totals.worst.total / totals.n_steps
-    shares, edges = totals.histogram(_BINS)
-
-    named = {}
-    for order in cohort.named if cohort else ():
-        indices = [index[label] for label in order.classes]
-        place = totals.percentile(indices)
-        limits = [place.beats] if totals.exact else [place.beats, place.low, place.high]
-        percentile = Estimate(*(min(1.0, limit + place.ties / 2) for limit in limits))
-        named[order.name] = _Placed(totals.total(indices) / totals.n_steps, percentile)
-    has_range = cohort and cohort.is_random and worst - best > TIE
-    return _AllOrders(
-        config=trial.config,
-        label=cohort.label if cohort else trial.config,
-        start_title=drawing.start_title(cohort) if cohort else "",
-        n_orders=totals.n_orders,
-        exact=totals.exact,
-        mean=totals.mean / totals.n_steps,
-        std=totals.std / totals.n_steps,
-        best=best,
-        worst=worst,
-        best_order=[study.classes[position] for position in totals.best.order],
-        worst_order=[study.classes[position] for position in totals.worst.order],
-        shares=shares,
-        edges=edges / totals.n_steps,
-        named=named,
-        covered=np.ptp(cohort.orders["score"]) / (worst - best) if cohort and has_range else np.nan,
-    )
+        cohorts: list[Any] = [cohort for cohort in study.originals if cohort.config == trial.config]
+        yield from (_AllOrders(study, errors, trial, cohort) for cohort in cohorts or [None])
 
 
 def _finding(result: _AllOrders) -> str:
     scope = f"Over all {result.n_orders:,} class orders, the average incremental error of {result.label}"
     if result.worst - result.best <= TIE:
         return f"{scope} is always {percent(result.mean)}."
+    best_order = style.class_list(result.ends["best"][1], CLASSES_IN_SENTENCE)
     finding = (
-        f"{scope} runs from exactly {percent(result.best)} ({style.class_list(result.best_order, CLASSES_IN_SENTENCE)})"
+        f"{scope} runs from exactly {percent(result.best)} ({best_order})"
         f" to {percent(result.worst)}, with a mean of {percent(result.mean)} and a standard deviation of "
         f"{points(result.std)}."
     )
     if result.named:
-        name = min(result.named, key=lambda name: round(result.named[name].error, 12))
-        beaten = share(result.named[name].percentile.value)
+        name = min(result.named, key=lambda name: round(result.named[name][0], 12))
+        beaten = share(result.named[name][1].value)
         finding += f" The best named order, {name}, beats {beaten} of them ({result.method})."
     return finding
 
@@ -160,20 +119,16 @@ def _summary_row(result: _AllOrders) -> dict[str, Cell]:
     }
 
 
-def _ends(result: _AllOrders) -> list[tuple[Any, float, list[str]]]:
-    return [("best", result.best, result.best_order), ("worst", result.worst, result.worst_order)]
-
-
 def _place_rows(result: _AllOrders) -> Iterator[dict[str, Cell]]:
-    for name, placed in result.named.items():
+    for name, (error, percentile) in result.named.items():
         yield {
             "Configuration": result.label,
             "Order": name,
-            "Average incremental error": placed.error,
-            **with_interval("Percentile", placed.percentile),
+            "Average incremental error": error,
+            **with_interval("Percentile", percentile),
             "Method": result.method,
         }
-    for end, error, order in _ends(result):
+    for end, (error, order) in result.ends.items():
         yield {
             "Configuration": result.label,
             "Order": f"{end} of all",
@@ -184,7 +139,7 @@ def _place_rows(result: _AllOrders) -> Iterator[dict[str, Cell]]:
 
 
 def _runs(result: _AllOrders) -> Iterator[Run]:
-    for end, error, order in _ends(result):
+    for end, (error, order) in result.ends.items():
         yield Run(
             name=f"{result.label}: {end} of all orders",
             config=result.config,
@@ -202,11 +157,11 @@ def _draw(names: list[str], results: Sequence[_AllOrders]) -> Figure:
         handles[f"all orders ({result.method})"] = panel.stairs(
             result.shares, result.edges, fill=True, color=style.GREY
         )
-        for position, (name, placed) in enumerate(result.named.items()):
+        for position, (name, (error, _)) in enumerate(result.named.items()):
             # Lines of different heights all show where two orders tie.
             height = 0.95 - 0.5 * position / len(result.named)
             look = style.series(names.index(name), marker=True)
-            handles[name] = panel.axvline(placed.error, ymax=height, markevery=[1], **look)
+            handles[name] = panel.axvline(error, ymax=height, markevery=[1], **look)
         style.percent_ticks(panel.xaxis)
         style.percent_ticks(panel.yaxis)
     style.legend_below(figure, list(handles.values()), list(handles))

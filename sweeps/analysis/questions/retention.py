@@ -128,19 +128,7 @@ def _draw_matrices(study: Study, cohorts: Sequence[Cohort]) -> Figure:
         style.whole_ticks(panel.xaxis)
         style.whole_ticks(panel.yaxis)
         if len(matrix) <= _MAX_TASKS_WITH_NUMBERS and len(cohorts) <= 4:
-            for step, task in np.argwhere(np.isfinite(taught)):
-                value = taught[step, task]
-                ink = "black" if value > 0.55 else "white"
-                panel.text(
-                    task + 1,
-                    step + 1,
-                    f"{100 * value:.0f}",
-                    ha="center",
-                    va="center",
-                    color=ink,
-                    size=8,
-                    in_layout=False,
-                )
+            drawing.write_cells(panel, taught, taught <= 0.55, decimals=0, origin=1)
     bar = figure.colorbar(image, ax=panels, label="Accuracy", shrink=min(1, 3.5 / figure.get_figheight()))
     style.percent_ticks(bar.ax.yaxis)
     return figure

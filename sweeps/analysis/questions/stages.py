@@ -1,6 +1,5 @@
 """How well does each learner take in a stage's new classes? The tables of Erdem et al. (2005), with two references."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from sweeps.analysis import style
 from sweeps.analysis.lines import Line
 from sweeps.analysis.statistics import Estimate, mean_interval, spread
-from sweeps.analysis.study.cohorts import Cohort, compare, compare_values
+from sweeps.analysis.study.cohorts import Cohort, compare
 from sweeps.analysis.study.study import MAX_FEATURED, Study
 from sweeps.analysis.summary import Analysis, Cell, Plot, Run, Table
 from sweeps.analysis.tabulation import tabulate, with_interval
@@ -58,14 +57,6 @@ def answer(study: Study) -> Analysis:
         "Means over the draws, on all test rows, with the 95% interval of the mean.",
         numbers=_MEMBERS,
         in_terminal=len(study.classes) > _MOST_CLASS_COLUMNS and len(rows) <= _TERMINAL_ROWS,
-    )
-    tables += tabulate(
-        "paired_differences",
-        "Paired differences in accuracy",
-        rows := list(_difference_rows(study, ranking)),
-        "In percentage points, over the same draws of this data set. Each 95% interval stands alone. Flips: the share "
-        "of draws in which the difference has the other sign.",
-        in_terminal=len(rows) <= _TERMINAL_ROWS,
     )
     bands = " Bands are 95% intervals of the mean." if len(study.plain) <= _MOST_BANDS else ""
     caption = f"Mean accuracy on all test rows, those of untaught classes too.{bands}"
@@ -150,7 +141,7 @@ def _stage_rows(study: Study, cohort: Cohort) -> list[dict[str, Cell]]:
 
 
 def _class_table(study: Study, cohort: Cohort, number: int, stages: list[dict[str, Cell]]) -> list[Table]:
-    """Like tables 2, 3, 5 and 6 of Erdem et al., but turned on its side where classes are many."""
+    """A table like 2, 3, 5 and 6 of Erdem et al., but turned on its side where classes are many."""
     taught, is_wide = study.class_scores[cohort].taught, len(study.classes) <= _MOST_CLASS_COLUMNS
     caption = f"Mean of {counted(cohort.n_orders, 'draw')}. A dash marks a class that is not yet taught or not tested."
     if is_wide:
@@ -169,17 +160,6 @@ def _class_table(study: Study, cohort: Cohort, number: int, stages: list[dict[st
         numbers=titles[-2:] if is_wide else (),
         in_terminal=is_wide and cohort.variant is None and len(study.plain) <= MAX_FEATURED,
     )
-
-
-def _difference_rows(study: Study, ranking: Sequence[Cohort]) -> Iterator[dict[str, Cell]]:
-    """Few learners are compared at every stage, and the best with the references at the last."""
-    stages = range(1, len(ranking[0].task_sizes) + 1)
-    pairs = itertools.combinations(ranking, 2) if len(ranking) <= MAX_FEATURED else ()
-    with_references = ((ranking[0], reference) for reference in references(study).values())
-    for pair, stage in (*itertools.product(pairs, stages), *itertools.product(with_references, stages[-1:])):
-        gap = compare_values(*(study.stages[cohort]["accuracy", stage] for cohort in pair))
-        facts: dict[str, Cell] = {"Learner": pair[0].label, "Against": pair[1].label, "Stage": stage}
-        yield {**facts, **with_interval("Difference", gap.estimate), "Flips": gap.flips, "Draws": gap.n_pairs}
 
 
 def _run(study: Study, cohort: Cohort) -> Run:

@@ -99,7 +99,7 @@ class Cohort:
         return float(self.orders[measure].mean())
 
     def mean_estimate(self, measure: str) -> Estimate:
-        """Of an error or an accuracy."""
+        """The mean of an error or an accuracy over the orders, with its interval."""
         if not self.is_random:
             return Estimate(self.mean(measure))
         return Estimate(self.mean(measure), *np.clip(statistics.mean_interval(self.orders[measure]), 0, 1).tolist())
@@ -144,7 +144,7 @@ class Cohort:
 
 
 def find_cohorts(trials: pd.DataFrame, score: pd.Series) -> list[Cohort]:
-    """In the order of `trials`, whose index must be its row positions."""
+    """The cohorts with a finished trial, in the order of `trials`, whose index must be its row positions."""
     single = trials.assign(score=score)[trials["order_source"] != "all"]
     groups = single.groupby(["config", "start"], sort=False, dropna=False)
     has_starts = bool(trials["start"].notna().any())
@@ -163,13 +163,8 @@ def paired(first: Cohort, second: Cohort, measure: str) -> tuple[Floats, Floats]
 
 def compare(first: Cohort, second: Cohort, measure: str) -> statistics.Difference:
     """`first` minus `second`, order by order. Chosen orders are no sample, so they get no interval."""
-    difference = compare_values(first.orders[measure], second.orders[measure])
+    difference = statistics.paired_difference(*paired(first, second, measure))
     return difference if first.is_random and second.is_random else replace(difference, low=math.nan, high=math.nan)
-
-
-def compare_values(first: pd.Series, second: pd.Series) -> statistics.Difference:
-    """`first` minus `second`, over the orders that both have in their index."""
-    return statistics.paired_difference(*first.align(second, join="inner"))
 
 
 def _complete(table: Floats) -> Floats:

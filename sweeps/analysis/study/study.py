@@ -60,7 +60,7 @@ class Study:
 
     @cached_property
     def stages(self) -> dict[Cohort, pd.DataFrame]:
-        """By draw: `accuracy` and `n_estimators`, each with a column for every stage."""
+        """Each cohort's `accuracy` and `n_estimators`, with a row for each draw and a column for each stage."""
         return {
             cohort: rows.pivot(index="order_id", columns="stage", values=["accuracy", "n_estimators"]).astype(float)
             for cohort, rows in self.rows("stages").items()

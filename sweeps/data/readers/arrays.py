@@ -11,7 +11,7 @@ import pyarrow as pa
 from sweeps.data import limits
 from sweeps.data.files import File
 from sweeps.data.readers.frames import from_frame, to_columns
-from sweeps.data.table import Column, RawTable, some
+from sweeps.data.table import RawColumn, RawTable, some
 from sweeps.errors import InputError, did_you_mean
 from sweeps.spec.data import DataSpec
 
@@ -110,7 +110,7 @@ def _features(origin: str, X: Any) -> RawTable:
     return RawTable(origin, columns, image_shape=X.shape[1:] if X.ndim > 2 else None)
 
 
-def _per_row(table: RawTable, values: Any, what: str) -> list[Column]:
+def _per_row(table: RawTable, values: Any, what: str) -> list[RawColumn]:
     values = _as_array(table.origin, values)
     if values.ndim == 0 or len(values) != table.n_rows:
         raise InputError(f"{table.origin} has {table.n_rows:,} rows, but its {what} have shape {values.shape}.")

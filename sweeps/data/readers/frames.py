@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from sweeps.data import limits
 from sweeps.data.files import File
-from sweeps.data.table import Column, RawTable
+from sweeps.data.table import RawColumn, RawTable
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
@@ -101,7 +101,7 @@ def from_frame(origin: str, frame: Any) -> RawTable:
     return _table(origin, ((str(name), series) for name, series in frame.items()))
 
 
-def to_columns(values: Any) -> list[Column]:
+def to_columns(values: Any) -> list[RawColumn]:
     """A sequence of any type as a column of numbers or of text; a sequence of vectors as several columns."""
     if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "biuf":
         return [np.asarray(values)]
@@ -141,7 +141,7 @@ def _table(origin: str, named: Iterable[tuple[str, Any]]) -> RawTable:
     return RawTable(origin, [column for _, column in pairs], [name for name, _ in pairs])
 
 
-def _expanded(named: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Column]]:
+def _expanded(named: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, RawColumn]]:
     for name, values in named:
         for column in to_columns(values):
             yield name, column

@@ -8,8 +8,8 @@ import numpy as np
 from bounds.lattice import Lattice
 from bounds.small import set_error
 from bounds.table import NeighbourTable
-from sweeps.kinds.base import Runner
 from sweeps.kinds.bounds import subsets
+from sweeps.kinds.runner import Runner
 from sweeps.orders.finder import Finder, curricula_columns, method_name
 from sweeps.orders.neighbours import Points
 from sweeps.spec.model import BoundsSpec
@@ -24,8 +24,8 @@ class BoundsTrial(Trial):
     k: int
 
 
-@dataclass(frozen=True)
-class BoundsRunner(Runner[Trial]):
+@dataclass(eq=False)
+class BoundsRunner(Runner):
     spec: BoundsSpec
     seed: int
     classes: Sequence[str]

@@ -16,15 +16,14 @@ from sweeps.common.metrics import TrialScores, measure
 from sweeps.execution.cached_map import Arrays
 from sweeps.execution.tasks import Failure
 from sweeps.features.fitted import Extracted
-from sweeps.kinds.base import Runner
+from sweeps.kinds.runner import Runner
 from sweeps.kinds.stages import tuning
 from sweeps.kinds.stages.draws import Draws
 from sweeps.store.trial import Rows, Trial
 from sweeps.training.capabilities import Capabilities
 from sweeps.training.factory import seeded
 from sweeps.training.learner import Learner
-from sweeps.training.scoring import class_columns, teach
-from sweeps.training.sequence import TrainingSequence
+from sweeps.training.scoring import TrainingSequence, class_columns, teach
 from sweeps.training.streams import open_stream
 
 
@@ -33,8 +32,8 @@ class DrawTrial(Trial):
     draw: int
 
 
-@dataclass(frozen=True)
-class StageRunner(Runner[DrawTrial]):
+@dataclass(eq=False)
+class StageRunner(Runner):
     extracted: Extracted
     draws: Draws
     groups: Ints | None
@@ -68,7 +67,7 @@ class StageRunner(Runner[DrawTrial]):
         return rows
 
     def cross_validate(self, position: int, item: tuple[int, float]) -> Arrays:
-        """For the learner at `position`: one draw and one gamma, with every C."""
+        """The accuracy of the learner at `position` with every C, for one draw and one gamma."""
         learner, (number, gamma) = self.learners[position], item
         assert learner.tune is not None
         data, (first, *_) = self._workload(number)

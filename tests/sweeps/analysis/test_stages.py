@@ -79,7 +79,7 @@ def test_each_learner_has_a_table_like_the_papers(analysis):
     )
     assert "Members" not in table_named(analysis, "class_accuracy_3")[0]
     shown = [table.name for table in analysis.tables if table.in_terminal]
-    assert shown == ["final_accuracy", "class_accuracy_1", "class_accuracy_2", "paired_differences", "tuning"]
+    assert shown == ["comparisons", "final_accuracy", "class_accuracy_1", "class_accuracy_2", "tuning"]
 
 
 def test_learners_are_ranked_above_the_references(analysis):
@@ -90,13 +90,12 @@ def test_learners_are_ranked_above_the_references(analysis):
 
 
 def test_differences_are_paired_by_draw(analysis):
-    row = table_named(analysis, "paired_differences")[1]
+    [row] = table_named(analysis, "comparisons")
     differences = [0.2, 0.12, 0.19]
     reach = 4.302653 * np.std(differences, ddof=1) / math.sqrt(3)  # Student's t with 2 degrees of freedom
-    assert (row["Learner"], row["Against"], row["Stage"], row["Flips"], row["Draws"]) == ("dynamic", "plain", 2, 0, 3)
-    assert [row["Difference, low"], row["Difference"], row["Difference, high"]] == pytest.approx(
-        [0.17 - reach, 0.17, 0.17 + reach]
-    )
+    assert (row["First"], row["Second"], row["Flips"], row["Draws"]) == ("dynamic", "plain", 0, 3)
+    interval = [row["Difference, low"], row["Difference"], row["Difference, high"]]
+    assert interval == pytest.approx([-0.17 - reach, -0.17, -0.17 + reach])
 
 
 def test_a_failed_draw_drops_out_of_its_pairs_only(tmp_path):
@@ -105,9 +104,9 @@ def test_a_failed_draw_drops_out_of_its_pairs_only(tmp_path):
     }
     rows["trials"].append(trial("plain", "draw-0", status="failed", message="no"))
     analysis = analysed(tmp_path, rows)
-    against = {row["Against"]: row for row in table_named(analysis, "paired_differences") if row["Stage"] == 2}
-    assert (against["plain"]["Difference"], against["plain"]["Draws"]) == (pytest.approx(0.155), 2)
-    assert against["floor"]["Draws"] == 3
+    [row] = table_named(analysis, "comparisons")
+    assert (row["Difference"], row["Draws"]) == (pytest.approx(-0.155), 2)
+    assert "32.0 points below dynamic" in analysis.findings[3]  # over all three draws
     assert {run.name: run.metrics["n_failed"] for run in analysis.runs}["plain"] == 1
     assert "These draws do not show whether dynamic is better than plain" in analysis.findings[0]
 
@@ -119,7 +118,6 @@ def test_under_a_feature_grid_the_best_learner_meets_its_own_ceiling(tmp_path):
         add(rows, f"ceiling {setting}", 0, [[0.6], [final + 0.05]], variant="ceiling", is_ensemble=False)
     rows["trials"] = [{**row, "features": row["config"][-5:]} for row in rows["trials"]]
     analysis = analysed(tmp_path, rows)
-    assert [row["Against"] for row in table_named(analysis, "paired_differences")][-1] == "ceiling pca=9"
     assert "ends at 95.0%" in analysis.findings[2]
     assert len({table.name for table in analysis.tables}) == len(analysis.tables)
 
@@ -225,7 +223,7 @@ def test_twenty_learners_and_a_hundred_classes_stay_readable(tmp_path):
             add(rows, f"{AWKWARD[number % 8]} {number}", draw, [[0.1], [0.5 + number / 50]], classes=classes)
     analysis = analysed(tmp_path, rows, classes)
     assert len(analysis.findings) <= 6
-    assert [table.name for table in analysis.tables if table.in_terminal] == ["final_accuracy"]
+    assert [table.name for table in analysis.tables if table.in_terminal] == ["comparisons", "final_accuracy"]
     assert len(table_named(analysis, "comparisons")) == 19
     assert table_named(analysis, "class_accuracy_20")[2] == {"Class": "a/b", "Stage 1": None, "Stage 2": 0.9}
     assert [len(plot.draw().legends[0].texts) for plot in analysis.plots[1:3]] == [20, 20]

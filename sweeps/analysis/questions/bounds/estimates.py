@@ -18,18 +18,10 @@ _BOUND_COLUMNS = ["lower", "upper"]
 
 
 class Bounds(NamedTuple):
+    """Bounds on a Bayes error. The upper one is the kNN error."""
+
     lower: float
     upper: float
-
-    @property
-    def knn_error(self) -> float:
-        return self.upper
-
-
-class Pair(NamedTuple):
-    first: str
-    second: str
-    bounds: Bounds
 
 
 @dataclass(frozen=True)
@@ -58,7 +50,7 @@ class StoredCurriculum:
 
 @dataclass
 class ConfigBounds:
-    """One feature setting with one k."""
+    """The bounds and curricula of one feature setting with one k."""
 
     name: str
     k: int
@@ -98,6 +90,8 @@ class ConfigBounds:
 
 @dataclass(frozen=True)
 class Estimates:
+    """The bounds of all configurations."""
+
     classes: list[str]
     configs: list[ConfigBounds]  # by k in the spec's order, then from the lowest error to the highest
 
@@ -119,15 +113,11 @@ class Estimates:
         """Names the lead in a title, where there are others."""
         return f" ({self.lead.name})" if len(self.configs) > 1 else ""
 
-    def confused_pairs(self, most: int) -> list[Pair]:
+    def confused_pairs(self, most: int) -> list[tuple[str, str, Bounds]]:
         """The lead's pairs with any error, the highest first."""
-        pairs, bounds = self.lead.pair_classes, self.lead.pair_bounds
-        ranked = np.lexsort((pairs[:, 1], pairs[:, 0], -bounds[:, 1]))[:most]
-        return [
-            Pair(self.classes[pairs[at, 0]], self.classes[pairs[at, 1]], Bounds(*bounds[at].tolist()))
-            for at in ranked
-            if bounds[at, 1] > 0
-        ]
+        pairs, bounds, classes = self.lead.pair_classes, self.lead.pair_bounds, self.classes
+        ranked = [at for at in np.lexsort((pairs[:, 1], pairs[:, 0], -bounds[:, 1]))[:most] if bounds[at, 1] > 0]
+        return [(classes[pairs[at, 0]], classes[pairs[at, 1]], Bounds(*bounds[at].tolist())) for at in ranked]
 
 
 def read_estimates(stored: Stored) -> Estimates:
@@ -144,7 +134,10 @@ def read_estimates(stored: Stored) -> Estimates:
             by_trial[row["trial_id"]].overall = Bounds(*(row[name] for name in _BOUND_COLUMNS))
         pairs = part.filter(pc.equal(part["n_classes"], 2))
         for trial_id in pc.unique(pairs["trial_id"]).to_pylist():
-            _set_pairs(by_trial[trial_id], pairs.filter(pc.equal(pairs["trial_id"], trial_id)), classes)
+            own = pairs.filter(pc.equal(pairs["trial_id"], trial_id))
+            indices = pc.index_in(pc.list_flatten(own["classes"]), value_set=pa.array(classes))
+            by_trial[trial_id].pair_classes = indices.to_numpy().reshape(-1, 2)
+            by_trial[trial_id].pair_bounds = np.column_stack([own[name].to_numpy() for name in _BOUND_COLUMNS])
     for part in stored.stream("curricula", ["trial_id", *StoredCurriculum.__annotations__]):
         for row in part.to_pylist():
             by_trial[row.pop("trial_id")].orders.append(StoredCurriculum(**row))
@@ -155,11 +148,5 @@ def read_estimates(stored: Stored) -> Estimates:
     ks = list(dict.fromkeys(config.k for config in configs.values()))
     for config in configs.values():
         config.orders.sort(key=lambda order: (order.n_initial, order.total))
-    ranked = sorted(configs.values(), key=lambda c: (ks.index(c.k), c.overall.knn_error if c.overall else math.inf))
+    ranked = sorted(configs.values(), key=lambda c: (ks.index(c.k), c.overall.upper if c.overall else math.inf))
     return Estimates(classes, ranked)
-
-
-def _set_pairs(config: ConfigBounds, pairs: pa.Table, classes: list[str]) -> None:
-    indices = pc.index_in(pc.list_flatten(pairs["classes"]), value_set=pa.array(classes))
-    config.pair_classes = indices.to_numpy().reshape(-1, 2)
-    config.pair_bounds = np.column_stack([pairs[name].to_numpy() for name in _BOUND_COLUMNS])

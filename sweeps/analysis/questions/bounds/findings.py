@@ -32,13 +32,13 @@ def _settings(estimates: Estimates) -> str | None:
     if len(ranking) < 2:
         return None
     (best, lowest), (worst, highest) = ranking[0], ranking[-1]
-    if highest.knn_error - lowest.knn_error <= TIE:
-        return f"All {len(ranking)} feature settings give the same {best.k}-NN error, {percent(lowest.knn_error)}."
-    n_tied = sum(bounds.knn_error - lowest.knn_error <= TIE for _, bounds in ranking) - 1
+    if highest.upper - lowest.upper <= TIE:
+        return f"All {len(ranking)} feature settings give the same {best.k}-NN error, {percent(lowest.upper)}."
+    n_tied = sum(bounds.upper - lowest.upper <= TIE for _, bounds in ranking) - 1
     tied = f" (tied with {n_tied} more)" if n_tied else ""
     return (
         f"Of {len(ranking)} feature settings, {best.setting} separates the classes best{tied}: its {best.k}-NN error "
-        f"is {percent(lowest.knn_error)}, against {percent(highest.knn_error)} for the worst, {worst.setting}."
+        f"is {percent(lowest.upper)}, against {percent(highest.upper)} for the worst, {worst.setting}."
     )
 
 
@@ -65,9 +65,9 @@ def _best_order(estimates: Estimates) -> str | None:
 
 def _caution(lead: ConfigBounds, n_classes: int) -> str | None:
     """Why the bounds may say little about the order."""
-    if lead.overall and lead.overall.knn_error >= _NEAR_CHANCE * (1 - 1 / n_classes):
+    if lead.overall and lead.overall.upper >= _NEAR_CHANCE * (1 - 1 / n_classes):
         return (
-            f"Warning: the {lead.k}-NN error, {percent(lead.overall.knn_error)}, is near that of guessing. "
+            f"Warning: the {lead.k}-NN error, {percent(lead.overall.upper)}, is near that of guessing. "
             "These features hardly separate the classes, so the order means little."
         )
     if not (best := lead.best) or not (worst := lead.worst) or len(best.step_bounds) < 2:
@@ -99,7 +99,7 @@ def _greedy_order(lead: ConfigBounds) -> str | None:
 def _overall(estimates: Estimates) -> str | None:
     if not (bounds := estimates.lead.overall):
         return None
-    if bounds.knn_error == 0:
+    if bounds.upper == 0:
         return f"Leave-one-out {estimates.lead.k}-NN makes no error here, so the Bayes error is estimated at 0."
     return (
         f"The Bayes error of all {len(estimates.classes)} classes, the least that any classifier can reach on these "
@@ -111,19 +111,17 @@ def _overall(estimates: Estimates) -> str | None:
 def _confusion(estimates: Estimates) -> str | None:
     if len(estimates.classes) < 3 or not (pairs := estimates.confused_pairs(3)):
         return None
-    named = "; ".join(f"{pair.first} and {pair.second} ({percent(pair.bounds.knn_error)})" for pair in pairs)
+    named = "; ".join(f"{first} and {second} ({percent(bounds.upper)})" for first, second, bounds in pairs)
     subject = "pairs are" if len(pairs) > 1 else "pair is"
     return f"By {estimates.lead.k}-NN error, the most confused {subject} {named}."
 
 
 def _more_rows(lead: ConfigBounds) -> str | None:
-    if not lead.by_rows:
-        return None
-    most = max(lead.by_rows)
+    most = max(lead.by_rows, default=0)
     fewer = max((n_rows for n_rows in lead.by_rows if n_rows <= 0.7 * most), default=None)
     if fewer is None:
         return None
-    before, after = lead.by_rows[fewer].knn_error, lead.by_rows[most].knn_error
+    before, after = lead.by_rows[fewer].upper, lead.by_rows[most].upper
     if not 0 < after < _STILL_FALLING * before:
         return None
     return (

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from sweeps.analysis import style
+from sweeps.analysis import drawing, style
 from sweeps.analysis.questions.bounds.estimates import ConfigBounds, Estimates, StoredCurriculum
 from sweeps.analysis.summary import Plot
 
@@ -117,11 +117,7 @@ def _heat_map(config: ConfigBounds, classes: Sequence[str]) -> Figure:
     axes.grid(False)
     axes.spines[:].set_visible(False)
     if n_classes <= _MOST_ANNOTATED:
-        for row, column in np.argwhere(lower > 0):
-            value = lower[row, column]
-            colour = "white" if value > 0.6 * highest else style.BLACK
-            text = f"{100 * value:.{1 if highest >= 0.1 else 2}f}"
-            axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour, in_layout=False)
+        drawing.write_cells(axes, np.where(lower > 0, lower, np.nan), lower > 0.6 * highest, 1 if highest >= 0.1 else 2)
     bar = figure.colorbar(image, label="Lower bound", shrink=0.7)
     style.percent_ticks(bar.ax.yaxis)
     return figure

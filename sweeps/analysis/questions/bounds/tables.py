@@ -54,7 +54,7 @@ def _settings(estimates: Estimates) -> list[Table]:
     is_grid = len(estimates.settings) > 1
     rows = []
     for config, bounds in estimates.ranking:
-        rank = 1 + sum(other.knn_error < bounds.knn_error for peer, other in estimates.ranking if peer.k == config.k)
+        rank = 1 + sum(other.upper < bounds.upper for peer, other in estimates.ranking if peer.k == config.k)
         named: dict[str, Cell] = (
             {"Features": config.setting, "k": config.k, "Rank": rank} if is_grid else {"k": config.k}
         )
@@ -74,7 +74,7 @@ def _fits_a_line(classes: Sequence[str]) -> bool:
 
 
 def _greedy(estimates: Estimates) -> list[Table]:
-    """Like tables 1.1 and 1.2 of Wenzel and Förstner. Where that would flood a terminal, a short version leads."""
+    """Tables 1.1 and 1.2 of Wenzel and Förstner, led by a short version where they would flood a terminal."""
     orders, classes = estimates.lead.greedy, estimates.classes
     by_size = [list(tied) for _, tied in itertools.groupby(orders, key=lambda order: order.n_initial)]
     caption = (

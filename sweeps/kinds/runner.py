@@ -1,31 +1,21 @@
-"""A kind's runner as a task for the scheduler."""
+"""What runs a kind's trials, and how their rows become Arrow tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from sweeps.execution.tasks import Outcome
-from sweeps.kinds.base import Runner
+from sweeps.execution.tasks import Outcome, Task
 from sweeps.store.schemas import SCHEMAS, TRIALS
-from sweeps.store.trial import NAME_COLUMNS, Columns, Rows, Trial
+from sweeps.store.trial import NAME_COLUMNS, Columns, Trial
 
 
-@dataclass(frozen=True, eq=False)
-class TrialTask:
-    """Turns a batch of trials into Arrow tables on the worker, which keeps the driver's cost per trial small."""
-
-    runner: Runner
-
-    def warm_up(self, item: Trial) -> None:
-        self.runner.warm_up(item)
-
-    def run(self, item: Trial) -> Rows:
-        return self.runner.run(item)
+class Runner(Task):
+    """Holds the arrays that many trials share. Its `run` takes a `Trial`, on a worker, and returns `Rows`."""
 
     def gather(self, outcomes: Sequence[Outcome]) -> dict[str, pa.Table]:
+        """Building the tables on the worker keeps the driver's cost per trial small."""
         tables = {"trials": pa.Table.from_pylist([_trial_row(outcome) for outcome in outcomes], schema=TRIALS)}
         by_table: dict[str, dict[str, Columns]] = {}
         for outcome in outcomes:
