@@ -74,9 +74,8 @@ def _findings(study: Study) -> Iterator[str]:
     stepped = sorted((c for c in study.plain if np.isfinite(c.mean("forgetting"))), key=lambda c: c.mean("forgetting"))
     if stepped and stepped[-1].mean("forgetting") > TIE:
         most, least = stepped[-1], stepped[0]
-        others = (
-            "" if most is least else f" The least forgetful, {least.label}, loses {points(least.mean('forgetting'))}."
-        )
+        loss = points(least.mean("forgetting")) if least.mean("forgetting") > TIE else "nothing"
+        others = "" if most is least else f" The least forgetful, {least.label}, loses {loss}."
         yield (
             f"{most.label} forgets: by the end, earlier tasks have lost {points(most.mean('forgetting'))} "
             f"of their best accuracy.{others}"
