@@ -26,7 +26,7 @@ def answer(study: Study) -> Analysis:
     }
     findings = _seed_findings(study, [cohort for cohort in study.featured if cohort in repeated])
     findings += [_control_finding(study, cohort, controls[cohort]) for cohort in study.featured if cohort in controls]
-    if study.by_class and not study.spec["orders"]["control"] and any(c.extremes for c in study.plain):
+    if study.spec["orders"].get("control") is False and any(cohort.extremes for cohort in study.plain):
         findings.append(
             "Class orders are scored on the classes taught so far, which rewards easy classes first whatever the "
             "learner. Set orders.control = true to tell that from a learner's own dependence on order."
