@@ -3,6 +3,7 @@
 from learners.ensemble import LearnPP, LearnPPMT
 from learners.logistic import OnlineLogisticRegression
 from learners.nearest_mean import NearestClassMean
+from learners.network import NeuralNetwork
 from learners.streaming_lda import StreamingLDA
 from learners.subspace.estimator import IncrementalLDAaPCA
 
@@ -11,6 +12,7 @@ __all__ = [
     "LearnPP",
     "LearnPPMT",
     "NearestClassMean",
+    "NeuralNetwork",
     "OnlineLogisticRegression",
     "StreamingLDA",
 ]

@@ -17,6 +17,7 @@ def run(
     max_cpus: int | None = None,
     tracking_uri: str | None = None,
     tracking: bool = True,
+    rerun: bool = False,
 ) -> "Results":
     """Run the trials of a spec that `out` does not hold yet, write the report, and log to MLflow.
 
@@ -30,6 +31,7 @@ def run(
     max_cpus : The most CPUs to use.
     tracking_uri : The MLflow store; by default MLFLOW_TRACKING_URI, or else `mlflow.db` in the current folder.
     tracking : False logs nothing to MLflow.
+    rerun : Set all stored trials aside, and run them again.
 
     Returns
     -------
@@ -53,7 +55,7 @@ def run(
 
     execution = Execution(executor, address, max_cpus)
     with launching([load_spec(spec)], out, execution, tracking_uri, tracking=tracking) as [launch]:
-        return Results(launch.run().stored)
+        return Results(launch.run(rerun).stored)
 
 
 def load(location: str | os.PathLike[str]) -> "Results":

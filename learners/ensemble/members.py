@@ -49,7 +49,7 @@ class Member:
         elif isinstance(self.model, KernelVoter):
             positions = self.model.vote(comparison.kernel, self.kept)
         else:
-            positions = np.searchsorted(self.codes, self.model.predict(comparison.X))
+            positions = np.searchsorted(self.codes, self.model.predict(comparison.X.copy()))
         distances = np.empty(len(positions))
         for position, rows in enumerate(self.kept):
             columns = np.flatnonzero(positions == position)

@@ -38,7 +38,9 @@ class _Commands(click.Group):
             ctx.exit(2 if isinstance(error, InputError) else 1)
         except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
             resumes = (
-                " Finished trials are kept, and the same command resumes." if ctx.invoked_subcommand == "run" else ""
+                " Finished trials are kept, and the same command, without --rerun, resumes."
+                if ctx.invoked_subcommand == "run"
+                else ""
             )
             click.echo(f"Interrupted.{resumes}", err=True)
             ctx.exit(130)

@@ -33,6 +33,7 @@ set_option = click.option(
 @click.option("--max-cpus", type=click.IntRange(min=1), metavar="N", help="Use at most this many CPUs.")
 @tracking_uri_option
 @click.option("--no-tracking", is_flag=True, help="Log nothing to MLflow.")
+@click.option("--rerun", is_flag=True, help="Set all stored trials aside, and run them again.")
 @click.option("--dry-run", is_flag=True, help="Show how the data is read and what would run, and stop.")
 @click.pass_context
 def run(
@@ -46,6 +47,7 @@ def run(
     max_cpus: int | None,
     tracking_uri: str | None,
     no_tracking: bool,
+    rerun: bool,
     dry_run: bool,
 ) -> None:
     """Run a sweep, or resume it. A paper's name runs all its presets in turn."""
@@ -68,9 +70,9 @@ def run(
             if paper:
                 click.echo(f"\n== {launch.sweep.spec.name} ==\n")
             if dry_run:
-                click.echo("\n".join(describe(launch.sweep, launch.folder)))
+                click.echo("\n".join(describe(launch.sweep, launch.folder, rerun)))
                 continue
-            finished = launch.run()
+            finished = launch.run(rerun)
             n_failed += finished.n_failed
             print_report(finished.summary, launch.folder)
             if finished.tracked:

@@ -1,23 +1,30 @@
 """What a sweep records about itself in sweep.json."""
 
 import platform
+import sys
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
 import numpy as np
 
 from sweeps.common.version import __version__
-from sweeps.data import Dataset
+from sweeps.kinds.base import Kind
 from sweeps.spec.loading import LoadedSpec
+from sweeps.store.batches import Versions
 from sweeps.store.manifest import DataFacts, Manifest
 from sweeps.store.trial import Trial
+from sweeps.training.learner import Learner
 
-_PACKAGES = ("numpy", "scipy", "scikit-learn", "scikit-image", "pillow", "numba", "pandas", "pyarrow", "ray", "mlflow")
+_COMPUTING = ("numpy", "scipy", "scikit-learn", "scikit-image", "pillow", "numba")
+_CARRYING = ("pandas", "pyarrow", "ray", "mlflow")  # these change no row
+_KNOWN = {"sklearn", "skimage", "PIL", "cloudpickle", "learners", "bounds", "sweeps"}  # above by other names, or ours
 
 
-def new_manifest(loaded: LoadedSpec, dataset: Dataset, tables: Sequence[str], plan: Sequence[Trial]) -> Manifest:
+def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> Manifest:
+    dataset, configs = kind.dataset, {trial.config.name: trial.config for trial in plan}
+    refitted = {position for position, learner in enumerate(kind.learners) if learner.capabilities.refitted}
     return Manifest(
         sweep_id=uuid.uuid4().hex,
         name=loaded.spec.name,
@@ -33,16 +40,34 @@ def new_manifest(loaded: LoadedSpec, dataset: Dataset, tables: Sequence[str], pl
             notes=dataset.notes,
             warnings=dataset.warnings,
         ),
-        configs=list(dict.fromkeys(trial.config.name for trial in plan)),
-        tables=["trials", *tables],
+        configs=list(configs),
+        tables=["trials", *kind.tables],
         n_planned=len(plan),
-        versions={"ordersweep": __version__, "python": platform.python_version(), **_versions()},
+        versions=present_versions(kind.learners),
+        first_versions={},
+        refitted=[name for name, config in configs.items() if config.learner_index in refitted and not config.variant],
     )
 
 
-def _versions() -> dict[str, str]:
-    found = {}
-    for package in _PACKAGES:
-        with suppress(PackageNotFoundError):
+def present_versions(learners: Iterable[Learner] = ()) -> dict[str, str]:
+    """The versions of Python, of our dependencies, and of the packages that the learners reach."""
+    reached = {package for learner in learners for package in learner.packages} - sys.stdlib_module_names
+    found = {"ordersweep": __version__, "python": platform.python_version()}
+    for package in (*_COMPUTING, *_CARRYING, *sorted(reached - _KNOWN)):
+        try:
             found[package] = version(package)
+        except PackageNotFoundError:
+            if own := getattr(sys.modules.get(package), "__version__", None):
+                found[package] = str(own)
     return found
+
+
+def with_versions(manifest: Manifest, used: Iterable[Versions | None]) -> Manifest:
+    """The manifest, naming all versions under which its batches ran."""
+    by_package: dict[str, set[str]] = {}
+    for versions in used:
+        for package, number in (versions or manifest.first_versions or {}).items():
+            by_package.setdefault(package, set()).add(number)
+    names = {package: " and ".join(sorted(numbers)) for package, numbers in sorted(by_package.items())}
+    mixed = [package for package in names if len(by_package[package]) > 1 and package not in _CARRYING]
+    return manifest.model_copy(update={"versions": names, "mixed_versions": mixed})

@@ -14,10 +14,10 @@ _BYTES_PER_ROW = 2.4
 _BYTES_PER_TRIAL = 50
 
 
-def describe(sweep: "Sweep", folder: Folder) -> list[str]:
+def describe(sweep: "Sweep", folder: Folder, rerun: bool) -> list[str]:
     facts, plan = sweep.manifest.data, sweep.plan
     n_stored = 0
-    if folder.has(manifest.FILE):
+    if folder.has(manifest.FILE) and not rerun:
         trials = Stored(folder).trials
         n_stored = len({trial.id for trial in plan} & set(trials["trial_id"][trials["status"] == "ok"]))
     n_rows = sum(map(sweep.kind.count_rows, plan))

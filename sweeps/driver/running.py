@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from sweeps.driver.sweep import Sweep
 
 log = logging.getLogger(__name__)
+_MOST_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,12 @@ class Launch:
     backends: Backends
     tracker: Tracker | None
 
-    def run(self) -> Finished:
+    def run(self, rerun: bool = False) -> Finished:
+        """Run, report and track it. `rerun` first sets all stored trials aside."""
         tracker, tracked = self.tracker, None
         # A server is tried at once, for an early warning. A file is opened beside the report, on an idle core.
         early_check = tracker.check if tracker and not tracker.is_file else None
-        with self.sweep.storing(self.folder, self.backends, early_check) as stored:
+        with self.sweep.storing(self.folder, self.backends, early_check, rerun) as stored:
             if tracker and tracker.is_file:
                 tracker.check()
             summary = current_summary(stored)
@@ -56,14 +58,22 @@ class Launch:
         except RunError as error:  # MLflow never costs a result
             catch_up = f"sweeps track {shlex.quote(self.folder.location)}"
             log.warning("%s The results are stored; catch up later with: %s", error, catch_up)
-        failed = stored.trials[stored.trials["status"] != "ok"]
-        if len(failed):
-            first = failed.iloc[0]
-            log.warning(
-                "%s of %s trials failed, and the next run retries them. The first was %s, %s: %s",
-                *(f"{len(failed):,}", f"{len(stored.trials):,}", first["config"], first["order_id"], first["message"]),
-            )
-        return Finished(stored, summary, tracked, len(failed))
+        return Finished(stored, summary, tracked, _warn_of_trials(stored))
+
+
+def _warn_of_trials(stored: Stored) -> int:
+    """Say what went wrong in the trials, and return how many failed."""
+    for warning in stored.warnings[:_MOST_SHOWN]:
+        log.warning("%s", warning)
+    failed = stored.trials[stored.trials["status"] != "ok"]
+    if len(failed):
+        log.warning(
+            "%s of %s trials failed, and the next run retries them.", f"{len(failed):,}", f"{len(stored.trials):,}"
+        )
+    for first in failed.drop_duplicates("config").drop_duplicates("message").head(_MOST_SHOWN).itertuples():
+        cause = first.traceback.rstrip() if isinstance(first.traceback, str) else first.message
+        log.warning("%s failed on %s:\n%s", first.config, first.order_id, cause)
+    return len(failed)
 
 
 @contextmanager
@@ -80,6 +90,8 @@ def launching(
     """Check all the sweeps, before any runs. They share one Ray and one MLflow process, and a `paper`'s one folder."""
     for loaded in specs:
         execution.check(loaded.spec.resources)
+        if not dry_run:
+            execution.check_gpus(loaded.spec.resources)
     top = results_folder(out, paper or specs[0].spec.name)
     folders = [top / loaded.spec.name if paper else top for loaded in specs]
     uri = tracking_store(tracking_uri, top) if tracking else None

@@ -1,22 +1,21 @@
 """One sweep: checked, planned, and run until all its trials are stored."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from operator import attrgetter
 
 import pyarrow as pa
 
 from sweeps.data import Dataset, load_dataset
-from sweeps.driver.describing import new_manifest
+from sweeps.driver.describing import new_manifest, present_versions, with_versions
+from sweeps.driver.executing import execute
 from sweeps.errors import InputError, MissingFileError, RunError
-from sweeps.execution.cached_map import CachedMap
+from sweeps.execution.cached_map import clear_cache
 from sweeps.execution.environment import in_job_upload
 from sweeps.execution.options import Backends
-from sweeps.execution.scheduler import Queue, Scheduler
 from sweeps.execution.threads import limited_threads
 from sweeps.features.extraction import class_mean_images
-from sweeps.kinds.base import grouped, kind_named, refuse_large_plan
+from sweeps.kinds.base import kind_named, refuse_large_plan
 from sweeps.reports.saved import claim_files
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store import opening, upkeep
@@ -25,11 +24,8 @@ from sweeps.store.folder import Folder
 from sweeps.store.lock import locked
 from sweeps.store.manifest import write_manifest
 from sweeps.store.reader import Stored
-from sweeps.store.trial import Trial
-from sweeps.store.writer import Writer
 
 log = logging.getLogger(__name__)
-_CONFIG = attrgetter("config.key")  # its trials take about equally long
 _SAFE = " Stored trials are safe. Once that is mended, the same command resumes."
 _UPLOAD_HINT = (
     " Ray leaves whatever .gitignore or .rayignore lists out of a job's upload. Submit with "
@@ -52,7 +48,7 @@ class Sweep:
             self.kind = kind_named(self.spec.kind)(loaded, self.dataset)
             self.plan = self.kind.plan()
         refuse_large_plan(len(self.plan))
-        self.manifest = new_manifest(loaded, self.dataset, self.kind.tables, self.plan)
+        self.manifest = new_manifest(loaded, self.kind, self.plan)
         for warning in (*self.dataset.warnings, *self.kind.warnings):
             log.warning("%s", warning)
 
@@ -65,7 +61,7 @@ class Sweep:
 
     @contextmanager
     def storing(
-        self, folder: Folder, backends: Backends, on_start: Callable[[], None] | None = None
+        self, folder: Folder, backends: Backends, on_start: Callable[[], None] | None = None, rerun: bool = False
     ) -> Iterator[Stored]:
         """Run the trials that a checked folder lacks, and hold it. `on_start` is called once it cannot be refused."""
         with _writable(folder) as check_lock:
@@ -76,39 +72,30 @@ class Sweep:
                 log.info("%s", note)
             folder.delete_drafts()
             write_manifest(folder, self.manifest)
+            if rerun:
+                clear_cache(folder)
+                upkeep.supersede(folder, self.kind.tables)
             pending = upkeep.reconcile(folder, self.kind.tables, self.plan)
+            self._record_versions(folder, bool(pending))
             counts = len(self.plan), len(self.plan) - len(pending), len(pending)
             log.info("%s: %s trials planned, %s stored, %s to run.", self.spec.name, *(f"{n:,}" for n in counts))
             if pending:
                 images = class_mean_images(self.dataset, self.kind.training_rows)
                 opening.write_class_images(folder, self.dataset.classes, images)
-                self._execute(pending, folder, backends, check_lock)
+                execute(self.kind, self.plan, pending, folder, backends, check_lock)
             check_lock()
             upkeep.compact(folder, self.kind.tables)
             pa.default_memory_pool().release_unused()  # or the report's memory comes on top of the writer's
             yield Stored(folder)
 
-    def _execute(
-        self, pending: Sequence[Trial], folder: Folder, backends: Backends, check_lock: Callable[[], None]
-    ) -> None:
-        store, resources = BatchStore(folder, self.kind.tables), self.spec.resources
-        backend = backends(resources)
-        # The time limit is a trial's: one block of preparatory work may take far longer.
-        unlimited = resources.model_copy(update={"time_limit": None})
-        cached_map = CachedMap(backends, unlimited, folder, self.manifest.versions)
-
-        def commit(chunks: Mapping[str, list[pa.Table]]) -> None:
-            check_lock()
-            store.commit(chunks)
-
-        with limited_threads(resources.cpus), Writer(commit) as writer:
-            for groups in self.kind.prepare(pending, cached_map):
-                queues = [
-                    Queue(runner, alike) for runner, trials in groups for alike in grouped(trials, _CONFIG).values()
-                ]
-                Scheduler(backend, queues, writer.add, resources.time_limit).run("Trials")
-                groups.clear()
-                queues.clear()
+    def _record_versions(self, folder: Folder, will_run: bool) -> None:
+        used = [batch.versions for batch in BatchStore(folder, self.kind.tables).survey().batches]
+        self.manifest = with_versions(
+            self.manifest, [*used, present_versions(self.kind.learners)] if will_run else used
+        )
+        write_manifest(folder, self.manifest)
+        if mixed := [f"{package} {self.manifest.versions[package]}" for package in self.manifest.mixed_versions]:
+            log.warning("This sweep's trials ran under several versions: %s. --rerun runs all again.", "; ".join(mixed))
 
 
 @contextmanager

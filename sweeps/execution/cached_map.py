@@ -1,6 +1,7 @@
 """Work that trials depend on, such as blocks of a neighbour table: fanned out like trials, and computed once."""
 
 import io
+import re
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -105,3 +106,9 @@ class CachedMap:
                 except (zipfile.BadZipFile, ValueError, EOFError):
                     self.folder.quarantine(f"{_CACHE}/{name}")
         return found
+
+
+def clear_cache(folder: Folder) -> None:
+    for name in (folder / _CACHE).names():
+        if re.fullmatch(r"[0-9a-f]{20}\.npz", name):
+            folder.delete(f"{_CACHE}/{name}")

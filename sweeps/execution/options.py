@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from sweeps.common.uris import without_credentials
+from sweeps.common.wording import counted
 from sweeps.errors import InputError
 from sweeps.execution.scheduler import Backend
 from sweeps.execution.serial import SerialBackend
@@ -41,6 +42,17 @@ class Execution:
                 "URL --working-dir . -- python -m sweeps run SPEC --out /absolute/folder. "
                 "--address takes auto or HOST:6379."
             )
+
+    def check_gpus(self, resources: ResourceSpec) -> None:
+        """Refuse a run on this machine that asks for more GPUs than it has. A cluster may yet gain some."""
+        if resources.gpus and (self.executor == "serial" or self._address() in (None, "local")):
+            from sweeps.execution.ray_backend import local_gpus
+
+            if (count := local_gpus(self.executor == "ray")) is not None and count < resources.gpus:
+                raise InputError(
+                    f"resources.gpus is {resources.gpus:g}, and this machine has {counted(count, 'GPU')}. "
+                    "Add --set resources.gpus=0, or name a cluster with --address."
+                )
 
     @contextmanager
     def backends(self) -> Iterator[Backends]:

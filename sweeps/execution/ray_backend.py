@@ -1,6 +1,7 @@
 """Batches as Ray tasks."""
 
 import logging
+import math
 import os
 import pickle
 import socket
@@ -33,15 +34,17 @@ _SECONDS_TO_CONNECT = 10.0
 _SECONDS_BETWEEN_LOOKS = 2.0
 _SECONDS_BEFORE_WAITING_NOTICE = 30.0
 _DEMAND_WITHOUT_WORKERS = 8  # an autoscaler grows on pending tasks
+_gpus_given: set[tuple[Any, ...]] = set()  # to this process, as a worker
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cluster:
     """A connection to Ray, which outlasts its back ends."""
 
     user_home: str | None  # set where we started the head, which has a home of its own
     nodes_used: set[str] = field(default_factory=set)
     shared: WeakKeyDictionary[Task, Any] = field(default_factory=WeakKeyDictionary)  # each task in the object store
+    n_retiring: int = 0  # workers that will end themselves when they are next given a batch
 
 
 @contextmanager
@@ -60,6 +63,11 @@ def connected(address: str | None, max_cpus: int | None) -> Iterator[Cluster]:
         yield cluster
         if len(cluster.nodes_used) > 1:
             log.info("Tasks ran on %d nodes.", len(cluster.nodes_used))
+
+
+def local_gpus(on_ray: bool) -> int | None:
+    """The GPUs that a head started here would have; None if an open connection decides."""
+    return None if on_ray and ray.is_initialized() else ray_private.count_gpus()
 
 
 def _start_head(variables: dict[str, str], max_cpus: int | None) -> None:
@@ -85,12 +93,18 @@ class RayBackend:
     max_batch = 1000
 
     def __init__(self, cluster: Cluster, resources: ResourceSpec, max_cpus: int | None) -> None:
-        self._cpus, self._max_cpus, self._home = resources.cpus, max_cpus, cluster.user_home
+        self._cpus, self._gpus, self._max_cpus = resources.cpus, resources.gpus, max_cpus
+        self._cluster, self._home, self._shared = cluster, cluster.user_home, cluster.shared
         self._memory = int((resources.memory_gb or 0) * 2**30)
-        self._demand = f"{self._cpus} CPUs" + (f" and {resources.memory_gb:g} GB" if self._memory else "")
-        self._nodes_used, self._shared = cluster.nodes_used, cluster.shared
-        # The scheduler retries, not Ray: it must see each crash in order to find the trial that causes it.
-        self._remote = ray.remote(num_cpus=self._cpus, memory=self._memory or None, max_retries=0)(_work)
+        amounts = {"CPUs": self._cpus, "GPUs": self._gpus, "GB": resources.memory_gb}
+        self._demand = " and ".join(f"{amount:g} {unit}" for unit, amount in amounts.items() if amount)
+        self._remote = ray.remote(
+            num_cpus=self._cpus,
+            num_gpus=self._gpus,
+            memory=self._memory or None,
+            max_retries=0,  # the scheduler must see each crash, in order to find the trial that causes it
+            max_calls=0,  # by default, a worker ends after each task that holds a GPU
+        )(_work)
         self._in_flight: list[Any] = []
         self._slots, self._looked, self._noticed = 0, float("-inf"), time.monotonic()
         if self._home and not self._count_slots():
@@ -107,8 +121,14 @@ class RayBackend:
         return self._slots
 
     def _slots_of(self, offer: dict[str, float]) -> int:
-        by_cpus = offer.get("CPU", 0) // self._cpus
-        return int(min(by_cpus, offer.get("memory", 0) // self._memory) if self._memory else by_cpus)
+        gpus = offer.get("GPU", 0)
+        return int(
+            min(
+                offer.get("CPU", 0) // self._cpus,
+                offer.get("memory", 0) // self._memory if self._memory else math.inf,
+                (gpus // self._gpus if self._gpus >= 1 else gpus * int(1 / self._gpus)) if self._gpus else math.inf,
+            )
+        )
 
     def slots(self) -> int:
         return min(self._count_slots(), self.capacity())
@@ -139,14 +159,17 @@ class RayBackend:
         except errors.RayTaskError as error:
             raise RunError(f"A worker could not run trials: {error.cause!r}") from error
         except errors.WorkerCrashedError:
-            return Lost("crashed", suspicious=True)
+            retired = self._cluster.n_retiring > 0
+            self._cluster.n_retiring -= retired
+            return Lost("crashed", suspicious=not retired)
         except errors.OutOfMemoryError:
             return Lost("ran out of memory", suspicious=True)
         except (errors.NodeDiedError, errors.ObjectLostError):
             return Lost("lost its node", suspicious=False)
         except errors.RayError as error:
             raise RunError(f"Ray could not run trials: {error}") from error
-        self._nodes_used.add(node)
+        self._cluster.nodes_used.add(node)
+        self._cluster.n_retiring += isinstance(done, Lost)
         return done
 
     def cancel(self) -> None:
@@ -155,14 +178,23 @@ class RayBackend:
         self._in_flight = []
 
 
-def _work(task: list[Any], items: bytes, time_limit: float | None, cpus: int, home: str | None) -> tuple[str, Done]:
+def _work(
+    task: list[Any], items: bytes, time_limit: float | None, cpus: int, home: str | None
+) -> tuple[str, Done | Lost]:
+    node = ray.get_runtime_context().get_node_id()
+    if len(_gpus_given) > 1:
+        os._exit(0)
+    if gpus := tuple(ray.get_gpu_ids()):
+        _gpus_given.add(gpus)
+    if len(_gpus_given) > 1:  # a process stays bound to the GPUs that it first used
+        return node, Lost("was given other GPUs", suspicious=False)
     if home:
         os.environ.update(HOME=home, USERPROFILE=home)
     prefer_own_packages()
     shared = _fetch(task[0])
     with limited_threads(cpus):
         done = run_batch(shared, pickle.loads(items), time_limit, own_process=True)
-    return ray.get_runtime_context().get_node_id(), done
+    return node, done
 
 
 @lru_cache(maxsize=1)

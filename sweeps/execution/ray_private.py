@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ray._private import ray_constants, services
+from ray._private import accelerators, ray_constants, services
 
 
 @contextmanager
@@ -19,3 +19,11 @@ def head_on_loopback() -> Iterator[None]:
 def running_head() -> str:
     """The host and port that the address `auto` stands for."""
     return services.canonicalize_bootstrap_address("auto")
+
+
+def count_gpus() -> int:
+    """The GPUs of this machine that this process may use, as Ray counts them."""
+    manager = accelerators.get_accelerator_manager_for_resource("GPU")
+    visible = manager.get_current_process_visible_accelerator_ids()
+    count = manager.get_current_node_num_accelerators()
+    return count if visible is None else min(count, len(visible))

@@ -35,13 +35,25 @@ class Backend(Protocol):
 
 
 class Queue:
-    """Items of one task that take about equally long."""
+    """Items of one task that take about equally long. If the first `patience` all fail, the rest are not run."""
 
-    def __init__(self, task: Task, items: Sequence[Any]) -> None:
-        self.task = task
+    def __init__(self, task: Task, items: Sequence[Any], patience: int | None = None) -> None:
+        self.task, self.patience = task, patience
         self.waiting = deque(items)
         self.size = self.unfinished = len(items)
         self.seconds = 0.0
+        self.skipped: list[Any] = []
+
+    def count(self, done: Done) -> None:
+        self.unfinished -= done.count
+        self.seconds += done.seconds
+        if done.n_failed < done.count:  # also one that was in flight when the queue stopped
+            self.patience = None
+            self.waiting.extend(self.skipped)
+            self.skipped = []
+        elif self.patience and self.size - self.unfinished >= self.patience:
+            self.skipped += self.waiting
+            self.waiting.clear()
 
     @property
     def seconds_each(self) -> float | None:
@@ -99,7 +111,11 @@ class Scheduler:
             # The queue that lags most: all are timed early, and an interrupted sweep has orders for every learner.
             queue = max(queues, key=lambda queue: len(queue.waiting) / max(queue.size, 1))
             if queue.waiting:
-                filling = 1 if queue.seconds_each is None else _TARGET_SECONDS / max(queue.seconds_each, 1e-6)
+                filling = (
+                    1
+                    if queue.seconds_each is None or queue.patience
+                    else _TARGET_SECONDS / max(queue.seconds_each, 1e-6)
+                )
                 size = math.ceil(min(filling, len(queue.waiting) / capacity, self._backend.max_batch))
                 return _Batch(queue, [queue.waiting.popleft() for _ in range(size)])
         return None
@@ -123,12 +139,11 @@ class Scheduler:
     def _give_up(self, batch: _Batch, reason: str) -> None:
         limit = f", or was ended at the time limit of {self._time_limit:g} s," if self._time_limit else ""
         failure = Failure(f"Its process {reason}{limit} on each of {_CRASHES_BEFORE_FAILURE} attempts.")
-        self._finish(batch.queue, Done(1, 0.0, batch.queue.task.gather([Outcome(batch.items[0], failure=failure)])))
+        self._finish(batch.queue, Done(1, 0.0, batch.queue.task.gather([Outcome(batch.items[0], failure=failure)]), 1))
 
     def _finish(self, queue: Queue, done: Done) -> None:
         self._deliver(done.gathered)
-        queue.unfinished -= done.count
-        queue.seconds += done.seconds
+        queue.count(done)
         self._n_done += done.count
 
     def _seconds_left(self) -> float | None:
@@ -136,4 +151,6 @@ class Scheduler:
         if not (self._n_done and (slots := self._backend.slots())):
             return None
         typical = sum(queue.seconds for queue in self._queues) / self._n_done
-        return sum(queue.unfinished * (queue.seconds_each or typical) for queue in self._queues) / slots
+        return (
+            sum((each.unfinished - len(each.skipped)) * (each.seconds_each or typical) for each in self._queues) / slots
+        )

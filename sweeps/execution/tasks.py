@@ -5,16 +5,23 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from types import FrameType
 from typing import Any
+
+from sweeps.common.packages import is_own
+from sweeps.execution.output import captured_output
 
 # A batch that proves slow hands back what it has, so that finished work is soon written.
 _BATCH_SECONDS = 3.0
 _SECONDS_BEFORE_KILL = 3.0
+_LONGEST_MESSAGE = 2000
+_LONGEST_TRACEBACK = 10_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class Failure:
     """Why an item gave no value."""
 
     message: str
+    traceback: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,7 @@ class Outcome:
     value: Any = None
     failure: Failure | None = None
     seconds: float = 0.0
+    output: str = ""  # what it printed, on a worker
 
 
 class Task(ABC):
@@ -56,6 +65,7 @@ class Done:
     count: int
     seconds: float
     gathered: Any
+    n_failed: int = 0
 
 
 @dataclass(frozen=True)
@@ -75,19 +85,30 @@ def run_batch(task: Task, items: Sequence[Any], time_limit: float | None, *, own
     failures = (Exception, TimeLimitExceeded) if own_process else (Exception, TimeLimitExceeded, SystemExit)
     outcomes: list[Outcome] = []
     seconds = 0.0
-    for item in items:
-        value, failure, start = None, None, time.perf_counter()
-        try:
-            task.warm_up(item)
-            start = time.perf_counter()
-            with _limited(time_limit, own_process):
-                value = task.run(item)
-        except failures as error:
-            failure = Failure(f"{type(error).__name__}: {error}"[:2000].encode(errors="replace").decode())
-        outcomes.append(Outcome(item, value, failure, time.perf_counter() - start))
-        if (seconds := seconds + outcomes[-1].seconds) > _BATCH_SECONDS:
-            break
-    return Done(len(outcomes), seconds, task.gather(outcomes))
+    with captured_output() if own_process else nullcontext(str) as printed:
+        for item in items:
+            value, failure, start = None, None, time.perf_counter()
+            try:
+                task.warm_up(item)
+                start = time.perf_counter()
+                with _limited(time_limit, own_process):
+                    value = task.run(item)
+            except failures as error:
+                failure = _failure(error)
+            outcomes.append(Outcome(item, value, failure, time.perf_counter() - start, printed()))
+            if (seconds := seconds + outcomes[-1].seconds) > _BATCH_SECONDS:
+                break
+    return Done(len(outcomes), seconds, task.gather(outcomes), sum(bool(outcome.failure) for outcome in outcomes))
+
+
+def _failure(error: BaseException) -> Failure:
+    """The error in one line, with any advice that was attached to it; and its traceback from where our code ends."""
+    message = " ".join([f"{type(error).__name__}: {error}"[:_LONGEST_MESSAGE], *getattr(error, "__notes__", ())])
+    report = traceback.TracebackException.from_exception(error)
+    frames = [frame for frame in report.stack if not is_own(Path(frame.filename)) and frame.name != "__exit__"]
+    report.stack = traceback.StackSummary.from_list(frames or report.stack)
+    text = "".join(report.format())[-_LONGEST_TRACEBACK:]
+    return Failure(*(each.encode(errors="replace").decode() for each in (message, text)))
 
 
 def can_limit_time() -> bool:

@@ -20,15 +20,16 @@ _IMAGES_PER_BLOCK = 256
 def extract_features(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap) -> Extracted:
     """The unfitted features of all rows. Settings that differ only in scale or PCA share one array."""
     steps = setting.steps
+    shape = None if steps.keys() & {"hog", "pca"} else setting.image_shape or dataset.image_shape
     if setting.image_shape is None:
-        return Extracted(steps, dataset.numbers, dataset.categories, steps.get("divide", 1.0))
+        return Extracted(steps, dataset.numbers, dataset.categories, steps.get("divide", 1.0), shape)
     key = digest(dataset.fingerprint, {step: steps.get(step) for step in ("divide", "resize", "hog")})
     if key not in dataset.extractions:
         block = partial(_extract_block, _images(dataset), setting.image_shape, steps)
         function = MapFunction(key if "hog" in steps else None, block)
         [blocks] = cached_map.compute("Features", [(function, spans(len(dataset.y), _IMAGES_PER_BLOCK))])
         dataset.extractions[key] = np.concatenate([block["features"] for block in blocks])
-    return Extracted(steps, dataset.extractions[key], dataset.categories)
+    return Extracted(steps, dataset.extractions[key], dataset.categories, image_shape=shape)
 
 
 def _extract_block(images: Sequence[np.ndarray], shape: tuple[int, ...], steps: dict[str, Any], span: Span) -> Arrays:

@@ -18,6 +18,7 @@ class Extracted:
     numbers: np.ndarray
     categories: np.ndarray
     divisor: float = 1.0
+    image_shape: tuple[int, ...] | None = None  # of a row of the result, where that is an image's pixels
 
     def fit_transform(self, train_rows: np.ndarray, test_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Finite float64 features of both sets of rows, with all that is fitted taken from the training rows."""

@@ -38,11 +38,11 @@ class Kind(ABC, Generic[T]):
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
         self.spec, self.dataset, self.n_classes = loaded.spec, dataset, len(dataset.classes)
-        self.learners = resolve_learners(self.spec.learners, loaded.folder)
+        self.learners = resolve_learners(self.spec, loaded.folder, self.n_classes)
         self.settings = [FeatureSetting.of(dataset, each, name) for name, each in self.spec.features.settings()]
         if len({digest(setting.steps) for setting in self.settings}) < len(self.settings):
             raise InputError("features.grid holds two settings that give the same features. Drop one.")
-        self.warnings: list[str] = []
+        self.warnings = list(dict.fromkeys(warning for learner in self.learners for warning in learner.warnings))
 
     @abstractmethod
     def plan(self) -> list[T]:

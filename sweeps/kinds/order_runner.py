@@ -1,6 +1,7 @@
 """Runs one schedule: as it is, as its shuffled control, or with early stopping."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from sweeps.store.trial import Columns, Rows, Trial
 from sweeps.training.early_stop import shortened
 from sweeps.training.learner import Learner
 from sweeps.training.scoring import Hits, TrainingSequence, curve_rows, scoring_points, teach
-from sweeps.training.streams import open_stream
+from sweeps.training.streams import Observations, open_stream
 
 _UNRESOLVED = Schedule(())
 
@@ -41,38 +42,48 @@ class OrderRunner(Runner):
     seed: int
     every: int | str
     has_tasks: bool  # the steps are tasks, and the metrics count taught classes only
+    image_shape: tuple[int, ...] | None
     margins: Floats | None = None
     early_stop: tuple[EarlyStopSpec, Ints] | None = None  # with the held-out positions among the training rows
     _warm: set[int] = field(default_factory=set)
 
     def warm_up(self, trial: OrderTrial) -> None:
         position, labels = trial.config.learner_index, self.data.y_train
+        self.learners[position].warm_up()
         if position not in self._warm and self.learners[position].capabilities.compiled:
             self._warm.add(position)
             rows = np.unique(labels, return_index=True)[1][:3]
             gap = len(labels) if isinstance(self.every, str) else self.every
-            self._stream(trial, self.data, gap).advance(rows, np.arange(1, len(rows) + 1))
+            with self._stream(trial, self.data, gap, Observations()) as stream:
+                stream.advance(rows, np.arange(1, len(rows) + 1))
 
     def run(self, trial: OrderTrial) -> Rows:
-        schedule, variant = trial.schedule, trial.config.variant
+        schedule, variant, seen = trial.schedule, trial.config.variant, Observations()
         sequence = schedule.sequence(self.data.y_train, self.seed, self.margins)
         if variant == "early-stop":
             sequence = self._stopped_early(trial, sequence)
-        hits = self._control(trial, sequence) if variant == "shuffled" else self._teach(trial, sequence, self.every)
+        if variant == "shuffled":
+            hits = self._control(trial, sequence, seen)
+        else:
+            hits = self._teach(trial, sequence, self.every, seen)
         rows = curve_rows(hits, sequence, self.data, self.classes, schedule.step_of_unit() if self.has_tasks else None)
+        rows.trial["message"] = seen.warning
         if self.has_tasks:
             rows.trial |= {"class_order": [self.classes[unit] for unit in schedule.units], "task_sizes": schedule.sizes}
         if variant is None:
             rows.tables |= trial.tables or {}
         return rows
 
-    def _stream(self, trial: Trial, data: Workload, samples_per_score: float) -> ScoredStream:
+    @contextmanager
+    def _stream(self, trial: Trial, data: Workload, gap: float, seen: Observations) -> Iterator[ScoredStream]:
         learner, seed = self.learners[trial.config.learner_index], learner_seed(self.seed, trial.repeat)
-        return open_stream(learner, learner.build(seed), data, seed=seed, samples_per_score=samples_per_score)
+        with learner.built(seed) as estimator:
+            yield open_stream(learner, estimator, data, seed, gap, seen, self.image_shape)
 
-    def _teach(self, trial: Trial, sequence: TrainingSequence, every: int | str) -> Hits:
+    def _teach(self, trial: Trial, sequence: TrainingSequence, every: int | str, seen: Observations) -> Hits:
         points = scoring_points(sequence.step_ends, every, self.learners[trial.config.learner_index].batch_size)
-        return teach(self._stream(trial, self.data, len(sequence.rows) / len(points)), sequence, points)
+        with self._stream(trial, self.data, len(sequence.rows) / len(points), seen) as stream:
+            return teach(stream, sequence, points)
 
     @cached_property
     def _validation(self) -> Workload:
@@ -85,15 +96,16 @@ class OrderRunner(Runner):
         spec, held_out = self.early_stop
         kept = ~np.isin(sequence.rows, held_out)
         offered = TrainingSequence(sequence.rows[kept], kept.cumsum()[sequence.step_ends - 1])
-        judge = self._stream(trial, self._validation, samples_per_score=1)
-        return shortened(judge, offered, self.data.y_train, spec.patience, by_class=trial.schedule.within_step.by_class)
+        by_class = trial.schedule.within_step.by_class
+        with self._stream(trial, self._validation, 1, Observations()) as judge:
+            return shortened(judge, offered, self.data.y_train, spec.patience, by_class=by_class)
 
-    def _control(self, trial: OrderTrial, sequence: TrainingSequence) -> Hits:
+    def _control(self, trial: OrderTrial, sequence: TrainingSequence, seen: Observations) -> Hits:
         """At each step, a fresh learner that is taught the rows so far in a random order."""
         steps = []
         for step, end in enumerate(sequence.step_ends):
             rows = random_stream(self.seed, "control", trial.schedule.shuffle, step).permutation(sequence.rows[:end])
-            steps.append(self._teach(trial, TrainingSequence(rows, np.array([end])), "step"))
+            steps.append(self._teach(trial, TrainingSequence(rows, np.array([end])), "step", seen))
         by_class = np.concatenate([hits.by_class for hits in steps])
         seconds = [hits.timings["seconds_per_sample"][-1] for hits in steps]
         timings = {"n_samples": sequence.step_ends, "seconds_per_sample": seconds}

@@ -19,7 +19,6 @@ from sweeps.orders.source import OrderSource
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import Config
-from sweeps.training.factory import unset_seeds
 from sweeps.training.scoring import TIMED_STRETCHES
 
 
@@ -51,9 +50,6 @@ class OrderedKind(Kind[OrderTrial]):
             len(self.configs) * spec.orders.count * spec.orders.repeats * max(1, len(spec.orders.initial))
         )
         self.sorts_steps = bool(ROW_RULES[spec.orders.within_step].margin_sign)
-        for learner in self.learners:
-            if spec.orders.repeats > 1 and not learner.replay and not unset_seeds(learner.prototype):
-                self.warnings.append(f"{learner.name} has no seed left to vary, so its repeats will be equal.")
 
     def check_sources(self, sources: Sequence[OrderSource]) -> None:
         if not sources and not self.spec.orders.exhaustive:
@@ -82,7 +78,8 @@ class OrderedKind(Kind[OrderTrial]):
             classes, features = self.dataset.classes, trials[0].config.features
             training = TrainingSet(points, classes, features, spec.seed, spec.bounds, cached_map)
             data = Workload(X_train, y[train], X_test, y[test], self.n_classes)
-            runner = OrderRunner(data, classes, self.learners, spec.seed, spec.scoring.every, self.has_tasks)
+            scoring = spec.scoring.every, self.has_tasks
+            runner = OrderRunner(data, classes, self.learners, spec.seed, *scoring, extracted.image_shape)
             groups += self.groups(runner, training, trials)
         yield groups
 

@@ -10,6 +10,8 @@ from sweeps.execution.tasks import Outcome, Task
 from sweeps.store.schemas import SCHEMAS, TRIALS
 from sweeps.store.trial import NAME_COLUMNS, Columns, Trial
 
+OUTPUT = "output"  # travels with the tables, and is written as text
+
 
 class Runner(Task):
     """Holds the arrays that many trials share. Its `run` takes a `Trial`, on a worker, and returns `Rows`."""
@@ -17,11 +19,19 @@ class Runner(Task):
     def gather(self, outcomes: Sequence[Outcome]) -> dict[str, pa.Table]:
         """Building the tables on the worker keeps the driver's cost per trial small."""
         tables = {"trials": pa.Table.from_pylist([_trial_row(outcome) for outcome in outcomes], schema=TRIALS)}
+        if printed := [_headed(outcome) for outcome in outcomes if outcome.output.strip()]:
+            tables[OUTPUT] = pa.table({"text": printed})
         by_table: dict[str, dict[str, Columns]] = {}
         for outcome in outcomes:
             for name, columns in outcome.value.tables.items() if outcome.failure is None else ():
                 by_table.setdefault(name, {})[outcome.item.id] = columns
         return tables | {name: _stack(SCHEMAS[name], by_trial) for name, by_trial in by_table.items()}
+
+
+def _headed(outcome: Outcome) -> str:
+    trial: Trial = outcome.item
+    head = f"== {trial.config.name}, {trial.order_id}, repeat {trial.repeat} (trial {trial.id})"
+    return f"{head}\n{outcome.output.rstrip()}\n"
 
 
 def _trial_row(outcome: Outcome) -> dict[str, Any]:
@@ -37,6 +47,7 @@ def _trial_row(outcome: Outcome) -> dict[str, Any]:
         "seconds": outcome.seconds,
         "status": "ok" if outcome.failure is None else "failed",
         "message": outcome.failure.message if outcome.failure else "",
+        "traceback": outcome.failure.traceback if outcome.failure else None,
         **(outcome.value.trial if outcome.failure is None else {}),
     }
 

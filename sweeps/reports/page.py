@@ -44,6 +44,7 @@ def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> 
         n_ok=len(trials) - len(failed),
         n_failed=len(failed),
         analysis=analysis,
+        warnings=stored.warnings[:_MOST_MESSAGES],
         pictures=pictures,
         most_rows=_MOST_ROWS,
         most_unfolded=_MOST_UNFOLDED,
@@ -69,5 +70,8 @@ def _failures(failed: pd.DataFrame) -> list[dict[str, Any]]:
         if len(text) > _LONGEST_MESSAGE:
             text = f"{text[: _LONGEST_MESSAGE // 2]} … {text[-_LONGEST_MESSAGE // 2 :]}"
         names = list(dict.fromkeys(named["config"] + " (" + named["order_id"] + ")"))
-        failures.append({"message": text, "count": len(trials), "names": names})
+        first = trials["traceback"].dropna().head(1)
+        failures.append(
+            {"traceback": without_credentials("".join(first)), "message": text, "count": len(trials), "names": names}
+        )
     return sorted(failures, key=lambda failure: -failure["count"])

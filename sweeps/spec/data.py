@@ -61,7 +61,7 @@ def _places(value: Any) -> str | list[str] | None:
     return places if items is value else places[0]
 
 
-def _locate(place: str, base: Path) -> str:
+def locate(place: str, base: Path) -> str:
     if is_uri(place) or is_named_source(place):
         return place
     return str((base / os.path.expanduser(place)).absolute())  # noqa: PTH111 (Path.expanduser raises on "~name.csv")
@@ -205,9 +205,9 @@ class DataSpec(Section):
         changes: dict[str, Any] = {}
         for key in PATH_KEYS:
             if isinstance(value := getattr(self, key), str):
-                changes[key] = _locate(value, base)
+                changes[key] = locate(value, base)
             elif isinstance(value, list):
-                changes[key] = [_locate(place, base) for place in value]
+                changes[key] = [locate(place, base) for place in value]
         return self.model_copy(update=changes)
 
 

@@ -1,5 +1,6 @@
 """Every key of a spec, with its type and default. docs/spec.md says what each one does."""
 
+import os
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -9,6 +10,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_serializer,
+    field_validator,
     model_validator,
 )
 
@@ -17,6 +19,15 @@ from sweeps.spec.section import Label, Section, listed
 
 SampleCurriculum = Literal["typical-first", "hard-first", "typical-first-per-class", "hard-first-per-class"]
 Text = Annotated[str, Field(min_length=1)]
+
+
+def _paths(value: Any) -> Any:
+    items = [value] if isinstance(value, os.PathLike) else listed(value)
+    return (
+        [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+        if isinstance(items, list)
+        else items
+    )
 
 
 class EarlyStopSpec(Section):
@@ -70,6 +81,7 @@ class LearnerSpec(Section):
     batch_size: PositiveInt | Literal["step"] | None = None
     replay: NonNegativeInt = 0
     tune: TuneSpec | None = None
+    depends_on: Annotated[list[Text], BeforeValidator(_paths)] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -108,8 +120,16 @@ class StageSpec(Section):
 
 class ResourceSpec(Section):
     cpus: PositiveInt = 1
+    gpus: Annotated[float, Field(ge=0)] = 0
     memory_gb: PositiveFloat | None = None
     time_limit: PositiveFloat | None = None
+
+    @field_validator("gpus")
+    @classmethod
+    def _share_one_or_take_whole(cls, gpus: float) -> float:
+        if (gpus > 1 and gpus % 1) or 0 < gpus < 0.001:
+            raise ValueError(f"must be a share of one GPU, from 0.001, or a whole number, not {gpus:g}")
+        return gpus
 
 
 class TrackingSpec(Section):

@@ -26,6 +26,9 @@ _BATCH_NAME = re.compile(r"part-[0-9a-f]{16}\.parquet")
 _ROW_GROUP_BYTES = 16 * 2**20
 
 
+Versions = Mapping[str, str]
+
+
 @dataclass(frozen=True)
 class Batch:
     """Trials that were committed together."""
@@ -35,6 +38,8 @@ class Batch:
     replaces: Sequence[str]
     n_bytes: int
     lacks_columns: bool  # that a later release has added
+    versions: Versions | None = None  # under which its trials ran; the first release kept them in sweep.json only
+    superseded: bool = False  # by --rerun, so that it never comes back
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,10 @@ class BatchStore:
                 damaged |= broken.difference(foreign)
             else:
                 lacks = any(ours[f"{table}/{name}"].num_columns < len(SCHEMAS[table]) for table in facts["rows"])
-                batches.append(Batch(name, facts["rows"], facts["replaces"], sum(sizes[file] for file in rows), lacks))
+                origin = facts.get("versions"), facts.get("superseded", False)
+                batches.append(
+                    Batch(name, facts["rows"], facts["replaces"], sum(map(sizes.__getitem__, rows)), lacks, *origin)
+                )
         replaced = {name for batch in batches for name in batch.replaces}
         live = [batch for batch in batches if batch.name not in replaced]
         needed = {f"{table}/{batch.name}" for batch in live for table in batch.rows}
@@ -104,7 +112,14 @@ class BatchStore:
                             rows = rows.append_column(name, pa.nulls(rows.num_rows, schema.field(name).type))
                         yield rows.select(columns)
 
-    def commit(self, chunks: Mapping[str, Iterable[pa.Table]], replaces: Sequence[Batch] = ()) -> None:
+    def commit(
+        self,
+        chunks: Mapping[str, Iterable[pa.Table]],
+        versions: Versions | None = None,
+        *,
+        replaces: Sequence[Batch] = (),
+        superseded: bool = False,
+    ) -> None:
         """Store a batch, of chunks that each hold whole trials, and then delete the batches that it replaces."""
         name = f"part-{uuid.uuid4().hex[:16]}.parquet"
         rows: dict[str, int] = {}
@@ -120,7 +135,8 @@ class BatchStore:
                     rows[table] += group.num_rows
                     group = next(groups, None)
                 if table == "trials":
-                    facts = {"rows": rows, "replaces": [batch.name for batch in replaces]}
+                    replaced = [batch.name for batch in replaces]
+                    facts = {"rows": rows, "replaces": replaced, "versions": versions, "superseded": superseded}
                     writer.add_key_value_metadata({_METADATA_KEY: json.dumps(facts)})
         self.delete(replaces)
 

@@ -33,7 +33,10 @@ class Manifest(BaseModel):
     configs: list[str]  # in the spec's order
     tables: list[str]
     n_planned: int
-    versions: dict[str, str]
+    versions: dict[str, str]  # of each package, all under which the stored trials ran
+    mixed_versions: list[str] = []  # the packages that compute rows, and of which there are several
+    first_versions: dict[str, str] | None = None  # of the batches that do not record their own
+    refitted: list[str] = []  # the configurations whose learner is fitted anew on all rows so far
 
     def stage_ends(self, n_stages: int) -> list[int]:
         """The rows taught by the end of each stage; or the stages' numbers, where the spec does not count rows."""

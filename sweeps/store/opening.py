@@ -24,7 +24,7 @@ def refuse_foreign_files(folder: Folder, tables: Sequence[str]) -> None:
     refuse_foreign_lock(folder)
     entries = folder.entries()
     folders = {*tables, SET_ASIDE, "figures", "tables"}
-    if files := {entry.base_name for entry in entries if entry.is_file} & folders:
+    if files := {entry.base_name for entry in entries if entry.is_file} & {*folders, "logs"}:
         folder.refuse(min(files))
     holds_sweep = folder.has(manifests.FILE)
     for place in (folder, folder / SET_ASIDE):
@@ -41,13 +41,16 @@ def refuse_foreign_files(folder: Folder, tables: Sequence[str]) -> None:
 
 
 def claim(folder: Folder, manifest: Manifest) -> Manifest:
-    """The manifest to write here, which keeps the folder's `sweep_id`. Changes nothing; refuses another's folder."""
+    """The manifest to write here, with the folder's id and versions. Changes nothing; refuses another's folder."""
     if not folder.has(manifests.FILE):
         return manifest
     old = manifests.read_manifest(folder)
     if difference := _difference(old, manifest):
         raise InputError(f"{folder.location} holds {difference}. Choose another --out, or move that folder away.")
-    return manifest.model_copy(update={"sweep_id": old.sweep_id})
+    kept = {"sweep_id": old.sweep_id, "versions": old.versions, "mixed_versions": old.mixed_versions}
+    return manifest.model_copy(
+        update=kept | {"first_versions": old.versions if old.first_versions is None else old.first_versions}
+    )
 
 
 def write_class_images(folder: Folder, classes: Sequence[str], images: NDArray[Any] | None) -> None:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sweeps.common.arrays import Floats
+from sweeps.common.wording import counted
 from sweeps.store.batches import BatchStore
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import read_manifest
@@ -37,7 +38,8 @@ class Stored:
     def state(self) -> str:
         """Changes whenever the manifest or the stored trials do."""
         names = [batch.name for batch in self._batches]
-        return hashlib.sha256("".join([self.manifest.model_dump_json(), *names]).encode()).hexdigest()[:20]
+        manifest = self.manifest.model_dump_json(exclude_unset=True)  # a later release's new keys change nothing
+        return hashlib.sha256("".join([manifest, *names]).encode()).hexdigest()[:20]
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -55,6 +57,13 @@ class Stored:
             }
         )
         return trials.loc[keys.sort_values(list(keys)).index].reset_index(drop=True)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What finished trials noticed about their learners, once for each configuration."""
+        noted = self.trials[(self.trials["status"] == "ok") & (self.trials["message"].fillna("") != "")]
+        counts = noted.groupby(["config", "message"], sort=False).size()
+        return [f"{config}, in {counted(count, 'trial')}: {message}" for (config, message), count in counts.items()]
 
     @property
     def has_tasks(self) -> bool:

@@ -27,6 +27,7 @@ TRIALS = pa.schema(
         ("seconds", pa.float64()),
         ("n_samples", pa.int64()),
         *((name, pa.float64()) for name in METRICS),
+        ("traceback", pa.string()),
     ]
 )
 CURVES = pa.schema(

@@ -1,10 +1,12 @@
 """Brings the stored trials in line with a plan, and keeps the files few."""
 
+import itertools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
+from sweeps.common.identity import digest
 from sweeps.store.batches import Batch, BatchStore
 from sweeps.store.folder import SET_ASIDE, Folder
 from sweeps.store.trial import NAME_COLUMNS, Trial
@@ -17,7 +19,7 @@ def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> l
     """Leave in the tables exactly the plan's finished trials, under their present names; return the others."""
     planned = {trial.id: trial for trial in plan}
     live, aside = BatchStore(folder, tables), BatchStore(folder / SET_ASIDE, tables)
-    live_batches, aside_batches = _recover(live), _recover(aside)
+    live_batches, aside_batches = _recover(live), [batch for batch in _recover(aside) if not batch.superseded]
     already_aside = {row[0] for batch in aside_batches for row in _index(aside, batch)}
     finished: set[str] = set()
     n_set_aside = 0
@@ -33,18 +35,19 @@ def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> l
         rows = [row for row in _index(live, batch) if row[0] not in finished]
         kept = {trial_id for trial_id, *_ in rows if trial_id in planned}
         if unplanned := {trial_id for trial_id, *_ in rows} - kept - already_aside:
-            aside.commit(live.chunks([batch], only=unplanned))
+            aside.commit(live.chunks([batch], only=unplanned), batch.versions)
             already_aside |= unplanned
             n_set_aside += len(unplanned)
         if len(kept) < batch.rows["trials"] or any(planned[row[0]].names() != row[1:] for row in rows):
-            live.commit(live.chunks([batch], only=kept, edit_trials=rename) if kept else {}, replaces=[batch])
+            chunks = live.chunks([batch], only=kept, edit_trials=rename) if kept else {}
+            live.commit(chunks, batch.versions, replaces=[batch])
         finished |= kept
 
     for batch in aside_batches:
         held = {trial_id for trial_id, *_ in _index(aside, batch)}
         if wanted := {trial_id for trial_id in held if trial_id in planned}:
-            live.commit(aside.chunks([batch], only=wanted - finished, edit_trials=rename))
-            aside.commit(aside.chunks([batch], only=held - wanted), replaces=[batch])
+            live.commit(aside.chunks([batch], only=wanted - finished, edit_trials=rename), batch.versions)
+            aside.commit(aside.chunks([batch], only=held - wanted), batch.versions, replaces=[batch])
             finished |= wanted
 
     if n_set_aside:
@@ -52,19 +55,34 @@ def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> l
     return [trial for trial in plan if trial.id not in finished]
 
 
+def supersede(folder: Folder, tables: Sequence[str]) -> None:
+    """Set every stored trial aside for good, those that are already there too."""
+    live, aside = BatchStore(folder, tables), BatchStore(folder / SET_ASIDE, tables)
+    for batch in _recover(aside):
+        if not batch.superseded:
+            aside.commit(aside.chunks([batch]), batch.versions, replaces=[batch], superseded=True)
+    batches = _recover(live)
+    for batch in batches:
+        finished = [trial_id for trial_id, *_ in _index(live, batch)]
+        aside.commit(live.chunks([batch], only=finished), batch.versions, superseded=True)
+    live.delete(batches)
+
+
 def compact(folder: Folder, tables: Sequence[str]) -> None:
-    """Merge small batches. Where old and new files would lie side by side, give the old ones the new columns."""
+    """Merge small batches of the same versions. Where old and new files would mix, give the old the new columns."""
     for store in (BatchStore(folder, tables), BatchStore(folder / SET_ASIDE, tables)):
         batches = store.survey().batches
-        groups: list[list[Batch]] = [[]]
+        alike: dict[object, list[list[Batch]]] = {}
         for batch in batches:
             if batch.n_bytes < _FULL_BATCH_BYTES / 2 or batch.lacks_columns:
+                groups = alike.setdefault(batch.name if batch.superseded else digest(batch.versions), [[]])
                 if sum(member.n_bytes for member in groups[-1]) >= _FULL_BATCH_BYTES:
                     groups.append([])
                 groups[-1].append(batch)
-        for group in groups:
-            if len(group) > 1 or (len(batches) > 1 and group and group[0].lacks_columns):
-                store.commit(store.chunks(group), replaces=group)
+        for first, *others in itertools.chain(*alike.values()):
+            if others or (len(batches) > 1 and first.lacks_columns):
+                group = [first, *others]
+                store.commit(store.chunks(group), first.versions, replaces=group, superseded=first.superseded)
 
 
 def _recover(store: BatchStore) -> list[Batch]:

@@ -1,9 +1,11 @@
 """The built-in learners, and what a sweep may rely on in any learner."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sklearn.base import BaseEstimator, is_regressor
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 
 import learners
 from learners.ensemble.estimators import StagedEnsemble
@@ -20,7 +22,10 @@ class Capabilities:
     ensemble: bool = False  # it learns a whole step at once, and adds members for it
     refitted: bool = False  # it has only `fit`, which is called on all rows so far
     river: bool = False  # it takes one row at a time, as a dict
+    network: bool = False  # it is a NeuralNetwork, which is told the images' shape and its device
+    on_gpu: bool = False  # its trials hold one
     most_features: int | None = None
+    packages: tuple[str, ...] = ()  # that it needs, and ordersweep does not
 
     @property
     def takes_batches(self) -> bool:
@@ -36,6 +41,7 @@ class BuiltIn(NamedTuple):
     capabilities: Capabilities
 
 
+_NETWORK = Capabilities(network=True, packages=("torch",))
 BUILT_IN = {
     "online-logistic": BuiltIn(
         learners.OnlineLogisticRegression, "learners.logistic.OnlineLogisticRegression", 1, Capabilities(compiled=True)
@@ -55,6 +61,7 @@ BUILT_IN = {
         1,
         Capabilities(compiled=True, order_free=True),
     ),
+    "network": BuiltIn(learners.NeuralNetwork, "learners.network.NeuralNetwork", 1, _NETWORK),
     "learnpp": BuiltIn(learners.LearnPP, "learners.ensemble.estimators.LearnPP", 1, Capabilities(ensemble=True)),
     "learnpp-mt": BuiltIn(learners.LearnPPMT, "learners.ensemble.estimators.LearnPPMT", 1, Capabilities(ensemble=True)),
 }
@@ -66,16 +73,44 @@ def built_in(definition: Any) -> BuiltIn | None:
 
 
 def capabilities_of(estimator: Any) -> Capabilities:
-    """Its capabilities as declared above, or else as its methods show. Refuses what is no classifier."""
-    title = type(estimator).__name__
+    """Its capabilities as declared above, or else as its methods show."""
     if entry := built_in(type(estimator)):
         return entry.capabilities
+    if isinstance(estimator, learners.NeuralNetwork):
+        return _NETWORK
     if isinstance(estimator, StagedEnsemble):
         return Capabilities(ensemble=True)
     if hasattr(estimator, "learn_one") and hasattr(estimator, "predict_one"):
         return Capabilities(river=True)
-    if isinstance(estimator, BaseEstimator) and is_regressor(estimator):
-        raise InputError(f"{title} is a regressor, and a sweep needs a classifier.")
     if hasattr(estimator, "predict") and (hasattr(estimator, "partial_fit") or hasattr(estimator, "fit")):
         return Capabilities(refitted=not hasattr(estimator, "partial_fit"))
-    raise InputError(f"{title} is no classifier: it needs predict, and partial_fit or fit.")
+    raise InputError(f"{type(estimator).__name__} is no classifier: it needs predict, and partial_fit or fit.")
+
+
+def refuse_non_classifier(estimator: Any, n_classes: int) -> None:
+    """Refuse an estimator that says of itself that it is no classifier, or tells only two classes apart."""
+    title, role, is_binary = type(estimator).__name__, getattr(estimator, "_estimator_type", None), False
+    wrapper = "sklearn.multiclass.OneVsRestClassifier"
+    if isinstance(estimator, BaseEstimator):
+        tags = get_tags(estimator)
+        role, is_binary = (
+            tags.estimator_type or role,
+            bool(tags.classifier_tags and not tags.classifier_tags.multi_class),
+        )
+    elif river := sys.modules.get("river.base"):
+        while isinstance(estimator, river.Estimator) and hasattr(estimator, "steps"):
+            *_, estimator = estimator.steps.values()
+        roles = {"regressor": river.Regressor, "clusterer": river.Clusterer}
+        role = next((name for name, base in roles.items() if isinstance(estimator, base)), role)
+        # River's base class says "two classes", and the subclasses that people write seldom correct it.
+        models = (base for base in type(estimator).__mro__ if base.__module__.startswith("river."))
+        is_rivers = not next(models, river.Base).__module__.startswith("river.base")
+        is_binary = is_rivers and not getattr(estimator, "_multiclass", True)
+        wrapper = "river.multiclass.OneVsRestClassifier"
+    if role not in (None, "classifier"):
+        raise InputError(f"{title} is a {role.replace('_', ' ')}, and a sweep needs a classifier.")
+    if is_binary and n_classes > 2:
+        raise InputError(
+            f"{title} tells only two classes apart, and the data has {n_classes}. "
+            f"Wrap it in {wrapper}, or keep two classes with data.classes."
+        )

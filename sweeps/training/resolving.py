@@ -1,33 +1,41 @@
-"""Checks a spec's learners and expands their grids."""
+"""Checks a spec's learners, expands their grids, and gives each the key that its trials' ids hold."""
 
-import inspect
+import hashlib
+import importlib.util
 import itertools
 import json
 import math
+import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from learners.sklearn_private import validate_parameters
 from sweeps.common.identity import digest
-from sweeps.errors import InputError, did_you_mean
-from sweeps.spec.model import LearnerSpec
-from sweeps.training.capabilities import BUILT_IN, Capabilities, capabilities_of
+from sweeps.data.files import find_files
+from sweeps.errors import InputError
+from sweeps.spec.data import locate
+from sweeps.spec.model import LearnerSpec, Spec
+from sweeps.training.capabilities import Capabilities, capabilities_of, refuse_non_classifier
+from sweeps.training.content import Content, source_hash
 from sweeps.training.description import Description
-from sweeps.training.factory import Factory, parameters_of
+from sweeps.training.factory import Factory, declared_parameters, unset_seeds
+from sweeps.training.isolation import seeded_generators
 from sweeps.training.learner import Learner
-from sweeps.training.user_code import Importer, importing_from, pickled_with_code
+from sweeps.training.shipping import pickled_with_code
+from sweeps.training.sources import make_factory, title_of
+from sweeps.training.user_code import Importer, importing_from, without_alias
 
 _MAX_GRID = 10_000
 
 
-def resolve_learners(specs: Sequence[LearnerSpec], folder: Path) -> list[Learner]:
+def resolve_learners(spec: Spec, folder: Path, n_classes: int) -> list[Learner]:
     learners: list[Learner] = []
-    for position, spec in enumerate(specs):
+    for position, entry in enumerate(spec.learners):
         try:
-            with importing_from(folder) as importer:
-                learners += _expand(spec, importer)
+            learners += _expand(entry, spec, folder, n_classes)
         except InputError as error:
             raise InputError(f"learners.{position}: {error}") from error.__cause__
     for name, count in Counter(learner.name for learner in learners).items():
@@ -42,35 +50,132 @@ def resolve_learners(specs: Sequence[LearnerSpec], folder: Path) -> list[Learner
     return learners
 
 
-def _expand(spec: LearnerSpec, importer: Importer) -> Iterator[Learner]:
-    if both := spec.grid.keys() & spec.params.keys():
+def _expand(entry: LearnerSpec, spec: Spec, folder: Path, n_classes: int) -> Iterator[Learner]:
+    if both := entry.grid.keys() & entry.params.keys():
         raise InputError(f"{min(both)} is in both params and grid. Keep one.")
-    if (size := math.prod(map(len, spec.grid.values()))) > _MAX_GRID:
+    if (size := math.prod(map(len, entry.grid.values()))) > _MAX_GRID:
         raise InputError(f"its grid has {size:,} points; the limit is {_MAX_GRID:,}.")
-    for values in itertools.product(*spec.grid.values()):
-        point = dict(zip(spec.grid, values, strict=True))
-        factory = _factory(spec.type, spec.params | point, importer)
-        estimator = factory.build(None)
-        capabilities = capabilities_of(estimator)
-        batch_size = _batch_size(spec, capabilities)
-        family = spec.name or (spec.type if isinstance(spec.type, str) else type(estimator).__name__)
-        name = " ".join([family, *(f"{key}={value}" for key, value in point.items())])
-        if spec.replay and not spec.name:
-            name += f" replay={spec.replay}"
-        described = Description(estimator, importer.modules())
-        extras = {
-            "batch_size": (batch_size or "step") if capabilities.takes_batches and batch_size != 1 else None,
-            "replay": spec.replay,
-            "tune": spec.tune and spec.tune.model_dump(exclude_defaults=True),
-        }
-        extras = {key: value for key, value in extras.items() if value}
-        try:
-            pickled = pickled_with_code(factory, described.modules)
-        except Exception as error:
-            raise InputError(f"{family} cannot be pickled, and so cannot reach the workers: {error}") from error
-        key = digest(described.type, _by_value(described.params), described.code, extras)
-        params = json.dumps(described.params | extras, sort_keys=True)
-        yield Learner(name, family, params, key, pickled, capabilities, batch_size, spec.replay, spec.tune)
+    files = [_file_hashes(locate(place, folder)) for place in entry.depends_on]
+    with _importing(entry, folder) as importer:
+        for values in itertools.product(*entry.grid.values()):
+            learner = _resolve(entry, dict(zip(entry.grid, values, strict=True)), importer, spec, n_classes)
+            yield replace(learner, key=digest(learner.key, files)) if files else learner
+
+
+@contextmanager
+def _importing(entry: LearnerSpec, folder: Path) -> Iterator[Importer]:
+    """A file may draw random numbers as it is imported, so the generators are seeded: torch's once it is loaded."""
+    had_torch = "torch" in sys.modules
+    with seeded_generators(0), importing_from(folder) as importer:
+        if not had_torch:
+            _factory(entry, {name: values[0] for name, values in entry.grid.items()}, importer)
+        if had_torch or "torch" not in sys.modules:
+            yield importer
+            return
+    with seeded_generators(0), importing_from(folder) as importer:
+        yield importer
+
+
+def _factory(entry: LearnerSpec, point: dict[str, Any], importer: Importer) -> Factory:
+    with _explaining(f"cannot build {entry.type if isinstance(entry.type, str) else title_of(entry.type)}"):
+        return make_factory(entry.type, entry.params | point, importer)
+
+
+def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec: Spec, n_classes: int) -> Learner:
+    factory = _factory(entry, point, importer)
+    title = title_of(factory.source)
+    with _explaining(f"{title} cannot be pickled, and so can neither be identified nor reach the workers"):
+        with seeded_generators(0):
+            content = Content(factory.identity())
+        modules = {*importer.modules(), *content.modules.values()}
+        pickled = pickled_with_code((factory, content.imported_late), modules)
+    draft = Learner("", "", "", "", pickled, packages=frozenset(content.packages), threads=spec.resources.cpus)
+    with _explaining(f"cannot build {title}"):
+        estimator = draft.prototype
+        described = Description(estimator, factory)
+    refuse_non_classifier(estimator, n_classes)
+    capabilities = capabilities_of(estimator)
+    for package in capabilities.packages:
+        if not importlib.util.find_spec(package):
+            raise InputError(f'{title} needs {package}. Install it, or in a clone run: pip install ".[{package}]"')
+
+    batch_size = _batch_size(entry, capabilities)
+    extras = {
+        "batch_size": (batch_size or "step") if capabilities.takes_batches and batch_size != 1 else None,
+        "replay": entry.replay,
+        "tune": entry.tune and entry.tune.model_dump(exclude_defaults=True),
+        "gpu": bool(spec.resources.gpus) and not capabilities.compiled,
+    }
+    extras = {key: value for key, value in extras.items() if value}
+    is_plain = described.is_complete and not content.has_user_code
+    if is_plain:
+        key = digest(described.type, _by_value(described.params), described.versions, extras)
+    else:
+        versions = {name: version for name, version in described.versions.items() if name in content.packages}
+        key = digest(content.hash, sorted(map(source_hash, modules)), versions, extras)
+
+    family = entry.name or (entry.type if isinstance(entry.type, str) else type(estimator).__name__)
+    name = " ".join([family, *(f"{key}={value}" for key, value in point.items())])
+    if entry.replay and not entry.name:
+        name += f" replay={entry.replay}"
+    learner = replace(
+        draft,
+        name=name,
+        family=family,
+        params=json.dumps(described.params | extras, sort_keys=True),
+        key=key,
+        capabilities=replace(capabilities, on_gpu="gpu" in extras),
+        batch_size=batch_size,
+        replay=entry.replay,
+        tune=entry.tune,
+    )
+    return replace(learner, warnings=tuple(_warnings(learner, entry, factory, spec, is_plain)))
+
+
+def _warnings(learner: Learner, entry: LearnerSpec, factory: Factory, spec: Spec, is_plain: bool) -> Iterator[str]:
+    if (
+        "torch" in learner.packages
+        and learner.capabilities.takes_batches
+        and learner.batch_size == 1 != entry.batch_size
+    ):
+        yield (
+            f"{learner.family} uses torch, and is about to be fed single rows. For epochs and task boundaries, set "
+            'batch_size = "step". If single rows are meant, set batch_size = 1.'
+        )
+    if factory.is_call and not Factory(entry.type, {}).is_call and not isinstance(entry.type, str):
+        yield (
+            f"{learner.family} has no seed yet, so each trial builds it anew from its class and parameters. "
+            "Weights that were loaded into the object are not used: load them in its constructor."
+        )
+    if spec.orders.repeats > 1 and not factory.is_call and declared_parameters(factory.source) is None:
+        yield (
+            f"{learner.family} is an object that is built already, so every repeat starts from its present weights. "
+            "For a start of its own in each repeat, give its class as the type, with params."
+        )
+    if spec.orders.repeats > 1 and is_plain and not learner.replay and not unset_seeds(learner.prototype):
+        yield f"{learner.name} has no seed left to vary, so its repeats will be equal."
+
+
+@contextmanager
+def _explaining(problem: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(without_alias(f"{problem}: {type(error).__name__}: {error}")) from error
+
+
+def _file_hashes(place: str) -> list[tuple[str, str]]:
+    """The content of each file that a path, folder or glob stands for, with its name."""
+    hashes = []
+    for found in find_files(place, "depends_on"):
+        for file in found.children(recursive=True) if found.is_folder else [found]:
+            if not file.is_folder:
+                with file.open() as stream:
+                    name = file.path.removeprefix(found.path) or file.name
+                    hashes.append((name, hashlib.file_digest(stream, "sha256").hexdigest()))  # type: ignore[call-overload]
+    return hashes
 
 
 def _by_value(params: dict[str, Any]) -> dict[str, Any]:
@@ -78,53 +183,8 @@ def _by_value(params: dict[str, Any]) -> dict[str, Any]:
     return {name: 0 if value == 0 and not isinstance(value, bool) else value for name, value in params.items()}
 
 
-def _factory(source: Any, params: dict[str, Any], importer: Importer) -> Factory:
-    factory = Factory(
-        _find(source, importer) if isinstance(source, str) else source,
-        {name: _nested(name, value, importer) for name, value in params.items()},
-    )
-    title = getattr(factory.source, "__name__", type(factory.source).__name__)
-    try:
-        accepted = _keywords(factory.source) if factory.is_call else list(parameters_of(factory.source))
-        for name in params:
-            if accepted is not None and "__" not in name and name not in accepted:
-                raise InputError(
-                    f"{title} has no parameter {name!r}. {did_you_mean(name, accepted) if accepted else ''}"
-                )
-        validate_parameters(factory.build(None))
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"cannot build {title}: {error}") from error
-    return factory
-
-
-def _find(name: str, importer: Importer) -> Any:
-    if name in BUILT_IN:
-        return BUILT_IN[name].type
-    if "." not in name and ":" not in name:
-        raise InputError(
-            f"there is no built-in learner {name!r}. {did_you_mean(name, BUILT_IN)} "
-            "Any other needs its import path, such as sklearn.naive_bayes.GaussianNB."
-        )
-    return importer.resolve(name)
-
-
-def _nested(name: str, value: Any, importer: Importer) -> Any:
-    """A parameter may itself be an estimator: `{ type = ..., params = ... }`, or for `estimator` just the type."""
-    if isinstance(value, dict) and "type" in value and value.keys() <= {"type", "params"}:
-        return _factory(value["type"], value.get("params", {}), importer)
-    if name == "estimator" and isinstance(value, str):
-        return _factory(value, {}, importer)
-    return value
-
-
-def _keywords(factory: Any) -> list[str] | None:
-    parameters = inspect.signature(factory).parameters.values()
-    return None if any(each.kind is each.VAR_KEYWORD for each in parameters) else [each.name for each in parameters]
-
-
-def _batch_size(spec: LearnerSpec, capabilities: Capabilities) -> int | None:
-    if spec.batch_size is not None and not capabilities.takes_batches:
-        raise InputError("batch_size applies only to an imported learner with partial_fit.")
-    return None if capabilities.ensemble or spec.batch_size == "step" else int(spec.batch_size or 1)
+def _batch_size(entry: LearnerSpec, capabilities: Capabilities) -> int | None:
+    if entry.batch_size is not None and not capabilities.takes_batches:
+        raise InputError("batch_size applies only to a network, or to an imported learner with partial_fit.")
+    size = entry.batch_size or ("step" if capabilities.ensemble or capabilities.network else 1)
+    return None if size == "step" else int(size)

@@ -1,19 +1,19 @@
-"""Imports a learner's class, from a file beside the spec if there is one, and sends that file's code with it."""
+"""Imports a learner's class, from a file beside the spec if there is one, and tells the user's code from libraries."""
 
 import importlib
 import importlib.machinery
+import importlib.metadata
 import importlib.util
 import pkgutil
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-
-import cloudpickle
 
 from sweeps.common.packages import is_own
 from sweeps.errors import InputError
@@ -21,19 +21,45 @@ from sweeps.errors import InputError
 _INSTALLED = [
     Path(path).resolve() for path in (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 ]
+_ALIAS = "_beside_spec_"
+_EXTRAS = ("river", "torch")
 
 
 def is_user_module(module: ModuleType | None) -> bool:
-    """Whether the module is a file that is neither installed nor ours, so that workers may lack it."""
-    file = getattr(module, "__file__", None)
-    if not isinstance(file, str) or not file.endswith(".py"):
+    """Whether the module is source that is neither installed nor ours, which may change and which workers may lack."""
+    spec = getattr(module, "__dict__", {}).get("__spec__")  # some modules make up any attribute that they are asked for
+    return isinstance(spec, importlib.machinery.ModuleSpec) and is_user_source(spec)
+
+
+def is_user_source(spec: importlib.machinery.ModuleSpec) -> bool:
+    if spec.origin is None:  # a folder without __init__.py
+        return any(map(_is_user_path, spec.submodule_search_locations or ()))
+    return spec.origin.endswith(".py") and _is_user_path(spec.origin)
+
+
+@cache
+def _is_user_path(location: str) -> bool:
+    path = Path(location).resolve()
+    if not path.exists() or is_own(path) or "site-packages" in path.parts or any(map(path.is_relative_to, _INSTALLED)):
         return False
-    path = Path(file).resolve()
-    installed = "site-packages" in path.parts or any(path.is_relative_to(root) for root in _INSTALLED)
-    return not installed and not is_own(path)
+    return not any(part.name in _installed_in(part.parent) for part in (path, *path.parents))
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """The files and folders that pip put here, as it does with --target."""
+    packages = (importlib.metadata.Distribution.at(path) for path in folder.glob("*.dist-info"))
+    return {file.parts[0] for package in packages for file in package.files or ()}
+
+
+def without_alias(text: str) -> str:
+    """Text that calls the files beside the spec by their own names."""
+    return text.replace(_ALIAS, "")
 
 
 class Importer:
+    """Finds what a spec names by an import path."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._before = set(sys.modules)
@@ -46,13 +72,18 @@ class Importer:
                 return getattr(self._load(self._folder / file), name)
             top, _, rest = path.replace(":", ".").partition(".")
             beside = importlib.machinery.PathFinder.find_spec(top, [str(self._folder)])
-            if beside and beside.origin and not is_own(Path(beside.origin).resolve()):
+            if beside and beside.origin and is_user_source(beside):
                 return pkgutil.resolve_name(f"{self._load(Path(beside.origin)).__name__}.{rest}")
             return pkgutil.resolve_name(path)
+        except SystemExit:
+            raise InputError(
+                f"Cannot import {path}: its file exits while it is imported, as argparse does without the arguments "
+                'that it requires. Put that code under `if __name__ == "__main__":`.'
+            ) from None
         except Exception as error:
-            hint = " Install ordersweep with its river extra." if getattr(error, "name", "") == "river" else ""
-            reason = f"{type(error).__name__}: {error}".replace("_beside_spec_", "")
-            raise InputError(f"Cannot import {path}: {reason}.{hint}") from error
+            extra = getattr(error, "name", "") if isinstance(error, ImportError) else ""
+            hint = f" Install ordersweep with its {extra} extra." if extra in _EXTRAS else ""
+            raise InputError(without_alias(f"Cannot import {path}: {type(error).__name__}: {error}.{hint}")) from error
 
     def modules(self) -> list[ModuleType]:
         """The user's modules that were loaded through this importer, with those that they import."""
@@ -62,7 +93,7 @@ class Importer:
 
     def _load(self, file: Path) -> ModuleType:
         # Under a name of its own, the file neither hides a package, as learners.py would, nor is hidden by one.
-        name = f"_beside_spec_{file.parent.name if file.name == '__init__.py' else file.stem}".replace(".", "_")
+        name = f"{_ALIAS}{file.parent.name if file.name == '__init__.py' else file.stem}".replace(".", "_")
         if name not in sys.modules:
             spec = importlib.util.spec_from_file_location(name, file)
             assert spec is not None
@@ -75,27 +106,15 @@ class Importer:
 @contextmanager
 def importing_from(folder: Path) -> Iterator[Importer]:
     """Forgets the folder's modules afterwards, so that the next sweep in this process reads their present text."""
-    importer = Importer(folder)
+    importer, previous = Importer(folder), (sys.dont_write_bytecode, sys.argv)
     sys.path.append(str(folder))
-    previous, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    sys.dont_write_bytecode, sys.argv = True, sys.argv[:1]  # our arguments are not for a file's own argparse
     importlib.invalidate_caches()
+    _is_user_path.cache_clear()
     try:
         yield importer
     finally:
-        sys.dont_write_bytecode = previous
-        sys.path.remove(str(folder))
         for module in importer.modules():
             sys.modules.pop(module.__name__, None)
-
-
-def pickled_with_code(estimator: Any, modules: Iterable[ModuleType]) -> bytes:
-    """Bytes that restore the estimator on a machine that has none of these modules."""
-    registered = cloudpickle.list_registry_pickle_by_value()
-    added = {module for module in modules if module.__name__ not in registered}
-    for module in added:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return cloudpickle.dumps(estimator)
-    finally:
-        for module in added:
-            cloudpickle.unregister_pickle_by_value(module)
+        sys.dont_write_bytecode, sys.argv = previous
+        sys.path.remove(str(folder))

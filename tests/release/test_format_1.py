@@ -73,3 +73,7 @@ def test_a_new_column_is_null_in_old_rows_also_beside_new_ones(tmp_path, monkeyp
     upkeep.compact(stored.folder, stored.manifest.tables)
     assert sweeps.load(folder).trials["later"].isna().tolist() == [True, True, False]
     assert duckdb.sql(f"FROM '{folder}/trials/*.parquet' SELECT count(*), count(later)").fetchall() == [(3, 1)]
+
+
+def test_a_released_report_still_counts_as_current():
+    assert Stored(Folder.at(FIXTURES / "class-order")).state == "3be86251994de2af4231"

@@ -71,7 +71,14 @@ def disparity(study: Study, cohort: Cohort) -> tuple[float, float]:
 
 
 def _findings(study: Study) -> Iterator[str]:
-    stepped = sorted((c for c in study.plain if np.isfinite(c.mean("forgetting"))), key=lambda c: c.mean("forgetting"))
+    refitted = list(dict.fromkeys(c.config for c in study.plain if c.config in study.stored.manifest.refitted))
+    if refitted:
+        yield (
+            f"Without partial_fit, {style.class_list(refitted, 4)} {'is' if len(refitted) == 1 else 'are'} refitted on "
+            "all rows so far at each score. That is a ceiling for incremental learners, and says nothing of forgetting."
+        )
+    incremental = (c for c in study.plain if np.isfinite(c.mean("forgetting")) and c.config not in refitted)
+    stepped = sorted(incremental, key=lambda cohort: cohort.mean("forgetting"))
     if stepped and stepped[-1].mean("forgetting") > TIE:
         most, least = stepped[-1], stepped[0]
         loss = points(least.mean("forgetting")) if least.mean("forgetting") > TIE else "nothing"

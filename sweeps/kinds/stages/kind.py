@@ -97,7 +97,7 @@ def _classifier(learner: Learner) -> tuple[str, str]:
     """The parameters, as JSON, and the identity of the classifier that is tuned, and that the references fit."""
     if not learner.capabilities.ensemble:
         return learner.params, learner.key
-    described = Description(tuning.classifier_of(learner, learner.prototype), [])
+    described = Description(tuning.classifier_of(learner, learner.prototype))
     params = {"estimator": described.type, **described.params}
     if learner.tune:
         params["tune"] = learner.tune.model_dump(exclude_defaults=True)

@@ -1,8 +1,7 @@
 """Runs one learner through one draw of stages."""
 
-import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -24,7 +23,7 @@ from sweeps.training.capabilities import Capabilities
 from sweeps.training.factory import seeded
 from sweeps.training.learner import Learner
 from sweeps.training.scoring import TrainingSequence, class_columns, teach
-from sweeps.training.streams import open_stream
+from sweeps.training.streams import Observations, open_stream
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,28 +41,33 @@ class StageRunner(Runner):
     # By learner, and then by draw and gamma.
     cross_validated: dict[int, dict[tuple[int, float], Arrays | Failure]] = field(default_factory=dict)
 
+    def warm_up(self, trial: DrawTrial) -> None:
+        self.learners[trial.config.learner_index].warm_up()
+
     def run(self, trial: DrawTrial) -> Rows:
-        number, learner = trial.draw, self.learners[trial.config.learner_index]
-        data, stages = self._workload(number)
-        seed = learner_seed(self.draws.seed, number)
-        estimator, rows = learner.build(seed), Rows()
+        learner, rows, seen = self.learners[trial.config.learner_index], Rows(), Observations()
+        data, stages = self._workload(trial.draw)
+        choice = None
         if learner.tune:
             results = self.cross_validated[trial.config.learner_index]
-            by_gamma = [results[number, gamma] for gamma in tuning.gammas(learner.tune)]
+            by_gamma = [results[trial.draw, gamma] for gamma in tuning.gammas(learner.tune)]
             choice, rows.tables["tuning"] = tuning.choose(learner.tune, by_gamma)
-            estimator = tuning.with_choice(learner, estimator, choice)
 
-        by_member: list[Ints] = []
+        def taught(steps: list[Ints], gap: float) -> Ints:
+            """The hits of a new estimator after each of these steps."""
+            seed, ends = learner_seed(self.draws.seed, trial.draw), np.cumsum([len(step) for step in steps])
+            with learner.built(seed) as estimator:
+                estimator = tuning.with_choice(learner, estimator, choice) if choice else estimator
+                how, estimator = _reference(learner, estimator, seed) if trial.config.variant else (learner, estimator)
+                stream = open_stream(how, estimator, data, seed, gap, seen, self.extracted.image_shape)
+                return teach(stream, TrainingSequence(np.concatenate(steps), ends), ends).by_class
+
         if trial.config.variant:
-            hits = self._reference(trial, estimator, data, stages, seed)
+            hits = np.concatenate([taught([step], math.inf) for step in self._reference_rows(trial, stages)])
         else:
-            gap = len(data.y_train) / len(stages)
-            stream = open_stream(
-                learner, estimator, data, seed=seed, samples_per_score=gap, on_members=by_member.append
-            )
-            ends = np.cumsum([len(stage) for stage in stages])
-            hits = teach(stream, TrainingSequence(np.concatenate(stages), ends), ends).by_class
-        self._add_scores(rows, hits, by_member, data)
+            hits = taught(stages, len(data.y_train) / len(stages))
+        self._add_scores(rows, hits, seen.members, data)
+        rows.trial["message"] = seen.warning
         return rows
 
     def cross_validate(self, position: int, item: tuple[int, float]) -> Arrays:
@@ -72,9 +76,10 @@ class StageRunner(Runner):
         assert learner.tune is not None
         data, (first, *_) = self._workload(number)
         groups = None if self.groups is None else self.groups[self.draws.rows(number)[0][0]]
-        classifier = tuning.classifier_of(learner, learner.build(learner_seed(self.draws.seed, number)))
         X, y = data.X_train[first], data.y_train[first]
-        return {"accuracies": tuning.fold_accuracies(classifier, X, y, groups, learner.tune.C, gamma)}
+        with learner.built(learner_seed(self.draws.seed, number)) as estimator:
+            classifier = tuning.classifier_of(learner, estimator)
+            return {"accuracies": tuning.fold_accuracies(classifier, X, y, groups, learner.tune.C, gamma)}
 
     def _workload(self, number: int) -> tuple[Workload, list[Ints]]:
         """The draw's features, and each stage's positions among its training rows."""
@@ -84,20 +89,11 @@ class StageRunner(Runner):
         positions = np.split(np.arange(len(train)), self.draws.counts.sum(axis=1).cumsum()[:-1])
         return Workload(X_train, y[train], X_test, y[test], len(self.classes)), positions
 
-    def _reference(self, trial: DrawTrial, estimator: Any, data: Workload, stages: list[Ints], seed: int) -> Ints:
-        """A fresh classifier at each stage: the ceiling learns all rows so far, shuffled; the floor only the latest."""
-        learner = self.learners[trial.config.learner_index]
-        classifier = tuning.classifier_of(learner, estimator)
-        capabilities = Capabilities(refitted=True) if learner.capabilities.ensemble else learner.capabilities
-        plain = replace(learner, replay=0, capabilities=capabilities)
-        hits = []
+    def _reference_rows(self, trial: DrawTrial, stages: list[Ints]) -> Iterator[Ints]:
+        """What a fresh classifier learns at each stage: the ceiling all rows so far, shuffled; the floor the latest."""
         for position, stage in enumerate(stages):
             random = random_stream(self.draws.seed, "ceiling", trial.draw, position)
-            rows = stage if trial.config.variant == "floor" else random.permutation(stage[-1] + 1)
-            fresh = seeded(copy.deepcopy(classifier), seed)
-            stream = open_stream(plain, fresh, data, seed=seed, samples_per_score=math.inf)
-            hits.append(stream.advance(rows, np.array([len(rows)]))[0])
-        return np.array(hits)
+            yield stage if trial.config.variant == "floor" else random.permutation(stage[-1] + 1)
 
     def _add_scores(self, rows: Rows, hits: Ints, by_member: list[Ints], data: Workload) -> None:
         counts, n_test = self.draws.counts, np.bincount(data.y_test, minlength=len(self.classes))
@@ -130,3 +126,9 @@ class StageRunner(Runner):
         scores = TrialScores(1 - accuracy, by_class, n_test[tested], first_stage[tested] if has_tasks else None)
         rows.trial |= measure(scores)
         rows.trial["mean_error"] = 1 - accuracy.mean()  # rounded as stored trials have it
+
+
+def _reference(learner: Learner, estimator: Any, seed: int) -> tuple[Learner, Any]:
+    """The learner's classifier on its own, without an ensemble or replay around it, and how that is taught."""
+    capabilities = Capabilities(refitted=True) if learner.capabilities.ensemble else learner.capabilities
+    return replace(learner, replay=0, capabilities=capabilities), seeded(tuning.classifier_of(learner, estimator), seed)

@@ -99,3 +99,15 @@ def test_an_interruption_delivers_what_has_ended_and_cancels_the_rest():
     with pytest.raises(KeyboardInterrupt):
         Scheduler(backend, [Queue(Task(), range(100))], delivered.extend).run("Test")
     assert (len(delivered), backend.in_flight) == (2, {})
+
+
+@pytest.mark.parametrize(("good", "n_run"), [([], 6), ([3], 100), ([5], 100), ([50], 6)])
+def test_a_queue_stops_if_its_first_items_all_fail(good, n_run):
+    class Failing(FakeBackend):
+        def collect(self, timeout):
+            _, items = self.in_flight.pop(handle := next(iter(self.in_flight)))
+            return [(handle, Done(len(items), 1e-6, items, n_failed=len(set(items) - set(good))))]
+
+    delivered, queue = [], Queue(Task(), range(100), patience=5)
+    Scheduler(Failing(capacity=2), [queue], delivered.extend).run("Test")
+    assert (sorted(delivered), queue.skipped) == (list(range(n_run)), list(range(n_run, 100)))

@@ -1,0 +1,54 @@
+"""Split MNIST with the settings of van de Ven and Tolias (2018), beside their class-incremental figures."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sweeps
+from benchmarks.harness import Measurement
+from benchmarks.mnist import mnist_data
+from learners import NeuralNetwork
+
+_SEEDS = int(os.environ.get("ORDERSWEEP_SEEDS", 5))
+_NETWORK = {"type": "network", "params": {"hidden": [400, 400], "updates": 2000, "minibatch": 128}}
+_EXAMPLE = Path(__file__).parents[1] / "examples" / "lwf.py"
+_CASES: dict[str, tuple[dict[str, Any], float]] = {
+    "Fine-tuning": (_NETWORK, 19.90),
+    "Learning without forgetting": ({"type": f"{_EXAMPLE}:LwF", "batch_size": "step"}, 24.17),
+    "All data so far": ({"type": f"{__name__}.AllSoFar", "params": _NETWORK["params"], "batch_size": "step"}, 97.93),
+}
+
+
+class AllSoFar:
+    """One network that goes on training, at each step on all rows so far."""
+
+    def __init__(self, seed: int | None = None, **params: Any) -> None:
+        self.network = NeuralNetwork(random_state=seed, device="cpu", **params)
+        self.steps: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def partial_fit(self, X: np.ndarray, y: np.ndarray, classes: np.ndarray) -> None:
+        self.steps.append((X, y))
+        all_X, all_y = map(np.concatenate, zip(*self.steps, strict=True))
+        self.network.partial_fit(all_X, all_y, classes)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.network.predict(X)
+
+
+def measure() -> Iterator[Measurement]:
+    with tempfile.TemporaryDirectory() as name:
+        spec = {
+            "kind": "class-order",
+            "data": mnist_data(Path(name)),
+            "orders": {"count": 0, "fixed": [list(range(10))], "increment": 2, "repeats": _SEEDS},
+            "learners": [learner | {"name": title} for title, (learner, _) in _CASES.items()],
+        }
+        trials = sweeps.run(spec, Path(name, "out"), tracking=False).trials
+    for title, (_, published) in _CASES.items():
+        accuracy = 100 * (1 - trials["final_error"][trials["config"] == title])
+        method = f"Standard error {accuracy.sem():.2f} over {accuracy.count()} seeds; published: {published:.2f} %"
+        yield Measurement(f"Split MNIST, final accuracy: {title.lower()}", accuracy.mean(), " %", method)

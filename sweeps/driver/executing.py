@@ -1,0 +1,75 @@
+"""Runs a sweep's pending trials, and stores their rows and what they print."""
+
+import logging
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from sweeps.driver.describing import present_versions
+from sweeps.execution.cached_map import CachedMap
+from sweeps.execution.options import Backends
+from sweeps.execution.scheduler import Queue, Scheduler
+from sweeps.execution.threads import limited_threads
+from sweeps.kinds.base import Kind, TrialGroup, grouped
+from sweeps.kinds.runner import OUTPUT
+from sweeps.store.batches import BatchStore
+from sweeps.store.folder import Folder
+from sweeps.store.trial import Trial
+from sweeps.store.writer import Writer
+
+log = logging.getLogger(__name__)
+_FAILURES_BEFORE_STOP = 5
+
+
+def execute(
+    kind: Kind[Any],
+    plan: Sequence[Trial],
+    pending: Sequence[Trial],
+    folder: Folder,
+    backends: Backends,
+    check_lock: Callable[[], None],
+) -> None:
+    store, resources, versions = BatchStore(folder, kind.tables), kind.spec.resources, present_versions(kind.learners)
+    backend = backends(resources)
+    # The GPU and the time limit are a trial's: preparatory work has no use for the one, and may pass the other.
+    preparatory = resources.model_copy(update={"time_limit": None, "gpus": 0})
+    waiting = {trial.id for trial in pending}
+    proven = {trial.config.key for trial in plan if trial.id not in waiting}
+    logs: list[str] = []
+
+    def commit(chunks: Mapping[str, list[pa.Table]]) -> None:
+        check_lock()
+        store.commit(chunks, versions)
+        if OUTPUT in chunks:
+            logs.append(f"logs/{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:8]}.log")
+            folder.write(logs[-1], "\n".join(pa.concat_tables(chunks[OUTPUT])["text"].to_pylist()).encode())
+
+    with limited_threads(resources.cpus), Writer(commit) as writer:
+        for groups in kind.prepare(pending, CachedMap(backends, preparatory, folder, present_versions())):
+            queues = _queues(groups, proven)
+            Scheduler(backend, queues, writer.add, resources.time_limit).run("Trials")
+            _warn_of_stopped(queues)
+            groups.clear()
+            queues.clear()
+    if logs:
+        log.info("What the learners printed is in %s/logs.", folder.location)
+
+
+def _queues(groups: Sequence[TrialGroup], proven: set[str]) -> list[Queue]:
+    """A queue for each configuration. It stops if its first trials all fail, unless a stored one has `proven` it."""
+    return [
+        Queue(runner, alike, None if key in proven else _FAILURES_BEFORE_STOP)
+        for runner, trials in groups
+        for key, alike in grouped(trials, lambda trial: trial.config.key).items()
+    ]
+
+
+def _warn_of_stopped(queues: Sequence[Queue]) -> None:
+    for queue in queues:
+        if queue.skipped:
+            name, n_skipped = queue.skipped[0].config.name, len(queue.skipped)
+            counts = f"{queue.size - n_skipped:,}", f"{n_skipped:,}"
+            log.warning("%s was stopped: its first %s trials all failed, so the other %s were not run.", name, *counts)

@@ -1,0 +1,131 @@
+"""Users' learners on real workers: their seeds, what they print, and Ray's logical GPUs."""
+
+import json
+import re
+import subprocess
+from collections import Counter
+
+import pytest
+
+import sweeps
+from tests.cluster.nodes import SWEEPS, head
+from tests.sweeps.running import assert_same_rows, command, store, write_blobs
+
+pytestmark = pytest.mark.xdist_group("learners")
+NET = """
+import torch
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, learns):
+        super().__init__()
+        self.learns, self.layers = learns, nn.Sequential(nn.Linear(4, 30), nn.Dropout(), nn.Linear(30, 5))
+
+    def partial_fit(self, X, y):
+        from helper import descend
+        if self.learns:
+            descend(self.layers.train(), torch.tensor(X).float(), torch.tensor(y))
+
+    def predict(self, X):
+        return self.layers.eval()(torch.tensor(X).float()).argmax(dim=1)
+"""
+HELPER = """
+import torch
+
+def descend(layers, X, y):
+    torch.nn.functional.cross_entropy(layers(X), y).backward()
+    for weight in layers.parameters():
+        weight.data -= weight.grad
+"""
+TALKER = """
+import json, os, sys, time
+
+class Talker:
+    def __init__(self, seconds=0.0, fails=False):
+        self.seconds, self.fails = seconds, fails
+
+    def partial_fit(self, X, y):
+        start = time.time()
+        time.sleep(self.seconds)
+        print(json.dumps([os.getpid(), os.environ.get("CUDA_VISIBLE_DEVICES"), start, time.time()]))
+        os.write(2, b"from compiled code\\n")
+        assert not self.fails
+
+    def predict(self, X):
+        return [0] * len(X)
+"""
+
+
+@pytest.fixture(scope="module")
+def address():
+    with head(num_cpus=3, num_gpus=2) as cluster:
+        yield cluster.address
+
+
+def project(folder, keys, **files):
+    write_blobs(folder / "animals.csv")
+    for name, text in files.items():
+        (folder / f"{name}.py").write_text(text)
+    (folder / "spec.toml").write_text(f'kind = "sample-order"\ndata.source = "animals.csv"\n{keys}')
+    return folder / "spec.toml"
+
+
+def run(spec, address):
+    arguments = ["run", spec, "--out", spec.with_name("out"), "--address", address, "--no-tracking"]
+    return subprocess.run([*SWEEPS, *arguments], capture_output=True, text=True)
+
+
+def printed(folder):
+    return "".join(file.read_text() for file in folder.glob("out/logs/*.log"))
+
+
+def test_a_plain_torch_module_is_seeded_alike_everywhere(address, tmp_path):
+    pytest.importorskip("torch", reason="needs the extra `torch`")
+    learners = (
+        '[{ type = "net.Net", grid.learns = [false, true], batch_size = "step" }, { type = "network", replay = 9 }]'
+    )
+    spec = project(tmp_path, f"orders = {{ count = 2, repeats = 3 }}\nlearners = {learners}", net=NET, helper=HELPER)
+    assert (done := run(spec, address)).returncode == 0, done.stderr
+    on_ray = sweeps.load(tmp_path / "out")
+    errors = on_ray.trials.query("config == 'net.Net learns=False'").pivot(index="order_id", columns="repeat")
+    assert (errors["balanced_accuracy"].nunique().tolist(), errors["balanced_accuracy"].iloc[0].nunique()) == (
+        [1] * 3,
+        3,
+    )
+    assert_same_rows(on_ray, store(spec, tmp_path / "serial"))
+    assert store(spec, tmp_path / "out").trials.equals(on_ray.trials)
+
+
+def test_prints_and_tracebacks_come_home_and_a_failing_learner_stops(address, tmp_path):
+    learners = '[{ type = "talker.Talker", grid.fails = [false, true], batch_size = "step" }]'
+    done = run(project(tmp_path, f"orders.count = 100\nlearners = {learners}", talker=TALKER), address)
+    counts = Counter(sweeps.load(tmp_path / "out").trials["status"])
+    assert (counts["ok"], 5 <= counts["failed"] <= 12) == (100, True)
+    assert "in partial_fit\n    assert not self.fails" in done.stderr
+    assert f"What the learners printed is in {tmp_path}/out/logs" in done.stderr
+    assert len(re.findall(r"== talker.*\n\[.*\]\nfrom compiled code\n", printed(tmp_path))) == counts.total()
+    assert "\0" not in printed(tmp_path)
+
+
+@pytest.mark.parametrize(("gpus", "at_once"), [(0.5, 2), (1, 1), (2, 1)])
+def test_trials_share_gpus_as_asked_and_reuse_their_workers(address, tmp_path, gpus, at_once):
+    learners = '[{ type = "talker.Talker", params.seconds = 0.3, batch_size = "step" }]'
+    spec = project(tmp_path, f"orders.count = 16\nresources.gpus = {gpus}\nlearners = {learners}", talker=TALKER)
+    assert (done := run(spec, address)).returncode == 0, done.stderr
+    notes = [json.loads(line) for line in printed(tmp_path).splitlines() if line.startswith("[")]
+    assert {len(devices.split(",")) for _, devices, *_ in notes} == {max(1, gpus)}
+    for _, devices, start, _ in notes:
+        assert sum(other == devices and begun <= start < ended for _, other, begun, ended in notes) <= at_once
+    workers = {pid for pid, *_ in notes}
+    assert len(notes) == 16 >= 2 * len(workers)
+    assert len({(pid, devices) for pid, devices, *_ in notes}) == len(workers)  # none moved to another GPU
+
+
+@pytest.mark.parametrize("executor", ["ray", "serial"])
+def test_a_local_run_without_the_gpu_is_refused_at_once(tmp_path, monkeypatch, executor):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    arguments = ["run", "quickstart", "--set=resources.gpus=0.5", "--out", tmp_path / "out", "--executor", executor]
+    done = subprocess.run([*SWEEPS, *arguments], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert done.stderr.startswith("Error: resources.gpus is 0.5, and this machine has 0 GPUs.")
+    assert command(*arguments, "--dry-run").exit_code == 0

@@ -1,0 +1,94 @@
+"""What an id cannot notice: new versions of libraries, and whatever `--rerun` is for."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+
+import sweeps
+from sweeps.driver import describing
+from tests.release.test_format_1 import FIXTURES
+from tests.sweeps.running import command, spec_of, store
+
+
+class Moody:
+    def partial_fit(self, X, y):
+        pass
+
+    def predict(self, X):
+        return np.full(len(X), int(os.environ["ANSWER"]))
+
+
+def spec(count, learner=Moody):
+    return spec_of("sample-order", [{"type": learner}], orders={"count": count}, scoring={"every": "step"})
+
+
+def versions(folder, package):
+    return json.loads((folder / "sweep.json").read_text())["versions"][package]
+
+
+def pretend(monkeypatch, **changed):
+    monkeypatch.undo()
+    real = describing.version
+    monkeypatch.setattr(describing, "version", lambda package: changed.get(package) or real(package))
+
+
+def test_rerun_sets_everything_aside_for_good(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANSWER", "1")
+    stale = store(spec(3), tmp_path).trials["final_error"][0]
+    store(spec(2), tmp_path)
+    monkeypatch.setenv("ANSWER", "2")
+    fresh = sweeps.run(spec(2), tmp_path, executor="serial", tracking=False, rerun=True).trials["final_error"][0]
+    assert fresh != stale
+    assert pd.read_parquet(tmp_path / "set-aside" / "trials")["final_error"].tolist() == [stale] * 3
+    for count in (1, 3):
+        assert store(spec(count), tmp_path).trials["final_error"].tolist() == [fresh] * count
+
+
+def test_rerun_forgets_the_preparatory_work_and_a_dry_run_changes_nothing(tmp_path):
+    shutil.copytree(FIXTURES, tmp_path, dirs_exist_ok=True)
+    arguments = (
+        "run",
+        tmp_path / "stages.toml",
+        "--out",
+        tmp_path / "stages",
+        "--executor=serial",
+        "--no-tracking",
+        "--rerun",
+    )
+    assert "0 already stored" in command(*arguments, "--dry-run").stdout
+    assert not (tmp_path / "stages" / "set-aside").exists()
+    written = []
+    for _ in range(2):
+        assert "0 stored, 6 to run" in command(*arguments).stderr
+        written.append({file.stat().st_mtime_ns for file in tmp_path.glob("stages/.ordersweep-cache/*")})
+    assert min(written[1]) > max(written[0])
+
+
+def test_old_versions_stay_on_record_and_a_mix_is_named(tmp_path, monkeypatch, caplog):
+    pretend(monkeypatch, numba="1.0", ray="1.0")
+    store(spec(2, "nearest-mean"), tmp_path)
+    pretend(monkeypatch, numba="2.0", ray="2.0")
+    store(spec(2, "nearest-mean"), tmp_path)
+    assert (versions(tmp_path, "numba"), "several" in caplog.text) == ("1.0", False)
+    for count in (3, 1, 3):  # through compacting, setting aside and coming back
+        store(spec(count, "nearest-mean"), tmp_path)
+        assert versions(tmp_path, "numba") == ("1.0" if count == 1 else "1.0 and 2.0")
+    assert "several versions: numba 1.0 and 2.0. --rerun" in caplog.text
+    assert command("report", tmp_path).exit_code == 0
+    assert "several versions</a> of numba." in (tmp_path / "report.html").read_text("utf-8")
+    sweeps.run(spec(3, "nearest-mean"), tmp_path, executor="serial", tracking=False, rerun=True)
+    assert versions(tmp_path, "numba") == "2.0"
+
+
+def test_the_first_release_keeps_its_versions_too(tmp_path, monkeypatch):
+    shutil.copytree(FIXTURES, tmp_path, dirs_exist_ok=True)
+    folder, file = tmp_path / "sample-order", tmp_path / "sample-order.toml"
+    released = versions(folder, "numba")
+    pretend(monkeypatch, numba="9.0")
+    for count, expected in ((2, released), (3, f"{released} and 9.0"), (3, f"{released} and 9.0"), (2, released)):
+        file.write_text((FIXTURES / file.name).read_text().replace("count = 2", f"count = {count}"))
+        store(file, folder)
+        assert versions(folder, "numba") == expected
