@@ -22,6 +22,15 @@ if TYPE_CHECKING:
     import torch
 
 _ROWS_PER_PREDICTION = 1024
+_ADAM = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}
 _COUNT = Interval(Integral, 1, None, closed="left")
 
 
@@ -185,12 +194,25 @@ class NeuralNetwork(ClassifierMixin, BaseEstimator):
         self._start_optimizer()
 
     def _start_optimizer(self) -> None:
-        from torch import optim
+        self.module_.to(self._device)
+        self._moments: dict[torch.Tensor, tuple[torch.Tensor, ...]] = {}  # Adam's two averages and count, by weight
 
-        weights = [weight for weight in self.module_.to(self._device).parameters() if weight.requires_grad]
-        self._optimizer = (optim.Adam if self.optimizer == "adam" else optim.SGD)(
-            weights, self.learning_rate, fused=True
+    def _step(self, gradients: dict["torch.Tensor", "torch.Tensor"]) -> None:
+        """One update. torch's optimizer classes would add a tenth to a small network's time, and seconds to import."""
+        import torch
+        from torch.optim.adam import adam
+
+        if self.optimizer == "sgd":
+            for weight, gradient in gradients.items():
+                weight.sub_(gradient, alpha=self.learning_rate)
+            return
+        for weight in gradients.keys() - self._moments.keys():
+            count = weight.new_zeros((), dtype=torch.float32)
+            self._moments[weight] = torch.zeros_like(weight), torch.zeros_like(weight), count
+        means, squares, counts = (
+            list(each) for each in zip(*(self._moments[weight] for weight in gradients), strict=True)
         )
+        adam(list(gradients), list(gradients.values()), means, squares, [], counts, lr=self.learning_rate, **_ADAM)
 
     def _inputs(self, rows: NDArray[np.float32]) -> "torch.Tensor":
         import torch
@@ -229,13 +251,15 @@ class NeuralNetwork(ClassifierMixin, BaseEstimator):
         import torch
 
         self.module_.train()
-        scores, self._optimizer.param_groups[0]["lr"] = self._taught_scores(), self.learning_rate
-        with torch.enable_grad():
-            for rows in self._minibatches(len(inputs)):
-                loss = torch.nn.functional.cross_entropy(scores(inputs.index_select(0, rows)), targets[rows])
-                loss.backward()
-                self._optimizer.step()
-                self._optimizer.zero_grad()
+        scores = self._taught_scores()
+        weights = [weight for weight in self.module_.parameters() if weight.requires_grad]
+        for rows in self._minibatches(len(inputs)):
+            with torch.enable_grad():
+                torch.nn.functional.cross_entropy(scores(inputs.index_select(0, rows)), targets[rows]).backward()
+            with torch.no_grad():
+                self._step({weight: weight.grad for weight in weights if weight.grad is not None})
+            for weight in weights:
+                weight.grad = None
 
     def _scores(self, X: ArrayLike) -> NDArray[np.float64]:
         import torch
