@@ -41,6 +41,12 @@ def test_a_spec_runs(name, number):
     assert set(store("spec.toml", "out").trials["status"]) == {"ok"}
 
 
+def test_the_network_example_runs():
+    pytest.importorskip("torch", reason="networks need the extra torch")
+    Path("spec.toml").write_text(blocks("networks.md", "toml")[0])
+    assert set(store("spec.toml", "out").trials["status"]) == {"ok"}
+
+
 def test_the_python_examples_run(capsys):
     for code in (blocks("learners.md", "python")[1], *blocks("results.md", "python")):
         exec(code, {})
