@@ -8,6 +8,7 @@ import pandas as pd
 from sweeps.errors import InputError, did_you_mean
 from sweeps.reports.saved import read_summary
 from sweeps.store.reader import Stored
+from sweeps.store.trial import CONFIRMATION
 
 
 class Results:
@@ -46,7 +47,10 @@ class Results:
         return saved.findings if saved and saved.state == self._stored.state else []
 
     def easiest_order(self, config: str | None = None) -> list[list[int]]:
-        """The best class order of those run, by average incremental accuracy; in a `bounds` sweep, by total bound.
+        """The best class order.
+
+        That is the order `searched`, best for `search.objective`, if it was confirmed. Otherwise it is the best of
+        those run, by average incremental accuracy or, in a `bounds` sweep, by total bound.
 
         Parameters
         ----------
@@ -75,6 +79,9 @@ class Results:
         else:
             if "curves" not in self.tables or (len(trials) and not self._stored.has_tasks):
                 raise InputError(f"A sweep of the kind {self.spec['kind']} has no class orders.")
+            trials = trials[trials["order_source"] != CONFIRMATION]
+            if confirmed := self._confirmed(trials, easiest=easiest):
+                trials = trials[trials["order_id"].isin(confirmed)]
             accuracy = trials.dropna(subset="class_order").groupby("order_id", sort=False)["avg_incremental_accuracy"]
             if (means := accuracy.mean()).empty:
                 raise InputError("No order has been run yet. Run the sweep again.")
@@ -82,6 +89,18 @@ class Results:
             order, ends = row["class_order"], row["task_sizes"].cumsum()
         tasks = (order[start:end] for start, end in itertools.pairwise([0, *ends]))
         return [[self.classes.index(label) for label in task] for task in tasks]
+
+    def _confirmed(self, trials: pd.DataFrame, *, easiest: bool) -> list[str]:
+        from sweeps.analysis.study.confirmation import BEST
+        from sweeps.analysis.study.study import Study
+
+        return [
+            each.order.order_id
+            for each in Study(self._stored).confirmations
+            if each.is_confirmed
+            and (each.order.name == BEST) == easiest
+            and each.cohort.config in set(trials["config"])
+        ]
 
     def _trials_of(self, config: str | None) -> pd.DataFrame:
         trials, configs = self._stored.trials, self._stored.manifest.configs

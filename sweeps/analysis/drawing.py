@@ -18,6 +18,7 @@ from sweeps.analysis.lines import Line
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.curves import Curves
 from sweeps.analysis.summary import Plot
+from sweeps.analysis.wording import class_list
 from sweeps.common.arrays import Floats
 
 T = TypeVar("T")
@@ -28,6 +29,8 @@ _ITEMS_PER_FIGURE = 20
 _TITLE_LINES = 3
 _FEW_POINTS = 30
 _WARM_UP = 0.04
+_MOST_ANNOTATED = 14
+_MOST_NAMED = 110
 
 
 def paged(name: str, title: str, caption: str, items: Sequence[T], draw: Callable[[Sequence[T]], Figure]) -> list[Plot]:
@@ -42,7 +45,7 @@ def paged(name: str, title: str, caption: str, items: Sequence[T], draw: Callabl
 
 
 def start_title(cohort: Cohort) -> str:
-    return f"{cohort.start_name}: {style.class_list(cohort.initial)}" if cohort.initial else cohort.start_name
+    return f"{cohort.start_name}: {class_list(cohort.initial)}" if cohort.initial else cohort.start_name
 
 
 def cohort_panels(cohorts: Sequence[Cohort], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
@@ -112,3 +115,31 @@ def write_cells(panel: Axes, values: Floats, is_dark: NDArray[np.bool_], decimal
     for row, column in np.argwhere(np.isfinite(values)):
         text, ink = f"{100 * values[row, column]:.{decimals}f}", "white" if is_dark[row, column] else style.BLACK
         panel.text(column + origin, row + origin, text, ha="center", va="center", color=ink, size=7.5, in_layout=False)
+
+
+def class_heat_map(
+    values: Floats, classes: Sequence[str], title: str, axis_labels: tuple[str, str] = ("", "")
+) -> Figure:
+    """A fraction for each pair of classes; grey where it is NaN."""
+    n_classes, highest = len(classes), np.nanmax(values, initial=0) or 0.01
+    named = range(0, n_classes, 1 + (n_classes - 1) // _MOST_NAMED)
+    labels = style.short_labels([classes[at] for at in named], 22)
+    longest = max(map(len, labels))
+    side = min(max(0.45 * min(n_classes, _MOST_ANNOTATED), 0.16 * n_classes, 2.6), 9.5)
+    font_size = min(9, 0.85 * 72 * side / len(named))
+    margin = 0.3 + 0.009 * font_size * longest
+    is_upright = 0.0095 * font_size * longest < side / len(named)
+    figure, (axes,) = style.panels(size=(side + margin + 1.1, side + (0.4 if is_upright else margin)))
+    axes.set_facecolor(style.GREY)
+    image = axes.imshow(values, cmap="Blues", vmin=0, vmax=highest, interpolation="none")
+    axes.set_xticks(named, labels, fontsize=font_size, rotation=0 if is_upright else 90)
+    axes.set_yticks(named, labels, fontsize=font_size)
+    axes.set(xlabel=axis_labels[0], ylabel=axis_labels[1])
+    axes.tick_params(length=0)
+    axes.grid(False)
+    axes.spines[:].set_visible(False)
+    if n_classes <= _MOST_ANNOTATED:
+        write_cells(axes, np.where(values > 0, values, np.nan), values > 0.6 * highest, 1 if highest >= 0.1 else 2)
+    bar = figure.colorbar(image, label=title, shrink=0.7)
+    style.percent_ticks(bar.ax.yaxis)
+    return figure

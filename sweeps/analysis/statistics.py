@@ -96,6 +96,15 @@ def paired_difference(a: ArrayLike, b: ArrayLike) -> Difference:
     return Difference(mean, *mean_interval(differences), flips, len(differences))
 
 
+def clearly_positive(values: ArrayLike, n_claims: int = 1) -> bool:
+    """Whether the mean's interval lies above 0, and by so much that chance gives none of `n_claims` such means."""
+    sample = np.asarray(values, dtype=float)
+    if not mean_interval(sample)[0] > TIE:
+        return False
+    level = 1 - 2 * _TAILS[0] / max(n_claims, 2)
+    return bool(sample.mean() > _student(len(sample), level) * spread(sample) / math.sqrt(len(sample)))
+
+
 def spread_interval(curves: ArrayLike, estimate: float, n_orders: int) -> tuple[float, float]:
     """The studentised bootstrap interval of a standard deviation over orders, averaged along the curve.
 
@@ -168,10 +177,10 @@ def orders_needed(deviation: float, precision: float) -> int:
     return n
 
 
-def _student(n: int) -> float:
+def _student(n: int, level: float = _TAILS[1]) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(n - 1, _TAILS[1]))
+    return float(stdtrit(n - 1, level))
 
 
 @lru_cache(maxsize=3)

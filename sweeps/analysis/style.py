@@ -147,20 +147,3 @@ def short_labels(labels: Sequence[str], limit: int = 40) -> list[str]:
     short = [shorten(label, limit) for label in labels]
     uses = Counter(short)
     return [f"{text} #{position}" if uses[text] > 1 else text for position, text in enumerate(short, 1)]
-
-
-def class_list(labels: Sequence[str], most: int | None = None) -> str:
-    """Classes in order, for a sentence or a cell; past `most`, only both ends. Labels that would blur are quoted.
-
-    >>> class_list(["3", "a, b", "7"])
-    '3, "a, b", 7'
-    >>> class_list(list("abcdefgh"), most=4)
-    'a, b, c, … 4 more …, h'
-    """
-    shown = [
-        f'"{label}"' if {",", ";"} & set(label) or label != label.strip() or not label else label for label in labels
-    ]
-    if most is None or len(shown) <= most + 1:
-        return ", ".join(shown)
-    tail = max(1, most // 4)
-    return ", ".join([*shown[: most - tail], f"… {len(shown) - most} more …", *shown[-tail:]])

@@ -1,6 +1,8 @@
 """Numbers and names as findings state them."""
 
+import itertools
 import math
+from collections.abc import Sequence
 
 from sweeps.analysis.statistics import TIE
 
@@ -34,6 +36,35 @@ def share(fraction: float) -> str:
     """
     gap = min(fraction, 1 - fraction)
     return f"{fraction:.{0 if gap <= TIE else max(0, -math.floor(math.log10(100 * gap) + 1e-9))}%}"
+
+
+def class_list(labels: Sequence[str], most: int | None = None) -> str:
+    """Classes in order, for a sentence or a cell; past `most`, only both ends. Labels that would blur are quoted.
+
+    >>> class_list(["3", "a, b", "7"])
+    '3, "a, b", 7'
+    >>> class_list(list("abcdefgh"), most=4)
+    'a, b, c, … 4 more …, h'
+    """
+    shown = [
+        f'"{label}"' if {",", ";"} & set(label) or label != label.strip() or not label else label for label in labels
+    ]
+    if most is None or len(shown) <= most + 1:
+        return ", ".join(shown)
+    tail = max(1, most // 4)
+    return ", ".join([*shown[: most - tail], f"… {len(shown) - most} more …", *shown[-tail:]])
+
+
+def step_list(labels: Sequence[str], sizes: Sequence[int], most: int | None = None) -> str:
+    """An order with its steps. Past `most` classes, it is given as by `class_list`.
+
+    >>> step_list(list("abcde"), [2, 1, 2])
+    '(a, b) -> c -> (d, e)'
+    """
+    if most is not None and len(labels) > most + 1:
+        return class_list(labels, most)
+    steps = (labels[start:end] for start, end in itertools.pairwise(itertools.accumulate(sizes, initial=0)))
+    return " -> ".join(class_list(step) if len(step) == 1 else f"({class_list(step)})" for step in steps)
 
 
 def capitalised(name: str) -> str:

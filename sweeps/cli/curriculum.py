@@ -3,22 +3,36 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sweeps.cli.run import set_option
+from sweeps.common.objectives import OBJECTIVES
+from sweeps.errors import InputError
 from sweeps.spec import presets
 
 if TYPE_CHECKING:
     from sweeps.driver.advice import Advice
 
 _positive = click.IntRange(min=1)
+_KNN_CAVEAT = (
+    "This order is best for the average incremental accuracy of a learner that does not forget. It can lower the final "
+    "accuracy of one that does: for that, search with --learner."
+)
 
 
 @click.command()
 @click.argument("source", metavar="DATA|SPEC")
 @click.option("--label", metavar="COL", help="The label column's name, or its index from 0.  [default: the last]")
+@click.option("--learner", metavar="TYPE", help="Search for this learner's own best order, and confirm it.")
+@click.option("--replay", type=click.IntRange(min=0), metavar="N", help="The learner's replay buffer, in rows.")
+@click.option(
+    "--objective",
+    type=click.Choice(list(OBJECTIVES), case_sensitive=False),
+    help="The accuracy that the search aims at.  [default: balanced]",
+)
+@click.option("--out", metavar="DIR|URI", help="Keep the search and its report here, so that it can be resumed.")
 @click.option("--k", type=click.IntRange(1, 99), metavar="K", help="Neighbours.  [default: 1]")
 @click.option(
     "--initial-classes", type=_positive, metavar="N", help="Classes in the first step.  [default: 2, or the increment]"
@@ -27,47 +41,104 @@ _positive = click.IntRange(min=1)
 @set_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def curriculum(
-    source: str,
-    label: str | None,
-    k: int | None,
-    initial_classes: int | None,
-    increment: int | None,
-    changes: tuple[str, ...],
-    as_json: bool,
+    source: str, label: str | None, learner: str | None, changes: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:
-    """Recommend a class order from kNN bounds on the Bayes error, with no cluster."""
+    """Recommend a class order, with no cluster: a learner's own, or else that of the lowest kNN bounds."""
+    if label is not None:
+        changes += _setting("data.label", int(label) if label.removeprefix("-").isdecimal() else label)
+    for name in ("replay", "objective", "out") if learner is None else ("k",):
+        if options[name] is not None:
+            raise InputError(f"--{name} applies only {'with' if learner is None else 'without'} --learner.")
+    is_spec = source.lower().endswith(".toml") or (source in presets.names() and not Path(source).exists())
+    advice = (
+        _by_bounds(source, is_spec, changes, options)
+        if learner is None
+        else _by_search(source, is_spec, learner, changes, options)
+    )
+    for warning in advice.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    click.echo(json.dumps(asdict(advice)) if as_json else "\n".join(_in_words(advice)))
+
+
+def _setting(key: str, value: object) -> tuple[str, ...]:
+    return () if value is None else (f"{key}={json.dumps(value, ensure_ascii=False)}",)
+
+
+def _by_bounds(source: str, is_spec: bool, changes: tuple[str, ...], options: dict[str, Any]) -> "Advice":
     from sweeps.spec.loading import load_spec
 
-    if label is not None:
-        column = int(label) if label.removeprefix("-").isdecimal() else label
-        changes += (f"data.label={json.dumps(column, ensure_ascii=False)}",)
-    is_spec = source.lower().endswith(".toml") or (source in presets.names() and not Path(source).exists())
     spec = load_spec(source if is_spec else {"kind": "bounds", "data": {"source": source, "test": 0}}, changes).spec
 
     from sweeps.driver.advice import advise
 
-    advice = advise(spec, k, initial_classes, increment)
-    for warning in advice.warnings:
-        click.echo(f"Warning: {warning}", err=True)
-    click.echo(json.dumps(asdict(advice)) if as_json else _in_words(advice))
+    return advise(spec, options["k"], options["initial_classes"], options["increment"])
 
 
-def _in_words(advice: "Advice") -> str:
-    def steps(tasks: list[list[str]]) -> str:
-        return " -> ".join(", ".join(task) if len(task) == 1 else f"({', '.join(task)})" for task in tasks)
+def _by_search(source: str, is_spec: bool, learner: str, changes: tuple[str, ...], options: dict[str, Any]) -> "Advice":
+    from sweeps.spec.loading import load_spec
 
+    changes = (
+        'kind="class-order"',
+        "learners=[{}]",
+        *_setting("learners.0.type", learner),
+        *_setting("learners.0.replay", options["replay"]),
+        'scoring.every="step"',
+        *changes,
+        *_setting("search.objective", options["objective"]),
+        *_setting("orders.initial_classes", options["initial_classes"]),
+        *_setting("orders.increment", options["increment"]),
+    )
+    loaded = load_spec(source if is_spec else {"name": "curriculum", "data": {"source": source}}, changes)
+
+    from sweeps.driver.searched_advice import advise_for_learner
+
+    return advise_for_learner(loaded, options["out"])
+
+
+def _in_words(advice: "Advice") -> list[str]:
+    lines = [
+        *advice.notes,
+        "",
+        *(_search_in_words(advice, advice.confirmation) if advice.confirmation else _bounds_in_words(advice)),
+    ]
+    if advice.class_order:
+        lines += ["", f"For Avalanche's fixed_class_order or Continuum's class_order, as {advice.class_order_holds}:"]
+        lines.append(f"  {advice.class_order}")
+    return lines
+
+
+def _steps(tasks: list[list[str]] | None) -> str:
+    from sweeps.analysis.wording import step_list
+
+    return step_list([label for task in tasks or () for label in task], [len(task) for task in tasks or ()])
+
+
+def _bounds_in_words(advice: "Advice") -> list[str]:
     proof = "proven best of all orders" if advice.proven else "the best that a search found; not proven best"
     pairs = (f"  {' and '.join(pair['classes'])}: kNN error {pair['knn_error']:.2%}" for pair in advice.confused_pairs)
-    return "\n".join(
-        [
-            *advice.notes,
-            "",
-            f"Recommended order (total bound {advice.total:.4f}, {proof}):\n  {steps(advice.tasks)}",
-            f"Hardest order (total bound {advice.hardest_total:.4f}):\n  {steps(advice.hardest_tasks)}",
-            "Most confused pairs:" if advice.confused_pairs else "No two classes are confused.",
-            *pairs,
-            "",
-            f"For Avalanche's fixed_class_order or Continuum's class_order, as {advice.class_order_holds}:",
-            f"  {advice.class_order}",
-        ]
-    )
+    return [
+        f"Recommended order (total bound {advice.total:.4f}, {proof}):\n  {_steps(advice.tasks)}",
+        _KNN_CAVEAT,
+        f"Hardest order (total bound {advice.hardest_total:.4f}):\n  {_steps(advice.hardest_tasks)}",
+        "Most confused pairs:" if advice.confused_pairs else "No two classes are confused.",
+        *pairs,
+    ]
+
+
+def _search_in_words(advice: "Advice", confirmation: dict[str, Any]) -> list[str]:
+    from sweeps.analysis.wording import percent, points
+
+    aim = OBJECTIVES[confirmation["objective"]].title
+    if confirmation["confirmed"]:
+        lines = [f"Recommended order, the best found for {aim}:\n  {_steps(advice.tasks)}"]
+    else:
+        lines = [f"No order was found to be better than chance in {aim}, so none is recommended."]
+    lines.append(f"The search's pick against random orders, in {confirmation['runs']} fresh runs on the test rows:")
+    for title, key in (
+        ("Average incremental accuracy", "avg_incremental_accuracy"),
+        ("Final accuracy", "final_accuracy"),
+    ):
+        found = confirmation[key]
+        gain = points(found["gain"], found["low"], found["high"])
+        lines.append(f"  {title}: {percent(found['searched'])} against {percent(found['random'])}, a gain of {gain}")
+    return lines

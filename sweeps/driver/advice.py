@@ -1,6 +1,6 @@
-"""From a dataset straight to a recommended class order, in this process."""
+"""From a dataset straight to the class order of the lowest kNN bounds, in this process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,23 +24,24 @@ from sweeps.spec.model import ResourceSpec, Spec
 _PAIRS_SHOWN = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Advice:
-    """The fields are the keys of `sweeps curriculum --json`."""
+    """The fields are the keys of `sweeps curriculum --json`. A search leaves empty what it does not find."""
 
-    order: list[str]
-    tasks: list[list[str]]
-    total: float
+    order: list[str] | None = None
+    tasks: list[list[str]] | None = None
+    total: float | None = None
     method: str
-    proven: bool
-    hardest_order: list[str]
-    hardest_tasks: list[list[str]]
-    hardest_total: float
-    confused_pairs: list[dict[str, Any]]
-    class_order: list[int]
-    class_order_holds: str
+    proven: bool = False
+    hardest_order: list[str] | None = None
+    hardest_tasks: list[list[str]] | None = None
+    hardest_total: float | None = None
+    confused_pairs: list[dict[str, Any]] = field(default_factory=list)
+    class_order: list[int] | None = None
+    class_order_holds: str | None = None
     notes: list[str]
     warnings: list[str]
+    confirmation: dict[str, Any] | None = None
 
 
 def advise(spec: Spec, k: int | None, initial_classes: int | None, increment: int | None) -> Advice:
@@ -74,7 +75,7 @@ def advise(spec: Spec, k: int | None, initial_classes: int | None, increment: in
         return [[classes[index] for index in step] for step in schedule.steps]
 
     order = [classes[index] for index in best.order]
-    numbers, holds = _as_numbers(order)
+    numbers, holds = as_numbers(order)
     return Advice(
         order=order,
         tasks=tasks(best),
@@ -101,7 +102,8 @@ def advise(spec: Spec, k: int | None, initial_classes: int | None, increment: in
     )
 
 
-def _as_numbers(order: list[str]) -> tuple[list[int], str]:
+def as_numbers(order: list[str]) -> tuple[list[int], str]:
+    """The order as other frameworks take it, and what its numbers are."""
     if all(label.isdecimal() and str(int(label)) == label for label in order):
         return [int(label) for label in order], "the labels themselves"
     ranked = sorted(order)

@@ -4,12 +4,11 @@ import platform
 import sys
 import uuid
 from collections.abc import Iterable, Sequence
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import numpy as np
 
-from sweeps.common.version import __version__
+from sweeps.common.version import __version__, versions_of
 from sweeps.kinds.base import Kind
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.batches import Versions
@@ -53,13 +52,7 @@ def present_versions(learners: Iterable[Learner] = ()) -> dict[str, str]:
     """The versions of Python, of our dependencies, and of the packages that the learners reach."""
     reached = {package for learner in learners for package in learner.packages} - sys.stdlib_module_names
     found = {"ordersweep": __version__, "python": platform.python_version()}
-    for package in (*_COMPUTING, *_CARRYING, *sorted(reached - _KNOWN)):
-        try:
-            found[package] = version(package)
-        except PackageNotFoundError:
-            if own := getattr(sys.modules.get(package), "__version__", None):
-                found[package] = str(own)
-    return found
+    return found | versions_of((*_COMPUTING, *_CARRYING, *sorted(reached - _KNOWN)))
 
 
 def with_versions(manifest: Manifest, used: Iterable[Versions | None]) -> Manifest:

@@ -1,8 +1,6 @@
 """Runs a sweep's pending trials, and stores their rows and what they print."""
 
 import logging
-import time
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +9,7 @@ import pyarrow as pa
 from sweeps.driver.describing import present_versions
 from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.options import Backends
-from sweeps.execution.scheduler import Queue, Scheduler
+from sweeps.execution.scheduler import FAILURES_BEFORE_STOP, Queue, Scheduler
 from sweeps.execution.threads import limited_threads
 from sweeps.kinds.base import Kind, TrialGroup, grouped
 from sweeps.kinds.runner import OUTPUT
@@ -21,7 +19,6 @@ from sweeps.store.trial import Trial
 from sweeps.store.writer import Writer
 
 log = logging.getLogger(__name__)
-_FAILURES_BEFORE_STOP = 5
 
 
 def execute(
@@ -38,14 +35,13 @@ def execute(
     preparatory = resources.model_copy(update={"time_limit": None, "gpus": 0})
     waiting = {trial.id for trial in pending}
     proven = {trial.config.key for trial in plan if trial.id not in waiting}
-    logs: list[str] = []
+    earlier_logs = (folder / "logs").names()
 
     def commit(chunks: Mapping[str, list[pa.Table]]) -> None:
         check_lock()
         store.commit(chunks, versions)
         if OUTPUT in chunks:
-            logs.append(f"logs/{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:8]}.log")
-            folder.write(logs[-1], "\n".join(pa.concat_tables(chunks[OUTPUT])["text"].to_pylist()).encode())
+            folder.write_log(pa.concat_tables(chunks[OUTPUT])["text"].to_pylist())
 
     with limited_threads(resources.cpus), Writer(commit) as writer:
         for groups in kind.prepare(pending, CachedMap(backends, preparatory, folder, present_versions())):
@@ -54,14 +50,14 @@ def execute(
             _warn_of_stopped(queues)
             groups.clear()
             queues.clear()
-    if logs:
+    if (folder / "logs").names() - earlier_logs:
         log.info("What the learners printed is in %s/logs.", folder.location)
 
 
 def _queues(groups: Sequence[TrialGroup], proven: set[str]) -> list[Queue]:
     """A queue for each configuration. It stops if its first trials all fail, unless a stored one has `proven` it."""
     return [
-        Queue(runner, alike, None if key in proven else _FAILURES_BEFORE_STOP)
+        Queue(runner, alike, None if key in proven else FAILURES_BEFORE_STOP)
         for runner, trials in groups
         for key, alike in grouped(trials, lambda trial: trial.config.key).items()
     ]

@@ -21,6 +21,7 @@ from sweeps.store.folder import Folder
 Arrays = dict[str, NDArray[Any]]
 Span = tuple[int, int]
 _CACHE = ".ordersweep-cache"
+_NOT_RUN = Failure("Not run, since all before it failed.")
 
 
 def spans(count: int, size: int) -> list[Span]:
@@ -48,6 +49,12 @@ class MapFunction(Task):
 
     key: object
     function: Callable[[Any], Arrays]
+    load: Callable[[], None] | None = None  # what must not count towards an item's time limit
+    patience: int | None = None  # if so many of a call's first items all fail, the others fail unrun
+
+    def warm_up(self, item: tuple[str, Any]) -> None:
+        if self.load:
+            self.load()
 
     def run(self, item: tuple[str, Any]) -> Arrays:
         return self.function(item[1])
@@ -79,12 +86,16 @@ class CachedMap:
         lasting = {name for (function, _), row in zip(calls, names, strict=True) if function.key for name in row}
         found = self._read(lasting)
         queues, claimed = [], set(found)
+        printed: list[str] = []
         for (function, items), row in zip(calls, names, strict=True):
             if missing := {name: item for name, item in zip(row, items, strict=True) if name not in claimed}:
-                queues.append(Queue(function, list(missing.items())))
+                queues.append(Queue(function, list(missing.items()), function.patience))
                 claimed.update(missing)
 
         def keep(outcomes: Sequence[Outcome]) -> None:
+            printed.extend(
+                f"== {title}: {each.item[1]}\n{each.output.rstrip()}\n" for each in outcomes if each.output.strip()
+            )
             for outcome in outcomes:
                 name = outcome.item[0]
                 found[name] = outcome.failure or outcome.value
@@ -94,7 +105,9 @@ class CachedMap:
 
         if queues:
             Scheduler(self.backends(resources), queues, keep, resources.time_limit).run(title, transient=True)
-        return [[found[name] for name in row] for row in names]
+        if self.folder and printed:
+            self.folder.write_log(printed)
+        return [[found.get(name, _NOT_RUN) for name in row] for row in names]
 
     def _read(self, names: set[str]) -> dict[str, Arrays | Failure]:
         found: dict[str, Arrays | Failure] = {}

@@ -11,6 +11,7 @@ from sweeps.execution.tasks import Done, Failure, Lost, Outcome, Task
 
 _TARGET_SECONDS = 1.0  # about a hundred times the cost of a Ray task
 _CRASHES_BEFORE_FAILURE = 3
+FAILURES_BEFORE_STOP = 5
 
 
 class Backend(Protocol):

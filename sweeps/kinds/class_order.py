@@ -1,5 +1,6 @@
 """The kind `class-order`: classes arrive step by step, in many orders (Wenzel and Förstner 2009, experiments 2, 3)."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 from learners.subsets import subset_test_errors
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest
+from sweeps.common.wording import counted
 from sweeps.data import Dataset, split_rows
 from sweeps.errors import InputError
 from sweeps.kinds.base import TrialGroup
@@ -18,16 +20,19 @@ from sweeps.kinds.runner import Runner
 from sweeps.orders.class_orders import class_orders, usual_plan
 from sweeps.orders.curricula import CvCurriculum
 from sweeps.orders.learner_subsets import check_subsets, subset_errors
+from sweeps.orders.search.confirmation import confirming
+from sweeps.orders.search.runs import check_search
+from sweeps.orders.search.source import SearchedOrder, is_exact
 from sweeps.orders.source import FixedOrder
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.data import DataSpec
 from sweeps.spec.loading import LoadedSpec
-from sweeps.store.trial import Config, Rows, Trial
+from sweeps.store.trial import CONFIRMATION, Config, Rows, Trial
 
 
 class ClassOrder(OrderedKind):
     version = 1
-    tables = ("curves", "class_scores", "timings", "curricula", "subset_scores")
+    tables = ("curves", "class_scores", "timings", "curricula", "subset_scores", "search", "search_model")
     has_tasks = True
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
@@ -39,6 +44,11 @@ class ClassOrder(OrderedKind):
             self._check_subsets("orders.exhaustive")
         if learned := [source.name for source in self.sources if isinstance(source, CvCurriculum)]:
             self._check_subsets(f"The curriculum {learned[0]}")
+        self.searched = [source for source in self.sources if isinstance(source, SearchedOrder)]
+        if self.searched:
+            check_search(dataset, self.split.train, self.spec.seed)
+        elif self.spec.search.model_dump(exclude_defaults=True):
+            self.warnings.append('[search] has no effect, since orders.curricula does not name "searched".')
         self.early_stop = (spec.early_stop, self._held_out(spec.early_stop.holdout)) if spec.early_stop else None
 
     def _check_subsets(self, key: str) -> None:
@@ -67,6 +77,7 @@ class ClassOrder(OrderedKind):
         for config in self.configs:
             for each in (config, *(_variant(config, name, value) for name, value in variants.items() if value)):
                 plan += self.trials(each, self.sources, steps)
+            plan += self.trials_of(config, confirming(self.searched, spec.repeats), steps)
             if spec.exhaustive and self.learners[config.learner_index].ignores_order:
                 trial_id = digest(config.key, "all", self.step_plan.identity()[0], spec.increment)
                 plan.append(OrderTrial(trial_id, config, "all", "all", FixedOrder("all", self.step_plan, ())))
@@ -74,6 +85,23 @@ class ClassOrder(OrderedKind):
 
     def count_rows(self, trial: OrderTrial) -> int:
         return 2**self.n_classes if trial.order_source == "all" else super().count_rows(trial)
+
+    def describe(self, plan: Sequence[OrderTrial]) -> list[str]:
+        lines, grouped = super().describe(plan), self.dataset.groups is not None
+        n_runs = n_exact = 0
+        for config, _ in itertools.product(self.configs, self.searched):
+            shape = len(self.split.train), self.settings[config.setting_index].n_features, self.n_classes
+            exact = is_exact(self.learners[config.learner_index], *shape, grouped=grouped)
+            n_exact, n_runs = n_exact + exact, n_runs + (not exact) * self.spec.search.budget
+        if n_runs:
+            lines.append(
+                f"Search: at most {n_runs:,} training runs besides the trials, each on 3/4 of the training rows"
+            )
+        if n_exact:
+            lines.append(f"Search: exact for {counted(n_exact, 'order')} of order-free learners")
+        if self.searched:
+            lines.append(f"Confirmation: {sum(trial.order_source == CONFIRMATION for trial in plan):,} of the trials")
+        return lines
 
     def groups(self, runner: OrderRunner, training: TrainingSet, trials: Sequence[OrderTrial]) -> list[TrialGroup]:
         runner.early_stop, data = self.early_stop, runner.data

@@ -12,7 +12,7 @@ from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import learner_seed, random_stream
 from sweeps.kinds.runner import Runner
 from sweeps.orders.schedule import Schedule
-from sweeps.orders.source import OrderSource
+from sweeps.orders.source import NoOrderError, OrderSource
 from sweeps.spec.model import EarlyStopSpec
 from sweeps.store.trial import Columns, Rows, Trial
 from sweeps.training.early_stop import shortened
@@ -30,6 +30,7 @@ class OrderTrial(Trial):
     source: OrderSource
     schedule: Schedule = _UNRESOLVED
     tables: Mapping[str, Columns] | None = None
+    error: NoOrderError | None = None
 
 
 @dataclass(eq=False)
@@ -58,6 +59,8 @@ class OrderRunner(Runner):
                 stream.advance(rows, np.arange(1, len(rows) + 1))
 
     def run(self, trial: OrderTrial) -> Rows:
+        if trial.error:
+            raise trial.error
         schedule, variant, seen = trial.schedule, trial.config.variant, Observations()
         sequence = schedule.sequence(self.data.y_train, self.seed, self.margins)
         if variant == "early-stop":
@@ -94,11 +97,9 @@ class OrderRunner(Runner):
     def _stopped_early(self, trial: OrderTrial, sequence: TrainingSequence) -> TrainingSequence:
         assert self.early_stop is not None
         spec, held_out = self.early_stop
-        kept = ~np.isin(sequence.rows, held_out)
-        offered = TrainingSequence(sequence.rows[kept], kept.cumsum()[sequence.step_ends - 1])
         by_class = trial.schedule.within_step.by_class
         with self._stream(trial, self._validation, 1, Observations()) as judge:
-            return shortened(judge, offered, self.data.y_train, spec.patience, by_class=by_class)
+            return shortened(judge, sequence.without(held_out), self.data.y_train, spec.patience, by_class=by_class)
 
     def _control(self, trial: OrderTrial, sequence: TrainingSequence, seen: Observations) -> Hits:
         """At each step, a fresh learner that is taught the rows so far in a random order."""

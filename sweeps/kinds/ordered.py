@@ -1,9 +1,10 @@
 """What the kinds that teach one split in many orders share: each learner on each feature setting and each order."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from learners.curves import Workload
 from sweeps.common.identity import digest
@@ -14,8 +15,8 @@ from sweeps.features.extraction import extract_features
 from sweeps.kinds.base import Kind, TrialGroup, by_setting, refuse_large_plan
 from sweeps.kinds.order_runner import OrderRunner, OrderTrial
 from sweeps.orders.neighbours import Points, check_points
-from sweeps.orders.schedule import ROW_RULES
-from sweeps.orders.source import OrderSource
+from sweeps.orders.schedule import ROW_RULES, Schedule
+from sweeps.orders.source import NoOrderError, OrderSource
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import Config
@@ -59,14 +60,19 @@ class OrderedKind(Kind[OrderTrial]):
 
     def trials(self, config: Config, sources: Iterable[OrderSource], *settings: object) -> Iterator[OrderTrial]:
         """`settings` are whatever else affects the rows of all these trials."""
+        return self.trials_of(config, itertools.product(sources, range(self.spec.orders.repeats)), *settings)
+
+    def trials_of(
+        self, config: Config, runs: Iterable[tuple[OrderSource, int]], *settings: object
+    ) -> Iterator[OrderTrial]:
+        """A trial for each source and repeat."""
         shared = digest(config.key, (self.every(config), *settings))
-        for source in sources:
+        for source, repeat in runs:
             if source.suits(self.learners[config.learner_index]):
                 start = source.plan.start
                 name = source.name if start is None else f"start-{start}/{source.name}"
-                for repeat in range(self.spec.orders.repeats):
-                    trial_id = digest(shared, source.identity(), repeat)
-                    yield OrderTrial(trial_id, config, name, source.origin, source, start=start, repeat=repeat)
+                trial_id = digest(shared, source.identity(), repeat)
+                yield OrderTrial(trial_id, config, name, source.origin, source, start=start, repeat=repeat)
 
     def prepare(self, pending: Sequence[OrderTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
         spec, train, test, y = self.spec, self.split.train, self.split.test, self.dataset.y
@@ -76,7 +82,9 @@ class OrderedKind(Kind[OrderTrial]):
             X_train, X_test = extracted.fit_transform(train, test)
             points = Points.of(self.setting_keys[setting], self.dataset, train, X_train, spec.bounds.metric)
             classes, features = self.dataset.classes, trials[0].config.features
-            training = TrainingSet(points, classes, features, spec.seed, spec.bounds, cached_map)
+            training = TrainingSet(
+                points, classes, features, spec.seed, spec.bounds, cached_map, extracted.image_shape, spec.resources
+            )
             data = Workload(X_train, y[train], X_test, y[test], self.n_classes)
             scoring = spec.scoring.every, self.has_tasks
             runner = OrderRunner(data, classes, self.learners, spec.seed, *scoring, extracted.image_shape)
@@ -85,17 +93,19 @@ class OrderedKind(Kind[OrderTrial]):
 
     def groups(self, runner: OrderRunner, training: TrainingSet, trials: Sequence[OrderTrial]) -> list[TrialGroup]:
         """The pending trials of one feature setting, with their orders resolved."""
-        resolved: dict[tuple[OrderSource, int], dict[str, Any]] = {}
+        schedules: dict[tuple[OrderSource, int], Schedule] = {}
         scheduled = []
         for trial in trials:
             source, learner = trial.source, self.learners[trial.config.learner_index]
-            if (key := (source, trial.config.learner_index if source.per_learner else 0)) not in resolved:
-                resolved[key] = {
-                    "schedule": source.resolve(training, learner),
-                    "tables": source.tables(training, learner),
-                }
-            scheduled.append(replace(trial, **resolved[key]))
-        if any(each["schedule"].within_step.margin_sign for each in resolved.values()):
+            try:
+                if (key := (source, trial.config.learner_index if source.per_learner else 0)) not in schedules:
+                    schedules[key] = source.resolve(training, learner)
+                scheduled.append(
+                    replace(trial, schedule=schedules[key], tables=source.tables(training, learner, trial.repeat))
+                )
+            except NoOrderError as error:
+                scheduled.append(replace(trial, error=error))
+        if any(schedule.within_step.margin_sign for schedule in schedules.values()):
             runner.margins = training.margins
         return [(runner, scheduled)]
 

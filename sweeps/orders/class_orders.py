@@ -10,6 +10,7 @@ from sweeps.data import Dataset
 from sweeps.errors import InputError, did_you_mean, refuse_repeats
 from sweeps.orders.curricula import CvCurriculum, KnnCurriculum
 from sweeps.orders.finder import first_step, task_sizes
+from sweeps.orders.search.source import SearchedOrder
 from sweeps.orders.source import FixedOrder, OrderSource, RandomOrder, StepPlan
 from sweeps.spec.model import Spec
 from sweeps.spec.section import Label
@@ -23,6 +24,8 @@ CURRICULA: dict[str, Callable[[str, StepPlan], OrderSource]] = {
     "greedy-cv": partial(CvCurriculum, method="greedy"),
     "optimal-cv": partial(CvCurriculum, method="optimal"),
     "worst-cv": partial(CvCurriculum, method="worst"),
+    "searched": SearchedOrder,
+    "searched-worst": partial(SearchedOrder, worst=True),
 }
 
 
@@ -32,7 +35,7 @@ def usual_plan(spec: Spec, n_classes: int) -> StepPlan:
     n_initial = first_step(orders.initial_classes, orders.increment, n_classes, "orders.initial_classes")
     knn_settings = spec.bounds.neighbour_rule, spec.bounds.max_rows
     sizes = task_sizes(n_classes, n_initial, orders.increment)
-    return StepPlan(sizes, orders.within_step, orders.increment, knn_settings)
+    return StepPlan(sizes, orders.within_step, orders.increment, knn_settings, search=spec.search)
 
 
 def class_orders(spec: Spec, dataset: Dataset) -> list[OrderSource]:

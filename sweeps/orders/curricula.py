@@ -26,7 +26,7 @@ class KnnCurriculum(OrderSource):
     def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
         return self.plan.schedule(self._find(training, learner).order)
 
-    def tables(self, training: TrainingSet, learner: Learner) -> dict[str, Columns]:
+    def tables(self, training: TrainingSet, learner: Learner, repeat: int) -> dict[str, Columns]:
         found, k = self._find(training, learner), training.bounds.k[0] if self.uses_neighbours else None
         named = [(method_name(self.method, found) + self.suffix, found)]
         return {"curricula": curricula_columns(named, training.classes, training.features, k, self.plan.increment)}

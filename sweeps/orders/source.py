@@ -2,14 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from sweeps.common.identity import random_stream
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.training_set import TrainingSet
+from sweeps.spec.model import SearchSpec
 from sweeps.store.trial import Columns
 from sweeps.training.learner import Learner
+
+
+class NoOrderError(Exception):
+    """A source could not find its order. Its trials fail, and the others go on."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class StepPlan:
     first: tuple[int, ...] | None = None
     easiest_first: bool = False  # by their kNN bound
     start: int | None = None  # its position in orders.initial
+    search: SearchSpec = field(default_factory=SearchSpec)
 
     def first_classes(self, training: TrainingSet) -> tuple[int, ...] | None:
         if self.easiest_first:
@@ -66,8 +72,8 @@ class OrderSource(ABC):
     def suits(self, learner: Learner) -> bool:
         return True
 
-    def tables(self, training: TrainingSet, learner: Learner) -> dict[str, Columns]:
-        """Rows to store with its trials, on how the schedule was found."""
+    def tables(self, training: TrainingSet, learner: Learner, repeat: int) -> dict[str, Columns]:
+        """Rows to store with its trial of this repeat, on how the schedule was found."""
         return {}
 
 

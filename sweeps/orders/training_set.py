@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 from bounds.lattice import MAX_CLASSES
 from bounds.table import margins
@@ -12,7 +13,7 @@ from sweeps.execution.cached_map import CachedMap
 from sweeps.orders.finder import CachedFinder, Finder
 from sweeps.orders.learner_subsets import subset_errors
 from sweeps.orders.neighbours import Points, lattices, neighbour_tables
-from sweeps.spec.model import BoundsSpec
+from sweeps.spec.model import BoundsSpec, ResourceSpec
 from sweeps.training.learner import Learner
 
 
@@ -26,6 +27,9 @@ class TrainingSet:
     seed: int
     bounds: BoundsSpec
     cached_map: CachedMap
+    image_shape: tuple[int, ...] | None  # of a row, if the features are pixels
+    resources: ResourceSpec  # of a training run
+    found: dict[object, Any] = field(default_factory=dict)  # for a source to keep its result in
     _cv_finders: dict[str, CachedFinder] = field(default_factory=dict)
 
     @cached_property

@@ -14,7 +14,7 @@ _CLASS_ORDERS = _keys(
 # For each kind, the spec's tables and keys that apply to it. Its code is the module of its name in sweeps.kinds.
 KINDS = {
     "sample-order": (*_ORDERS, "orders.sample_curricula"),
-    "class-order": (*_ORDERS, *_CLASS_ORDERS, "bounds.max_rows"),
+    "class-order": (*_ORDERS, *_CLASS_ORDERS, "search", "bounds.max_rows"),
     "bounds": ("bounds",),
     "stages": ("learners", "stages"),
 }

@@ -57,6 +57,11 @@ class OrderSpec(Section):
         return self
 
 
+class SearchSpec(Section):
+    objective: Literal["average", "final", "balanced"] = "balanced"
+    budget: Annotated[int, Field(ge=1, le=100_000)] = 160
+
+
 class ScoringSpec(Section):
     every: PositiveInt | Literal["step"] = 1
 
@@ -144,6 +149,7 @@ class Spec(Section):
     data: DataSpec
     features: FeatureSpec = FeatureSpec()
     orders: OrderSpec = OrderSpec()
+    search: SearchSpec = SearchSpec()
     scoring: ScoringSpec = ScoringSpec()
     learners: list[LearnerSpec] = []
     bounds: BoundsSpec = BoundsSpec()

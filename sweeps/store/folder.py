@@ -1,8 +1,9 @@
 """A folder on disk or in an object store, whose files appear whole or not at all."""
 
 import os
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,6 +79,9 @@ class Folder:
     def write(self, name: str, content: bytes) -> None:
         with self.writing(name) as file:
             file.write(content)
+
+    def write_log(self, texts: Iterable[str]) -> None:
+        self.write(f"logs/{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:8]}.log", "\n".join(texts).encode())
 
     @contextmanager
     def writing(self, name: str) -> Iterator[pa.NativeFile]:

@@ -46,6 +46,21 @@ CLASS_SCORES = pa.schema(
 TIMINGS = pa.schema([_ID, ("n_samples", pa.int32()), ("seconds_per_sample", pa.float64())])
 SUBSET_SCORES = pa.schema([_ID, ("bitmask", pa.int64()), ("n_classes", pa.int32()), ("error", pa.float64())])
 
+SEARCH = pa.schema(
+    [
+        _ID,
+        ("run", pa.int32()),
+        ("phase", pa.string()),
+        ("draw", pa.int32()),
+        ("class_order", _LABELS),
+        ("status", pa.string()),
+        ("message", pa.string()),
+        ("avg_incremental_accuracy", pa.float64()),
+        ("final_error", pa.float64()),
+    ]
+)
+SEARCH_MODEL = pa.schema([_ID, ("old_label", pa.string()), ("new_label", pa.string()), ("share", pa.float64())])
+
 STAGES = pa.schema([_ID, ("stage", pa.int32()), ("accuracy", pa.float64()), ("n_estimators", pa.int32())])
 MEMBERS = pa.schema([_ID, ("stage", pa.int32()), ("n_estimators", pa.int32()), ("accuracy", pa.float64())])
 TUNING = pa.schema(
@@ -85,6 +100,8 @@ SCHEMAS = {
     "class_scores": CLASS_SCORES,
     "timings": TIMINGS,
     "subset_scores": SUBSET_SCORES,
+    "search": SEARCH,
+    "search_model": SEARCH_MODEL,
     "stages": STAGES,
     "members": MEMBERS,
     "tuning": TUNING,

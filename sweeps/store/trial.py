@@ -6,6 +6,7 @@ from typing import Any
 
 # Names change no result, so they stay out of a trial's id: a stored trial is renamed, not run again.
 NAME_COLUMNS = ("config", "learner", "baseline", "order_id", "start")
+CONFIRMATION = "confirmation"  # the `order_source` of the trials that put a searched order to the proof
 Columns = Mapping[str, Any]
 
 

@@ -21,6 +21,10 @@ class TrainingSequence:
     rows: Ints
     step_ends: Ints
 
+    def without(self, rows: Ints) -> "TrainingSequence":
+        kept = ~np.isin(self.rows, rows)
+        return TrainingSequence(self.rows[kept], kept.cumsum()[self.step_ends - 1])
+
 
 def scoring_points(step_ends: Ints, every: int | str, batch_size: int | None) -> Ints:
     """After how many rows to score: each multiple of `every`, put off to the end of its batch; and each step's end.

@@ -29,6 +29,7 @@ class Observations:
     """What a stream notices besides the right answers."""
 
     members: list[Ints] = field(default_factory=list)  # for each stage of an ensemble, the hits after each new member
+    answers: list[Ints] | None = None  # at each stop, if it is given a list and is not compiled
     warning: str = ""
 
 
@@ -98,7 +99,10 @@ class _PlainStream(ABC):
                 self._n_rows += len(stretch)
                 self._learn(stretch)
             if position < len(stops):
-                predictions = self._taught.argmax() if self._taught.sum() == 1 else self._predict()
+                only_class = np.full(len(self._data.y_test), self._taught.argmax())
+                predictions = only_class if self._taught.sum() == 1 else self._predict()
+                if self._seen.answers is not None:
+                    self._seen.answers.append(predictions)
                 right = self._data.y_test[predictions == self._data.y_test]
                 hits[position] = np.bincount(right, minlength=self._data.n_classes) * self._taught
         return hits

@@ -5,10 +5,12 @@ import re
 import subprocess
 from collections import Counter
 
+import psutil
 import pytest
 
 import sweeps
 from tests.cluster.nodes import SWEEPS, head
+from tests.servers import kill_tree, wait_until
 from tests.sweeps.running import assert_same_rows, command, store, write_blobs
 
 pytestmark = pytest.mark.xdist_group("learners")
@@ -129,3 +131,49 @@ def test_a_local_run_without_the_gpu_is_refused_at_once(tmp_path, monkeypatch, e
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
     assert done.stderr.startswith("Error: resources.gpus is 0.5, and this machine has 0 GPUs.")
     assert command(*arguments, "--dry-run").exit_code == 0
+
+
+COUNTED = """
+import hashlib, os, time
+from pathlib import Path
+
+from learners import OnlineLogisticRegression
+
+class Counted(OnlineLogisticRegression):
+    def partial_fit(self, X, y, classes=None):
+        if not hasattr(self, "classes_") and "RAY_JOB_ID" in os.environ:
+            print("a run begins")
+            with open(NOTES, "a") as notes:
+                notes.write(f"{os.getpid()}\\n")
+            while len(Path(NOTES).read_text().split()) > 25 and Path(NOTES).with_name("hold").exists():
+                time.sleep(0.1)
+        return super().partial_fit(X, y, classes)
+"""
+
+
+def test_a_killed_search_repeats_no_stored_run_and_ends_as_a_serial_one(address, tmp_path):
+    keys = 'orders = { count = 0, curricula = ["searched"] }\nsearch.budget = 50\n'
+    keys += 'learners = [{ type = "counted.Counted", batch_size = "step" }]'
+    notes, out = tmp_path / "notes", tmp_path / "out"
+    spec = project(tmp_path, keys, counted=f"NOTES = {str(notes)!r}\n{COUNTED}")
+    spec.write_text(spec.read_text().replace("sample-order", "class-order"))
+    for name in ("notes", "hold"):
+        (tmp_path / name).touch()
+    driver = psutil.Popen([*SWEEPS, "run", spec, "--out", out, "--address", address, "--no-tracking"])
+    try:
+        wait_until(lambda: len(notes.read_text().split()) > 25, 120)
+    finally:
+        kill_tree(driver)
+    held = {int(pid) for pid in notes.read_text().split()}
+    wait_until(lambda: not any(map(psutil.pid_exists, held)), 60)
+    (tmp_path / "hold").unlink()
+    notes.write_text("")
+    n_stored = len(list(out.glob(".ordersweep-cache/*.npz")))
+
+    assert run(spec, address).returncode == 0
+    results = sweeps.load(out)
+    assert 12 <= n_stored <= 25
+    assert len(notes.read_text().split()) == len(results.search) - n_stored + len(results.trials)
+    assert len(held) > 1
+    assert any("== searched, " in log.read_text() for log in out.glob("logs/*"))
+    assert_same_rows(results, store(spec, tmp_path / "serial"))

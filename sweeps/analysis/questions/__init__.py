@@ -10,6 +10,7 @@ from sweeps.analysis.questions import (
     exhaustive,
     retention,
     runs,
+    search,
     sensitivity,
     stages,
     timing,
@@ -23,7 +24,7 @@ __all__ = ["analyse"]
 
 # The most important first.
 _QUESTIONS = (
-    *(bounds, sensitivity, choice, exhaustive, comparison, stages),
+    *(bounds, sensitivity, search, choice, exhaustive, comparison, stages),
     *(causes, early_stop, ensembles, tuning, retention, timing, runs),
 )
 

@@ -8,10 +8,11 @@ from matplotlib.figure import Figure
 from sweeps.analysis import drawing, style
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
+from sweeps.analysis.study.confirmation import BEST, WORST
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
-from sweeps.analysis.wording import CLASSES_IN_SENTENCE, capitalised, percent, share
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, capitalised, class_list, percent, share
 
 TABLES = ("curves",)
 _SIGNIFICANT = 0.05
@@ -19,9 +20,15 @@ _SIGNIFICANT = 0.05
 
 def answer(study: Study) -> Analysis:
     with_named = [cohort for cohort in study.originals if cohort.named]
-    findings = [_verdict(study, cohort) for cohort in study.featured if cohort.named and _orders_differ(cohort)]
+    # Where a search has run, its confirmation alone says which order to use.
+    searched = {each.cohort for each in study.confirmations if each.order.name == BEST}
+    findings = [
+        _verdict(study, cohort)
+        for cohort in study.featured
+        if cohort not in searched and {order.name for order in cohort.named} - {WORST} and _orders_differ(cohort)
+    ]
     leader = study.rankings[0][0] if study.rankings else None
-    if leader and leader.is_random and leader.extremes:
+    if leader and leader.is_random and leader.extremes and leader not in searched:
         findings.append(_luckiest(study, leader))
 
     named = tabulate(
@@ -57,7 +64,7 @@ def _orders_differ(cohort: Cohort) -> bool:
 
 
 def _verdict(study: Study, cohort: Cohort) -> str:
-    best = min(cohort.named, key=lambda order: round(order.score, 12))
+    best = min((order for order in cohort.named if order.name != WORST), key=lambda order: round(order.score, 12))
     name = f"{best.name}{_spelt_out(best)}"
     result = f"its {study.score_name} is {percent(best.score)}"
     if not cohort.is_random:
@@ -69,7 +76,9 @@ def _verdict(study: Study, cohort: Cohort) -> str:
     # The rank test: how often a random order would place as high.
     luck = (1 + (cohort.orders["score"] <= best.score + TIE).sum()) / (1 + cohort.n_orders)
     if luck <= _SIGNIFICANT:
-        return f"For {cohort.label}, use the order {name}: {result}."
+        own, usual = best.measures["final_error"], cohort.mean("final_error")
+        final = f" Its final error is {percent(own)}, against {percent(usual)}." if abs(own - usual) > TIE else ""
+        return f"For {cohort.label}, use the order {name} for a low {study.score_name}: {result}.{final}"
     if best.beats > 0.5:
         return (
             f"For {cohort.label}, the best named order is {name}: {result}. That could be luck: "
@@ -90,11 +99,11 @@ def _luckiest(study: Study, cohort: Cohort) -> str:
 
 
 def _classes(order: NamedOrder) -> str | None:
-    return style.class_list(order.classes) or None
+    return class_list(order.classes) or None
 
 
 def _spelt_out(order: NamedOrder) -> str:
-    return f" ({style.class_list(order.classes, CLASSES_IN_SENTENCE)})" if order.classes else ""
+    return f" ({class_list(order.classes, CLASSES_IN_SENTENCE)})" if order.classes else ""
 
 
 def _row(study: Study, cohort: Cohort, order: NamedOrder, name: str) -> dict[str, Cell]:

@@ -13,7 +13,7 @@ from sweeps.analysis.study.cohorts import Cohort, Role
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis, Cell, Run
 from sweeps.analysis.tabulation import tabulate, with_interval
-from sweeps.analysis.wording import CLASSES_IN_SENTENCE, percent, points, share
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, class_list, percent, points, share
 from sweeps.common.arrays import Floats
 
 TABLES = ("subset_scores",)
@@ -94,7 +94,7 @@ def _finding(result: _AllOrders) -> str:
     scope = f"Over all {result.n_orders:,} class orders, the average incremental error of {result.label}"
     if result.worst - result.best <= TIE:
         return f"{scope} is always {percent(result.mean)}."
-    best_order = style.class_list(result.ends["best"][1], CLASSES_IN_SENTENCE)
+    best_order = class_list(result.ends["best"][1], CLASSES_IN_SENTENCE)
     finding = (
         f"{scope} runs from exactly {percent(result.best)} ({best_order})"
         f" to {percent(result.worst)}, with a mean of {percent(result.mean)} and a standard deviation of "
@@ -134,7 +134,7 @@ def _place_rows(result: _AllOrders) -> Iterator[dict[str, Cell]]:
             "Order": f"{end} of all",
             "Average incremental error": error,
             "Method": "exact",
-            "Classes": style.class_list(order),
+            "Classes": class_list(order),
         }
 
 
@@ -144,7 +144,7 @@ def _runs(result: _AllOrders) -> Iterator[Run]:
             name=f"{result.label}: {end} of all orders",
             config=result.config,
             role=end,
-            params={"order_id": "all", "class_order": style.class_list(order)},
+            params={"order_id": "all", "class_order": class_list(order)},
             metrics={"avg_incremental_accuracy": 1 - error},
         )
 

@@ -12,7 +12,7 @@ from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
-from sweeps.analysis.wording import percent, points
+from sweeps.analysis.wording import class_list, percent, points
 from sweeps.common.metrics import METRICS
 
 TABLES = ("class_scores",)
@@ -74,7 +74,7 @@ def _findings(study: Study) -> Iterator[str]:
     refitted = list(dict.fromkeys(c.config for c in study.plain if c.config in study.stored.manifest.refitted))
     if refitted:
         yield (
-            f"Without partial_fit, {style.class_list(refitted, 4)} {'is' if len(refitted) == 1 else 'are'} refitted on "
+            f"Without partial_fit, {class_list(refitted, 4)} {'is' if len(refitted) == 1 else 'are'} refitted on "
             "all rows so far at each score. That is a ceiling for incremental learners, and says nothing of forgetting."
         )
     incremental = (c for c in study.plain if np.isfinite(c.mean("forgetting")) and c.config not in refitted)
@@ -92,7 +92,7 @@ def _findings(study: Study) -> Iterator[str]:
         scores = study.class_scores[cohort]
         index = int(np.nanargmax(scores.disparity))
         yield (
-            f"Order matters most to class {style.class_list([study.classes[index]])} under {cohort.label}: its final "
+            f"Order matters most to class {class_list([study.classes[index]])} under {cohort.label}: its final "
             f"accuracy runs from {percent(scores.lowest[index])} to {percent(scores.highest[index])} over "
             f"{cohort.orders_in_words}."
         )

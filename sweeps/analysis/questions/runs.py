@@ -1,11 +1,12 @@
 """The lines of MLflow's runs table: each cohort, its named orders, and its best and worst order."""
 
-from sweeps.analysis import statistics, style
+from sweeps.analysis import statistics
 from sweeps.analysis.questions.retention import disparity
 from sweeps.analysis.questions.timing import seconds_per_sample
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis, Run
+from sweeps.analysis.wording import class_list
 from sweeps.common.metrics import METRICS
 
 TABLES = ("class_scores",)
@@ -43,8 +44,13 @@ def _effect_of_order(study: Study, cohort: Cohort) -> Run:
 def _order_run(study: Study, cohort: Cohort, order: NamedOrder) -> Run:
     params = {"order_id": order.order_id, **_start(cohort)}
     if order.classes:
-        params["class_order"] = style.class_list(order.classes)
+        params["class_order"] = class_list(order.classes)
     metrics = {metric: order.measures[metric] for metric in METRICS}
+    for confirmation in (each for each in study.confirmations if each.order is order):
+        metrics["confirmed"] = float(confirmation.is_confirmed)
+        for name in ("average", "final"):
+            keys = (f"gain_{name}{end}" for end in ("", "_low", "_high"))
+            metrics |= dict(zip(keys, confirmation.gain(name).estimate, strict=True))
     return Run(
         # The curriculum `worst` is not the worst of the random orders.
         name=f"{cohort.label}: {f'{order.role} order' if order in cohort.extremes else order.name}",
@@ -57,4 +63,4 @@ def _order_run(study: Study, cohort: Cohort, order: NamedOrder) -> Run:
 
 
 def _start(cohort: Cohort) -> dict[str, str]:
-    return {"initial": style.class_list(cohort.initial)} if cohort.initial else {}
+    return {"initial": class_list(cohort.initial)} if cohort.initial else {}

@@ -12,7 +12,7 @@ from sweeps.analysis.study.curves import MAX_GREY
 from sweeps.analysis.study.study import MAX_FEATURED, Study
 from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.tabulation import tabulate, with_interval
-from sweeps.analysis.wording import capitalised, percent, points
+from sweeps.analysis.wording import capitalised, class_list, percent, points
 
 TABLES = ("curves",)
 
@@ -67,7 +67,7 @@ def _findings(study: Study) -> list[str]:
     if single := [cohort.label for cohort in study.plain if cohort not in varied]:
         findings.append(
             f"One order cannot show how much order matters, and no more have finished for "
-            f"{style.class_list(single, 4)}. Raise orders.count, or finish the sweep."
+            f"{class_list(single, 4)}. Raise orders.count, or finish the sweep."
         )
     return findings
 

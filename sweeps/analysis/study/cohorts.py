@@ -17,6 +17,7 @@ from sweeps.analysis.summary import Run
 from sweeps.common.arrays import Floats
 from sweeps.common.metrics import METRICS
 from sweeps.common.wording import counted
+from sweeps.store.trial import CONFIRMATION
 
 # Orders are ranked by their `score`, and lower is better.
 MEASURES = ["score", *METRICS, "n_samples", "seconds"]
@@ -145,7 +146,7 @@ class Cohort:
 
 def find_cohorts(trials: pd.DataFrame, score: pd.Series) -> list[Cohort]:
     """The cohorts with a finished trial, in the order of `trials`, whose index must be its row positions."""
-    single = trials.assign(score=score)[trials["order_source"] != "all"]
+    single = trials.assign(score=score)[~trials["order_source"].isin(["all", CONFIRMATION])]
     groups = single.groupby(["config", "start"], sort=False, dropna=False)
     has_starts = bool(trials["start"].notna().any())
     return [Cohort(group, has_starts) for _, group in groups if (group["status"] == "ok").any()]

@@ -7,6 +7,7 @@ import pandas as pd
 from sweeps.analysis.study.chunks import ChunkReader
 from sweeps.analysis.study.class_scores import ClassScores, summarise_class_scores
 from sweeps.analysis.study.cohorts import Cohort, find_cohorts
+from sweeps.analysis.study.confirmation import Confirmation, find_confirmations
 from sweeps.analysis.study.curves import Curves, summarise_curves
 from sweeps.store.reader import Stored
 
@@ -47,6 +48,12 @@ class Study:
     @cached_property
     def class_scores(self) -> dict[Cohort, ClassScores]:
         return summarise_class_scores(self.reader, self.cohorts, self.classes)
+
+    @cached_property
+    def confirmations(self) -> list[Confirmation]:
+        if not self.has("search"):
+            return []
+        return find_confirmations(self.stored.trials, self.originals, self.spec["search"]["objective"])
 
     def rows(self, table: str) -> dict[Cohort, pd.DataFrame]:
         """Each cohort's rows of a small table, if it has any, with the `order_id` of their trials."""

@@ -111,3 +111,11 @@ def test_orders_needed_is_the_least_that_suffices(deviation, precision):
 
     needed = statistics.orders_needed(deviation, precision)
     assert half_width(needed) <= precision < half_width(needed - 1)
+
+
+@pytest.mark.parametrize(("n_pairs", "n_claims"), [(6, 1), (40, 1), (6, 8), (40, 8)])
+def test_chance_is_clearly_positive_in_at_most_one_sweep_of_twenty(n_pairs, n_claims):
+    found, fresh = -np.random.default_rng(0).exponential(size=(2, 500, n_claims, n_pairs))
+    for gain, low, high in ((0, 0.005, 0.065), (4, 0.95, 1)):
+        alarms = [any(statistics.clearly_positive(each, n_claims) for each in sweep) for sweep in found - fresh + gain]
+        assert low <= np.mean(alarms) <= high

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import sweeps
 from sweeps.spec import presets
 from sweeps.spec.loading import load_spec
 from tests.servers import free_port
@@ -36,6 +37,7 @@ def test_the_words_name_the_scaling_and_give_a_list_of_the_users_numbers(tmp_pat
     file = write_blobs(tmp_path / "numbers.csv", labels=[3, 10, 200])
     text = command("curriculum", file, "--label", "animal").stdout
     assert "scale = standard" in text
+    assert "can lower the final accuracy" in text
     assert sorted(json.loads(text.splitlines()[-1])) == [3, 10, 200]
 
 
@@ -78,3 +80,47 @@ def test_failed_trials_give_status_1_and_a_server_that_is_down_costs_nothing(tmp
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "Negative values" in page
     assert "hunter2" not in result.output + page
+
+
+def test_a_learners_own_order_is_searched_and_confirmed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    options = "--learner", "online-logistic", "--increment", 2, "--set", "search.budget=40"
+    found, by_bounds = advice("digits", *options, "--objective", "FINAL", "--out", "kept"), advice("digits")
+    assert (found.keys(), by_bounds["confirmation"]) == (by_bounds.keys(), None)
+    results = sweeps.load("kept")
+    assert results.spec["search"]["objective"] == "final"
+    assert [[int(label) for label in task] for task in found["tasks"]] == results.easiest_order()
+    assert found["class_order"] == [int(label) for label in found["order"]]
+    final = found["confirmation"]["final_accuracy"]
+    assert 0 < final["low"] < final["gain"] == pytest.approx(final["searched"] - final["random"])
+
+    text = command("curriculum", "digits", *options, "--objective", "final").stdout
+    assert "the best found for final accuracy:\n  ({}, {}) -> (".format(*found["order"]) in text
+    assert json.loads(text.splitlines()[-1]) == found["class_order"]
+    assert [each.name for each in tmp_path.iterdir()] == ["kept"]
+
+
+def test_without_a_clear_gain_no_order_is_printed(tmp_path):
+    arguments = write_blobs(tmp_path / "animals.csv"), "--learner", "nearest-mean", "--objective", "final"
+    assert advice(*arguments, "--replay", 7, "--set", "search.budget=2", "--out", tmp_path / "out")["confirmation"]
+    assert sweeps.load(tmp_path / "out").spec["learners"][0]["replay"] == 7
+    text = command("curriculum", *arguments).stdout
+    assert "No order was found to be better than chance" in text
+    assert "->" not in text
+    assert "Avalanche" not in text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--replay 5", "--replay applies only with --learner"),
+        ("--learner online-logistic --k 3", "--k applies only without --learner"),
+        ("--learner online-logistc", "online-logistic"),
+        ("--learner online-logistic --set search.budget=0", "search.budget"),
+        ("--learner online-logistic --set learners.0.grid.l2=[1,2]", "one configuration"),
+        ("--learner online-logistic --initial-classes 11", "has 10 classes"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(options, message):
+    result = command("curriculum", "digits", *options.split())
+    assert (result.exit_code, message in result.stderr) == (2, True)

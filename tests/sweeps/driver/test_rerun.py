@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import sweeps
-from sweeps.driver import describing
+from sweeps.common import version
 from tests.release.test_format_1 import FIXTURES
 from tests.sweeps.running import command, spec_of, store
 
@@ -31,8 +31,8 @@ def versions(folder, package):
 
 def pretend(monkeypatch, **changed):
     monkeypatch.undo()
-    real = describing.version
-    monkeypatch.setattr(describing, "version", lambda package: changed.get(package) or real(package))
+    real = version.version
+    monkeypatch.setattr(version, "version", lambda package: changed.get(package) or real(package))
 
 
 def test_rerun_sets_everything_aside_for_good(tmp_path, monkeypatch):

@@ -2,9 +2,8 @@
 
 from sweeps.analysis.questions.bounds.estimates import ConfigBounds, Estimates, StoredCurriculum
 from sweeps.analysis.statistics import TIE
-from sweeps.analysis.style import class_list
 from sweeps.analysis.ties import tie_warning
-from sweeps.analysis.wording import percent
+from sweeps.analysis.wording import class_list, percent
 
 _MOST_CLASSES = 30
 _ENDS_SHOWN = 8
@@ -59,7 +58,8 @@ def _best_order(estimates: Estimates) -> str | None:
         name, proof = "easiest class order found", "It comes from a search, and is not proven best."
     return (
         f"The {name}{estimates.scope} is {_listed(best)} ({steps}). "
-        f"The sum of its estimated lower bounds is {best.total:.4f}. {proof}"
+        f"The sum of its estimated lower bounds is {best.total:.4f}. {proof} That favours the average incremental "
+        "accuracy of a learner that does not forget, and can lower the final accuracy of others."
     )
 
 

@@ -12,8 +12,6 @@ from sweeps.analysis import drawing, style
 from sweeps.analysis.questions.bounds.estimates import ConfigBounds, Estimates, StoredCurriculum
 from sweeps.analysis.summary import Plot
 
-_MOST_ANNOTATED = 14
-_MOST_NAMED = 110
 _MOST_SETTINGS = 40
 _MOST_BANDS = 4
 
@@ -99,28 +97,7 @@ def _heat_map(config: ConfigBounds, classes: Sequence[str]) -> Figure:
     lower = np.full((n_classes, n_classes), np.nan)
     first, second = config.pair_classes.T
     lower[first, second] = lower[second, first] = config.pair_bounds[:, 0]
-    highest = np.nanmax(lower) or 0.01
-
-    named = range(0, n_classes, 1 + (n_classes - 1) // _MOST_NAMED)
-    labels = style.short_labels([classes[at] for at in named], 22)
-    longest = max(map(len, labels))
-    side = min(max(0.45 * min(n_classes, _MOST_ANNOTATED), 0.16 * n_classes, 2.6), 9.5)
-    font_size = min(9, 0.85 * 72 * side / len(named))
-    margin = 0.3 + 0.009 * font_size * longest
-    is_upright = 0.0095 * font_size * longest < side / len(named)
-    figure, (axes,) = style.panels(size=(side + margin + 1.1, side + (0.4 if is_upright else margin)))
-    axes.set_facecolor(style.GREY)
-    image = axes.imshow(lower, cmap="Blues", vmin=0, vmax=highest, interpolation="none")
-    axes.set_xticks(named, labels, fontsize=font_size, rotation=0 if is_upright else 90)
-    axes.set_yticks(named, labels, fontsize=font_size)
-    axes.tick_params(length=0)
-    axes.grid(False)
-    axes.spines[:].set_visible(False)
-    if n_classes <= _MOST_ANNOTATED:
-        drawing.write_cells(axes, np.where(lower > 0, lower, np.nan), lower > 0.6 * highest, 1 if highest >= 0.1 else 2)
-    bar = figure.colorbar(image, label="Lower bound", shrink=0.7)
-    style.percent_ticks(bar.ax.yaxis)
-    return figure
+    return drawing.class_heat_map(lower, classes, "Lower bound")
 
 
 def _by_rows(configs: Sequence[ConfigBounds]) -> Figure:

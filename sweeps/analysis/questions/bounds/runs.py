@@ -8,8 +8,8 @@ import pandas as pd
 from sweeps.analysis.lines import Line
 from sweeps.analysis.questions.bounds.estimates import ConfigBounds, Estimates, StoredCurriculum
 from sweeps.analysis.study.cohorts import trial_counts
-from sweeps.analysis.style import class_list
 from sweeps.analysis.summary import Run
+from sweeps.analysis.wording import class_list
 
 _SETTINGS_WITH_CURRICULA = 10  # the best of a grid; the rest would bury the configurations
 

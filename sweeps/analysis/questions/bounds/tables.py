@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sweeps.analysis.questions.bounds.estimates import Bounds, Estimates, StoredCurriculum
-from sweeps.analysis.style import class_list
 from sweeps.analysis.summary import Cell, Table
 from sweeps.analysis.tabulation import tabulate
+from sweeps.analysis.wording import class_list
 from sweeps.common.wording import counted
 
 _TERMINAL_ROWS = 30

@@ -1,0 +1,94 @@
+"""How many random class orders the searched one beats, on test rows under fresh seeds and shuffles."""
+
+import itertools
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import Measurement, cpu_seconds
+from benchmarks.search_cases import cases
+from sweeps.driver.sweep import Sweep
+from sweeps.execution.cached_map import CachedMap
+from sweeps.execution.serial import SerialBackend
+from sweeps.orders.search.error_model import Confusions
+from sweeps.orders.search.procedure import Search, step_weights
+from sweeps.orders.search.space import Order, OrderSpace
+from sweeps.spec.loading import load_spec
+from sweeps.spec.model import ResourceSpec
+
+_SEEDS = (0, 1, 2)
+_RANDOM_ORDERS = 160
+_RUNS_OF_RANDOM, _RUNS_OF_NAMED = 4, 12
+_NAMES = ("searched", "budget 20", "kNN order", "best of 160")
+
+
+def measure() -> Iterator[Measurement]:
+    for increment in (10, 1):
+        work = f"The search's arithmetic for 100 classes in steps of {increment}"
+        yield Measurement(work, _arithmetic(increment), " s", "Default budget, made-up runs, compiled", at_most=20)
+    shares: dict[bool, list[np.ndarray]] = {True: [], False: []}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, held_out, spec in cases(Path(folder)):
+            shares[held_out].append(np.mean([_shares_beaten(spec | {"seed": seed}) for seed in _SEEDS], axis=0))
+            yield from _measurements(name, shares[held_out][-1])
+    yield from _measurements("Mean of the held-out cases", np.mean(shares[True], axis=0))
+    yield from _measurements("Mean of all cases", np.mean([*shares[True], *shares[False]], axis=0), (97, 92))
+
+
+def _measurements(
+    name: str, shares: np.ndarray, targets: Sequence[float | None] = (None, None)
+) -> Iterator[Measurement]:
+    for title, column, target in zip(("average", "final"), shares.T, targets, strict=True):
+        peers = ", ".join(f"{peer}: {share:.1f} %" for peer, share in zip(_NAMES[1:], column[1:], strict=True))
+        yield Measurement(f"{name}: orders beaten in {title} accuracy", column[0], " %", peers, at_least=target)
+
+
+def _shares_beaten(spec: dict[str, Any]) -> np.ndarray:
+    """For each of `_NAMES`, in percent, by average and by final accuracy."""
+    runner, trials = _resolved(spec, 160, count=_RANDOM_ORDERS, curricula=["searched", "optimal"])
+    *random, searched, knn = trials
+    [small] = _resolved(spec, 20, count=0, curricula=["searched"])[1]
+    fresh = itertools.count(1000)
+
+    def accuracies(trial: Any, n_runs: int) -> np.ndarray:
+        runs = (
+            replace(trial, repeat=at, schedule=replace(trial.schedule, shuffle=at))
+            for at in itertools.islice(fresh, n_runs)
+        )
+        rows = [runner.run(run).trial for run in runs]
+        return np.mean([[row["avg_incremental_accuracy"], 1 - row["final_error"]] for row in rows], axis=0)
+
+    # This peer has the search's budget, and may even pick by the test rows.
+    luckiest = max(random, key=lambda trial: accuracies(trial, 1).sum())
+    others = np.array([accuracies(trial, _RUNS_OF_RANDOM) for trial in random])
+    return 100 * np.array(
+        [(others < accuracies(trial, _RUNS_OF_NAMED)).mean(axis=0) for trial in (searched, small, knn, luckiest)]
+    )
+
+
+def _resolved(spec: dict[str, Any], budget: int, **orders: object) -> tuple[Any, Sequence[Any]]:
+    """A sweep's runner, and its trials with their orders found."""
+    sweep = Sweep(load_spec(spec | {"orders": spec["orders"] | orders, "search": {"budget": budget}}))
+    trials = [trial for trial in sweep.plan if trial.order_source != "confirmation"]
+    [[group]] = sweep.kind.prepare(trials, CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
+    return group
+
+
+def _arithmetic(increment: int) -> float:
+    def search(n_classes: int) -> None:
+        random, space = np.random.default_rng(0), OrderSpace([increment] * (n_classes // increment))
+        labels = np.repeat(np.arange(n_classes), 50)
+        answers = np.where(random.random((len(space.sizes), len(labels))) < 0.3, random.permutation(labels), labels)
+
+        def train(items: Sequence[tuple[Order, int]]) -> list[Confusions]:
+            return [Confusions.of(space.step_of(order), labels, answers) for order, _ in items]
+
+        Search(train, space, np.ones(n_classes), step_weights(0.5, len(space.sizes)), 160, 4, random).find()
+
+    search(20)
+    return cpu_seconds(partial(search, 100))

@@ -1,0 +1,126 @@
+"""Did the search find an order that is better than chance, and why that one?"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from sweeps.analysis import drawing, style
+from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.confirmation import BEST, SEARCHED, Confirmation, accuracies
+from sweeps.analysis.study.study import Study
+from sweeps.analysis.summary import Analysis, Cell, Plot
+from sweeps.analysis.tabulation import tabulate, with_interval
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, percent, points, step_list
+from sweeps.common.objectives import OBJECTIVES
+from sweeps.common.wording import counted
+
+TABLES = ("search",)
+_MOST_DOTS = 1000
+
+
+def answer(study: Study) -> Analysis:
+    if not (confirmations := study.confirmations):
+        return Analysis()
+    featured = [each for cohort in study.featured for each in confirmations if each.cohort is cohort]
+    table = tabulate(
+        "searched_orders",
+        "Searched orders against random ones",
+        map(_row, confirmations),
+        "Gains on the test rows, under seeds and shuffles that the search never used, with 95% intervals. The search "
+        f"aimed at {OBJECTIVES[confirmations[0].objective].title}.",
+    )
+    scatter = drawing.paged(
+        "searched_orders",
+        "Searched orders among random orders",
+        "A small dot is one run on the test rows. A large mark is a named order's mean.",
+        list(dict.fromkeys(each.cohort for each in confirmations)),
+        partial(_draw_among_random, confirmations),
+    )
+    return Analysis([_verdict(each) for each in featured], table, [*scatter, *_model_plots(study, featured)])
+
+
+def _verdict(confirmation: Confirmation) -> str:
+    label, order, n_pairs = confirmation.cohort.label, confirmation.order, len(confirmation.found)
+    aim, is_best = OBJECTIVES[confirmation.objective].title, order.name == BEST
+    if n_pairs < 2:
+        return f"The order {order.name} for {label} is not confirmed yet: too few of its runs have finished."
+    average, final = (
+        f"{percent(confirmation.found[name].mean())}, a gain of {points(*confirmation.gain(name).estimate)}"
+        for name in ("average", "final")
+    )
+    gains = (
+        f"in {counted(n_pairs, 'fresh run')} beside random orders: an average incremental accuracy of {average}, "
+        f"and a final accuracy of {final}."
+    )
+    if not confirmation.is_confirmed:
+        side, advice = ("better", ", so none is recommended") if is_best else ("worse", "")
+        return (
+            f"For {label}, no order was found to be {side} than chance in {aim}{advice}. The search's pick had, {gains}"
+        )
+    steps = step_list(order.classes, confirmation.cohort.task_sizes, CLASSES_IN_SENTENCE)
+    if is_best:
+        return f"For {label}, use the searched order {steps}, the best found for {aim}. It had, {gains}"
+    return f"For {label}, the worst order found for {aim} is {steps}. It had, {gains}"
+
+
+def _row(confirmation: Confirmation) -> dict[str, Cell]:
+    order = confirmation.order
+    return {
+        "Configuration": confirmation.cohort.label,
+        "Order": order.name,
+        "Confirmed": "yes" if confirmation.is_confirmed else "no",
+        **with_interval("Gain in average accuracy", confirmation.gain("average").estimate),
+        **with_interval("Gain in final accuracy", confirmation.gain("final").estimate),
+        "Runs": len(confirmation.found),
+        "Steps": step_list(order.classes, confirmation.cohort.task_sizes),
+    }
+
+
+def _draw_among_random(confirmations: Sequence[Confirmation], cohorts: Sequence[Cohort]) -> Figure:
+    figure, panels = drawing.cohort_panels(cohorts, "Average incremental accuracy", "Final accuracy")
+    names = list(dict.fromkeys([*SEARCHED, *(order.name for cohort in cohorts for order in cohort.named)]))
+    handles = {}
+    for panel, cohort in zip(panels, cohorts, strict=True):
+        own = {each.order.name: each for each in confirmations if each.cohort is cohort}
+        swept = [accuracies(cohort.trials.head(_MOST_DOTS))] if cohort.is_random else []
+        grey = pd.concat([next(iter(own.values())).fresh, *swept])
+        [handles["random orders"]] = panel.plot(grey["average"], grey["final"], "o", color=style.GREY, markersize=3)
+        for order in cohort.named:
+            look: dict[str, Any] = style.series(names.index(order.name), marker=True) | {"linestyle": "none"}
+            runs = own[order.name].found if order.name in own else accuracies(pd.DataFrame([order.measures]))
+            panel.plot(runs["average"], runs["final"], **look, markersize=3, alpha=0.5)
+            mean = runs.mean()
+            [handles[order.name]] = panel.plot(
+                mean["average"], mean["final"], **look, markersize=9, markeredgecolor="white", zorder=3
+            )
+        style.percent_ticks(panel.xaxis)
+        style.percent_ticks(panel.yaxis)
+    style.legend_below(figure, list(handles.values()), list(handles))
+    return figure
+
+
+def _model_plots(study: Study, confirmations: Sequence[Confirmation]) -> list[Plot]:
+    losses = study.rows("search_model")
+    plots: dict[Cohort, Plot] = {}
+    for each in confirmations:
+        if each.cohort in losses and each.cohort not in plots:
+            rows = losses[each.cohort][losses[each.cohort]["order_id"] == each.order.order_id]
+            plots[each.cohort] = Plot(
+                f"search_model_{len(plots) + 1}",
+                f"Which old classes lose rows to which new ones: {each.cohort.label}",
+                "The search's model of the share of an old class's rows that a new class takes in its own step. "
+                f"Classes stand in the order {each.order.name}, which meets the losses above the diagonal and avoids "
+                "those below it.",
+                partial(_draw_losses, rows, each.order.classes),
+            )
+    return list(plots.values())
+
+
+def _draw_losses(rows: pd.DataFrame, classes: Sequence[str]) -> Figure:
+    shares = rows.pivot(index="old_label", columns="new_label", values="share").reindex(index=classes, columns=classes)
+    return drawing.class_heat_map(
+        shares.to_numpy(), classes, "Share of the old class's rows", ("New class", "Old class")
+    )

@@ -1,0 +1,56 @@
+"""From a dataset and a learner straight to a confirmed class order: a sweep of the search alone, in this process."""
+
+import tempfile
+from dataclasses import replace
+
+from sweeps.analysis.study.confirmation import BEST, Confirmation
+from sweeps.analysis.study.study import Study
+from sweeps.driver.advice import Advice, as_numbers
+from sweeps.driver.running import launching
+from sweeps.errors import InputError, RunError
+from sweeps.execution.options import Execution
+from sweeps.orders.schedule import Schedule
+from sweeps.spec.loading import LoadedSpec
+from sweeps.spec.model import OrderSpec
+
+
+def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
+    """Of the spec's orders, only the steps are used. Without `out`, nothing is kept."""
+    spec = loaded.spec
+    if len(spec.features.settings()) > 1 or len(spec.learners) > 1 or spec.learners[0].grid:
+        raise InputError("--learner searches for one configuration. To search for each of a grid, use sweeps run.")
+    steps = spec.orders.model_dump(include={"initial_classes", "increment", "within_step"})
+    loaded = replace(loaded, spec=spec.model_copy(update={"orders": OrderSpec(count=0, curricula=[BEST], **steps)}))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        launching([loaded], scratch if out is None else out, Execution("serial"), None, tracking=False) as [launch],
+    ):
+        finished = launch.run()
+        if finished.n_failed:
+            raise RunError("Some of the learner's runs failed, so no order is confirmed.")
+        [confirmation] = Study(finished.stored).confirmations
+    report = [] if out is None else [f"Report: {launch.folder.location}/report.html"]
+    advice = Advice(method=BEST, notes=report, warnings=[], confirmation=_in_numbers(confirmation))
+    if not confirmation.is_confirmed:
+        return advice
+    order, classes = confirmation.order.classes, finished.stored.manifest.classes
+    schedule = Schedule.cut([classes.index(label) for label in order], confirmation.cohort.task_sizes)
+    numbers, holds = as_numbers(order)
+    tasks = [[classes[index] for index in step] for step in schedule.steps]
+    return replace(advice, order=order, tasks=tasks, class_order=numbers, class_order_holds=holds)
+
+
+def _in_numbers(confirmation: Confirmation) -> dict[str, object]:
+    def measure(name: str) -> dict[str, float]:
+        gain, low, high = confirmation.gain(name).estimate
+        means = {"searched": confirmation.found[name].mean(), "random": confirmation.fresh[name].mean()}
+        return means | {"gain": gain, "low": low, "high": high}
+
+    return {
+        "confirmed": confirmation.is_confirmed,
+        "objective": confirmation.objective,
+        "runs": len(confirmation.found),
+        "order": confirmation.order.classes,
+        "avg_incremental_accuracy": measure("average"),
+        "final_accuracy": measure("final"),
+    }

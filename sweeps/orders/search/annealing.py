@@ -1,0 +1,104 @@
+"""The order that an error model prices lowest, by simulated annealing over swaps of two classes."""
+
+import numpy as np
+from numba import njit
+
+from sweeps.common.arrays import Floats, Ints
+from sweeps.orders.search.error_model import ErrorModel
+
+_MOVES_PER_PAIR = 300
+_MOST_OPERATIONS = 4e8
+_PROBES = 100
+_COOLING = 1e-3  # the last temperature over the first
+
+
+def price(model: ErrorModel, class_rows: Floats, step_weights: Floats, step_of: Ints) -> float:
+    """The expected error after each step, on so many rows of each class, summed with the steps' weights."""
+    by_step = _by_step(_toward(model), step_of, len(step_weights))
+    return _cost(model.strength, by_step, class_rows, step_weights, step_of, np.empty((2, len(step_of))))
+
+
+def anneal(
+    model: ErrorModel, class_rows: Floats, step_weights: Floats, start: Ints, free: Ints, random: np.random.Generator
+) -> Ints:
+    """Each class's step in the order of the lowest `price` met. Only `free` classes move."""
+    if len(set(start[free].tolist())) < 2:
+        return start
+    operations = len(start) * (len(step_weights) + 8)
+    n_moves = _PROBES + int(min(_MOVES_PER_PAIR * len(free) ** 2, _MOST_OPERATIONS / operations))
+    moves, chances = random.choice(free, (n_moves, 2)), random.exponential(size=n_moves)
+    return _anneal(model.strength, _toward(model), class_rows, step_weights, start.copy(), moves, chances)
+
+
+def _toward(model: ErrorModel) -> Floats:
+    """Row j holds all affinities to class j."""
+    return model.affinity.reshape(-1, model.affinity.shape[-1]).T.copy()
+
+
+@njit(cache=True)
+def _by_step(toward: Floats, step_of: Ints, n_steps: int) -> Floats:
+    """Row t holds all affinities, summed over the classes of step t."""
+    by_step = np.zeros((n_steps, toward.shape[1]))
+    for j in range(len(step_of)):
+        by_step[step_of[j]] += toward[j]
+    return by_step
+
+
+@njit(cache=True)
+def _anneal(
+    strength: Floats, toward: Floats, class_rows: Floats, weights: Floats, step_of: Ints, moves: Ints, chances: Floats
+) -> Ints:
+    """The first moves are all taken, and set the temperature by how much they change the cost."""
+    by_step, scratch = _by_step(toward, step_of, len(weights)), np.empty((2, len(step_of)))
+    cost = lowest = _cost(strength, by_step, class_rows, weights, step_of, scratch)
+    best, temperature, cooling = step_of.copy(), 0.0, _COOLING ** (1 / len(moves))
+    for move in range(len(moves)):
+        a, b = moves[move]
+        temperature *= cooling
+        if step_of[a] == step_of[b]:
+            continue
+        _swap(toward, by_step, step_of, a, b)
+        change = _cost(strength, by_step, class_rows, weights, step_of, scratch) - cost
+        if move < _PROBES:
+            temperature += abs(change) / _PROBES
+        elif change > temperature * chances[move]:
+            _swap(toward, by_step, step_of, a, b)
+            continue
+        cost += change
+        if cost < lowest:
+            lowest, best = cost, step_of.copy()
+    return best
+
+
+@njit(cache=True)
+def _swap(toward: Floats, by_step: Floats, step_of: Ints, a: int, b: int) -> None:
+    first, second = step_of[a], step_of[b]
+    for at in range(toward.shape[1]):
+        shift = toward[b, at] - toward[a, at]
+        by_step[first, at] += shift
+        by_step[second, at] -= shift
+    step_of[a], step_of[b] = second, first
+
+
+@njit(cache=True)
+def _cost(
+    strength: Floats, by_step: Floats, class_rows: Floats, weights: Floats, step_of: Ints, older: Floats
+) -> float:
+    n_classes, cost = len(step_of), 0.0
+    older.fill(0.0)  # affinities to the classes of age 2, as a new class and as an old one
+    for step in range(len(weights)):
+        wrong = rows = 0.0
+        for i in range(n_classes):
+            if step >= 2:
+                older[0, i] += by_step[step - 2, n_classes + i]
+                older[1, i] += by_step[step - 2, 3 * n_classes + i]
+            age = min(step - step_of[i], 2)
+            if age >= 0:
+                at = i + 2 * n_classes * min(age, 1)
+                odds = strength[step, age, 0] * by_step[step, at] + strength[step, age, 2] * older[min(age, 1), i]
+                if step:
+                    odds += strength[step, age, 1] * by_step[step - 1, at + n_classes]
+                wrong += class_rows[i] * odds / (1 + odds)
+                rows += class_rows[i]
+        cost += weights[step] * wrong / rows
+    return cost

@@ -1,0 +1,130 @@
+"""The search itself: random pilots, orders that a model of their errors proposes, and a race among the best."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from sweeps.common.arrays import Floats
+from sweeps.orders.search.annealing import anneal
+from sweeps.orders.search.error_model import Confusions, fit_error_model
+from sweeps.orders.search.space import Order, OrderSpace
+
+# Trains on each (order, draw), and gives why not where that failed. Runs of one draw share fold, seed and shuffle.
+Train = Callable[[Sequence[tuple[Order, int]]], Sequence[Confusions | str]]
+
+_PILOT_SHARE, _FEWEST_PILOTS = 0.2, 12
+_ROUND_SHARE, _ROUNDS = 0.11, 5
+_PROPOSED = 4  # in a round
+_RACED_NEW, _RACED_TRIED = 2, 3
+_MOST_DRAWS = 16  # in a round of the race
+
+
+class SearchRun(NamedTuple):
+    """One training run."""
+
+    phase: str
+    order: Order
+    draw: int
+    result: Confusions | str
+
+
+def step_weights(of_final: float, n_steps: int) -> Floats:
+    """What the error after each step counts for, if the final accuracy has this weight beside the average.
+
+    >>> step_weights(0.5, 2).tolist()
+    [0.25, 0.75]
+    """
+    return (1 - of_final) / n_steps + of_final * (np.arange(n_steps) == n_steps - 1)
+
+
+@dataclass
+class Search:
+    """Looks for the order with the lowest `weights @ errors`, in at most `budget` runs."""
+
+    train: Train
+    space: OrderSpace
+    class_rows: Floats
+    weights: Floats
+    budget: int
+    n_folds: int  # that the draws take in turn
+    random: np.random.Generator
+    runs: list[SearchRun] = field(default_factory=list)
+
+    def find(self) -> Order | None:
+        """The order, or None if no pilot could be trained."""
+        tries_all = self.space.count <= self.budget
+        self._run(
+            "pilot", zip(self.space.all(), itertools.repeat(0)) if tries_all else zip(self._pilots(), itertools.count())
+        )
+        if not self.confusions():
+            return None
+        if tries_all:
+            return self._race(self._best_tried())
+        for _ in range(_ROUNDS if (size := int(_ROUND_SHARE * self.budget)) >= _PROPOSED else 0):
+            proposed = self._proposals(_PROPOSED)  # each gets draws in a row, and so meets several folds
+            self._run("proposal", ((proposed[at * _PROPOSED // size], len(self.runs) + at) for at in range(size)))
+        return self._race(list(dict.fromkeys([*self._proposals(_RACED_NEW), *self._best_tried()[:_RACED_TRIED]])))
+
+    def confusions(self) -> list[Confusions]:
+        return [run.result for run in self.runs if not isinstance(run.result, str)]
+
+    def _pilots(self) -> list[Order]:
+        orders: dict[Order, None] = {}
+        while len(orders) < min(self.budget, max(_FEWEST_PILOTS, round(_PILOT_SHARE * self.budget))):
+            orders[self.space.arranged(self.random.permutation(self.space.free).tolist())] = None
+        return list(orders)
+
+    def _proposals(self, count: int) -> list[Order]:
+        """The model's best order, and those of models of resampled runs, which differ where the runs leave doubt."""
+        runs, start, free = self.confusions(), self._best_tried()[0], np.array(self.space.free)
+        models = [fit_error_model(runs)]
+        for _ in range(count - 1):
+            models.append(
+                fit_error_model([runs[at] for at in self.random.integers(len(runs), size=len(runs))], models[0])
+            )
+        found = (
+            anneal(model, self.class_rows, self.weights, self.space.step_of(start), free, self.random)
+            for model in models
+        )
+        return [self.space.arranged(start[len(self.space.first) :], step_of) for step_of in found]
+
+    def _best_tried(self) -> list[Order]:
+        """By their lead over their folds' pilots, which counts for less where it rests on few runs."""
+        costs = [(run, cost) for run in self.runs if math.isfinite(cost := self._cost(run))]
+        pilots = [(run.draw % self.n_folds, cost) for run, cost in costs if run.phase == "pilot"]
+        usual = [
+            np.mean([cost for at, cost in pilots if at == fold] or [cost for _, cost in pilots])
+            for fold in range(self.n_folds)
+        ]
+        leads: dict[Order, list[float]] = {}
+        for run, cost in costs:
+            leads.setdefault(run.order, []).append(usual[run.draw % self.n_folds] - cost)
+        return sorted(leads, key=lambda order: -sum(leads[order]) / (1 + len(leads[order])))
+
+    def _race(self, orders: list[Order]) -> Order:
+        """Successive halving, among as many of the first orders as the budget allows."""
+        orders = orders[: max(1, (self.budget - len(self.runs)) // 2)]
+        costs = dict.fromkeys(orders, 0.0)
+        while len(orders) > 1:
+            left, n_rounds = self.budget - len(self.runs), math.ceil(math.log2(len(orders)))
+            n_draws = min(_MOST_DRAWS, left // (n_rounds * len(orders)) or int(left >= len(orders)))
+            for run in self._run("race", itertools.product(orders, range(len(self.runs), len(self.runs) + n_draws))):
+                costs[run.order] += self._cost(run)
+            orders = sorted(orders, key=costs.__getitem__)[: math.ceil(len(orders) / 2)]
+        return orders[0]
+
+    def _run(self, phase: str, items: Iterable[tuple[Order, int]]) -> list[SearchRun]:
+        wanted = list(items)
+        runs = [SearchRun(phase, *item, result) for item, result in zip(wanted, self.train(wanted), strict=True)]
+        self.runs += runs
+        return runs
+
+    def _cost(self, run: SearchRun) -> float:
+        if isinstance(run.result, str):
+            return math.inf
+        errors = run.result.errors()
+        return float(self.weights @ np.where(np.isnan(errors), np.nanmean(errors), errors))

@@ -1,0 +1,143 @@
+"""The curricula `searched` and `searched-worst`: the search, run through the cached map."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from learners.subsets import subset_seconds
+from sweeps.common.identity import random_stream
+from sweeps.common.objectives import OBJECTIVES
+from sweeps.common.version import versions_of
+from sweeps.execution.cached_map import MapFunction
+from sweeps.execution.scheduler import FAILURES_BEFORE_STOP
+from sweeps.execution.tasks import Failure
+from sweeps.orders import learner_subsets
+from sweeps.orders.curricula import CvCurriculum
+from sweeps.orders.schedule import ROW_RULES, Schedule
+from sweeps.orders.search.error_model import Confusions, fit_error_model
+from sweeps.orders.search.procedure import Search, SearchRun, step_weights
+from sweeps.orders.search.runs import HeldOutRuns, held_out_folds
+from sweeps.orders.search.space import Order, OrderSpace
+from sweeps.orders.source import NoOrderError, OrderSource
+from sweeps.orders.training_set import TrainingSet
+from sweeps.store.trial import Columns
+from sweeps.training.learner import Learner
+
+log = logging.getLogger(__name__)
+_VERSION = 1  # raise it when a change alters the order found
+_MOST_EXACT_SECONDS = 3600
+
+
+@dataclass(frozen=True, eq=False)
+class SearchedOrder(OrderSource):
+    """The best order that a search with the learner itself finds, or the worst."""
+
+    worst: bool = False
+    per_learner = True
+
+    def identity(self) -> object:
+        return self.plan.identity(curriculum=self.name), self.plan.search.model_dump(), _VERSION
+
+    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+        if exact := self._exact(training, learner):
+            return exact.resolve(training, learner)
+        return self.plan.schedule(self._found(training, learner).order)
+
+    def tables(self, training: TrainingSet, learner: Learner, repeat: int) -> dict[str, Columns]:
+        if exact := self._exact(training, learner):
+            return exact.tables(training, learner, repeat)
+        return {} if repeat else self._found(training, learner).tables
+
+    def _exact(self, training: TrainingSet, learner: Learner) -> OrderSource | None:
+        rows = training.points
+        if is_exact(learner, len(rows.X), rows.X.shape[1], rows.n_classes, grouped=rows.groups is not None):
+            return CvCurriculum(self.name, self.plan, "worst" if self.worst else "optimal")
+        return None
+
+    def _found(self, training: TrainingSet, learner: Learner) -> "_Found":
+        if (key := (self, learner.key)) not in training.found:
+            training.found[key] = self._search(training, learner)
+        if isinstance(found := training.found[key], str):
+            raise NoOrderError(f"The search has no order, since its runs failed: {found}")
+        return found
+
+    def _search(self, training: TrainingSet, learner: Learner) -> "_Found | str":
+        plan, rows, rule = self.plan, training.points, ROW_RULES[self.plan.within_step]
+        folds = held_out_folds(rows.y, rows.groups, training.seed)
+        margins = training.margins if rule.margin_sign else None
+        runs = HeldOutRuns(rows.X, rows.y, folds, margins, training.image_shape, learner, plan, training.seed)
+        # Free of the objective, the budget and the direction, so that all searches share the runs that they can.
+        key = ("search", _VERSION, rows.key, learner.key, versions_of(learner.packages), plan.sizes, plan.within_step)
+        function = MapFunction(
+            (key, rule.margin_sign and plan.knn_settings), runs, learner.warm_up, FAILURES_BEFORE_STOP
+        )
+
+        weights = step_weights(OBJECTIVES[plan.search.objective].of_final, len(plan.sizes))
+        search = Search(
+            train=partial(_train, training, function, f"{self.name}, {learner.name}"),
+            space=OrderSpace(plan.sizes, plan.first_classes(training) or (), rule.by_class),
+            class_rows=np.bincount(rows.y).astype(float),
+            weights=-weights if self.worst else weights,
+            budget=plan.search.budget,
+            n_folds=len(folds),
+            random=random_stream(training.seed, "search"),
+        )
+        order = search.find()
+        failures = [run.result for run in search.runs if isinstance(run.result, str)]
+        if order is None:
+            return failures[0]
+        if failures:
+            counts = len(failures), len(search.runs)
+            log.warning("%s of the search's %s runs failed for %s. The first: %s", *counts, learner.name, failures[0])
+        tables = {
+            "search": _run_columns(search.runs, training.classes),
+            "search_model": _model_columns(search.confusions(), training.classes),
+        }
+        return _Found(order, tables)
+
+
+class _Found(NamedTuple):
+    order: Order
+    tables: dict[str, Columns]
+
+
+def is_exact(learner: Learner, n_rows: int, n_features: int, n_classes: int, *, grouped: bool) -> bool:
+    """Whether the learner's error on every subset of the classes, which prices all orders, is worth computing."""
+    if not learner.ignores_order or n_classes > learner_subsets.MAX_CLASSES:
+        return False
+    return (
+        2**n_classes * subset_seconds(learner.prototype, n_rows, n_features, n_classes, grouped=grouped)
+        <= _MOST_EXACT_SECONDS
+    )
+
+
+def _train(
+    training: TrainingSet, function: MapFunction, title: str, items: Sequence[tuple[Order, int]]
+) -> list[Confusions | str]:
+    [results] = training.cached_map.attempt(title, [(function, items)], training.resources)
+    return [result.message if isinstance(result, Failure) else Confusions(**result) for result in results]
+
+
+def _run_columns(runs: Sequence[SearchRun], classes: Sequence[str]) -> Columns:
+    errors = [None if isinstance(run.result, str) else run.result.errors() for run in runs]
+    return {
+        "run": list(range(len(runs))),
+        "phase": [run.phase for run in runs],
+        "draw": [run.draw for run in runs],
+        "class_order": [[classes[unit] for unit in run.order] for run in runs],
+        "status": ["failed" if each is None else "ok" for each in errors],
+        "message": [run.result if isinstance(run.result, str) else "" for run in runs],
+        "avg_incremental_accuracy": [None if each is None else 1 - np.nanmean(each) for each in errors],
+        "final_error": [None if each is None else each[-1] for each in errors],
+    }
+
+
+def _model_columns(runs: Sequence[Confusions], classes: Sequence[str]) -> Columns:
+    losses = fit_error_model(runs).losses(runs)
+    old, new = np.nonzero(np.isfinite(losses))
+    labels = np.array(classes, dtype=object)
+    return {"old_label": labels[old], "new_label": labels[new], "share": losses[old, new]}

@@ -1,0 +1,52 @@
+"""The orders among which a search may choose."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweeps.common.arrays import Ints
+
+Order = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class OrderSpace:
+    """All ways to deal the classes into steps of these sizes. Orders that teach the same are spelt the same.
+
+    >>> list(OrderSpace([2, 1]).all())
+    [(0, 1, 2), (0, 2, 1), (1, 2, 0)]
+    """
+
+    sizes: Sequence[int]
+    first: Order = ()  # the classes of the first step, if they are given
+    sequenced: bool = False  # the order within a step matters too
+
+    @property
+    def free(self) -> list[int]:
+        return [unit for unit in range(sum(self.sizes)) if unit not in self.first]
+
+    @property
+    def count(self) -> int:
+        sizes = () if self.sequenced else self.sizes[bool(self.first) :]
+        return math.factorial(len(self.free)) // math.prod(map(math.factorial, sizes))
+
+    def step_of(self, order: Order) -> Ints:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)[np.argsort(order)]
+
+    def arranged(self, free: Sequence[int], step_of: Ints | None = None) -> Order:
+        """The one spelling of the order with these free classes, or of the order that moves them to these steps."""
+        order = (*self.first, *free)
+        steps = self.step_of(order) if step_of is None else step_of
+        return (*self.first, *sorted(free, key=lambda unit: (steps[unit], 0 if self.sequenced else unit)))
+
+    def all(self) -> Iterator[Order]:
+        def completions(left: list[int], sizes: Sequence[int]) -> Iterator[Order]:
+            choose = itertools.permutations if self.sequenced else itertools.combinations
+            for step in choose(left, sizes[0]) if sizes else [()]:
+                rest = [unit for unit in left if unit not in step]
+                yield from ((*step, *later) for later in (completions(rest, sizes[1:]) if rest else [()]))
+
+        return ((*self.first, *order) for order in completions(self.free, self.sizes[bool(self.first) :]))
