@@ -15,7 +15,9 @@ _COOLING = 1e-3  # the last temperature over the first
 def price(model: ErrorModel, class_rows: Floats, step_weights: Floats, step_of: Ints) -> float:
     """The expected error after each step, on so many rows of each class, summed with the steps' weights."""
     by_step = _by_step(_toward(model), step_of, len(step_weights))
-    return _cost(model.strength, by_step, class_rows, step_weights, step_of, np.empty((2, len(step_of))))
+    errors = np.empty(len(step_weights))
+    _errors(model.strength, by_step, class_rows, step_of, 0, len(errors), np.empty((2, len(step_of))), errors)
+    return float(step_weights @ errors)
 
 
 def anneal(
@@ -50,21 +52,29 @@ def _anneal(
 ) -> Ints:
     """The first moves are all taken, and set the temperature by how much they change the cost."""
     by_step, scratch = _by_step(toward, step_of, len(weights)), np.empty((2, len(step_of)))
-    cost = lowest = _cost(strength, by_step, class_rows, weights, step_of, scratch)
-    best, temperature, cooling = step_of.copy(), 0.0, _COOLING ** (1 / len(moves))
+    errors, tried = np.empty(len(weights)), np.empty(len(weights))
+    _errors(strength, by_step, class_rows, step_of, 0, len(weights), scratch, errors)
+    cost = lowest = temperature = 0.0  # costs count from the start's
+    best, cooling = step_of.copy(), _COOLING ** (1 / len(moves))
     for move in range(len(moves)):
         a, b = moves[move]
         temperature *= cooling
         if step_of[a] == step_of[b]:
             continue
         _swap(toward, by_step, step_of, a, b)
-        change = _cost(strength, by_step, class_rows, weights, step_of, scratch) - cost
+        # Before the earlier class's step, and once both have the last age, a swap changes nothing.
+        first, end = min(step_of[a], step_of[b]), min(max(step_of[a], step_of[b]) + 2, len(weights))
+        _errors(strength, by_step, class_rows, step_of, first, end, scratch, tried)
+        change = 0.0
+        for step in range(first, end):
+            change += weights[step] * (tried[step] - errors[step])
         if move < _PROBES:
             temperature += abs(change) / _PROBES
         elif change > temperature * chances[move]:
             _swap(toward, by_step, step_of, a, b)
             continue
         cost += change
+        errors[first:end] = tried[first:end]
         if cost < lowest:
             lowest, best = cost, step_of.copy()
     return best
@@ -80,18 +90,29 @@ def _swap(toward: Floats, by_step: Floats, step_of: Ints, a: int, b: int) -> Non
     step_of[a], step_of[b] = second, first
 
 
-@njit(cache=True)
-def _cost(
-    strength: Floats, by_step: Floats, class_rows: Floats, weights: Floats, step_of: Ints, older: Floats
-) -> float:
-    n_classes, cost = len(step_of), 0.0
+@njit(cache=True, error_model="numpy")
+def _errors(
+    strength: Floats,
+    by_step: Floats,
+    class_rows: Floats,
+    step_of: Ints,
+    first: int,
+    end: int,
+    older: Floats,
+    out: Floats,
+) -> None:
+    """Write the expected errors after the steps from `first` to before `end`."""
+    n_classes = len(step_of)
     older.fill(0.0)  # affinities to the classes of age 2, as a new class and as an old one
-    for step in range(len(weights)):
+    for step in range(end):
+        for old in range(2 if step >= 2 else 0):
+            gained = by_step[step - 2, (2 * old + 1) * n_classes :]
+            for i in range(n_classes):
+                older[old, i] += gained[i]
+        if step < first:
+            continue
         wrong = rows = 0.0
         for i in range(n_classes):
-            if step >= 2:
-                older[0, i] += by_step[step - 2, n_classes + i]
-                older[1, i] += by_step[step - 2, 3 * n_classes + i]
             age = min(step - step_of[i], 2)
             if age >= 0:
                 at = i + 2 * n_classes * min(age, 1)
@@ -100,5 +121,4 @@ def _cost(
                     odds += strength[step, age, 1] * by_step[step - 1, at + n_classes]
                 wrong += class_rows[i] * odds / (1 + odds)
                 rows += class_rows[i]
-        cost += weights[step] * wrong / rows
-    return cost
+        out[step] = wrong / rows

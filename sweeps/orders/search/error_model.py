@@ -36,7 +36,10 @@ class Confusions(NamedTuple):
         steps, rows = np.nonzero((answers != labels) & (step_of[labels] <= np.arange(len(answers))[:, None]))
         wrong = answers[steps, rows]
         wrong = np.where((wrong >= 0) & (step_of[wrong] <= steps), wrong, -1)
-        cells, counts = np.unique(np.column_stack([steps, labels[rows], wrong]), axis=0, return_counts=True)
+        shape = len(answers), len(step_of), len(step_of) + 1  # flat, since sorting rows takes ten times as long
+        flat, counts = np.unique(np.ravel_multi_index((steps, labels[rows], wrong + 1), shape), return_counts=True)
+        cells = np.column_stack(np.unravel_index(flat, shape))
+        cells[:, 2] -= 1
         return cls(step_of, np.bincount(labels, minlength=len(step_of)), cells, counts)
 
     def errors(self) -> Floats:
@@ -59,7 +62,7 @@ class ErrorModel:
         """
         step_of, n_rows = _stacked(runs)
         rows = sum((steps[:, None] < steps) * held[:, None] for steps, held in zip(step_of, n_rows, strict=True))
-        _, chances = _chances(self.strength, self.affinity, step_of, n_rows)
+        _, chances = _chances(self.strength, self.affinity, step_of, n_rows, True)
         return self.affinity[1, 0] * chances[1, 0] / np.where(rows, rows, np.nan)
 
 
@@ -69,18 +72,14 @@ def fit_error_model(runs: Sequence[Confusions], start: ErrorModel | None = None)
     n_classes, n_steps = step_of.shape[1], int(step_of.max()) + 1
     by_age, by_pair = np.zeros((n_steps, N_AGES, N_AGES)), np.zeros((2, 2, n_classes, n_classes))
     for run in runs:
-        known = run.cells[:, 2] >= 0
-        step, true, answer = run.cells[known].T
-        own, other = (np.minimum(step - run.step_of[each], N_AGES - 1) for each in (true, answer))
-        np.add.at(by_age, (step, own, other), run.counts[known])
-        np.add.at(by_pair, (np.sign(own), np.sign(other), true, answer), run.counts[known])
+        _tally(run.step_of, run.cells, run.counts, by_age, by_pair)
 
     model = start or ErrorModel(np.zeros(by_age.shape), np.ones(by_pair.shape) - np.eye(n_classes))
     strength, affinity = model.strength, model.affinity
     for _ in range(_ROUNDS_FROM_START if start else _ROUNDS):
         for _ in range(2):
-            strength = by_age / (_chances(strength, affinity, step_of, n_rows)[0] + _TINY)
-        affinity = _shrunk(by_pair, _chances(strength, affinity, step_of, n_rows)[1])
+            strength = by_age / (_chances(strength, affinity, step_of, n_rows, False)[0] + _TINY)
+        affinity = _shrunk(by_pair, _chances(strength, affinity, step_of, n_rows, True)[1])
     return ErrorModel(strength, affinity)
 
 
@@ -89,8 +88,18 @@ def _stacked(runs: Sequence[Confusions]) -> tuple[Ints, Ints]:
 
 
 @njit(cache=True)
-def _chances(strength: Floats, affinity: Floats, step_of: Ints, n_rows: Ints) -> tuple[Floats, Floats]:
-    """For each strength and each affinity: the wrong answers that the model expects through it, divided by it."""
+def _tally(step_of: Ints, cells: Ints, counts: Ints, by_age: Floats, by_pair: Floats) -> None:
+    for at in range(len(counts)):
+        step, true, answer = cells[at, 0], cells[at, 1], cells[at, 2]
+        if answer >= 0:
+            own, other = min(step - step_of[true], 2), min(step - step_of[answer], 2)
+            by_age[step, own, other] += counts[at]
+            by_pair[min(own, 1), min(other, 1), true, answer] += counts[at]
+
+
+@njit(cache=True)
+def _chances(strength: Floats, affinity: Floats, step_of: Ints, n_rows: Ints, both: bool) -> tuple[Floats, Floats]:
+    """For each strength and, if `both`, each affinity: the wrong answers expected through it, divided by it."""
     n_steps, n_classes = len(strength), step_of.shape[1]
     of_strength, of_affinity = np.zeros(strength.shape), np.zeros(affinity.shape)
     # Both are for one class i, by step, by whether i is old, and by the age of the other classes.
@@ -113,7 +122,7 @@ def _chances(strength: Floats, affinity: Floats, step_of: Ints, n_rows: Ints) ->
             for other in range(N_AGES):
                 of_strength[step, age, other] += right * rivals[step, min(age, 1), other]
                 pulls[step, min(age, 1), other] = right * strength[step, age, other]
-        for old in range(2):
+        for old in range(2 if both else 0):
             for step in range(n_steps - 1, 1, -1):  # a class stays of age 2 to the end
                 pulls[step, old, 2] += pulls[step + 1, old, 2]
             for j in range(n_classes):
