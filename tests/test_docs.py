@@ -34,7 +34,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize(("name", "number"), [*(("spec.md", number) for number in range(3)), ("learners.md", 0)])
+@pytest.mark.parametrize(("name", "number"), [*(("spec.md", number) for number in range(3)), ("learners.md", 0), ("search.md", 0)])
 def test_a_spec_runs(name, number):
     Path("my_model.py").write_text(blocks("learners.md", "python")[0])
     Path("spec.toml").write_text(blocks(name, "toml")[number])
@@ -60,7 +60,9 @@ def test_the_tutorial_runs(capsys):
     Path("study.toml").write_text(blocks("tutorial.md", "toml")[0])
     for arguments in (line.split()[1:] for line in lines if line.startswith("sweeps ")):
         quick = ["--executor=serial", "--no-tracking", "--set=orders.count=2"] * (arguments[0] == "run")
-        assert command(*arguments, *quick).exit_code == 0
+        done = command(*arguments, *quick)
+        assert done.exit_code == 0
+        assert arguments[0] == "run" or blocks("tutorial.md", "text")[0].splitlines()[0] in done.stdout
     exec(blocks("tutorial.md", "python")[0], {})
     assert sorted(re.findall(r"'(\d)'", capsys.readouterr().out)) == list("0123456789")
 
@@ -69,7 +71,7 @@ def test_every_key_and_option_is_documented():
     sections = [each for each in vars(model).values() if isinstance(each, type) and issubclass(each, Section)]
     keys = [key for section in sections if section.__module__ == model.__name__ for key in section.model_fields]
     options = [name for each in main.commands.values() for param in each.params for name in param.opts if "-" in name]
-    assert unmentioned([*keys, *KINDS, *options], page("spec.md") + page("learners.md")) == []
+    assert unmentioned([*keys, *KINDS, *options], page("spec.md") + page("learners.md") + page("search.md")) == []
 
 
 def test_every_table_and_column_is_documented():

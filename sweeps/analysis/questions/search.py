@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from sweeps.analysis import drawing, style
 from sweeps.analysis.study.cohorts import Cohort
@@ -103,24 +105,27 @@ def _draw_among_random(confirmations: Sequence[Confirmation], cohorts: Sequence[
 
 
 def _model_plots(study: Study, confirmations: Sequence[Confirmation]) -> list[Plot]:
-    losses = study.rows("search_model")
+    losses, trial_ids = study.stored.frame("search_model"), study.stored.trials["trial_id"]
     plots: dict[Cohort, Plot] = {}
     for each in confirmations:
-        if each.cohort in losses and each.cohort not in plots:
-            rows = losses[each.cohort][losses[each.cohort]["order_id"] == each.order.order_id]
+        rows = losses[losses["trial_id"].isin(trial_ids[each.order.rows])]
+        if len(rows) and each.cohort not in plots:
             plots[each.cohort] = Plot(
                 f"search_model_{len(plots) + 1}",
                 f"Which old classes lose rows to which new ones: {each.cohort.label}",
                 "The search's model of the share of an old class's rows that a new class takes in its own step. "
-                f"Classes stand in the order {each.order.name}, which meets the losses above the diagonal and avoids "
-                "those below it.",
-                partial(_draw_losses, rows, each.order.classes),
+                f"Classes stand in the order {each.order.name}, which meets only the losses to a later step: those "
+                "above the diagonal and outside its boxes.",
+                partial(_draw_losses, rows, each.order.classes, each.cohort.task_sizes),
             )
     return list(plots.values())
 
 
-def _draw_losses(rows: pd.DataFrame, classes: Sequence[str]) -> Figure:
+def _draw_losses(rows: pd.DataFrame, classes: Sequence[str], task_sizes: Sequence[int]) -> Figure:
     shares = rows.pivot(index="old_label", columns="new_label", values="share").reindex(index=classes, columns=classes)
-    return drawing.class_heat_map(
+    figure = drawing.class_heat_map(
         shares.to_numpy(), classes, "Share of the old class's rows", ("New class", "Old class")
     )
+    for corner, size in zip(accumulate(task_sizes, initial=-0.5), task_sizes, strict=False):
+        figure.axes[0].add_patch(Rectangle((corner, corner), size, size, fill=False, linewidth=0.8, clip_on=False))
+    return figure

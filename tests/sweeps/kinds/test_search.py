@@ -113,6 +113,7 @@ def test_the_best_and_the_worst_order_are_found_confirmed_and_handed_over(tmp_pa
 
     analysis = analyse(results._stored)
     assert sum("use the" in finding for finding in analysis.findings) == 1
+    assert {"searched_orders", "search_model_1"} <= {plot.name for plot in analysis.plots}
     assert "the best found for the mean of average incremental and final accuracy" in findings(results)
     [run] = [run for run in analysis.runs if run.name.endswith(": searched")]
     assert (run.metrics["confirmed"], run.metrics["gain_final_low"]) == (1, best.gain("final").low)
