@@ -15,9 +15,9 @@ from benchmarks.search_cases import cases
 from sweeps.driver.sweep import Sweep
 from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.serial import SerialBackend
-from sweeps.orders.search.error_model import Confusions
+from sweeps.orders.search.confusions import Confusions
 from sweeps.orders.search.procedure import Search, step_weights
-from sweeps.orders.search.space import Order, OrderSpace
+from sweeps.orders.space import Order, OrderSpace
 from sweeps.spec.loading import load_spec
 from sweeps.spec.model import ResourceSpec
 

@@ -20,6 +20,7 @@ class Results:
         self.location: str = stored.folder.location
         self.spec: dict[str, Any] = stored.manifest.spec
         self.classes: list[str] = stored.manifest.classes
+        self.domains: list[str] = stored.manifest.domains
         self.tables: list[str] = stored.manifest.tables
 
     def __getitem__(self, table: str) -> pd.DataFrame:
@@ -47,7 +48,7 @@ class Results:
         return saved.findings if saved and saved.state == self._stored.state else []
 
     def easiest_order(self, config: str | None = None) -> list[list[int]]:
-        """The best class order.
+        """The best order of the classes or domains.
 
         That is the order `searched`, best for `search.objective`, if it was confirmed. Otherwise it is the best of
         those run, by average incremental accuracy or, in a `bounds` sweep, by total bound.
@@ -58,12 +59,12 @@ class Results:
 
         Returns
         -------
-        One list of indices into `classes` for each task, such as `[[4, 0], [2], [3], [1]]`.
+        One list of indices into `classes`, or `domains`, for each step, such as `[[4, 0], [2], [3], [1]]`.
         """
         return self._order(config, easiest=True)
 
     def hardest_order(self, config: str | None = None) -> list[list[int]]:
-        """The worst class order, chosen and given as by `easiest_order`."""
+        """The worst order, chosen and given as by `easiest_order`."""
         return self._order(config, easiest=False)
 
     def _order(self, config: str | None, *, easiest: bool) -> list[list[int]]:
@@ -77,15 +78,19 @@ class Results:
             order = [*row["initial"], *row["added"]]
             ends = [*range(row["n_initial"], len(order), row["increment"]), len(order)]
         else:
-            if "curves" not in self.tables or (len(trials) and not self._stored.has_tasks):
+            if "curves" not in self.tables or (len(trials) and not (self._stored.has_tasks or self.domains)):
                 raise InputError(f"A sweep of the kind {self.spec['kind']} has no class orders.")
             trials = trials[trials["order_source"] != CONFIRMATION]
             if confirmed := self._confirmed(trials, easiest=easiest):
                 trials = trials[trials["order_id"].isin(confirmed)]
-            accuracy = trials.dropna(subset="class_order").groupby("order_id", sort=False)["avg_incremental_accuracy"]
+            accuracy = trials.dropna(subset="domain_order" if self.domains else "class_order").groupby(
+                "order_id", sort=False
+            )["avg_incremental_accuracy"]
             if (means := accuracy.mean()).empty:
                 raise InputError("No order has been run yet. Run the sweep again.")
             row = trials[trials["order_id"] == (means.idxmax() if easiest else means.idxmin())].iloc[0]
+            if self.domains:
+                return [[self.domains.index(domain)] for domain in row["domain_order"]]
             order, ends = row["class_order"], row["task_sizes"].cumsum()
         tasks = (order[start:end] for start, end in itertools.pairwise([0, *ends]))
         return [[self.classes.index(label) for label in task] for task in tasks]

@@ -34,7 +34,9 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize(("name", "number"), [*(("spec.md", number) for number in range(3)), ("learners.md", 0), ("search.md", 0)])
+@pytest.mark.parametrize(
+    ("name", "number"), [*(("spec.md", number) for number in range(3)), ("learners.md", 0), ("search.md", 0)]
+)
 def test_a_spec_runs(name, number):
     Path("my_model.py").write_text(blocks("learners.md", "python")[0])
     Path("spec.toml").write_text(blocks(name, "toml")[number])

@@ -8,8 +8,8 @@
 [[0, 1], [2, 1]]
 """
 
-from learners.curves.choice import tuned_stream
+from learners.curves.choice import new_model, tuned_stream
 from learners.curves.streams import ScoredStream
 from learners.curves.workload import Workload
 
-__all__ = ["ScoredStream", "Workload", "tuned_stream"]
+__all__ = ["ScoredStream", "Workload", "new_model", "tuned_stream"]

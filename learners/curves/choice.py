@@ -8,6 +8,7 @@ from learners.curves.streams import REFRESH_ROWS, DenseStream, ScoredStream, Spa
 from learners.curves.subspace import SubspaceStream
 from learners.curves.workload import Workload
 from learners.logistic import OnlineLogisticRegression
+from learners.model import Model
 from learners.nearest_mean import NearestClassMean
 from learners.sklearn_private import validate_parameters
 from learners.streaming_lda import StreamingLDA
@@ -32,12 +33,17 @@ def tuned_stream(estimator: Any, workload: Workload, samples_per_score: float) -
     dense = DENSE_STREAMS.get(type(estimator))
     if dense is None:
         return None
-    validate_parameters(estimator)
-    model = estimator._new_model(workload.n_classes, workload.X_train.shape[1])
+    model = new_model(estimator, workload)
     view = workload.raw if dense is SoftmaxStream else workload.centred
     if samples_per_score <= _break_even_gap(dense, workload) and _updates_are_accurate(estimator, workload):
         return dense(model, workload, view)
     return SparseStream(model, workload, view)
+
+
+def new_model(estimator: Any, workload: Workload) -> Model:
+    """The untaught model of one of the four linear learners, with room for all classes."""
+    validate_parameters(estimator)
+    return estimator._new_model(workload.n_classes, workload.X_train.shape[1])
 
 
 def _updates_are_accurate(estimator: Any, workload: Workload) -> bool:

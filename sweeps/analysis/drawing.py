@@ -23,13 +23,13 @@ from sweeps.common.arrays import Floats
 
 T = TypeVar("T")
 
-SAMPLES = "Training samples"
 CUT_NOTE = "The first, high errors may run off the top."
 _ITEMS_PER_FIGURE = 20
 _TITLE_LINES = 3
 _FEW_POINTS = 30
 _WARM_UP = 0.04
 _MOST_ANNOTATED = 14
+_MOST_TASKS_ANNOTATED = 10
 _MOST_NAMED = 110
 
 
@@ -115,6 +115,24 @@ def write_cells(panel: Axes, values: Floats, is_dark: NDArray[np.bool_], decimal
     for row, column in np.argwhere(np.isfinite(values)):
         text, ink = f"{100 * values[row, column]:.{decimals}f}", "white" if is_dark[row, column] else style.BLACK
         panel.text(column + origin, row + origin, text, ha="center", va="center", color=ink, size=7.5, in_layout=False)
+
+
+def accuracy_matrices(cohorts: Sequence[Cohort], matrices: Sequence[Floats], x_label: str, y_label: str) -> Figure:
+    """A panel for each cohort's square matrix, whose cells count from 1."""
+    figure, panels = cohort_panels(cohorts, x_label, y_label)
+    for panel, matrix in zip(panels, matrices, strict=True):
+        edge = len(matrix) + 0.5
+        image = panel.imshow(
+            matrix, vmin=0, vmax=1, cmap="viridis", aspect="auto", interpolation="none", extent=(0.5, edge, edge, 0.5)
+        )
+        panel.grid(False)
+        style.whole_ticks(panel.xaxis)
+        style.whole_ticks(panel.yaxis)
+        if len(matrix) <= _MOST_TASKS_ANNOTATED and len(cohorts) <= 4:
+            write_cells(panel, matrix, matrix <= 0.55, decimals=0, origin=1)
+    bar = figure.colorbar(image, ax=panels, label="Accuracy", shrink=min(1, 3.5 / figure.get_figheight()))
+    style.percent_ticks(bar.ax.yaxis)
+    return figure
 
 
 def class_heat_map(

@@ -61,12 +61,12 @@ class Difference:
         return self.low > TIE or self.high < -TIE
 
 
-def spread(values: ArrayLike) -> float:
-    """The sample standard deviation: exactly 0 for tied values, and NaN for fewer than two."""
+def spread(values: ArrayLike, ddof: int = 1) -> float:
+    """The standard deviation: exactly 0 for tied values, and NaN for fewer than two."""
     sample = np.asarray(values, dtype=float)
     if len(sample) < 2:
         return math.nan
-    return float(sample.std(ddof=1)) if np.ptp(sample) > TIE else 0.0
+    return float(sample.std(ddof=ddof)) if np.ptp(sample) > TIE else 0.0
 
 
 def mean_interval(values: ArrayLike) -> tuple[float, float]:

@@ -11,7 +11,7 @@ import click
 
 from sweeps.cli.curriculum import curriculum
 from sweeps.cli.folders import report, track
-from sweeps.cli.run import presets, run
+from sweeps.cli.run import orders, presets, run
 from sweeps.common.packages import prefer_own_packages
 from sweeps.common.uris import without_credentials
 from sweeps.common.version import __version__
@@ -51,7 +51,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, presets, curriculum, report, track],
+    commands=[run, orders, presets, curriculum, report, track],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="ordersweep")

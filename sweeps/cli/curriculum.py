@@ -67,11 +67,11 @@ def _setting(key: str, value: object) -> tuple[str, ...]:
 def _by_bounds(source: str, is_spec: bool, changes: tuple[str, ...], options: dict[str, Any]) -> "Advice":
     from sweeps.spec.loading import load_spec
 
-    spec = load_spec(source if is_spec else {"kind": "bounds", "data": {"source": source, "test": 0}}, changes).spec
+    loaded = load_spec(source if is_spec else {"kind": "bounds", "data": {"source": source, "test": 0}}, changes)
 
     from sweeps.driver.advice import advise
 
-    return advise(spec, options["k"], options["initial_classes"], options["increment"])
+    return advise(loaded, options["k"], options["initial_classes"], options["increment"])
 
 
 def _by_search(source: str, is_spec: bool, learner: str, changes: tuple[str, ...], options: dict[str, Any]) -> "Advice":

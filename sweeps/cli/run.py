@@ -1,5 +1,6 @@
-"""`sweeps run` and `sweeps presets`."""
+"""`sweeps run`, `sweeps orders` and `sweeps presets`."""
 
+import json
 import logging
 import time
 from datetime import timedelta
@@ -15,17 +16,18 @@ log = logging.getLogger(__name__)
 set_option = click.option(
     "--set", "changes", metavar="KEY=VALUE", multiple=True, help="Change a key of the spec, as in orders.count=20."
 )
+_data_option = click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="For a preset: a folder with local copies of its datasets.",
+)
 
 
 @click.command()
 @click.argument("source", metavar="SPEC|PRESET")
 @click.option("--out", metavar="DIR|URI", help="Where results go.  [default: results/NAME]")
 @set_option
-@click.option(
-    "--data",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="For a preset: a folder with local copies of its datasets.",
-)
+@_data_option
 @click.option(
     "--executor", type=click.Choice(["ray", "serial"], case_sensitive=False), default="ray", show_default=True
 )
@@ -80,6 +82,21 @@ def run(
     if paper and not dry_run:
         log.info("%d sweeps took %s.", len(specs), timedelta(seconds=round(time.monotonic() - start)))
     context.exit(1 if n_failed else 0)
+
+
+@click.command()
+@click.argument("source", metavar="SPEC|PRESET")
+@set_option
+@_data_option
+def orders(source: str, changes: tuple[str, ...], data: Path | None) -> None:
+    """Print a spec's planned orders as JSON, and train nothing."""
+    from sweeps.spec.loading import load_spec
+
+    loaded = load_spec(source, changes, data, trains=False)
+
+    from sweeps.driver.planned_orders import planned_orders
+
+    click.echo("[\n" + ",\n".join(json.dumps(order) for order in planned_orders(loaded)) + "\n]")
 
 
 @click.command()

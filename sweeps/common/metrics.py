@@ -2,41 +2,59 @@
 
 Tools disagree under one name, so docs/results.md gives each formula.
 
->>> by_class = np.array([[0.6, 0.1, 0.0], [0.8, 0.7, 0.2], [0.5, 0.9, 0.9]])
->>> scores = TrialScores(np.array([0.4]), by_class, n_test=np.ones(3), task_of_class=np.arange(3))
+>>> accuracy = np.array([[0.6, 0.1, 0.0], [0.8, 0.7, 0.2], [0.5, 0.9, 0.9]])
+>>> scores = TrialScores(np.array([0.4]), accuracy, TaskMatrix(accuracy, n_test=np.ones(3)))
 >>> round(average_incremental_accuracy(scores), 4), round(forgetting(scores), 4)
 (0.7056, 0.05)
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 
 
+class TaskMatrix(NamedTuple):
+    """Entry [i, j] of `accuracy` is that after step i, on the test rows of what step j teaches."""
+
+    accuracy: Floats
+    n_test: Floats
+
+    @classmethod
+    def of(cls, accuracy: Floats, n_test: Ints, step_of: Ints) -> Self:
+        """From the accuracy by step and unit, and each unit's test rows and step."""
+        weights = np.equal.outer(step_of, np.arange(len(accuracy))) * n_test[:, None]
+        return cls(accuracy @ weights / weights.sum(axis=0), weights.sum(axis=0).astype(float))
+
+    @property
+    def taught(self) -> Floats:
+        """After each step, the accuracy on the test rows of all tasks so far."""
+        return np.tril(self.accuracy) @ self.n_test / np.cumsum(self.n_test)
+
+
 @dataclass(frozen=True)
 class TrialScores:
-    """All that a metric is computed from. Classes without test rows are left out."""
+    """All that a metric is computed from. What a trial does not measure is NaN."""
 
     errors: Floats  # at each score along the sequence
-    class_accuracy: Floats  # steps by classes, at each step's end
-    n_test: Ints  # rows of each class
-    task_of_class: Ints | None = None  # the step that brings each class, if every step brings one
+    class_accuracy: Floats  # steps by classes, at each step's end, without the classes that have no test rows
+    tasks: TaskMatrix | None = None  # if every step brings a task
+    chance: float = math.nan  # the accuracy of guessing, if a task can be known before it is taught
+    task_aware_accuracy: float = math.nan
+    prequential_error: float = math.nan
 
-    @cached_property
+    @property
     def matrix(self) -> Floats:
-        """Entry [i, j] is the accuracy after step i on the test rows of task j."""
-        weights = np.equal.outer(np.asarray(self.task_of_class), np.arange(len(self.class_accuracy)))
-        weights = weights * self.n_test[:, None]
-        return self.class_accuracy @ weights / weights.sum(axis=0)
+        assert self.tasks is not None
+        return self.tasks.accuracy
 
 
 class Metric(NamedTuple):
-    """A number for each trial. It is null for a trial with fewer than `least_tasks` tasks."""
+    """A number for each trial. It is null where it is NaN, and for a trial with fewer than `least_tasks` tasks."""
 
     title: str
     formula: Callable[[TrialScores], float]
@@ -44,19 +62,24 @@ class Metric(NamedTuple):
 
 
 def average_incremental_accuracy(scores: TrialScores) -> float:
-    """The mean over steps of the accuracy on the test rows of all classes taught so far."""
-    task_rows = np.bincount(np.asarray(scores.task_of_class), weights=scores.n_test)[: len(scores.matrix)]
-    return float(np.mean(np.tril(scores.matrix) @ task_rows / np.cumsum(task_rows)))
+    """The mean over steps of the accuracy on the test rows of all tasks so far."""
+    assert scores.tasks is not None
+    return float(np.mean(scores.tasks.taught))
 
 
 def forgetting(scores: TrialScores) -> float:
-    """The mean over earlier tasks of their best accuracy before the last step, minus their last."""
-    return float(np.mean(scores.matrix[:-1, :-1].max(axis=0) - scores.matrix[-1, :-1]))
+    """The mean over earlier tasks of their best accuracy from their own step to the last but one, minus their last."""
+    return float(np.mean(np.tril(scores.matrix)[:-1, :-1].max(axis=0) - scores.matrix[-1, :-1]))
 
 
 def backward_transfer(scores: TrialScores) -> float:
     """The mean over earlier tasks of their last accuracy, minus that just after they were learned."""
     return float(np.mean(scores.matrix[-1, :-1] - np.diag(scores.matrix)[:-1]))
+
+
+def forward_transfer(scores: TrialScores) -> float:
+    """The mean over later tasks of their accuracy just before they are learned, minus that of guessing."""
+    return float(np.mean(np.diag(scores.matrix, 1))) - scores.chance
 
 
 METRICS = {
@@ -66,10 +89,14 @@ METRICS = {
     "balanced_accuracy": Metric("Balanced accuracy", lambda scores: scores.class_accuracy[-1].mean()),
     "forgetting": Metric("Forgetting", forgetting, least_tasks=2),
     "backward_transfer": Metric("Backward transfer", backward_transfer, least_tasks=2),
+    "forward_transfer": Metric("Forward transfer", forward_transfer, least_tasks=2),
+    "task_aware_accuracy": Metric("Task-aware accuracy", lambda scores: scores.task_aware_accuracy),
+    "prequential_error": Metric("Prequential error", lambda scores: scores.prequential_error),
 }
 
 
 def measure(scores: TrialScores) -> dict[str, float]:
     """Every metric that applies, by its column."""
-    n_tasks = 0 if scores.task_of_class is None else len(scores.class_accuracy)
-    return {name: metric.formula(scores) for name, metric in METRICS.items() if n_tasks >= metric.least_tasks}
+    n_tasks = 0 if scores.tasks is None else len(scores.matrix)
+    values = {name: metric.formula(scores) for name, metric in METRICS.items() if n_tasks >= metric.least_tasks}
+    return {name: value for name, value in values.items() if not math.isnan(value)}

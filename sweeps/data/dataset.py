@@ -1,12 +1,15 @@
 """Labelled rows, as read and before anything is fitted."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from sweeps.common.identity import digest
+from sweeps.data.files import File
 from sweeps.data.labels import find_class
 from sweeps.spec.section import Label
 
@@ -14,9 +17,19 @@ COMMON_IMAGE_SHAPE = (32, 32)
 _BLOCK_VALUES = 1 << 20
 
 
+class Domains(NamedTuple):
+    """The sites, batches or months that rows come from."""
+
+    names: Sequence[str]
+    of_row: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Domains":
+        return Domains(self.names, self.of_row[rows])
+
+
 @dataclass(eq=False)
 class Dataset:
-    """All rows of a spec's source, followed by those of its test files."""
+    """All rows of a spec's source, followed by those of its test files; or all in the order of data.time."""
 
     name: str
     classes: tuple[str, ...]
@@ -25,12 +38,16 @@ class Dataset:
     file_index: np.ndarray  # the position of each row's file in data.source, with globs expanded; -1 for test files
     numbers: np.ndarray  # rows by number columns or pixels, with NaN for missing
     categories: np.ndarray  # rows by text columns, as codes
-    images: list[np.ndarray] | None = None  # those of a folder, each of its own size; `numbers` then has no columns
+    images: list[np.ndarray] | None = None  # of a folder, each of its own size; thumbnails if only networks look
     image_shape: tuple[int, ...] | None = None  # of a row of `numbers`, or the default size for `images`
     pixel_range: float = 1.0  # what pixels are divided by, unless features.divide says otherwise
+    domains: Domains | None = None
+    image_files: list[File] | None = None  # a network reads them again, in colour and at full size
+    colours: np.ndarray | None = None  # for a network, the images that `numbers` holds in grey
+    content: str = ""  # the hash of a folder's rows, taken as its images are read
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    extractions: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # resized pixels and HOG, by settings
+    extractions: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # features, by their settings
 
     @property
     def n_features(self) -> int:
@@ -39,13 +56,25 @@ class Dataset:
             return int(np.prod(self.image_shape))
         return self.numbers.shape[1] + self.categories.shape[1]
 
+    def strata(self) -> np.ndarray:
+        """Each row's class or, with domains, a number for its class within its domain."""
+        if self.domains is None:
+            return self.y
+        return np.unique(self.domains.of_row * len(self.classes) + self.y, return_inverse=True)[1]
+
     def class_index(self, label: Label, where: str) -> int:
         """The index of the class that a label in the spec key `where` means."""
         return find_class(self.classes, label, where)
 
     @cached_property
     def fingerprint(self) -> str:
-        """An id of the values, labels and groups. File names, formats and column names do not enter it."""
+        """An id of the values, labels, groups and domains. File names, formats and column names do not enter it."""
+        shapes, content = (self.numbers.shape, self.categories.shape), self.content or self.row_hash().hexdigest()
+        domains = [(self.domains.names, self.domains.of_row.tolist())] if self.domains else []
+        return digest(self.classes, *shapes, self.image_shape, content, *domains)
+
+    def row_hash(self) -> "hashlib._Hash":
+        """Of all that the rows hold but a folder's images."""
         content = hashlib.sha256()
         for codes in (self.y, self.file_index, self.categories, self.groups):
             content.update(b"" if codes is None else np.ascontiguousarray(codes, "<i8").tobytes())
@@ -54,6 +83,4 @@ class Dataset:
             block = np.add(self.numbers[start : start + step], 0.0, dtype="<f8")  # adding zero turns -0.0 into 0.0
             block[np.isnan(block)] = np.nan
             content.update(block.tobytes())
-        for image in self.images or ():
-            content.update(f"{image.shape}{image.dtype}".encode() + image.tobytes())
-        return digest(self.classes, self.numbers.shape, self.categories.shape, self.image_shape, content.hexdigest())
+        return content

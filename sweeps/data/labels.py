@@ -61,8 +61,8 @@ def pool(files: list[Coded]) -> Coded:
     return Coded(names, np.concatenate([file.recoded(names) for file in files]))
 
 
-def find_class(classes: Sequence[str], label: Label, where: str) -> int:
-    """The index of the class that a spec's label means. `where` is the spec key, for messages."""
+def find_class(classes: Sequence[str], label: Label, where: str, noun: str = "class") -> int:
+    """The index of the class, or other `noun`, that a spec's label means. `where` is the spec key, for messages."""
     text = unicodedata.normalize("NFC", str(label))
     if text in classes:
         return classes.index(text)
@@ -71,8 +71,8 @@ def find_class(classes: Sequence[str], label: Label, where: str) -> int:
         if len(equal) == 1:
             return classes.index(equal[0])
         if equal:
-            raise InputError(f"{where}: {label!r} could be any of the classes {some(equal)}. Write one as text.")
-    raise InputError(f"{where}: the data has no class {label!r}. {did_you_mean(text, classes)}")
+            raise InputError(f"{where}: {label!r} could be any of {some(equal)}. Write one as text.")
+    raise InputError(f"{where}: the data has no {noun} {label!r}. {did_you_mean(text, classes)}")
 
 
 def label_warnings(classes: Sequence[str]) -> list[str]:

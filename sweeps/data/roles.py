@@ -1,4 +1,4 @@
-"""Which columns are the label, the group and the features."""
+"""Which columns are the label and the features, and which describe a row in another way."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ from sweeps.data.table import RawTable, folded
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
+ASIDE = ("group", "domain", "time")  # the keys that name a column which is neither label nor feature
 _LABEL_NAMES = {"label", "labels", "class", "target", "y", "category", "species"}
 
 
@@ -19,7 +20,7 @@ class Roles:
     """Column indices by role. Several label columns are one-hot."""
 
     labels: list[int]
-    group: int | None
+    aside: dict[str, int]  # by their keys in `ASIDE`
     features: list[int]
     text: set[int]
 
@@ -31,16 +32,19 @@ class Roles:
             return {index for wanted in getattr(spec, key) for index in table.find(wanted, f"data.{key}")}
 
         dropped = listed("drop")
-        group = None if spec.group is None else table.find_one(spec.group, "data.group")
+        wanted = {key: getattr(spec, key) for key in ASIDE}
+        aside = {key: table.find_one(column, f"data.{key}") for key, column in wanted.items() if column is not None}
         labels = _label_columns(table, spec)
-        if group in labels or (dropped.intersection(labels) and not _names_label(spec)):
-            key = "data.group" if group in labels else "data.drop"
-            raise InputError(f"{key} names {table.title(labels[-1])}, which is the label. Set data.label to another.")
+        clashes = [key for key, index in aside.items() if index in labels]
+        if clashes := clashes + ["drop"] * bool(dropped.intersection(labels) and not _names_label(spec)):
+            raise InputError(
+                f"data.{clashes[0]} names {table.title(labels[-1])}, which is the label. Set data.label to another."
+            )
         chosen = set(range(len(table.columns))) if spec.columns is None else listed("columns")
-        features = sorted(chosen - dropped - {*labels, group})
+        features = sorted(chosen - dropped - {*labels, *aside.values()})
         if not features:
             raise InputError(f"{table.origin} has no feature columns left. Check data.columns and data.drop.")
-        return cls(labels, group, features, listed("text_columns"))
+        return cls(labels, aside, features, listed("text_columns"))
 
     def read_labels(self, table: RawTable) -> Coded:
         """A table's labels. One-hot columns give their names, or their positions where there is no header."""

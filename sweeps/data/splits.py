@@ -1,4 +1,4 @@
-"""Training and test rows, stratified by class. Only class codes and groups enter, never the labels' text."""
+"""Training and test rows, stratified by class and domain. Only codes and groups enter, never the labels' text."""
 
 from dataclasses import dataclass
 
@@ -22,27 +22,21 @@ class Split:
 
 
 def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
-    """Split as the spec asks. Every class gets rows on both sides, and no group does."""
-    y, n_classes = dataset.y, len(dataset.classes)
-    sizes = np.bincount(y, minlength=n_classes)
+    """Split as the spec asks. Every class and every domain gets rows on both sides, and no group does."""
+    y, domains, n_classes = dataset.y, dataset.domains, len(dataset.classes)
+    if not len(y):
+        return Split(y, y)
     needed = (spec.train_per_class or 1, spec.test_per_class or int(spec.test != 0))
-    if (small := sizes < max(2, sum(needed))).any():
-        index = int(small.argmax())
-        asked = [f"data.{key} = {n}" for key in ("train_per_class", "test_per_class") if (n := getattr(spec, key))]
-        raise InputError(
-            f"Class {dataset.classes[index]!r} has only {counted(sizes[index], 'row')}, and needs "
-            f"{max(2, sum(needed))}{' for ' + ' and '.join(asked) if asked else ''}. "
-            "Add rows, or leave it out with data.classes."
-        )
-    rng = random_stream(seed, "split")
-    ranks = _shuffled_ranks(y, rng)
+    _refuse_small_classes(dataset, spec, needed)
+    strata, rng = dataset.strata(), random_stream(seed, "split")
+    sizes, ranks = np.bincount(strata), _shuffled_ranks(strata, rng)
     if spec.test_files:
         is_test = dataset.file_index < 0
         _refuse_shared_groups(dataset, is_test)
     elif spec.test == 0:
         is_test = np.zeros(len(y), bool)
     elif dataset.groups is None:
-        is_test = ranks < _test_sizes(sizes, spec)[y]
+        is_test = ranks < _test_sizes(sizes, spec)[strata]
     else:
         is_test = split_groups(dataset, dataset.groups, _test_shares(sizes, spec), needed, rng)
 
@@ -56,13 +50,34 @@ def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
         if (short := counts < least).any():
             index = int(short.argmax())
             files = "data.test" if side == "test" else "data.source"
+            cause = "when groups are kept whole" if dataset.groups is not None else "when each domain is split"
             raise InputError(
                 f"Class {dataset.classes[index]!r} has {counted(counts[index], f'{side} row')} "
-                f"{f'in {files}' if spec.test_files else 'when groups are kept whole'}, and needs {least}. "
+                f"{f'in {files}' if spec.test_files else cause}, and needs {least}. "
                 "Change the split, or leave the class out with data.classes."
             )
-        sides.append(rows[_shuffled_ranks(y[rows], rng) < most] if most else rows)
+        if domains and least and len(lacking := np.setdiff1d(domains.of_row, domains.of_row[rows])):
+            raise InputError(
+                f"The domain {domains.names[lacking[0]]!r} gets no {side} rows, and each needs both sorts. "
+                "Add rows or groups to it, or change the split."
+            )
+        sides.append(rows[_shuffled_ranks(strata[rows], rng) < most] if most else rows)
     return Split(*sides)
+
+
+def _refuse_small_classes(dataset: Dataset, spec: DataSpec, needed: tuple[int, int]) -> None:
+    """Rows that are asked for by number are taken from each domain that has the class."""
+    asked = [f"data.{key} = {n}" for key in ("train_per_class", "test_per_class") if (n := getattr(spec, key))]
+    domains, least = dataset.domains if asked else None, max(2, sum(needed))
+    parts = dataset.strata() if domains else dataset.y
+    sizes = np.bincount(parts)
+    if (small := sizes < least).any():
+        row = int((parts == small.argmax()).argmax())
+        where = f" in the domain {domains.names[domains.of_row[row]]!r}" if domains else ""
+        raise InputError(
+            f"Class {dataset.classes[dataset.y[row]]!r} has only {counted(sizes[parts[row]], 'row')}{where}, and needs "
+            f"{least}{' for ' + ' and '.join(asked) if asked else ''}. Add rows, or leave it out with data.classes."
+        )
 
 
 def stratified_sample(y: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
@@ -113,16 +128,16 @@ def split_groups(
 ) -> np.ndarray:
     """Which rows are test rows. Of a few random deals, the first that gives each class its rows, else the nearest."""
     n_classes = len(dataset.classes)
-    pairs, counts = np.unique(groups * n_classes + dataset.y, return_counts=True)
-    if (alone := np.bincount(pairs % n_classes, minlength=n_classes) < 2).any():
+    if (alone := np.bincount(np.unique(groups * n_classes + dataset.y) % n_classes, minlength=n_classes) < 2).any():
         raise InputError(
             f"All rows of class {dataset.classes[alone.argmax()]!r} are in one group, so it cannot have both "
             "training and test rows. Choose another group, or leave the class out with data.classes."
         )
+    sizes = np.bincount(strata := dataset.strata()).tolist()
+    pairs, counts = np.unique(groups * len(sizes) + strata, return_counts=True)
     contents: list[list[tuple[int, int]]] = [[] for _ in range(groups.max() + 1)]
     for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
-        contents[pair // n_classes].append((pair % n_classes, count))
-    sizes = np.bincount(dataset.y).tolist()
+        contents[pair // len(sizes)].append((pair % len(sizes), count))
     deals = []
     for _ in range(_GROUP_ATTEMPTS):
         deals.append(_deal(contents, rng.permutation(len(contents)).tolist(), sizes, shares.tolist(), needed))
@@ -138,7 +153,7 @@ def _deal(
     shares: list[float],
     needed: tuple[int, int],
 ) -> tuple[int, list[bool]]:
-    """Deal groups, given as (class, rows) pairs, to the two sides. Returns the rows still lacking, and the sides."""
+    """Deal groups, given as (stratum, rows) pairs, to the two sides. Returns the rows still lacking, and the sides."""
     in_test, tested, excess = [False] * len(contents), [0] * len(sizes), [0.0] * len(sizes)
     for group in order:
         # The test side is taken where it leaves the smaller sum of squared relative excesses.

@@ -19,7 +19,8 @@ from sweeps.orders.finder import Finder, first_step, method_name, task_sizes
 from sweeps.orders.neighbours import Points, check_points, lattices, neighbour_tables
 from sweeps.orders.schedule import Schedule
 from sweeps.spec.kinds import applies
-from sweeps.spec.model import ResourceSpec, Spec
+from sweeps.spec.loading import LoadedSpec
+from sweeps.spec.model import ResourceSpec
 
 _PAIRS_SHOWN = 5
 
@@ -44,9 +45,9 @@ class Advice:
     confirmation: dict[str, Any] | None = None
 
 
-def advise(spec: Spec, k: int | None, initial_classes: int | None, increment: int | None) -> Advice:
+def advise(loaded: LoadedSpec, k: int | None, initial_classes: int | None, increment: int | None) -> Advice:
     """The arguments that are given override the spec."""
-    settings = spec.features.settings()
+    spec, settings = loaded.spec, loaded.spec.features.settings()
     if len(settings) > 1:
         raise InputError(
             "features.grid gives several settings. Rank them with a sweep of the kind bounds, and keep one."
@@ -54,12 +55,16 @@ def advise(spec: Spec, k: int | None, initial_classes: int | None, increment: in
     if k is None and len(spec.bounds.k) > 1:
         raise InputError("bounds.k has several values. Choose one with --k.")
     k, steps = k or spec.bounds.k[0], spec.orders if applies("orders.increment", spec.kind) else spec.bounds
-    dataset = load_dataset(spec.data)
-    classes, increment = dataset.classes, increment or steps.increment
+    if spec.data.source is None:
+        raise InputError("An order by kNN bounds needs rows to look at. Set data.source.")
+    if spec.orders.tasks or not isinstance(size := increment or steps.increment, int):
+        raise InputError("kNN bounds arrange single classes in even steps. For tasks or uneven steps, add --learner.")
+    dataset = load_dataset(spec.data, spec.features)
+    classes, increment = dataset.classes, size
     n_initial = first_step(initial_classes or steps.initial_classes, increment, len(classes), "--initial-classes")
     rows = split_rows(dataset, spec.data, spec.seed).train
     check_points(dataset, rows, spec.bounds.model_copy(update={"k": [k]}))
-    setting = FeatureSetting.of(dataset, settings[0][1])
+    setting = FeatureSetting.of(dataset, settings[0][1], base=loaded.folder)
     setting.check(len(rows))
 
     cached_map = CachedMap(lambda _resources: SerialBackend(), ResourceSpec())

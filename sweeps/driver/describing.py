@@ -23,7 +23,8 @@ _KNOWN = {"sklearn", "skimage", "PIL", "cloudpickle", "learners", "bounds", "swe
 
 def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> Manifest:
     dataset, configs = kind.dataset, {trial.config.name: trial.config for trial in plan}
-    refitted = {position for position, learner in enumerate(kind.learners) if learner.capabilities.refitted}
+    # The kind `bounds` has configurations, and no learner.
+    can = {name: kind.learners[each.learner_index].capabilities for name, each in configs.items() if kind.learners}
     return Manifest(
         sweep_id=uuid.uuid4().hex,
         name=loaded.spec.name,
@@ -35,7 +36,7 @@ def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> 
             name=dataset.name,
             n_rows=len(dataset.y),
             n_features=dataset.n_features,
-            class_counts=np.bincount(dataset.y).tolist(),
+            class_counts=np.bincount(dataset.y, minlength=len(dataset.classes)).tolist(),
             notes=dataset.notes,
             warnings=dataset.warnings,
         ),
@@ -44,7 +45,10 @@ def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> 
         n_planned=len(plan),
         versions=present_versions(kind.learners),
         first_versions={},
-        refitted=[name for name, config in configs.items() if config.learner_index in refitted and not config.variant],
+        refitted=[name for name in can if can[name].refitted and not configs[name].variant],
+        own_training=[name for name in can if can[name].own_training],
+        domains=list(dataset.domains.names) if dataset.domains else [],
+        tasks=[list(task) for task in kind.tasks],
     )
 
 

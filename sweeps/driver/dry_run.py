@@ -23,11 +23,14 @@ def describe(sweep: "Sweep", folder: Folder, rerun: bool) -> list[str]:
     n_rows = sum(map(sweep.kind.count_rows, plan))
     megabytes = (n_rows * _BYTES_PER_ROW + len(plan) * _BYTES_PER_TRIAL) / 1e6
     counts = ", ".join(f"{label} ({n:,})" for label, n in zip(sweep.manifest.classes, facts.class_counts, strict=True))
-    return [
+    data = [
         f"Data: {facts.name}, {facts.n_rows:,} rows, {facts.n_features:,} features, {len(facts.class_counts)} classes",
         f"Classes: {counts}",
         *facts.notes,
         *(f"Features{each.name and ' ' + each.name}: {each.describe()}" for each in sweep.kind.settings),
+    ]
+    return [
+        *(data if facts.n_rows else [f"Data: none, but {len(facts.class_counts):,} classes"]),
         *sweep.kind.describe(plan),
         f"Plan: {len(plan):,} trials of {len(sweep.manifest.configs):,} configurations; {n_stored:,} already stored",
         f"Results: about {n_rows + len(plan):,} rows and {max(megabytes, 0.1):,.1f} MB, in {folder.location}",

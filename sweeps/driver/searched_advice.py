@@ -19,7 +19,7 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
     spec = loaded.spec
     if len(spec.features.settings()) > 1 or len(spec.learners) > 1 or spec.learners[0].grid:
         raise InputError("--learner searches for one configuration. To search for each of a grid, use sweeps run.")
-    steps = spec.orders.model_dump(include={"initial_classes", "increment", "within_step"})
+    steps = spec.orders.model_dump(include={"initial_classes", "increment", "tasks", "within_step"})
     loaded = replace(loaded, spec=spec.model_copy(update={"orders": OrderSpec(count=0, curricula=[BEST], **steps)}))
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -33,8 +33,8 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
     advice = Advice(method=BEST, notes=report, warnings=[], confirmation=_in_numbers(confirmation))
     if not confirmation.is_confirmed:
         return advice
-    order, classes = confirmation.order.classes, finished.stored.manifest.classes
-    schedule = Schedule.cut([classes.index(label) for label in order], confirmation.cohort.task_sizes)
+    order, classes = confirmation.order.units, finished.stored.manifest.classes
+    schedule = Schedule.cut([classes.index(label) for label in order], confirmation.order.task_sizes)
     numbers, holds = as_numbers(order)
     tasks = [[classes[index] for index in step] for step in schedule.steps]
     return replace(advice, order=order, tasks=tasks, class_order=numbers, class_order_holds=holds)
@@ -50,7 +50,7 @@ def _in_numbers(confirmation: Confirmation) -> dict[str, object]:
         "confirmed": confirmation.is_confirmed,
         "objective": confirmation.objective,
         "runs": len(confirmation.found),
-        "order": confirmation.order.classes,
+        "order": confirmation.order.units,
         "avg_incremental_accuracy": measure("average"),
         "final_accuracy": measure("final"),
     }

@@ -10,7 +10,7 @@ from sweeps.data import Dataset, load_dataset
 from sweeps.driver.describing import new_manifest, present_versions, with_versions
 from sweeps.driver.executing import execute
 from sweeps.errors import InputError, MissingFileError, RunError
-from sweeps.execution.cached_map import clear_cache
+from sweeps.execution.cached_map import CACHE, clear_cache
 from sweeps.execution.environment import in_job_upload
 from sweeps.execution.options import Backends
 from sweeps.execution.threads import limited_threads
@@ -39,9 +39,10 @@ class Sweep:
     def __init__(self, loaded: LoadedSpec, earlier: Sequence["Sweep"] = ()) -> None:
         """Data that an `earlier` sweep has read is shared, and with it the features computed so far."""
         self.spec = loaded.spec
-        shared = (other.dataset for other in earlier if other.spec.data == self.spec.data)
+        wanted = self.spec.data, self.spec.features.networks
+        shared = (other.dataset for other in earlier if (other.spec.data, other.spec.features.networks) == wanted)
         try:
-            self.dataset: Dataset = next(shared, None) or load_dataset(self.spec.data)
+            self.dataset: Dataset = next(shared, None) or load_dataset(self.spec.data, self.spec.features)
         except MissingFileError as error:
             raise InputError(f"{error}{_UPLOAD_HINT if in_job_upload(loaded.folder) else ''}") from None
         with limited_threads(1):
@@ -71,6 +72,7 @@ class Sweep:
             for note in self.dataset.notes:
                 log.info("%s", note)
             folder.delete_drafts()
+            (folder / CACHE).delete_drafts()
             write_manifest(folder, self.manifest)
             if rerun:
                 clear_cache(folder)

@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,7 @@ from sweeps.store.folder import Folder
 
 Arrays = dict[str, NDArray[Any]]
 Span = tuple[int, int]
-_CACHE = ".ordersweep-cache"
+CACHE = ".ordersweep-cache"
 _NOT_RUN = Failure("Not run, since all before it failed.")
 
 
@@ -49,7 +49,7 @@ class MapFunction(Task):
 
     key: object
     function: Callable[[Any], Arrays]
-    load: Callable[[], None] | None = None  # what must not count towards an item's time limit
+    load: Callable[[], object] | None = None  # what must not count towards an item's time limit
     patience: int | None = None  # if so many of a call's first items all fail, the others fail unrun
 
     def warm_up(self, item: tuple[str, Any]) -> None:
@@ -101,7 +101,7 @@ class CachedMap:
                 found[name] = outcome.failure or outcome.value
                 if self.folder and name in lasting and not outcome.failure:
                     np.savez(content := io.BytesIO(), allow_pickle=False, **outcome.value)
-                    self.folder.write(f"{_CACHE}/{name}", content.getvalue())
+                    self.folder.write(f"{CACHE}/{name}", content.getvalue())
 
         if queues:
             Scheduler(self.backends(resources), queues, keep, resources.time_limit).run(title, transient=True)
@@ -110,18 +110,27 @@ class CachedMap:
         return [[found.get(name, _NOT_RUN) for name in row] for row in names]
 
     def _read(self, names: set[str]) -> dict[str, Arrays | Failure]:
-        found: dict[str, Arrays | Failure] = {}
-        if self.folder and names:
-            (self.folder / _CACHE).delete_drafts()
-            for name in names & (self.folder / _CACHE).names():
-                try:
-                    found[name] = dict(np.load(io.BytesIO(self.folder.read(f"{_CACHE}/{name}"))))
-                except (zipfile.BadZipFile, ValueError, EOFError):
-                    self.folder.quarantine(f"{_CACHE}/{name}")
-        return found
+        present = names & (self.folder / CACHE).names() if self.folder and names else ()
+        return {name: result for name in present if self.folder and (result := _read(self.folder, name)) is not None}
+
+
+def _read(folder: Folder, name: str) -> Arrays | None:
+    try:
+        return dict(np.load(io.BytesIO(folder.read(f"{CACHE}/{name}"))))
+    except (zipfile.BadZipFile, ValueError, EOFError):
+        folder.quarantine(f"{CACHE}/{name}")
+        return None
+
+
+def _stored_names(folder: Folder) -> list[str]:
+    return sorted(name for name in (folder / CACHE).names() if re.fullmatch(r"[0-9a-f]{20}\.npz", name))
+
+
+def stored_results(folder: Folder) -> Iterator[Arrays]:
+    """All that any map has kept in a folder, read one by one."""
+    return filter(None, (_read(folder, name) for name in _stored_names(folder)))
 
 
 def clear_cache(folder: Folder) -> None:
-    for name in (folder / _CACHE).names():
-        if re.fullmatch(r"[0-9a-f]{20}\.npz", name):
-            folder.delete(f"{_CACHE}/{name}")
+    for name in _stored_names(folder):
+        folder.delete(f"{CACHE}/{name}")

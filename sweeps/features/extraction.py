@@ -1,4 +1,4 @@
-"""The feature steps that look at one row at a time: dividing, resizing and HOG (Dalal and Triggs 2005)."""
+"""The feature steps that look at one row at a time: dividing, resizing, HOG (Dalal and Triggs 2005), a network."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,6 +20,10 @@ _IMAGES_PER_BLOCK = 256
 def extract_features(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap) -> Extracted:
     """The unfitted features of all rows. Settings that differ only in scale or PCA share one array."""
     steps = setting.steps
+    if embedding := setting.embedding:
+        if (key := digest(embedding.identity, embedding.size)) not in dataset.extractions:
+            dataset.extractions[key] = embedding.features(setting.n_extracted, cached_map)
+        return Extracted(steps, dataset.extractions[key], dataset.categories)
     shape = None if steps.keys() & {"hog", "pca"} else setting.image_shape or dataset.image_shape
     if setting.image_shape is None:
         return Extracted(steps, dataset.numbers, dataset.categories, steps.get("divide", 1.0), shape)

@@ -1,13 +1,16 @@
 """One point of the feature grid, checked against a dataset before any feature is computed."""
 
+import json
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from sweeps.data import Dataset, limits
 from sweeps.errors import InputError
+from sweeps.features.embedding import Embedding
 from sweeps.features.fitted import check_components
 from sweeps.spec.data import FeatureSpec, HogSpec
 
@@ -23,15 +26,23 @@ class FeatureSetting:
     steps: dict[str, Any]  # as the column `features` shows them
     image_shape: tuple[int, ...] | None  # at which images are extracted; None where the rows serve as they are
     n_extracted: int  # the width before PCA, if the training rows hold every category
+    embedding: Embedding | None = None
 
     @classmethod
-    def of(cls, dataset: Dataset, spec: FeatureSpec, name: str = "") -> Self:
+    def of(cls, dataset: Dataset, spec: FeatureSpec, name: str = "", base: Path = Path(), gpus: float = 0) -> Self:
+        """`base` is where a network's folder is looked for."""
         divisor = spec.divide or dataset.pixel_range
         if divisor < _SMALLEST_DIVISOR:
             raise InputError(f"features.divide is {divisor:g}, which is too small to divide by.")
         steps: dict[str, Any] = {} if divisor == 1 else {"divide": divisor}
-        width, shape = dataset.numbers.shape[1], None
-        if dataset.image_shape is not None:
+        width, shape, embedding = dataset.numbers.shape[1], None, None
+        if dataset.image_shape is not None and spec.network:
+            limits.check_limit(
+                "An image of features.resize", math.prod(spec.resize or ()), limits.MAX_RESIZED_PIXELS, "pixels"
+            )
+            embedding = Embedding.of(dataset, spec.network, spec.resize, divisor, base, gpus)
+            steps, width = {"network": spec.network, "resize": list(embedding.size)}, embedding.width()
+        elif dataset.image_shape is not None:
             wanted = (*(spec.resize or dataset.image_shape[:2]), *dataset.image_shape[2:])
             if any(image.shape != wanted for image in dataset.images or ()) or wanted != dataset.image_shape:
                 steps["resize"] = list(wanted[:2])
@@ -39,7 +50,7 @@ class FeatureSetting:
                 steps["hog"] = spec.hog.model_dump()
             if dataset.images or steps.keys() & {"resize", "hog"}:
                 width, shape = _image_width(dataset, wanted, spec.hog), wanted
-        elif key := "hog" if spec.hog else "resize" if spec.resize else None:
+        elif key := next((key for key in ("network", "hog", "resize") if getattr(spec, key)), None):
             raise InputError(
                 f"features.{key} needs images, but {dataset.name} is a table. "
                 "If each row holds the pixels of an image, set data.image_shape = [height, width]."
@@ -47,14 +58,20 @@ class FeatureSetting:
         steps["scale"] = spec.scale or ("none" if dataset.image_shape else "standard")
         width += sum(len(np.unique(codes)) for codes in dataset.categories.T)
         limits.check_shape(f"{dataset.name}, one-hot encoded,", len(dataset.y), width)
-        setting = cls(name, steps | ({"pca": spec.pca} if spec.pca else {}), shape, width)
+        setting = cls(name, steps | ({"pca": spec.pca} if spec.pca else {}), shape, width, embedding)
         setting.check(len(dataset.y))
         return setting
 
     @property
     def identity(self) -> dict[str, Any]:
         """What it adds to a trial's id."""
+        if self.embedding:
+            return self.steps | {"content": self.embedding.identity}
         return self.steps | ({"hog_version": _HOG_VERSION} if "hog" in self.steps else {})
+
+    @property
+    def as_json(self) -> str:
+        return json.dumps(self.steps, sort_keys=True)
 
     @property
     def n_features(self) -> int:
@@ -66,7 +83,8 @@ class FeatureSetting:
 
     def describe(self) -> str:
         steps = ", ".join(f"{key} = {value}" for key, value in self.steps.items())
-        return f"{steps}; {self.n_features:,} numbers a row"
+        cache = f", cached in {self.embedding.cache.location}" if self.embedding else ""
+        return f"{steps}; {self.n_features:,} numbers a row{cache}"
 
 
 def _image_width(dataset: Dataset, shape: tuple[int, ...], hog: HogSpec | None) -> int:

@@ -1,7 +1,6 @@
 """What a kind must provide, and how one is found by its name."""
 
 import importlib
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
@@ -34,12 +33,16 @@ class Kind(ABC, Generic[T]):
 
     version: ClassVar[int]  # raise it when a change alters the rows, so that stored trials run again
     tables: ClassVar[tuple[str, ...]]  # besides `trials`; they decide which questions the analysis answers
+    tasks: Sequence[Sequence[str]] = ()  # the classes of each, if the spec fixes them
     training_rows: Ints  # those that the features are fitted on, and that the class mean images show
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
         self.spec, self.dataset, self.n_classes = loaded.spec, dataset, len(dataset.classes)
         self.learners = resolve_learners(self.spec, loaded.folder, self.n_classes)
-        self.settings = [FeatureSetting.of(dataset, each, name) for name, each in self.spec.features.settings()]
+        self.settings = [
+            FeatureSetting.of(dataset, each, name, loaded.folder, self.spec.resources.gpus)
+            for name, each in self.spec.features.settings()
+        ]
         if len({digest(setting.steps) for setting in self.settings}) < len(self.settings):
             raise InputError("features.grid holds two settings that give the same features. Drop one.")
         self.warnings = list(dict.fromkeys(warning for learner in self.learners for warning in learner.warnings))
@@ -77,7 +80,7 @@ class Kind(ABC, Generic[T]):
         return digest(self.version, self.spec.kind, self.dataset.fingerprint, self.spec.seed, features, rows)
 
     def config(self, name: str, setting: int, key: str, family: str, params: str, learner: int = 0) -> Config:
-        features = json.dumps(self.settings[setting].steps, sort_keys=True)
+        features = self.settings[setting].as_json
         return Config(f"{name} {self.settings[setting].name}".rstrip(), key, family, params, features, setting, learner)
 
     def learner_config(self, position: int, setting: int, data_key: str) -> Config:

@@ -1,7 +1,6 @@
 """The kind `class-order`: classes arrive step by step, in many orders (Wenzel and Förstner 2009, experiments 2, 3)."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,46 +9,58 @@ import numpy as np
 from learners.subsets import subset_test_errors
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest
-from sweeps.common.wording import counted
 from sweeps.data import Dataset, split_rows
 from sweeps.errors import InputError
 from sweeps.kinds.base import TrialGroup
 from sweeps.kinds.order_runner import OrderRunner, OrderTrial
-from sweeps.kinds.ordered import OrderedKind
 from sweeps.kinds.runner import Runner
+from sweeps.kinds.stepped import SteppedKind
 from sweeps.orders.class_orders import class_orders, usual_plan
 from sweeps.orders.curricula import CvCurriculum
 from sweeps.orders.learner_subsets import check_subsets, subset_errors
-from sweeps.orders.search.confirmation import confirming
-from sweeps.orders.search.runs import check_search
-from sweeps.orders.search.source import SearchedOrder, is_exact
-from sweeps.orders.source import FixedOrder
+from sweeps.orders.source import FixedOrder, OrderSource
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.data import DataSpec
 from sweeps.spec.loading import LoadedSpec
-from sweeps.store.trial import CONFIRMATION, Config, Rows, Trial
+from sweeps.store.trial import Config, Rows, Trial
 
 
-class ClassOrder(OrderedKind):
+class ClassOrder(SteppedKind):
     version = 1
-    tables = ("curves", "class_scores", "timings", "curricula", "subset_scores", "search", "search_model")
+    tables = (*SteppedKind.tables, "task_scores", "curricula", "subset_scores")
     has_tasks = True
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
         super().__init__(loaded, dataset)
-        spec = self.spec.orders
-        self.step_plan, self.sources = usual_plan(self.spec, self.n_classes), class_orders(self.spec, dataset)
-        self.check_sources(self.sources)
+        spec, self.step_plan = self.spec.orders, usual_plan(self.spec, dataset)
+        self.tasks = [[dataset.classes[index] for index in task] for task in self.step_plan.tasks]
+        self._check_own_training()
+        if spec.exhaustive and not self.step_plan.increment:
+            raise InputError('orders.exhaustive needs later steps of one size, and no fixed tasks. Use count = "all".')
         if spec.exhaustive:
             self._check_subsets("orders.exhaustive")
         if learned := [source.name for source in self.sources if isinstance(source, CvCurriculum)]:
             self._check_subsets(f"The curriculum {learned[0]}")
-        self.searched = [source for source in self.sources if isinstance(source, SearchedOrder)]
-        if self.searched:
-            check_search(dataset, self.split.train, self.spec.seed)
-        elif self.spec.search.model_dump(exclude_defaults=True):
-            self.warnings.append('[search] has no effect, since orders.curricula does not name "searched".')
+        if self.spec.scoring.task_aware and 1 in self.step_plan.schedule(range(self.step_plan.n_items)).sizes:
+            self.warnings.append("scoring.task_aware: a task of one class is always answered rightly.")
         self.early_stop = (spec.early_stop, self._held_out(spec.early_stop.holdout)) if spec.early_stop else None
+
+    def list_sources(self) -> list[OrderSource]:
+        return class_orders(self.spec, self.dataset)
+
+    def _check_own_training(self) -> None:
+        own = [learner.name for learner in self.learners if learner.capabilities.own_training]
+        orders = self.spec.orders
+        needing_rows = {
+            "orders.control": orders.control,
+            "orders.early_stop": orders.early_stop,
+            "orders.within_step": orders.within_step != "mixed",
+            "scoring.task_aware": self.spec.scoring.task_aware,
+        }
+        if own and (key := next((key for key, is_set in needing_rows.items() if is_set), None)):
+            raise InputError(f"{key} does not apply to {own[0]}, which trains and scores in a function of its own.")
+        if 0 < len(own) < len(self.learners):
+            self.warnings.append(f"{own[0]} scores on its own test rows. It compares fairly only if they are the same.")
 
     def _check_subsets(self, key: str) -> None:
         shape = len(self.split.train), max(setting.n_features for setting in self.settings), self.n_classes
@@ -69,39 +80,19 @@ class ClassOrder(OrderedKind):
         except InputError as error:
             raise InputError(f"orders.early_stop cannot hold out training rows. {error}") from None
 
-    def plan(self) -> list[OrderTrial]:
-        spec = self.spec.orders
-        steps = (spec.increment, spec.within_step, self.spec.bounds.neighbour_rule if self.sorts_steps else None)
-        variants = {"shuffled": spec.control, "early-stop": spec.early_stop and spec.early_stop.model_dump()}
-        plan: list[OrderTrial] = []
-        for config in self.configs:
-            for each in (config, *(_variant(config, name, value) for name, value in variants.items() if value)):
-                plan += self.trials(each, self.sources, steps)
-            plan += self.trials_of(config, confirming(self.searched, spec.repeats), steps)
-            if spec.exhaustive and self.learners[config.learner_index].ignores_order:
-                trial_id = digest(config.key, "all", self.step_plan.identity()[0], spec.increment)
-                plan.append(OrderTrial(trial_id, config, "all", "all", FixedOrder("all", self.step_plan, ())))
-        return plan
+    @property
+    def variants(self) -> dict[str, object]:
+        early_stop = self.spec.orders.early_stop
+        return super().variants | {"early-stop": early_stop and early_stop.model_dump()}
+
+    def config_trials(self, config: Config, layout: object = None) -> Iterator[OrderTrial]:
+        yield from super().config_trials(config, self.step_plan.layout)
+        if self.spec.orders.exhaustive and self.learners[config.learner_index].ignores_order:
+            trial_id = digest(config.key, "all", self.step_plan.identity()[0], self.step_plan.increment)
+            yield OrderTrial(trial_id, config, "all", "all", FixedOrder("all", self.step_plan, ()))
 
     def count_rows(self, trial: OrderTrial) -> int:
         return 2**self.n_classes if trial.order_source == "all" else super().count_rows(trial)
-
-    def describe(self, plan: Sequence[OrderTrial]) -> list[str]:
-        lines, grouped = super().describe(plan), self.dataset.groups is not None
-        n_runs = n_exact = 0
-        for config, _ in itertools.product(self.configs, self.searched):
-            shape = len(self.split.train), self.settings[config.setting_index].n_features, self.n_classes
-            exact = is_exact(self.learners[config.learner_index], *shape, grouped=grouped)
-            n_exact, n_runs = n_exact + exact, n_runs + (not exact) * self.spec.search.budget
-        if n_runs:
-            lines.append(
-                f"Search: at most {n_runs:,} training runs besides the trials, each on 3/4 of the training rows"
-            )
-        if n_exact:
-            lines.append(f"Search: exact for {counted(n_exact, 'order')} of order-free learners")
-        if self.searched:
-            lines.append(f"Confirmation: {sum(trial.order_source == CONFIRMATION for trial in plan):,} of the trials")
-        return lines
 
     def groups(self, runner: OrderRunner, training: TrainingSet, trials: Sequence[OrderTrial]) -> list[TrialGroup]:
         runner.early_stop, data = self.early_stop, runner.data
@@ -114,11 +105,6 @@ class ClassOrder(OrderedKind):
             errors = subset_errors(training.cached_map, key, on_test_rows, learner, training.points)
             groups.append((_AllOrdersRunner(errors, self.step_plan.sizes), [trial]))
         return groups
-
-
-def _variant(config: Config, variant: str, settings: object) -> Config:
-    key = digest(config.key, variant, settings)
-    return replace(config, name=f"{config.name} ({variant})", key=key, variant=variant, baseline=config.name)
 
 
 @dataclass(eq=False)

@@ -20,6 +20,7 @@ from sweeps.orders.source import NoOrderError, OrderSource
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import Config
+from sweeps.training.probes import Extras
 from sweeps.training.scoring import TIMED_STRETCHES
 
 
@@ -31,7 +32,7 @@ class OrderedKind(Kind[OrderTrial]):
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
         super().__init__(loaded, dataset)
         spec = self.spec
-        if spec.data.test == 0:
+        if spec.data.test == 0 and not spec.scoring.prequential:
             raise InputError(f"data.test = 0 leaves no rows to score on, which the kind {spec.kind} needs.")
         if len(spec.bounds.k) > 1:
             raise InputError(f"bounds.k takes one value in the kind {spec.kind}.")
@@ -46,16 +47,22 @@ class OrderedKind(Kind[OrderTrial]):
             self.learner_config(position, setting, key)
             for position in range(len(self.learners))
             for setting, key in enumerate(self.setting_keys)
+            if not (setting and self.learners[position].capabilities.own_training)  # features are nothing to it
         ]
-        refuse_large_plan(
-            len(self.configs) * spec.orders.count * spec.orders.repeats * max(1, len(spec.orders.initial))
-        )
+        if spec.orders.count != "all":
+            self.refuse_many(spec.orders.count * max(1, len(spec.orders.initial)))
         self.sorts_steps = bool(ROW_RULES[spec.orders.within_step].margin_sign)
 
+    def refuse_many(self, n_orders: int) -> None:
+        refuse_large_plan(max(1, len(self.configs)) * n_orders * self.spec.orders.repeats)
+
     def check_sources(self, sources: Sequence[OrderSource]) -> None:
+        self.refuse_many(len(sources))
         if not sources and not self.spec.orders.exhaustive:
             raise InputError("orders.count is 0 and no other order is named, so there is nothing to run.")
         if self.sorts_steps or any(source.uses_neighbours or source.plan.easiest_first for source in sources):
+            if not len(self.dataset.y):
+                raise InputError("Orders by kNN bounds or margins need rows to look at. Set data.source.")
             check_points(self.dataset, self.split.train, self.spec.bounds)
 
     def trials(self, config: Config, sources: Iterable[OrderSource], *settings: object) -> Iterator[OrderTrial]:
@@ -66,30 +73,38 @@ class OrderedKind(Kind[OrderTrial]):
         self, config: Config, runs: Iterable[tuple[OrderSource, int]], *settings: object
     ) -> Iterator[OrderTrial]:
         """A trial for each source and repeat."""
-        shared = digest(config.key, (self.every(config), *settings))
+        extras = [key for key in ("task_aware", "prequential") if getattr(self.spec.scoring, key)]
+        shared = digest(config.key, (self.every(config), *settings, *extras))
         for source, repeat in runs:
             if source.suits(self.learners[config.learner_index]):
-                start = source.plan.start
-                name = source.name if start is None else f"start-{start}/{source.name}"
                 trial_id = digest(shared, source.identity(), repeat)
-                yield OrderTrial(trial_id, config, name, source.origin, source, start=start, repeat=repeat)
+                yield OrderTrial(
+                    trial_id, config, source.order_id, source.origin, source, start=source.plan.start, repeat=repeat
+                )
 
     def prepare(self, pending: Sequence[OrderTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
-        spec, train, test, y = self.spec, self.split.train, self.split.test, self.dataset.y
         groups = []
         for setting, trials in by_setting(pending).items():
-            extracted = extract_features(self.dataset, self.settings[setting], cached_map)
-            X_train, X_test = extracted.fit_transform(train, test)
-            points = Points.of(self.setting_keys[setting], self.dataset, train, X_train, spec.bounds.metric)
-            classes, features = self.dataset.classes, trials[0].config.features
-            training = TrainingSet(
-                points, classes, features, spec.seed, spec.bounds, cached_map, extracted.image_shape, spec.resources
-            )
-            data = Workload(X_train, y[train], X_test, y[test], self.n_classes)
-            scoring = spec.scoring.every, self.has_tasks
-            runner = OrderRunner(data, classes, self.learners, spec.seed, *scoring, extracted.image_shape)
-            groups += self.groups(runner, training, trials)
+            groups += self.groups(*self.on_features(setting, cached_map), trials)
         yield groups
+
+    def on_features(self, position: int, cached_map: CachedMap) -> tuple[OrderRunner, TrainingSet]:
+        """What runs the trials of a feature setting, and what its orders are found from."""
+        spec, dataset, setting = self.spec, self.dataset, self.settings[position]
+        train, test, classes = self.split.train, self.split.test, dataset.classes
+        extracted = extract_features(dataset, setting, cached_map)
+        X_train, X_test = extracted.fit_transform(train, test) if len(train) else (dataset.numbers, dataset.numbers)
+        points = Points.of(self.setting_keys[position], dataset, train, X_train, spec.bounds.metric)
+        domains, test_domains = (dataset.domains and dataset.domains.take(rows) for rows in (train, test))
+        shape, scoring = extracted.image_shape, spec.scoring
+        data = Workload(X_train, dataset.y[train], X_test, dataset.y[test], self.n_classes)
+        extras = Extras(test_domains, scoring.task_aware, scoring.prequential)
+        return (
+            OrderRunner(data, classes, self.learners, spec.seed, scoring.every, self.has_tasks, shape, domains, extras),
+            TrainingSet(
+                points, classes, setting.as_json, spec.seed, spec.bounds, cached_map, shape, spec.resources, domains
+            ),
+        )
 
     def groups(self, runner: OrderRunner, training: TrainingSet, trials: Sequence[OrderTrial]) -> list[TrialGroup]:
         """The pending trials of one feature setting, with their orders resolved."""
@@ -126,7 +141,8 @@ class OrderedKind(Kind[OrderTrial]):
         return n_scores + min(n_scores, TIMED_STRETCHES) + len(trial.source.plan.sizes) * self.n_classes
 
     def describe(self, plan: Sequence[OrderTrial]) -> list[str]:
-        lines = [f"Split: {len(self.split.train):,} training rows, {len(self.split.test):,} test rows"]
+        n_train, n_test = len(self.split.train), len(self.split.test)
+        lines = [f"Split: {n_train:,} training rows, {n_test:,} test rows"] if n_train else []
         for position, learner in enumerate(self.learners):
             if learner.capabilities.refitted:
                 fits = sum(self.count_scores(trial) for trial in plan if trial.config.learner_index == position)

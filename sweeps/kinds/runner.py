@@ -54,9 +54,12 @@ def _trial_row(outcome: Outcome) -> dict[str, Any]:
 
 def _stack(schema: pa.Schema, by_trial: Mapping[str, Columns]) -> pa.Table:
     fields = list(schema)[1:]
-    lengths = [len(columns[fields[0].name]) for columns in by_trial.values()]
+    lengths = [len(next(iter(columns.values()))) for columns in by_trial.values()]
     positions = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
     arrays = {"trial_id": pa.DictionaryArray.from_arrays(positions, pa.array(list(by_trial), pa.string()))}
     for column in fields:
-        arrays[column.name] = pa.concat_arrays([pa.array(each[column.name], column.type) for each in by_trial.values()])
+        arrays[column.name] = pa.concat_arrays(
+            pa.array(each[column.name], column.type) if column.name in each else pa.nulls(length, column.type)
+            for each, length in zip(by_trial.values(), lengths, strict=True)
+        )
     return pa.table(arrays)

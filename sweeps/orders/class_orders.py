@@ -1,62 +1,54 @@
 """The class orders that a spec names, checked against the data."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from sweeps.data import Dataset
-from sweeps.errors import InputError, did_you_mean, refuse_repeats
-from sweeps.orders.curricula import CvCurriculum, KnnCurriculum
+from sweeps.errors import InputError, refuse_repeats
 from sweeps.orders.finder import first_step, task_sizes
-from sweeps.orders.search.source import SearchedOrder
-from sweeps.orders.source import FixedOrder, OrderSource, RandomOrder, StepPlan
+from sweeps.orders.listing import fixed_orders, varied_orders
+from sweeps.orders.schedule import Schedule
+from sweeps.orders.source import OrderSource, StepPlan
 from sweeps.spec.model import Spec
 from sweeps.spec.section import Label
+from sweeps.store.trial import AS_GIVEN
 
 _CUSTOMARY_SEED = 1993
-# What `orders.curricula` may name. Each is called with its name and a step plan.
-CURRICULA: dict[str, Callable[[str, StepPlan], OrderSource]] = {
-    "greedy": partial(KnnCurriculum, method="greedy"),
-    "optimal": partial(KnnCurriculum, method="optimal"),
-    "worst": partial(KnnCurriculum, method="worst"),
-    "greedy-cv": partial(CvCurriculum, method="greedy"),
-    "optimal-cv": partial(CvCurriculum, method="optimal"),
-    "worst-cv": partial(CvCurriculum, method="worst"),
-    "searched": SearchedOrder,
-    "searched-worst": partial(SearchedOrder, worst=True),
-}
 
 
-def usual_plan(spec: Spec, n_classes: int) -> StepPlan:
+def usual_plan(spec: Spec, dataset: Dataset) -> StepPlan:
     """The steps of an order that may start with any classes."""
-    orders = spec.orders
-    n_initial = first_step(orders.initial_classes, orders.increment, n_classes, "orders.initial_classes")
+    orders, n_classes, increment = spec.orders, len(dataset.classes), spec.orders.increment
     knn_settings = spec.bounds.neighbour_rule, spec.bounds.max_rows
-    sizes = task_sizes(n_classes, n_initial, orders.increment)
-    return StepPlan(sizes, orders.within_step, orders.increment, knn_settings, search=spec.search)
+    plan = partial(StepPlan, within_step=orders.within_step, knn_settings=knn_settings, search=spec.search)
+    if orders.tasks:
+        classes = _all_classes([label for task in orders.tasks for label in task], dataset, "orders.tasks")
+        if len(orders.tasks) < 2:
+            raise InputError("orders.tasks needs two tasks or more, each a list of classes.")
+        tasks = Schedule.cut(classes, [len(task) for task in orders.tasks]).steps
+        return plan((1,) * len(tasks), increment=0, tasks=tasks)
+    if isinstance(increment, int):
+        n_initial = first_step(orders.initial_classes, increment, n_classes, "orders.initial_classes")
+        return plan(task_sizes(n_classes, n_initial, increment), increment=increment)
+    if sum(sizes := tuple(increment)) != n_classes:
+        raise InputError(
+            f"orders.increment lists steps of {sum(sizes):,} classes in all, and the data has {n_classes:,}. "
+            "It gives the size of every step, the first included."
+        )
+    later = sizes[min(1, len(sizes) - 1)]
+    return plan(sizes, increment=later if sizes == task_sizes(n_classes, sizes[0], later) else 0)
 
 
 def class_orders(spec: Spec, dataset: Dataset) -> list[OrderSource]:
-    orders, usual = spec.orders, usual_plan(spec, len(dataset.classes))
-    refuse_repeats(orders.curricula, "orders.curricula")
-    if unknown := [name for name in orders.curricula if name not in CURRICULA]:
-        raise InputError(
-            f"orders.curricula: there is no curriculum {unknown[0]!r}. {did_you_mean(unknown[0], CURRICULA)}"
-        )
+    orders, usual = spec.orders, usual_plan(spec, dataset)
     plans = [_started(usual, position, entry, dataset) for position, entry in enumerate(orders.initial)]
     refuse_repeats([(plan.sizes, sorted(plan.first or ())) for plan in plans], "orders.initial")
-    fixed = [_fixed(entry, dataset, f"orders.fixed.{position}") for position, entry in enumerate(orders.fixed)]
-    refuse_repeats(fixed, "orders.fixed")
-
-    sources: list[OrderSource] = []
-    for plan in plans or [usual]:
-        sources += [RandomOrder(f"random-{number}", plan, number) for number in range(orders.count)]
-        sources += [CURRICULA[name](name, plan) for name in orders.curricula]
-    for position, (entry, classes) in enumerate(zip(orders.fixed, fixed, strict=True)):
-        sources.append(FixedOrder(entry if isinstance(entry, str) else f"fixed-{position}", usual, classes))
-    return sources
+    varied = [source for plan in plans or [usual] for source in varied_orders(orders, plan)]
+    return varied + fixed_orders(orders, usual, partial(_fixed, usual, dataset))
 
 
 def _started(usual: StepPlan, position: int, entry: Sequence[Label] | int, dataset: Dataset) -> StepPlan:
@@ -73,11 +65,24 @@ def _started(usual: StepPlan, position: int, entry: Sequence[Label] | int, datas
     return replace(usual, sizes=sizes, first=first, easiest_first=first is None, start=position)
 
 
-def _fixed(entry: Sequence[Label] | str, dataset: Dataset, key: str) -> tuple[int, ...]:
+def _fixed(plan: StepPlan, dataset: Dataset, entry: Sequence[Label] | str, key: str) -> Sequence[int]:
+    if entry == AS_GIVEN and plan.tasks:
+        return range(plan.n_items)
+    if entry == AS_GIVEN:
+        raise InputError(f"{key}: classes have no given order without orders.tasks. List them.")
     if isinstance(entry, str):
         # The field's customary order comes from this legacy generator and from no other.
-        return tuple(np.random.RandomState(_CUSTOMARY_SEED).permutation(len(dataset.classes)).tolist())
-    indices = _indices(entry, dataset, key)
+        classes = np.random.RandomState(_CUSTOMARY_SEED).permutation(len(dataset.classes)).tolist()
+    else:
+        classes = _all_classes(entry, dataset, key)
+    items = [item for item, _ in itertools.groupby(plan.item_of_unit()[list(classes)].tolist())]
+    if len(items) > plan.n_items:
+        raise InputError(f"{key} tears a task of orders.tasks apart. List all classes, task after task.")
+    return items
+
+
+def _all_classes(labels: Sequence[Label], dataset: Dataset, key: str) -> tuple[int, ...]:
+    indices = _indices(labels, dataset, key)
     if missing := [label for index, label in enumerate(dataset.classes) if index not in indices]:
         raise InputError(f"{key} leaves out the class {missing[0]!r}. To teach only some classes, set data.classes.")
     return indices

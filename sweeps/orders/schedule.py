@@ -9,6 +9,7 @@ import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import random_stream
+from sweeps.data import Domains
 from sweeps.training.scoring import TrainingSequence
 
 
@@ -32,14 +33,14 @@ ROW_RULES = {
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
-    """The units (class indices) that each step teaches, and how the rows within the steps are ordered.
+    """The units (class or domain indices) that each step teaches, and how the rows within the steps are ordered.
 
     >>> Schedule.cut([2, 0, 1], sizes=[2, 1]).steps
     ((2, 0), (1,))
     """
 
     steps: tuple[tuple[int, ...], ...]
-    shuffle: int = 0  # the number of the random stream that shuffles the rows
+    shuffle: int | None = 0  # the number of the random stream that shuffles the rows; None keeps their order
     within_step: RowRule = ROW_RULES["mixed"]
 
     @classmethod
@@ -59,13 +60,15 @@ class Schedule:
         """For each unit, its step, from 0."""
         return np.repeat(np.arange(len(self.steps)), self.sizes)[np.argsort(self.units)]
 
-    def sequence(self, labels: Ints, seed: int, margins: Floats | None = None) -> TrainingSequence:
-        """All rows in the order of teaching. `labels` gives each row's unit; only some rules need `margins`."""
-        rows = shuffled_rows(len(labels), seed, self.shuffle)
+    def sequence(
+        self, labels: Ints, seed: int, margins: Floats | None = None, domains: Domains | None = None
+    ) -> TrainingSequence:
+        """All rows in the order of teaching. The units are their `domains`, if given. Some rules need `margins`."""
+        rows = np.arange(len(labels)) if self.shuffle is None else shuffled_rows(len(labels), seed, self.shuffle)
         if self.within_step.margin_sign:
             assert margins is not None
             rows = _by_margin(rows, labels, margins, self.within_step)
-        steps = self.step_of_unit()[labels[rows]]
+        steps = self.step_of_unit()[(domains.of_row if domains else labels)[rows]]
         grouping = np.argsort(self.units)[labels[rows]] if self.within_step.by_class else steps
         return TrainingSequence(rows[np.argsort(grouping, kind="stable")], np.bincount(steps).cumsum())
 

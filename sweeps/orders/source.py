@@ -1,15 +1,19 @@
-"""Where an order comes from, and the two plain sources: chance and the user."""
+"""Where an order comes from, and the plain sources: chance, the list of all orders, and the user."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import numpy as np
+
+from sweeps.common.arrays import Ints
 from sweeps.common.identity import random_stream
-from sweeps.orders.schedule import Schedule
+from sweeps.orders.schedule import ROW_RULES, Schedule
+from sweeps.orders.space import OrderSpace
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.model import SearchSpec
-from sweeps.store.trial import Columns
+from sweeps.store.trial import ENUMERATED, Columns
 from sweeps.training.learner import Learner
 
 
@@ -19,24 +23,45 @@ class NoOrderError(Exception):
 
 @dataclass(frozen=True)
 class StepPlan:
-    """How any order of the classes is cut into steps, and which classes must come first."""
+    """How any order is cut into steps, and which classes must come first.
+
+    What an order arranges are its *items*: classes, domains, or fixed tasks.
+    """
 
     sizes: tuple[int, ...]
     within_step: str
-    increment: int = 1
+    increment: int = 1  # 0 if the steps follow no such rule
     knn_settings: object = None  # JSON values: all that the kNN bounds depend on, beyond the rows
     first: tuple[int, ...] | None = None
     easiest_first: bool = False  # by their kNN bound
     start: int | None = None  # its position in orders.initial
     search: SearchSpec = field(default_factory=SearchSpec)
+    tasks: tuple[tuple[int, ...], ...] = ()  # the classes of each item, if those are tasks
+
+    @property
+    def n_items(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def layout(self) -> object:
+        """What tells its steps from others that start alike, as ids hold it."""
+        return self.tasks or self.increment or self.sizes
+
+    def item_of_unit(self) -> Ints:
+        return Schedule(self.tasks).step_of_unit() if self.tasks else np.arange(self.n_items)
+
+    def space(self, first: tuple[int, ...]) -> OrderSpace:
+        return OrderSpace(self.sizes, first, ROW_RULES[self.within_step].by_class)
 
     def first_classes(self, training: TrainingSet) -> tuple[int, ...] | None:
         if self.easiest_first:
             return training.knn_finder.find("greedy", self.sizes[0], self.increment).initial
         return self.first
 
-    def schedule(self, classes: Sequence[int], shuffle: int = 0) -> Schedule:
-        return Schedule.cut(classes, self.sizes, shuffle, self.within_step)
+    def schedule(self, items: Sequence[int], shuffle: int = 0) -> Schedule:
+        if self.tasks:
+            return Schedule(tuple(self.tasks[item] for item in items), shuffle, ROW_RULES[self.within_step])
+        return Schedule.cut(items, self.sizes, shuffle, self.within_step)
 
     def identity(
         self, number: int = 0, fixed: Sequence[int] | None = None, curriculum: str | None = None, *, knn: bool = False
@@ -57,9 +82,13 @@ class OrderSource(ABC):
     name: str
     plan: StepPlan
 
-    origin: ClassVar[str] = "curriculum"  # the column `order_source`; all but "random" are reported by name
+    origin: ClassVar[str] = "curriculum"  # the column `order_source`; "curriculum" and "fixed" are reported by name
     per_learner: ClassVar[bool] = False
     uses_neighbours: ClassVar[bool] = False  # then the rows are checked for a neighbour table, before any work
+
+    @property
+    def order_id(self) -> str:
+        return self.name if self.plan.start is None else f"start-{self.plan.start}/{self.name}"
 
     @abstractmethod
     def identity(self) -> object:
@@ -79,7 +108,7 @@ class OrderSource(ABC):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class RandomOrder(OrderSource):
-    """The classes, and the rows within each step, in the random order of this number."""
+    """The items, and the rows within each step, in the random order of this number."""
 
     number: int
     origin = "random"
@@ -89,19 +118,36 @@ class RandomOrder(OrderSource):
 
     def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
         first = self.plan.first_classes(training) or ()
-        shuffled = random_stream(training.seed, "class order", self.number).permutation(len(training.classes))
+        shuffled = random_stream(training.seed, "class order", self.number).permutation(self.plan.n_items)
         return self.plan.schedule([*first, *(index for index in shuffled.tolist() if index not in first)], self.number)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class EnumeratedOrder(OrderSource):
+    """One of all possible orders, with the shuffle of its number."""
+
+    number: int
+    ranks: tuple[int, ...]  # of its items among those that the start leaves free
+    origin = ENUMERATED
+
+    def identity(self) -> object:
+        return self.origin, self.plan.identity(self.number, self.ranks)
+
+    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+        first = self.plan.first_classes(training) or ()
+        free = self.plan.space(first).free
+        return self.plan.schedule([*first, *(free[rank] for rank in self.ranks)], self.number)
 
 
 @dataclass(frozen=True, eq=False)
 class FixedOrder(OrderSource):
-    """The classes in a given order."""
+    """The items in a given order."""
 
-    classes: tuple[int, ...]
+    items: tuple[int, ...]
     origin = "fixed"
 
     def identity(self) -> object:
-        return self.plan.identity(fixed=self.classes)
+        return self.plan.identity(fixed=self.items)
 
     def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
-        return self.plan.schedule(self.classes)
+        return self.plan.schedule(self.items)

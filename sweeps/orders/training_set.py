@@ -1,5 +1,6 @@
 """All that a source of orders may look at. It holds no test row, so no order can depend on one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -9,6 +10,7 @@ from bounds.table import margins
 from learners.subsets import subset_cv_errors
 from sweeps.common.arrays import Floats
 from sweeps.common.identity import digest
+from sweeps.data import Domains
 from sweeps.execution.cached_map import CachedMap
 from sweeps.orders.finder import CachedFinder, Finder
 from sweeps.orders.learner_subsets import subset_errors
@@ -29,8 +31,13 @@ class TrainingSet:
     cached_map: CachedMap
     image_shape: tuple[int, ...] | None  # of a row, if the features are pixels
     resources: ResourceSpec  # of a training run
+    domains: Domains | None = None
     found: dict[object, Any] = field(default_factory=dict)  # for a source to keep its result in
     _cv_finders: dict[str, CachedFinder] = field(default_factory=dict)
+
+    @property
+    def unit_names(self) -> Sequence[str]:
+        return self.domains.names if self.domains else self.classes
 
     @cached_property
     def margins(self) -> Floats:

@@ -48,7 +48,9 @@ def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> 
         pictures=pictures,
         most_rows=_MOST_ROWS,
         most_unfolded=_MOST_UNFOLDED,
-        classes=tabulate("classes", "Classes", ({"Class": label, "Rows": count} for label, count in sizes), "")[0],
+        classes=tabulate("classes", "Classes", ({"Class": label, "Rows": count or None} for label, count in sizes), "")[
+            0
+        ],
         settings=_settings(manifest.spec),
         failures=failures[:_MOST_MESSAGES],
         other_failures=failures[_MOST_MESSAGES:],

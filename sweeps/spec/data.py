@@ -26,6 +26,7 @@ from sweeps.spec.section import Label, Section, listed
 PATH_KEYS = ("source", "test", "label_file", "test_label_file")
 DEFAULT_TEST = 0.4
 MAX_SETTINGS = 1000
+MAX_CLASSES = 10_000
 
 
 def is_named_source(place: str) -> bool:
@@ -76,7 +77,7 @@ Count = Annotated[int, Field(ge=1)]
 class DataSpec(Section):
     """Where the rows come from, how to read them and how to split them."""
 
-    source: Any
+    source: Any = None
     label: ColumnKey | None = None
     one_hot_labels: int | list[str | int] | None = None
     label_file: str | list[str] | None = None
@@ -88,6 +89,10 @@ class DataSpec(Section):
     test_per_class: Count | None = None
     group: ColumnKey | None = None
     group_pattern: str | None = None
+
+    domain: ColumnKey | None = None
+    domain_by_file: bool = False
+    time: ColumnKey | None = None
 
     columns: ColumnKeys | None = None
     drop: ColumnKeys = []
@@ -105,10 +110,20 @@ class DataSpec(Section):
     image_shape: Sides | None = None
     color: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _count_classes(cls, values: Any) -> Any:
+        """Without a source, a number of classes stands for their indices."""
+        if isinstance(values, dict) and values.get("source") is None and _whole(values.get("classes")):
+            if (count := values["classes"]) > MAX_CLASSES:
+                raise ValueError(f"classes is {count:,}; the limit is {MAX_CLASSES:,}")
+            return values | {"classes": list(range(count))}
+        return values
+
     @field_validator("source")
     @classmethod
     def _check_source(cls, value: Any) -> Any:
-        if hasattr(value, "columns") and hasattr(value, "iloc"):
+        if value is None or (hasattr(value, "columns") and hasattr(value, "iloc")):
             return value
         if (places := _places(value)) is not None:
             return places
@@ -170,6 +185,8 @@ class DataSpec(Section):
         for keys in (("label", "one_hot_labels", "label_file"), ("group", "group_pattern")):
             if len(given := [key for key in keys if getattr(self, key) is not None]) > 1:
                 raise ValueError(f"set only one of {' and '.join(given)}")
+        if self.domain is not None and self.domain_by_file:
+            raise ValueError("set only one of domain and domain_by_file")
         if self.classes is not None and len(self.classes) < 2:
             raise ValueError("classes must name at least two classes")
         if self.test == 0 and self.test_per_class:
@@ -193,7 +210,7 @@ class DataSpec(Section):
     @property
     def in_memory(self) -> bool:
         """Whether the source is a DataFrame or a pair of arrays."""
-        return not isinstance(self.source, str | list)
+        return not isinstance(self.source, str | list | None)
 
     @property
     def test_files(self) -> list[str]:
@@ -225,16 +242,19 @@ class FeatureSpec(Section):
     divide: Annotated[float, Field(gt=0)] | None = None
     resize: Sides | None = None
     hog: HogSpec | None = None
+    network: Annotated[str, Field(min_length=1)] | None = None
     scale: Literal["none", "standard", "minmax"] | None = None
     pca: Count | None = None
     grid: dict[str, list[Any]] = {}
 
-    @field_validator("divide", "resize", "hog", "pca", mode="before")
+    @field_validator("divide", "resize", "hog", "network", "pca", mode="before")
     @classmethod
     def _read_switches(cls, value: Any, info: ValidationInfo) -> Any:
         """TOML has no null, so `false` turns a step off."""
         if value is False or (info.field_name == "pca" and _whole(value) and value == 0):
             return 1.0 if info.field_name == "divide" else None
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
         return {} if value is True and info.field_name == "hog" else value
 
     @field_validator("grid", mode="before")
@@ -251,6 +271,8 @@ class FeatureSpec(Section):
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:
+        if self.hog and self.network and "network" not in self.grid:
+            raise ValueError('set only one of hog and network. To compare them, set grid.network = [false, "MODEL"]')
         if (size := math.prod(map(len, self.grid.values()))) > MAX_SETTINGS:
             raise ValueError(f"grid has {size:,} settings; the limit is {MAX_SETTINGS:,}")
         seen: dict[str, str] = {}
@@ -268,8 +290,16 @@ class FeatureSpec(Section):
         """
         if not self.grid:
             return [("", self)]
-        points = (dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self.grid.values()))
+        points = [dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self.grid.values())]
+        if any(self.grid.get("network", ())):  # a network takes HOG's place, so it runs once for all HOG settings
+            points = list({repr(point): point for point in map(_without_replaced_hog, points)}.values())
         return [self._setting(point) for point in points]
+
+    @property
+    def networks(self) -> Literal["none", "some", "only"]:
+        """How many of the settings have one."""
+        has_one = [bool(name) for name in self.grid.get("network", [self.network])]
+        return "only" if all(has_one) else "some" if any(has_one) else "none"
 
     def _setting(self, point: dict[str, Any]) -> tuple[str, "FeatureSpec"]:
         name = ", ".join(f"{key}={_short(value)}" for key, value in point.items())
@@ -280,11 +310,17 @@ class FeatureSpec(Section):
                 values["hog"] = {**base, key.removeprefix("hog."): value}
             else:
                 values[key] = value
+        if point.get("network"):
+            values["hog"] = None
         try:
             return name, FeatureSpec.model_validate(values)
         except ValidationError as error:
             reason = error.errors()[0]["msg"].removeprefix("Value error, ")
             raise ValueError(f"grid: {name}: {reason}") from None
+
+
+def _without_replaced_hog(point: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in point.items() if not (point["network"] and key.partition(".")[0] == "hog")}
 
 
 def _short(value: Any) -> str:

@@ -6,15 +6,20 @@ def _keys(table: str, names: str) -> tuple[str, ...]:
 
 
 _OF_ALL_KINDS = ("name", "kind", "seed", "data", "features", "resources", "tracking")
-_ORDERS = ("learners", "scoring", *_keys("orders", "count repeats precision"), *_keys("bounds", "k metric block_rows"))
-_CLASS_ORDERS = _keys(
-    "orders", "initial_classes increment within_step fixed curricula initial control exhaustive early_stop"
+_ORDERS = (
+    "learners",
+    "scoring.every",
+    *_keys("orders", "count repeats precision"),
+    *_keys("bounds", "k metric block_rows"),
 )
+_STEPS = ("search", *_keys("orders", "within_step fixed curricula control"))
+_CLASS_STEPS = _keys("orders", "initial_classes increment tasks initial exhaustive early_stop")
 
 # For each kind, the spec's tables and keys that apply to it. Its code is the module of its name in sweeps.kinds.
 KINDS = {
-    "sample-order": (*_ORDERS, "orders.sample_curricula"),
-    "class-order": (*_ORDERS, *_CLASS_ORDERS, "search", "bounds.max_rows"),
+    "sample-order": (*_ORDERS, "orders.sample_curricula", "orders.fixed", "scoring.prequential", "data.time"),
+    "class-order": (*_ORDERS, *_STEPS, *_CLASS_STEPS, "scoring.task_aware", "bounds.max_rows"),
+    "domain-order": (*_ORDERS, *_STEPS, *_keys("data", "domain domain_by_file time")),
     "bounds": ("bounds",),
     "stages": ("learners", "stages"),
 }
@@ -22,5 +27,7 @@ KINDS = {
 
 def applies(key: str, kind: str) -> bool:
     """Whether a table, or a dotted key in one, means anything to the kind."""
-    allowed = {*_OF_ALL_KINDS, *KINDS[kind]}
-    return key in allowed or key.partition(".")[0] in allowed
+    table = key.partition(".")[0]
+    if table in _OF_ALL_KINDS:  # but for the keys that some kind names as its own
+        return key in KINDS[kind] or not any(key in keys for keys in KINDS.values())
+    return key in KINDS[kind] or table in KINDS[kind]

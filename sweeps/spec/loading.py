@@ -44,7 +44,10 @@ class LoadedSpec:
         return kept
 
 
-def load_spec(source: SpecSource, changes: Sequence[str] = (), data_folder: Path | None = None) -> LoadedSpec:
+def load_spec(
+    source: SpecSource, changes: Sequence[str] = (), data_folder: Path | None = None, *, trains: bool = True
+) -> LoadedSpec:
+    """`trains` is false where only the orders are wanted, which need no learner."""
     values, folder = _read(source, data_folder)
     changed = {_apply_change(values, change) for change in changes}
     try:
@@ -52,6 +55,9 @@ def load_spec(source: SpecSource, changes: Sequence[str] = (), data_folder: Path
     except ValidationError as error:
         raise InputError(explain(error, values)) from None
     _refuse_keys_of_other_kinds(spec)
+    if trains and applies("learners", spec.kind) and not spec.learners:
+        raise InputError(f'The kind {spec.kind} needs a learner. Add [[learners]] with type = "streaming-lda", say.')
+    _check_own_training(spec)
 
     from_here = spec.data.located(Path.cwd())
     typed = {key: getattr(from_here, key) for key in PATH_KEYS if {"data", f"data.{key}"} & changed}
@@ -145,5 +151,20 @@ def _refuse_keys_of_other_kinds(spec: Spec) -> None:
             if not applies(key, spec.kind):
                 owners = " or ".join(kind for kind in KINDS if applies(key, kind))
                 raise InputError(f"{key} does not apply to the kind {spec.kind}, only to {owners}.")
-    if applies("learners", spec.kind) and not spec.learners:
-        raise InputError(f'The kind {spec.kind} needs a learner. Add [[learners]] with type = "streaming-lda", say.')
+
+
+def _check_own_training(spec: Spec) -> None:
+    """A learner with `run` loads its own data. A sweep of such learners alone needs none."""
+    is_own = [learner.run is not None for learner in spec.learners]
+    if any(is_own) and spec.kind != "class-order":
+        raise InputError(f"learners.{is_own.index(True)}.run applies to the kind class-order only.")
+    if spec.data.source is not None:
+        return
+    if spec.kind != "class-order" or not all(is_own) or not (is_own or spec.data.classes):
+        raise InputError("The spec needs the key data.source.")
+    if spec.data.classes is None:
+        raise InputError("The spec needs the key data.classes: their number, or a list of their names.")
+    for name, table in (("data", spec.data), ("features", spec.features)):
+        for key in sorted(table.model_fields_set - {"classes"}):
+            if getattr(table, key) != type(table).model_fields[key].default:
+                raise InputError(f"{name}.{key} has no effect without data.source. Remove it.")

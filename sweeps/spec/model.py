@@ -36,24 +36,32 @@ class EarlyStopSpec(Section):
 
 
 class OrderSpec(Section):
-    count: NonNegativeInt = 100
+    count: NonNegativeInt | Literal["all"] = 100
     repeats: PositiveInt = 1
     precision: PositiveFloat = 0.001
     sample_curricula: list[SampleCurriculum] = []
     initial_classes: PositiveInt | None = None
-    increment: PositiveInt = 1
+    increment: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)] = 1
+    tasks: list[Annotated[list[Label], Field(min_length=1)]] = []
     within_step: Literal["mixed", "by-class"] | SampleCurriculum = "mixed"
-    fixed: list[list[Label] | Literal["seed-1993"]] = []
-    curricula: list[str] = []  # names in sweeps.orders.class_orders.CURRICULA
+    fixed: list[list[Label] | Literal["seed-1993", "as-given"]] = []
+    curricula: list[str] = []  # names in sweeps.orders.listing.CURRICULA
     initial: list[list[Label] | PositiveInt] = []
     control: bool = False
     exhaustive: bool = False
     early_stop: EarlyStopSpec | None = None
 
     @model_validator(mode="after")
-    def _one_way_to_start(self) -> Self:
+    def _one_way_to_cut(self) -> Self:
         if self.initial and self.initial_classes is not None:
             raise ValueError("initial and initial_classes both say how an order starts. Keep one of them.")
+        if self.tasks and self.increment != 1:
+            raise ValueError("tasks and increment both say what the steps are. Keep one of them.")
+        if (self.tasks or isinstance(self.increment, list)) and (self.initial or self.initial_classes):
+            raise ValueError(
+                f"{'tasks' if self.tasks else 'a list in increment'} sets the first step too, "
+                f"so remove {'initial' if self.initial else 'initial_classes'}."
+            )
         return self
 
 
@@ -64,6 +72,8 @@ class SearchSpec(Section):
 
 class ScoringSpec(Section):
     every: PositiveInt | Literal["step"] = 1
+    task_aware: bool = False
+    prequential: bool = False
 
 
 class TuneSpec(Section):
@@ -79,7 +89,8 @@ class TuneSpec(Section):
 
 
 class LearnerSpec(Section):
-    type: Any  # a name, an import path or, from Python, an estimator
+    type: Any = None  # a name, an import path or, from Python, an estimator
+    run: Any = None  # an import path or, from Python, a function
     name: Text | None = None
     params: dict[str, Any] = {}
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
@@ -93,9 +104,18 @@ class LearnerSpec(Section):
     def _allow_bare_type(cls, value: Any) -> Any:
         return value if isinstance(value, dict) else {"type": value}
 
-    @field_serializer("type")
-    def _describe_type(self, value: Any) -> str:
-        return value if isinstance(value, str) else repr(value)
+    @model_validator(mode="after")
+    def _type_or_run(self) -> Self:
+        if (self.type is None) == (self.run is None):
+            raise ValueError("needs either type, for a learner, or run, for a function that trains one.")
+        for key in ("batch_size", "replay", "tune") if self.run is not None else ():
+            if getattr(self, key):
+                raise ValueError(f"{key} does not apply with run, whose function does the training. Use params.")
+        return self
+
+    @field_serializer("type", "run")
+    def _describe_type(self, value: Any) -> str | None:
+        return value if isinstance(value, str | None) else repr(value)
 
 
 class BoundsSpec(Section):

@@ -37,6 +37,9 @@ class Manifest(BaseModel):
     mixed_versions: list[str] = []  # the packages that compute rows, and of which there are several
     first_versions: dict[str, str] | None = None  # of the batches that do not record their own
     refitted: list[str] = []  # the configurations whose learner is fitted anew on all rows so far
+    own_training: list[str] = []  # and those that a user's function trains and scores
+    domains: list[str] = []
+    tasks: list[list[str]] = []  # the classes of each, if the spec fixes them
 
     def stage_ends(self, n_stages: int) -> list[int]:
         """The rows taught by the end of each stage; or the stages' numbers, where the spec does not count rows."""

@@ -74,4 +74,6 @@ def _difference(old: Manifest, new: Manifest) -> str | None:
     ):
         if before != now:
             return f"a sweep on other data ({what}: {before!s:.200} there, {now!s:.200} now)"
-    return "a sweep on other data (the shape is the same, but values, labels, groups or the rows' order differ)"
+    return (
+        "a sweep on other data (the shape is the same, but values, labels, groups, domains or the rows' order differ)"
+    )

@@ -70,6 +70,14 @@ class Stored:
         """Whether classes arrive step by step."""
         return bool(self.trials["task_sizes"].notna().any())
 
+    @property
+    def curve_columns(self) -> tuple[str, str]:
+        """The two that are drawn as a trial's curve. A user's function does not say how many rows it has taught."""
+        progress = "n_classes" if self.manifest.own_training else "n_samples"
+        if self.manifest.spec.get("scoring", {}).get("prequential"):
+            return progress, "error_prequential"
+        return progress, "error_seen" if self.has_tasks else "error_all"
+
     def stream(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """A table in chunks of bounded size. Each holds whole trials, and a trial's rows are together and in order."""
         return self._store.read(self._batches, table, columns)

@@ -28,6 +28,7 @@ TRIALS = pa.schema(
         ("n_samples", pa.int64()),
         *((name, pa.float64()) for name in METRICS),
         ("traceback", pa.string()),
+        ("domain_order", _LABELS),
     ]
 )
 CURVES = pa.schema(
@@ -38,11 +39,16 @@ CURVES = pa.schema(
         ("step", pa.int32()),
         ("error_all", pa.float64()),
         ("error_seen", pa.float64()),
+        ("error_prequential", pa.float64()),
     ]
 )
 CLASS_SCORES = pa.schema(
     [_ID, ("step", pa.int32()), ("label", pa.string()), ("n_test", pa.int32()), ("accuracy", pa.float64())]
 )
+DOMAIN_SCORES = pa.schema(
+    [_ID, ("step", pa.int32()), ("domain", pa.string()), ("n_test", pa.int32()), ("accuracy", pa.float64())]
+)
+TASK_SCORES = pa.schema([_ID, ("step", pa.int32()), ("task", pa.int32()), ("accuracy", pa.float64())])
 TIMINGS = pa.schema([_ID, ("n_samples", pa.int32()), ("seconds_per_sample", pa.float64())])
 SUBSET_SCORES = pa.schema([_ID, ("bitmask", pa.int64()), ("n_classes", pa.int32()), ("error", pa.float64())])
 
@@ -57,6 +63,7 @@ SEARCH = pa.schema(
         ("message", pa.string()),
         ("avg_incremental_accuracy", pa.float64()),
         ("final_error", pa.float64()),
+        ("domain_order", _LABELS),
     ]
 )
 SEARCH_MODEL = pa.schema([_ID, ("old_label", pa.string()), ("new_label", pa.string()), ("share", pa.float64())])
@@ -98,6 +105,8 @@ SCHEMAS = {
     "trials": TRIALS,
     "curves": CURVES,
     "class_scores": CLASS_SCORES,
+    "domain_scores": DOMAIN_SCORES,
+    "task_scores": TASK_SCORES,
     "timings": TIMINGS,
     "subset_scores": SUBSET_SCORES,
     "search": SEARCH,

@@ -7,6 +7,8 @@ from typing import Any
 # Names change no result, so they stay out of a trial's id: a stored trial is renamed, not run again.
 NAME_COLUMNS = ("config", "learner", "baseline", "order_id", "start")
 CONFIRMATION = "confirmation"  # the `order_source` of the trials that put a searched order to the proof
+ENUMERATED = "enumerated"  # and of those that run every possible order
+AS_GIVEN = "as-given"  # the `order_id` of the order that the data came in
 Columns = Mapping[str, Any]
 
 
@@ -42,7 +44,7 @@ class Trial:
 
 @dataclass
 class Rows:
-    """Columns of the trial's own row, and of each other table without `trial_id`."""
+    """Columns of the trial's own row, and of each other table without `trial_id`. One left out is null."""
 
     trial: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, Columns] = field(default_factory=dict)

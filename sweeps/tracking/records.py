@@ -59,7 +59,9 @@ def config_settings(stored: Stored) -> dict[str, dict[str, Any]]:
     shared = {"sweep": manifest.name, "kind": manifest.kind, "dataset": manifest.data.name, "seed": spec.get("seed")}
     shared |= {f"{table}.{key}": spec.get(table, {}).get(key) for table, keys in _SETTINGS.items() for key in keys}
     settings = {config: {**shared, "config": config} for config in manifest.configs}
-    learners = {learner.get("name") or learner["type"]: learner for learner in spec.get("learners", [])}
+    learners = {
+        learner.get("name") or learner["type"] or learner["run"]: learner for learner in spec.get("learners", [])
+    }
     for trial in stored.trials.drop_duplicates("config").to_dict("records"):
         learner, params = learners.get(trial["learner"], {}), flattened(json.loads(trial["params"]), "learner.")
         settings[trial["config"]] = {
@@ -102,7 +104,7 @@ def dataset(manifest: Manifest) -> dict[str, str]:
         "name": facts.name[:LONGEST_NAME],
         "digest": manifest.fingerprint[:20],
         "source_type": "ordersweep",
-        "source": json.dumps({"uri": _text(manifest.spec["data"]["source"])[:LONGEST_VALUE]}),
+        "source": json.dumps({"uri": _text(manifest.spec["data"]["source"] or facts.name)[:LONGEST_VALUE]}),
         "profile": json.dumps(profile),
     }
 

@@ -17,9 +17,8 @@ def trial_records(stored: Stored) -> list[Record]:
     settings = config_settings(stored)
     records = []
     for trial in stored.trials.to_dict("records"):
-        order = trial["class_order"]
         own = {key: trial[key] for key in ("order_id", "order_source", "repeat")}
-        own["class_order"] = ", ".join(order) if isinstance(order, np.ndarray) else None
+        own |= {key: ", ".join(trial[key]) for key in ("class_order", "domain_order") if trial[key] is not None}
         failed = trial["status"] == "failed"
         repeat = f" / repeat {trial['repeat']}" if trial["repeat"] else ""
         records.append(
@@ -47,12 +46,14 @@ def with_curves(stored: Stored, records: list[Record]) -> Iterator[Record]:
 
 
 def _error_curves(stored: Stored) -> Iterator[tuple[str, Line]]:
-    yield from _by_trial(stored, "curves", "n_samples", "error_seen" if stored.has_tasks else "error_all")
+    yield from _by_trial(stored, "curves", *stored.curve_columns)
     for trial_id, (stages, accuracies) in _by_trial(stored, "stages", "stage", "accuracy"):
         yield trial_id, Line(np.array(stored.manifest.stage_ends(len(stages))), 1 - accuracies)
 
 
 def _by_trial(stored: Stored, table: str, step: str, value: str) -> Iterator[tuple[str, Line]]:
     for chunk in stored.stream(table, ["trial_id", step, value]):
-        for trial_id, rows in chunk.to_pandas().groupby("trial_id", sort=False):
+        for trial_id, rows in (
+            chunk.to_pandas().dropna().drop_duplicates(["trial_id", step], keep="last").groupby("trial_id", sort=False)
+        ):
             yield trial_id, Line(rows[step].to_numpy(), rows[value].to_numpy())

@@ -15,6 +15,8 @@ _METRICS = (
     "sensitivity",
     "avg_incremental_accuracy",
     "forgetting",
+    "task_aware_accuracy",
+    "prequential_error",
     "knn_error",
     "bayes_lower",
     "bayes_upper",

@@ -11,6 +11,7 @@ import learners
 from learners.ensemble.estimators import StagedEnsemble
 from learners.streaming_lda import MOST_FEATURES
 from sweeps.errors import InputError
+from sweeps.training.own_training import OwnTraining
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,14 @@ class Capabilities:
     refitted: bool = False  # it has only `fit`, which is called on all rows so far
     river: bool = False  # it takes one row at a time, as a dict
     network: bool = False  # it is a NeuralNetwork, which is told the images' shape and its device
+    own_training: bool = False  # it is a user's function, which trains and scores on data of its own
     on_gpu: bool = False  # its trials hold one
     most_features: int | None = None
     packages: tuple[str, ...] = ()  # that it needs, and ordersweep does not
 
     @property
     def takes_batches(self) -> bool:
-        return not (self.compiled or self.ensemble or self.refitted or self.river)
+        return not (self.compiled or self.ensemble or self.refitted or self.river or self.own_training)
 
 
 class BuiltIn(NamedTuple):
@@ -76,6 +78,8 @@ def capabilities_of(estimator: Any) -> Capabilities:
     """Its capabilities as declared above, or else as its methods show."""
     if entry := built_in(type(estimator)):
         return entry.capabilities
+    if isinstance(estimator, OwnTraining):
+        return Capabilities(own_training=True)
     if isinstance(estimator, learners.NeuralNetwork):
         return _NETWORK
     if isinstance(estimator, StagedEnsemble):

@@ -25,7 +25,7 @@ from sweeps.training.factory import Factory, declared_parameters, unset_seeds
 from sweeps.training.isolation import seeded_generators
 from sweeps.training.learner import Learner
 from sweeps.training.shipping import pickled_with_code
-from sweeps.training.sources import make_factory, title_of
+from sweeps.training.sources import make_factory, own_training_factory, title_of
 from sweeps.training.user_code import Importer, importing_from, without_alias
 
 _MAX_GRID = 10_000
@@ -77,13 +77,18 @@ def _importing(entry: LearnerSpec, folder: Path) -> Iterator[Importer]:
 
 
 def _factory(entry: LearnerSpec, point: dict[str, Any], importer: Importer) -> Factory:
-    with _explaining(f"cannot build {entry.type if isinstance(entry.type, str) else title_of(entry.type)}"):
-        return make_factory(entry.type, entry.params | point, importer)
+    source, make = (entry.type, make_factory) if entry.run is None else (entry.run, own_training_factory)
+    with _explaining(f"cannot build {_title(source)}"):
+        return make(source, entry.params | point, importer)
+
+
+def _title(source: Any) -> str:
+    return source if isinstance(source, str) else title_of(source)
 
 
 def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec: Spec, n_classes: int) -> Learner:
     factory = _factory(entry, point, importer)
-    title = title_of(factory.source)
+    title = title_of(factory.source) if entry.run is None else _title(entry.run)
     with _explaining(f"{title} cannot be pickled, and so can neither be identified nor reach the workers"):
         with seeded_generators(0):
             content = Content(factory.identity())
@@ -114,7 +119,8 @@ def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec
         versions = {name: version for name, version in described.versions.items() if name in content.packages}
         key = digest(content.hash, sorted(map(source_hash, modules)), versions, extras)
 
-    family = entry.name or (entry.type if isinstance(entry.type, str) else type(estimator).__name__)
+    by_type = entry.type if isinstance(entry.type, str) else type(estimator).__name__
+    family = entry.name or (by_type if entry.run is None else title)
     name = " ".join([family, *(f"{key}={value}" for key, value in point.items())])
     if entry.replay and not entry.name:
         name += f" replay={entry.replay}"
@@ -142,6 +148,8 @@ def _warnings(learner: Learner, entry: LearnerSpec, factory: Factory, spec: Spec
             f"{learner.family} uses torch, and is about to be fed single rows. For epochs and task boundaries, set "
             'batch_size = "step". If single rows are meant, set batch_size = 1.'
         )
+    if entry.run is not None:
+        return
     if factory.is_call and not Factory(entry.type, {}).is_call and not isinstance(entry.type, str):
         yield (
             f"{learner.family} has no seed yet, so each trial builds it anew from its class and parameters. "
@@ -186,5 +194,6 @@ def _by_value(params: dict[str, Any]) -> dict[str, Any]:
 def _batch_size(entry: LearnerSpec, capabilities: Capabilities) -> int | None:
     if entry.batch_size is not None and not capabilities.takes_batches:
         raise InputError("batch_size applies only to a network, or to an imported learner with partial_fit.")
-    size = entry.batch_size or ("step" if capabilities.ensemble or capabilities.network else 1)
+    by_step = capabilities.ensemble or capabilities.network or capabilities.own_training
+    size = entry.batch_size or ("step" if by_step else 1)
     return None if size == "step" else int(size)

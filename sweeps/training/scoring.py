@@ -3,15 +3,17 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from learners.curves import ScoredStream, Workload
 from sweeps.common.arrays import Floats, Ints
-from sweeps.common.metrics import TrialScores, measure
+from sweeps.common.metrics import TaskMatrix, TrialScores
 from sweeps.store.trial import Columns, Rows
 
 TIMED_STRETCHES = 20
+UNKNOWN = np.full(1, np.nan)
 
 
 @dataclass(frozen=True)
@@ -71,33 +73,33 @@ def teach(stream: ScoredStream, sequence: TrainingSequence, points: Ints) -> Hit
 
 def curve_rows(
     hits: Hits, sequence: TrainingSequence, data: Workload, classes: Sequence[str], task_of_class: Ints | None
-) -> Rows:
-    """A trial's rows. With tasks, its metrics count the taught classes alone, and else all test rows."""
+) -> tuple[Rows, TrialScores]:
+    """A trial's tables, and what its metrics come from: with tasks the taught classes alone, and else all test rows."""
     n_test = np.bincount(data.y_test, minlength=len(classes))
     labels, first_rows = np.unique(data.y_train[sequence.rows], return_index=True)
     arrival = np.argsort(first_rows)
     n_classes = np.searchsorted(first_rows[arrival], hits.points)
+    steps = np.searchsorted(sequence.step_ends, hits.points) + 1
+    curves: dict[str, Any] = {"n_samples": hits.points, "n_classes": n_classes, "step": steps}
+    rows = Rows({"n_samples": len(sequence.rows)}, {"curves": curves, "timings": hits.timings})
+    if not len(data.y_test):
+        return rows, TrialScores(UNKNOWN, UNKNOWN[None])
     n_seen = n_test[labels[arrival]].cumsum()[n_classes - 1]
-    curves = {
-        "n_samples": hits.points,
-        "n_classes": n_classes,
-        "step": np.searchsorted(sequence.step_ends, hits.points) + 1,
-        "error_all": (len(data.y_test) - hits.total) / len(data.y_test),
-        "error_seen": (n_seen - hits.total) / n_seen,
-    }
-    errors, accuracy = curves["error_all" if task_of_class is None else "error_seen"], hits.by_class / n_test
-    return Rows(
-        {"n_samples": len(sequence.rows), **measure(TrialScores(errors, accuracy, n_test, task_of_class))},
-        {"curves": curves, "class_scores": class_columns(accuracy, n_test, classes), "timings": hits.timings},
-    )
+    curves["error_all"] = (len(data.y_test) - hits.total) / len(data.y_test)
+    curves["error_seen"] = (n_seen - hits.total) / n_seen
+    accuracy = hits.by_class / n_test
+    rows.tables["class_scores"] = score_columns(accuracy, n_test, classes)
+    if task_of_class is None:
+        return rows, TrialScores(curves["error_all"], accuracy)
+    return rows, TrialScores(curves["error_seen"], accuracy, TaskMatrix.of(accuracy, n_test, task_of_class))
 
 
-def class_columns(accuracy: Floats, n_test: Ints, classes: Sequence[str]) -> Columns:
-    """The table `class_scores`, from a steps-by-classes array."""
+def score_columns(accuracy: Floats, n_test: Ints, names: Sequence[str], column: str = "label") -> Columns:
+    """The table `class_scores` or `domain_scores`, from an array with a row for each step."""
     n_steps = len(accuracy)
     return {
-        "step": np.repeat(np.arange(1, n_steps + 1), len(classes)),
-        "label": list(classes) * n_steps,
+        "step": np.repeat(np.arange(1, n_steps + 1), len(names)),
+        column: list(names) * n_steps,
         "n_test": np.tile(n_test, n_steps),
         "accuracy": accuracy.ravel(),
     }

@@ -12,6 +12,7 @@ from sweeps.training.capabilities import BUILT_IN
 from sweeps.training.content import Content
 from sweeps.training.factory import Factory, declared_parameters, unset_seeds
 from sweeps.training.isolation import seeded_generators
+from sweeps.training.own_training import OwnTraining
 from sweeps.training.user_code import Importer
 
 
@@ -26,6 +27,16 @@ def make_factory(source: Any, params: dict[str, Any], importer: Importer) -> Fac
             hint = did_you_mean(name, accepted) if accepted else ""
             raise InputError(f"{title_of(source)} has no parameter {name!r}. {hint}")
     return factory
+
+
+def own_training_factory(run: Any, params: dict[str, Any], importer: Importer) -> Factory:
+    function = importer.resolve(run) if isinstance(run, str) else run
+    try:
+        inspect.signature(function).bind([], 0, **params)
+    except TypeError as error:
+        call = ", ".join(["tasks", "seed", *(f"{name}=..." for name in params)])
+        raise InputError(f"run cannot be called as {title_of(function)}({call}): {error}.") from None
+    return Factory(OwnTraining, {"run": function, "params": params})
 
 
 def title_of(source: Any) -> str:

@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from learners.curves import ScoredStream, Workload, tuned_stream
+from learners.curves import ScoredStream, Workload, new_model, tuned_stream
 from learners.ensemble.scored import ScoredEnsemble
 from sweeps.common.arrays import Floats, Ints
 from sweeps.training.learner import Learner
@@ -29,7 +30,8 @@ class Observations:
     """What a stream notices besides the right answers."""
 
     members: list[Ints] = field(default_factory=list)  # for each stage of an ensemble, the hits after each new member
-    answers: list[Ints] | None = None  # at each stop, if it is given a list and is not compiled
+    # Called at each stop, with the answers on the test rows. Compiled streams have none, so it slows their learners.
+    on_score: Callable[["PlainStream", Ints], None] | None = None
     warning: str = ""
 
 
@@ -56,6 +58,8 @@ def open_stream(
         stream = _Refitted(estimator, workload, seen, grace if samples_per_score < _ROWS_OF_GRACE else 0)
     elif can.river:
         stream = _River(estimator, workload, seen, grace)
+    elif can.compiled and seen.on_score:
+        stream = _Linear(estimator, workload, seen)
     elif can.compiled:
         stream = tuned_stream(estimator, workload, min(samples_per_score, len(workload.y_train)) * rows_per_sample)
         assert stream is not None
@@ -79,7 +83,7 @@ def class_indices(answers: Any, n_rows: int, n_classes: int) -> Ints:
     return values.astype(np.int64)
 
 
-class _PlainStream(ABC):
+class PlainStream(ABC):
     """Predicts afresh at each stop, and never credits a class that has not been taught.
 
     The learner is given copies of all rows, since it may change them and other trials share them. For the first `grace`
@@ -99,22 +103,51 @@ class _PlainStream(ABC):
                 self._n_rows += len(stretch)
                 self._learn(stretch)
             if position < len(stops):
-                only_class = np.full(len(self._data.y_test), self._taught.argmax())
-                predictions = only_class if self._taught.sum() == 1 else self._predict()
-                if self._seen.answers is not None:
-                    self._seen.answers.append(predictions)
-                right = self._data.y_test[predictions == self._data.y_test]
-                hits[position] = np.bincount(right, minlength=self._data.n_classes) * self._taught
+                hits[position] = self._score()
         return hits
+
+    def answers(self, X: Floats) -> Ints:
+        """Many learners cannot predict while they know one class, which is then the answer."""
+        return np.full(len(X), self._taught.argmax()) if self._taught.sum() == 1 else self._predict(X)
+
+    def class_scores(self, X: Floats) -> Floats | None:
+        """A column for each class, once all are taught; or None, if the learner gives no scores."""
+        return None
+
+    def _score(self) -> Ints:
+        X, y = self._data.X_test, self._data.y_test
+        predictions = PlainStream.answers(self, X) if len(y) else y
+        predictions = np.where(self._taught[predictions], predictions, -1)
+        if self._seen.on_score:
+            self._seen.on_score(self, predictions)
+        return np.bincount(y[predictions == y], minlength=self._data.n_classes)
 
     @abstractmethod
     def _learn(self, rows: Ints) -> None: ...
 
     @abstractmethod
-    def _predict(self) -> Ints: ...
+    def _predict(self, X: Floats) -> Ints: ...
 
 
-class _Incremental(_PlainStream):
+class _Linear(PlainStream):
+    """A built-in learner's model, without the checks that its estimator makes at every call."""
+
+    def __init__(self, estimator: Any, workload: Workload, seen: Observations) -> None:
+        super().__init__(new_model(estimator, workload), workload, seen)
+
+    def _learn(self, rows: Ints) -> None:
+        self._estimator.learn(self._data.X_train, self._data.y_train, rows)
+
+    def _predict(self, X: Floats) -> Ints:
+        rule = self._estimator.rule()
+        return rule.classes[rule.scores(X).argmax(axis=1)]
+
+    def class_scores(self, X: Floats) -> Floats:
+        rule = self._estimator.rule()
+        return rule.scores(X)[:, np.argsort(rule.classes)]
+
+
+class _Incremental(PlainStream):
     def __init__(
         self, estimator: Any, workload: Workload, seen: Observations, grace: int, batch_size: int | None
     ) -> None:
@@ -129,72 +162,90 @@ class _Incremental(_PlainStream):
             declared = {"classes": np.arange(self._data.n_classes)} if self._declares else {}
             self._estimator.partial_fit(self._data.X_train[batch], self._data.y_train[batch], **declared)
 
-    def _predict(self) -> Ints:
-        X = self._data.X_test
+    def _predict(self, X: Floats) -> Ints:
         # A declared class without rows has a prior of zero, at whose logarithm naive Bayes warns.
         with np.errstate(divide="ignore", invalid="ignore"):
             predictions = class_indices(self._estimator.predict(X.copy()), len(X), self._data.n_classes)
-            if self._n_rows > self._grace and not self._seen.warning and not np.ptp(predictions):
+            # A single row always has one answer, so its scores are checked only as the rows learnt double.
+            is_due = len(X) > 1 or self._n_rows.bit_count() == 1
+            if self._n_rows > self._grace and is_due and not self._seen.warning and not np.ptp(predictions):
                 self._check_scores(X[:_ROWS_OF_GRACE].copy())
             if (untaught := ~self._taught[predictions]).any():
-                scores = self._scores(X[untaught])
+                scores = _scores(self._estimator, X[untaught])
                 if scores.shape[1:] == self._taught.shape:
                     taught = np.flatnonzero(self._taught)
                     predictions[untaught] = taught[scores[:, taught].argmax(axis=1)]
         return predictions
 
-    def _scores(self, X: Floats) -> np.ndarray:
-        scorers = (getattr(self._estimator, name, None) for name in ("decision_function", "predict_proba"))
-        return np.asarray(scorer(X)) if (scorer := next(filter(None, scorers), None)) else np.empty(0)
+    def class_scores(self, X: Floats) -> Floats | None:
+        return _by_class(self._estimator, X, self._data.n_classes)
 
     def _check_scores(self, X: Floats) -> None:
         """One answer for all rows is what the largest of NaNs looks like."""
         with suppress(Exception):  # the trial needs no scores, so it does not fail for their sake
-            if (scores := self._scores(X)).size and np.isnan(scores).all():
+            if (scores := _scores(self._estimator, X)).size and np.isnan(scores).all():
                 self._seen.warning = _NAN_SCORES
 
 
-class _Refitted(_PlainStream):
+class _Refitted(PlainStream):
     _rows: Ints = np.empty(0, dtype=np.int64)
+    _fitted: Any = None
 
     def _learn(self, rows: Ints) -> None:
-        self._rows = np.concatenate([self._rows, rows])
+        self._rows, self._fitted = np.concatenate([self._rows, rows]), None
 
-    def _predict(self) -> Ints:
+    def _predict(self, X: Floats) -> Ints:
         # Some libraries insist on the labels 0, 1, 2, ... without gaps.
         labels, codes = np.unique(self._data.y_train[self._rows], return_inverse=True)
         try:
-            estimator = clone(self._estimator, safe=False)
-            estimator.fit(self._data.X_train[self._rows], codes.copy())
-            answers = estimator.predict(self._data.X_test.copy())
+            if self._fitted is None:
+                estimator = clone(self._estimator, safe=False)
+                estimator.fit(self._data.X_train[self._rows], codes.copy())
+                self._fitted = estimator
+            answers = self._fitted.predict(X.copy())
         except ValueError:
             if self._n_rows > self._grace:
                 raise
-            return np.full(len(self._data.y_test), labels[np.bincount(codes).argmax()])
-        return labels[class_indices(answers, len(self._data.y_test), len(labels))]
+            return np.full(len(X), labels[np.bincount(codes).argmax()])
+        return labels[class_indices(answers, len(X), len(labels))]
+
+    def class_scores(self, X: Floats) -> Floats | None:
+        return _by_class(self._fitted, X, self._data.n_classes)
 
 
-class _River(_PlainStream):
+class _River(PlainStream):
     @cached_property
     def _test_rows(self) -> list[dict[int, float]]:
-        return [dict(enumerate(row)) for row in self._data.X_test.tolist()]
+        return _as_dicts(self._data.X_test)
 
     def _learn(self, rows: Ints) -> None:
         for row in rows:
             self._estimator.learn_one(dict(enumerate(self._data.X_train[row].tolist())), int(self._data.y_train[row]))
 
-    def _predict(self) -> Ints:
-        answers = [self._estimator.predict_one(dict(row)) for row in self._test_rows]
+    def answers(self, X: Floats) -> Ints:
+        return self._predict(X)  # whatever it has seen, as River itself scores a stream
+
+    def _predict(self, X: Floats) -> Ints:
+        is_test = X is self._data.X_test
+        answers = [self._estimator.predict_one(dict(row)) for row in (self._test_rows if is_test else _as_dicts(X))]
         # None is River's word for "no answer yet", which counts as a wrong one. It may not stay the only answer.
         known = [at for at, answer in enumerate(answers) if answer is not None]
-        if not known and self._n_rows > self._grace:
+        if is_test and not known and self._n_rows > self._grace:
             raise ValueError(f"predict_one still gives None for every row, after learning {self._n_rows:,}.")
         predictions = np.full(len(answers), -1)
         predictions[known] = class_indices([answers[at] for at in known], len(known), self._data.n_classes)
         return predictions
 
+    def class_scores(self, X: Floats) -> Floats | None:
+        with suppress(AttributeError, NotImplementedError):
+            shares = map(self._estimator.predict_proba_one, _as_dicts(X))
+            return np.array([[each.get(index, 0.0) for index in range(self._data.n_classes)] for each in shares])
+        return None
 
-class _Ensemble(_PlainStream):
+
+class _Ensemble(PlainStream):
+    """It answers on the test rows alone, whose votes it keeps."""
+
     def __init__(self, estimator: Any, workload: Workload, seen: Observations) -> None:
         super().__init__(ScoredEnsemble(estimator, workload.X_test), workload, seen)
 
@@ -202,5 +253,23 @@ class _Ensemble(_PlainStream):
         self._by_member = self._estimator.add_stage(self._data.X_train[rows], self._data.y_train[rows])
         self._seen.members.append((self._by_member == self._data.y_test).sum(axis=1))
 
-    def _predict(self) -> Ints:
+    def _predict(self, X: Floats) -> Ints:
         return self._by_member[-1]
+
+
+def _as_dicts(X: Floats) -> list[dict[int, float]]:
+    return [dict(enumerate(row)) for row in X.tolist()]
+
+
+def _scores(estimator: Any, X: Floats) -> np.ndarray:
+    scorers = (getattr(estimator, name, None) for name in ("decision_function", "predict_proba"))
+    return np.asarray(scorer(X)) if (scorer := next(filter(None, scorers), None)) else np.empty(0)
+
+
+def _by_class(estimator: Any, X: Floats, n_classes: int) -> Floats | None:
+    """Its scores, in the order of the class indices. A learner may list its classes in another."""
+    scores = _scores(estimator, X.copy())
+    if scores.shape == (len(X),) and n_classes == 2:
+        scores = np.column_stack([-scores, scores])
+    order = np.argsort(np.asarray(getattr(estimator, "classes_", range(n_classes))))
+    return scores[:, order] if scores.shape == (len(X), n_classes) == (len(X), len(order)) else None

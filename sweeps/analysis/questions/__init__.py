@@ -1,6 +1,7 @@
 """The questions that a sweep answers. Each module names the `TABLES` that it needs, and has an `answer` function."""
 
 from sweeps.analysis.questions import (
+    as_given,
     bounds,
     causes,
     choice,
@@ -13,6 +14,7 @@ from sweeps.analysis.questions import (
     search,
     sensitivity,
     stages,
+    tasks,
     timing,
     tuning,
 )
@@ -24,8 +26,8 @@ __all__ = ["analyse"]
 
 # The most important first.
 _QUESTIONS = (
-    *(bounds, sensitivity, search, choice, exhaustive, comparison, stages),
-    *(causes, early_stop, ensembles, tuning, retention, timing, runs),
+    *(bounds, sensitivity, as_given, search, choice, exhaustive, comparison, stages),
+    *(causes, early_stop, ensembles, tuning, retention, tasks, timing, runs),
 )
 
 

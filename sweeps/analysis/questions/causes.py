@@ -1,4 +1,4 @@
-"""Is it really the order? Learner seeds, and the shuffled control of class orders."""
+"""Is it really the order? Learner seeds, and the shuffled control of orders in steps."""
 
 import math
 from collections.abc import Sequence
@@ -26,9 +26,11 @@ def answer(study: Study) -> Analysis:
     }
     findings = _seed_findings(study, [cohort for cohort in study.featured if cohort in repeated])
     findings += [_control_finding(study, cohort, controls[cohort]) for cohort in study.featured if cohort in controls]
-    if study.spec["orders"].get("control") is False and any(cohort.extremes for cohort in study.plain):
+    controllable = [cohort for cohort in study.plain if cohort.config not in study.stored.manifest.own_training]
+    if study.spec["orders"].get("control") is False and any(cohort.extremes for cohort in controllable):
+        unit, units = ("Domain", "domains") if study.domains else ("Class", "classes")
         findings.append(
-            "Class orders are scored on the classes taught so far, which rewards easy classes first whatever the "
+            f"{unit} orders are scored on the {units} taught so far, which rewards easy {units} first whatever the "
             "learner. Set orders.control = true to tell that from a learner's own dependence on order."
         )
 
@@ -82,8 +84,9 @@ def _control_finding(study: Study, cohort: Cohort, control: Cohort) -> str:
     own, shuffled = paired(cohort, control, "score")
     if np.abs(own - shuffled).max() <= statistics.TIE:
         return (
-            f"{cohort.label} does not itself depend on class order: at every order it has the same {study.score_name} "
-            "as on the same rows shuffled. Any spread comes from an easier test set early on."
+            f"{cohort.label} does not itself depend on {'domain' if study.domains else 'class'} order: at every order "
+            f"it has the same {study.score_name} as on the same rows shuffled. Any spread comes from an easier test "
+            "set early on."
         )
     cost = compare(cohort, control, "score")
     price = "is not shown to do better or worse on average"

@@ -12,7 +12,8 @@ from sweeps.analysis.study.confirmation import BEST, WORST
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
-from sweeps.analysis.wording import CLASSES_IN_SENTENCE, capitalised, class_list, percent, share
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, capitalised, class_list, percent, share, step_list
+from sweeps.store.trial import AS_GIVEN
 
 TABLES = ("curves",)
 _SIGNIFICANT = 0.05
@@ -25,7 +26,7 @@ def answer(study: Study) -> Analysis:
     findings = [
         _verdict(study, cohort)
         for cohort in study.featured
-        if cohort not in searched and {order.name for order in cohort.named} - {WORST} and _orders_differ(cohort)
+        if cohort not in searched and _candidates(cohort) and _orders_differ(cohort)
     ]
     leader = study.rankings[0][0] if study.rankings else None
     if leader and leader.is_random and leader.extremes and leader not in searched:
@@ -42,7 +43,11 @@ def answer(study: Study) -> Analysis:
         "notable_orders",
         "The best, the worst and the named orders",
         [
-            {**_row(study, cohort, order, order.order_id), "Role": order.role, "Classes": _classes(order)}
+            {
+                **_row(study, cohort, order, order.order_id),
+                "Role": order.role,
+                "Domains" if study.domains else "Classes": _units(order),
+            }
             for cohort in study.originals
             for order in (*cohort.extremes, *cohort.named)
         ],
@@ -63,9 +68,13 @@ def _orders_differ(cohort: Cohort) -> bool:
     return max(scores) - min(scores) > TIE
 
 
+def _candidates(cohort: Cohort) -> list[NamedOrder]:
+    return [order for order in cohort.named if order.name not in (WORST, AS_GIVEN)]
+
+
 def _verdict(study: Study, cohort: Cohort) -> str:
-    best = min((order for order in cohort.named if order.name != WORST), key=lambda order: round(order.score, 12))
-    name = f"{best.name}{_spelt_out(best)}"
+    best = min(_candidates(cohort), key=lambda order: round(order.score, 12))
+    name = f"{best.name}{_spelt_out(study, best)}"
     result = f"its {study.score_name} is {percent(best.score)}"
     if not cohort.is_random:
         return f"The best of {cohort.orders_in_words} for {cohort.label} is {name}: {result}."
@@ -73,6 +82,8 @@ def _verdict(study: Study, cohort: Cohort) -> str:
         f", against a mean of {percent(cohort.mean('score'))} for {cohort.orders_in_words}, "
         f"of which it beats {'all' if best.beats == 1 else share(best.beats) if best.beats else 'none'}"
     )
+    if cohort.is_population:  # which names the best order itself
+        return f"For {cohort.label}, the best named order is {name}: {result}."
     # The rank test: how often a random order would place as high.
     luck = (1 + (cohort.orders["score"] <= best.score + TIE).sum()) / (1 + cohort.n_orders)
     if luck <= _SIGNIFICANT:
@@ -91,19 +102,22 @@ def _verdict(study: Study, cohort: Cohort) -> str:
 
 def _luckiest(study: Study, cohort: Cohort) -> str:
     best, worst = cohort.extremes
+    which = f"of {cohort.orders_in_words}" if cohort.is_population else "random order"
     return (
-        f"The best random order for {cohort.label} is {best.name}{_spelt_out(best)}, with {percent(best.score)} "
-        f"{study.score_name}; the worst is {worst.name}, with {percent(worst.score)}. They were picked by their test "
+        f"The best {which} for {cohort.label} is {best.name}{_spelt_out(study, best)}, with {percent(best.score)} "
+        f"{study.score_name}; the worst is {worst.name}, with {percent(worst.score)}. They were picked by these very "
         "scores, so expect a smaller gap on new data."
     )
 
 
-def _classes(order: NamedOrder) -> str | None:
-    return class_list(order.classes) or None
+def _units(order: NamedOrder) -> str | None:
+    return class_list(order.units) or None
 
 
-def _spelt_out(order: NamedOrder) -> str:
-    return f" ({class_list(order.classes, CLASSES_IN_SENTENCE)})" if order.classes else ""
+def _spelt_out(study: Study, order: NamedOrder) -> str:
+    if study.tasks:
+        return f", {step_list(order.units, order.task_sizes, CLASSES_IN_SENTENCE)}"
+    return f" ({class_list(order.units, CLASSES_IN_SENTENCE)})" if order.units else ""
 
 
 def _row(study: Study, cohort: Cohort, order: NamedOrder, name: str) -> dict[str, Cell]:
@@ -117,7 +131,7 @@ def _row(study: Study, cohort: Cohort, order: NamedOrder, name: str) -> dict[str
 
 
 def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    figure, panels = drawing.cohort_panels(cohorts, drawing.SAMPLES, study.error_name)
+    figure, panels = drawing.cohort_panels(cohorts, *study.axis_names)
     names = list(dict.fromkeys(order.name for cohort in cohorts for order in cohort.named))
     handles = {}
     for panel, cohort in zip(panels, cohorts, strict=True):
@@ -128,7 +142,7 @@ def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
         for position, (order, line) in enumerate(zip(cohort.named, lines, strict=True)):
             look = style.series(names.index(order.name))
             # Curricula often coincide, so dashes let the one underneath show.
-            if any(order.classes and order.classes == other.classes for other in cohort.named[:position]):
+            if any(order.units and order.units == other.units for other in cohort.named[:position]):
                 look["linestyle"] = (2 * position, (3, 4))
             handles[order.name] = drawing.draw_line(panel, line, linewidth=1.2, **look)
         drawing.fit_curves(panel, [*curves.grey, *lines])

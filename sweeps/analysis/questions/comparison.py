@@ -57,7 +57,12 @@ def _verdict(study: Study, ranking: Sequence[Cohort]) -> list[str]:
     if not gap.n_pairs:
         return [f"{first.label} and {second.label} have finished no {unit} in common, so they cannot be compared yet."]
     scores = f"{study.score_name} {percent(first.mean('score'))} against {percent(second.mean('score'))}"
-    lead = f"a lead of {points(gap.mean, gap.low, gap.high)} over {counted(gap.n_pairs, f'shared {unit}')}"
+    basis = (
+        first.orders_in_words
+        if first.is_population and second.is_population
+        else counted(gap.n_pairs, f"shared {unit}")
+    )
+    lead = f"a lead of {points(gap.mean, gap.low, gap.high)} over {basis}"
     flips = f"the ranking flips on {share(gap.flips)} of them" if gap.flips else f"no {unit} flips the ranking"
     if gap.mean == 0 and gap.flips == 0:
         verdict = f"{first.label} and {second.label} tie on every {unit}, at {percent(first.mean('score'))} on average."
@@ -70,7 +75,7 @@ def _verdict(study: Study, ranking: Sequence[Cohort]) -> list[str]:
     findings = [verdict]
 
     finisher = min(ranking, key=lambda cohort: cohort.mean("final_error"))
-    if (end := compare(first, finisher, "final_error")).is_clear and end.mean > 0:
+    if finisher is not first and (end := compare(first, finisher, "final_error")).is_clear and end.mean > 0:
         findings.append(
             f"By final error alone, {finisher.label} is best: {percent(finisher.mean('final_error'))}, "
             f"{points(end.mean, end.low, end.high)} below {first.label}."
@@ -99,7 +104,7 @@ def _precision(study: Study) -> list[str]:
 
 
 def _orders_needed(study: Study, cohort: Cohort) -> int | None:
-    if not (cohort.is_random and cohort.n_orders > 1 and (precision := _wanted_precision(study))):
+    if not (cohort.is_sample and cohort.n_orders > 1 and (precision := _wanted_precision(study))):
         return None
     return statistics.orders_needed(statistics.spread(cohort.orders["score"]), precision)
 

@@ -28,7 +28,8 @@ class _AllOrders:
         from bounds.distribution import order_distribution  # loads the compiler
 
         initial = [*map(study.classes.index, cohort.initial)] if cohort and cohort.initial else None
-        steps = int((cohort or trial).task_sizes[0]), study.spec["orders"]["increment"]
+        sizes = (cohort or trial).task_sizes
+        steps = int(sizes[0]), int(sizes[min(1, len(sizes) - 1)])
         totals = order_distribution(errors, *steps, initial=initial, seed=study.spec["seed"])
         self.config, self.label = trial.config, cohort.label if cohort else trial.config
         self.start_title = drawing.start_title(cohort) if cohort else ""
@@ -46,7 +47,7 @@ class _AllOrders:
             self.covered = np.ptp(cohort.orders["score"]) / (self.worst - self.best)
         self.named: dict[str, tuple[float, Estimate]] = {}  # each one's error and percentile
         for order in cohort.named if cohort else ():
-            place = totals.percentile(indices := [*map(study.classes.index, order.classes)])
+            place = totals.percentile(indices := [*map(study.classes.index, order.units)])
             limits = [place.beats] if totals.exact else [place.beats, place.low, place.high]
             percentile = Estimate(*(min(1.0, limit + place.ties / 2) for limit in limits))
             self.named[order.name] = totals.total(indices) / totals.n_steps, percentile

@@ -13,6 +13,7 @@ from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
 from sweeps.analysis.wording import class_list, percent, points
+from sweeps.common.arrays import Floats
 from sweeps.common.metrics import METRICS
 
 TABLES = ("class_scores",)
@@ -21,11 +22,11 @@ _DISPARITY = (
     "It grows with the number of orders."
 )
 _MAX_TASKS_IN_TABLE = 20
-_MAX_TASKS_WITH_NUMBERS = 10
 
 
 def answer(study: Study) -> Analysis:
-    stepped = [cohort for cohort in study.plain if len(cohort.task_sizes) > 1]
+    stepped, scored = list(study.task_scores), [cohort for cohort in study.plain if cohort in study.class_scores]
+    task = f"Task j is {'the domain' if study.domains else 'the classes'} that step j taught"
     tables = [
         *tabulate(
             "metrics",
@@ -37,26 +38,26 @@ def answer(study: Study) -> Analysis:
             "accuracy_matrix",
             "Accuracy matrix",
             [row for c in stepped if len(c.task_sizes) <= _MAX_TASKS_IN_TABLE for row in _matrix_rows(study, c)],
-            "Mean accuracy after each step. Task j is the classes that step j taught.",
+            f"Mean accuracy after each step. {task}.",
         ),
         *tabulate(
             "class_accuracy",
             "Final accuracy by class",
-            [row for cohort in study.plain for row in _class_rows(study, cohort)],
+            [row for cohort in scored for row in _class_rows(study, cohort)],
             f"The mean, the lowest and the highest over {study.unit}s.",
         ),
     ]
     plots = drawing.paged(
         "accuracy_matrix",
         "Accuracy matrix",
-        "Mean accuracy. Task j is the classes that step j taught: read down a column to see them fade.",
+        f"Mean accuracy. {task}: read down a column to see it fade.",
         stepped,
         partial(_draw_matrices, study),
     ) + drawing.paged(
         "class_accuracy",
         "Final accuracy by class",
         f"Red: the mean over {study.unit}s. Grey: their range. Each panel has its own scale.",
-        study.plain,
+        scored,
         partial(_draw_classes, study),
     )
     return Analysis(list(_findings(study)), tables, plots)
@@ -64,7 +65,7 @@ def answer(study: Study) -> Analysis:
 
 def disparity(study: Study, cohort: Cohort) -> tuple[float, float]:
     """The maximum and the mean over classes."""
-    if cohort.n_orders < 2 or study.by_draw:
+    if cohort.n_orders < 2 or study.by_draw or cohort not in study.class_scores:
         return np.nan, np.nan
     ranges = study.class_scores[cohort].disparity
     return float(np.nanmax(ranges)), float(np.nanmean(ranges))
@@ -84,8 +85,8 @@ def _findings(study: Study) -> Iterator[str]:
         loss = points(least.mean("forgetting")) if least.mean("forgetting") > TIE else "nothing"
         others = "" if most is least else f" The least forgetful, {least.label}, loses {loss}."
         yield (
-            f"{most.label} forgets: by the end, earlier tasks have lost {points(most.mean('forgetting'))} "
-            f"of their best accuracy.{others}"
+            f"{most.label} forgets: by the end, earlier {'domains' if study.domains else 'tasks'} have lost "
+            f"{points(most.mean('forgetting'))} of their best accuracy.{others}"
         )
     if uneven := [cohort for cohort in study.plain if disparity(study, cohort)[0] > TIE]:
         cohort = max(uneven, key=lambda cohort: disparity(study, cohort))
@@ -109,9 +110,15 @@ def _metric_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
     }
 
 
+def _matrix(study: Study, cohort: Cohort) -> Floats:
+    """A class is never credited before it is taught, whereas a domain may be known from others."""
+    matrix = study.task_scores[cohort].matrix
+    return matrix if study.domains else np.where(np.tri(len(matrix), dtype=bool), matrix, np.nan)
+
+
 def _matrix_rows(study: Study, cohort: Cohort) -> Iterator[dict[str, Cell]]:
-    for step, accuracies in enumerate(study.class_scores[cohort].matrix.tolist(), 1):
-        tasks = {f"Task {task}": accuracy for task, accuracy in enumerate(accuracies[:step], 1)}
+    for step, accuracies in enumerate(_matrix(study, cohort).tolist(), 1):
+        tasks = {f"Task {task}": accuracy for task, accuracy in enumerate(accuracies, 1)}
         yield {"Configuration": cohort.label, "After step": step, **tasks}
 
 
@@ -122,22 +129,7 @@ def _class_rows(study: Study, cohort: Cohort) -> Iterator[dict[str, Cell]]:
 
 
 def _draw_matrices(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    figure, panels = drawing.cohort_panels(cohorts, "Task", "After step")
-    for panel, cohort in zip(panels, cohorts, strict=True):
-        matrix = study.class_scores[cohort].matrix
-        edge = len(matrix) + 0.5
-        taught = np.where(np.tri(len(matrix), dtype=bool), matrix, np.nan)
-        image = panel.imshow(
-            taught, vmin=0, vmax=1, cmap="viridis", aspect="auto", interpolation="none", extent=(0.5, edge, edge, 0.5)
-        )
-        panel.grid(False)
-        style.whole_ticks(panel.xaxis)
-        style.whole_ticks(panel.yaxis)
-        if len(matrix) <= _MAX_TASKS_WITH_NUMBERS and len(cohorts) <= 4:
-            drawing.write_cells(panel, taught, taught <= 0.55, decimals=0, origin=1)
-    bar = figure.colorbar(image, ax=panels, label="Accuracy", shrink=min(1, 3.5 / figure.get_figheight()))
-    style.percent_ticks(bar.ax.yaxis)
-    return figure
+    return drawing.accuracy_matrices(cohorts, [_matrix(study, cohort) for cohort in cohorts], "Task", "After step")
 
 
 def _draw_classes(study: Study, cohorts: Sequence[Cohort]) -> Figure:

@@ -1,6 +1,5 @@
 """The lines of MLflow's runs table: each cohort, its named orders, and its best and worst order."""
 
-from sweeps.analysis import statistics
 from sweeps.analysis.questions.retention import disparity
 from sweeps.analysis.questions.timing import seconds_per_sample
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
@@ -17,7 +16,7 @@ def answer(study: Study) -> Analysis:
     for cohort in study.cohorts:
         metrics = {
             **{metric: cohort.mean(metric) for metric in METRICS},
-            **{f"{metric}_std": statistics.spread(cohort.trials[metric].dropna()) for metric in METRICS},
+            **{f"{metric}_std": cohort.deviation(cohort.trials[metric].dropna()) for metric in METRICS},
             "seconds_per_sample": seconds_per_sample(cohort),
             **cohort.counts,
         }
@@ -43,8 +42,8 @@ def _effect_of_order(study: Study, cohort: Cohort) -> Run:
 
 def _order_run(study: Study, cohort: Cohort, order: NamedOrder) -> Run:
     params = {"order_id": order.order_id, **_start(cohort)}
-    if order.classes:
-        params["class_order"] = class_list(order.classes)
+    if order.units:
+        params["domain_order" if study.domains else "class_order"] = class_list(order.units)
     metrics = {metric: order.measures[metric] for metric in METRICS}
     for confirmation in (each for each in study.confirmations if each.order is order):
         metrics["confirmed"] = float(confirmation.is_confirmed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import pandas as pd
@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from sweeps.analysis import drawing, style
-from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.confirmation import BEST, SEARCHED, Confirmation, accuracies
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis, Cell, Plot
 from sweeps.analysis.tabulation import tabulate, with_interval
-from sweeps.analysis.wording import CLASSES_IN_SENTENCE, percent, points, step_list
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, class_list, percent, points, step_list
 from sweeps.common.objectives import OBJECTIVES
-from sweeps.common.wording import counted
+from sweeps.common.wording import counted, task_name
 
 TABLES = ("search",)
 _MOST_DOTS = 1000
@@ -41,7 +41,15 @@ def answer(study: Study) -> Analysis:
         list(dict.fromkeys(each.cohort for each in confirmations)),
         partial(_draw_among_random, confirmations),
     )
-    return Analysis([_verdict(each) for each in featured], table, [*scatter, *_model_plots(study, featured)])
+    findings = [_verdict(each) for each in featured]
+    if own := {
+        each.cohort.config: None for each in featured if each.cohort.config in study.stored.manifest.own_training
+    }:
+        findings.append(
+            f"The search for {class_list(list(own), 4)} had only the function's own scores. If those come from test "
+            "rows, the order was chosen on them: expect a smaller gain on new data."
+        )
+    return Analysis(findings, table, [*scatter, *_model_plots(study, featured)])
 
 
 def _verdict(confirmation: Confirmation) -> str:
@@ -62,7 +70,7 @@ def _verdict(confirmation: Confirmation) -> str:
         return (
             f"For {label}, no order was found to be {side} than chance in {aim}{advice}. The search's pick had, {gains}"
         )
-    steps = step_list(order.classes, confirmation.cohort.task_sizes, CLASSES_IN_SENTENCE)
+    steps = step_list(order.units, order.task_sizes, CLASSES_IN_SENTENCE)
     if is_best:
         return f"For {label}, use the searched order {steps}, the best found for {aim}. It had, {gains}"
     return f"For {label}, the worst order found for {aim} is {steps}. It had, {gains}"
@@ -77,7 +85,7 @@ def _row(confirmation: Confirmation) -> dict[str, Cell]:
         **with_interval("Gain in average accuracy", confirmation.gain("average").estimate),
         **with_interval("Gain in final accuracy", confirmation.gain("final").estimate),
         "Runs": len(confirmation.found),
-        "Steps": step_list(order.classes, confirmation.cohort.task_sizes),
+        "Steps": step_list(order.units, order.task_sizes),
     }
 
 
@@ -110,22 +118,32 @@ def _model_plots(study: Study, confirmations: Sequence[Confirmation]) -> list[Pl
     for each in confirmations:
         rows = losses[losses["trial_id"].isin(trial_ids[each.order.rows])]
         if len(rows) and each.cohort not in plots:
+            noun, nouns = (
+                ("domain", "domains") if study.domains else ("task", "tasks") if study.tasks else ("class", "classes")
+            )
+            loss = "are wrong just after a new one" if study.domains else "a new one takes in its own step"
             plots[each.cohort] = Plot(
                 f"search_model_{len(plots) + 1}",
-                f"Which old classes lose rows to which new ones: {each.cohort.label}",
-                "The search's model of the share of an old class's rows that a new class takes in its own step. "
-                f"Classes stand in the order {each.order.name}, which meets only the losses to a later step: those "
-                "above the diagonal and outside its boxes.",
-                partial(_draw_losses, rows, each.order.classes, each.cohort.task_sizes),
+                f"Which old {nouns} lose rows to which new ones: {each.cohort.label}",
+                f"The search's model of the share of an old {noun}'s rows that {loss}. The {nouns} stand in the order "
+                f"{each.order.name}, which meets only the losses to a later step: those above the diagonal's boxes.",
+                partial(_draw_losses, rows, noun, *_items(study, each.order)),
             )
     return list(plots.values())
 
 
-def _draw_losses(rows: pd.DataFrame, classes: Sequence[str], task_sizes: Sequence[int]) -> Figure:
-    shares = rows.pivot(index="old_label", columns="new_label", values="share").reindex(index=classes, columns=classes)
-    figure = drawing.class_heat_map(
-        shares.to_numpy(), classes, "Share of the old class's rows", ("New class", "Old class")
-    )
-    for corner, size in zip(accumulate(task_sizes, initial=-0.5), task_sizes, strict=False):
+def _items(study: Study, order: NamedOrder) -> tuple[list[str], list[int]]:
+    """What the search arranged, in this order, and how many of them each step holds."""
+    if not study.tasks:
+        return order.units, order.task_sizes
+    names = [task_name(order.units[start:end]) for start, end in pairwise(accumulate(order.task_sizes, initial=0))]
+    return names, [1] * len(names)
+
+
+def _draw_losses(rows: pd.DataFrame, noun: str, names: Sequence[str], sizes: Sequence[int]) -> Figure:
+    shares = rows.pivot(index="old_label", columns="new_label", values="share").reindex(index=names, columns=names)
+    titles = f"Share of the old {noun}'s rows", (f"New {noun}", f"Old {noun}")
+    figure = drawing.class_heat_map(shares.to_numpy(), names, *titles)
+    for corner, size in zip(accumulate(sizes, initial=-0.5), sizes, strict=False):
         figure.axes[0].add_patch(Rectangle((corner, corner), size, size, fill=False, linewidth=0.8, clip_on=False))
     return figure

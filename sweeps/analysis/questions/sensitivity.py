@@ -32,7 +32,7 @@ def answer(study: Study) -> Analysis:
         "sensitivity",
         "Ordering sensitivity, with 95% intervals",
         [_interval_row(study, cohort) for cohort in study.cohorts if cohort.n_orders > 1],
-        "Intervals need 10 random orders. They cover the choice of orders, not of test rows.",
+        "Intervals need 10 random orders, and all orders need none. They cover the choice of orders, not of test rows.",
     )
     plots = drawing.paged(
         "error_curves",
@@ -72,14 +72,19 @@ def _findings(study: Study) -> list[str]:
     return findings
 
 
+def _curve_end(study: Study) -> str:
+    return "prequential_error" if study.stored.curve_columns[1] == "error_prequential" else "final_error"
+
+
 def _how_much(study: Study, cohort: Cohort) -> str:
-    curves, final = study.curves[cohort], percent(cohort.mean("final_error"))
+    end = _curve_end(study)
+    curves, final = study.curves[cohort], percent(cohort.mean(end))
     if curves.sensitivity.value == 0 and not cohort.extremes:
         return (
             f"Order makes no difference to {cohort.label} where it was scored: {cohort.orders_in_words} give the same "
             f"errors, ending at {final}."
         )
-    scores, at_end = cohort.orders["score"], cohort.spread("final_error").value
+    scores, at_end = cohort.orders["score"], cohort.spread(end).value
     ending = f"every order ends at {final}" if at_end == 0 else f"{points(at_end)} at its end, around {final}"
     deviation = f"{points(*curves.sensitivity)} along the curve{',' if at_end == 0 else ''} and {ending}"
     if len(curves.mean.x) == 1:
@@ -95,9 +100,11 @@ def _summary_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
         "Configuration": cohort.label,
         "Final error": cohort.mean("final_error"),
         "Mean error": cohort.mean("mean_error"),
+        "Prequential error": cohort.mean("prequential_error"),
         "Avg. incr. accuracy": cohort.mean("avg_incremental_accuracy"),
+        "Task-aware accuracy": cohort.mean("task_aware_accuracy"),
         "Sensitivity": study.curves[cohort].sensitivity.value,
-        "At the end": cohort.spread("final_error").value,
+        "At the end": cohort.spread(_curve_end(study)).value,
         **{f"{order.role.title()} order": order.name for order in cohort.extremes},
     }
 
@@ -110,12 +117,12 @@ def _interval_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
         "Points": len(curves.mean.x),
         "Lined up by": "step" if curves.by_step else "samples",
         **with_interval("Along the curve", curves.sensitivity),
-        **with_interval("At the end", cohort.spread("final_error")),
+        **with_interval("At the end", cohort.spread(_curve_end(study))),
     }
 
 
 def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    figure, panels = drawing.cohort_panels(cohorts, drawing.SAMPLES, study.error_name)
+    figure, panels = drawing.cohort_panels(cohorts, *study.axis_names)
     for panel, cohort in zip(panels, cohorts, strict=True):
         curves = study.curves[cohort]
         grey = drawing.draw_grey(panel, curves)
@@ -133,10 +140,10 @@ def _draw_means(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     curves = [study.curves[cohort] for cohort in cohorts]
     for panel, label, lines in (
         (spreads, "Standard deviation over orders", [curve.spread for curve in curves]),
-        (errors, study.error_name, [curve.mean for curve in curves]),
+        (errors, study.axis_names[1], [curve.mean for curve in curves]),
     ):
         handles = [drawing.draw_line(panel, line, linewidth=1.1, **style.series(n)) for n, line in enumerate(lines)]
-        panel.set(xlabel=drawing.SAMPLES, ylabel=label)
+        panel.set(xlabel=study.axis_names[0], ylabel=label)
         drawing.fit_curves(panel, lines)
     style.legend_below(figure, handles, [cohort.label for cohort in cohorts])
     return figure

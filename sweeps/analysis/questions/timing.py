@@ -96,6 +96,6 @@ def _draw(lines: dict[Cohort, Line], cohorts: Sequence[Cohort]) -> Figure:
         style.plain_log_ticks(panel.yaxis)
     else:
         panel.set_ylim(0, 1.1 * times.max())
-    panel.set(xlabel=drawing.SAMPLES, ylabel="Microseconds per sample", xlim=(0, None))
+    panel.set(xlabel="Training samples", ylabel="Microseconds per sample", xlim=(0, None))
     style.legend_below(figure, handles, [cohort.label for cohort in cohorts])
     return figure

@@ -16,7 +16,7 @@ from sweeps.store.reader import Stored
 
 @dataclass(frozen=True)
 class Chunk:
-    """Rows of whole trials. A `label` column holds class indices."""
+    """Rows of whole trials. The columns `label` and `domain` hold indices."""
 
     trials: NDArray[np.intp]  # positions in the trials table
     lengths: NDArray[np.intp]  # rows per trial
@@ -37,6 +37,13 @@ class Chunk:
         lengths = self.lengths[chosen]
         rows = np.repeat(self.ends[chosen] - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
         return Chunk(self.trials[chosen], lengths, {name: column[rows] for name, column in self.columns.items()})
+
+    def step_ends(self) -> "Chunk":
+        """The last row of each trial's steps."""
+        steps = self.columns["step"]
+        is_last = np.append(steps[1:] != steps[:-1], True)
+        is_last[self.ends - 1] = True
+        return self.of_rows(np.flatnonzero(is_last))
 
     def of_rows(self, rows: NDArray[np.intp]) -> "Chunk":
         """Some rows, in order, among them at least one of each trial."""
@@ -73,6 +80,6 @@ class ChunkReader:
             yield self._cohorts[number], chunk.of_trials(numbers == number)
 
     def _array(self, part: pa.Table, name: str) -> NDArray:
-        if name == "label":
-            return pc.index_in(part[name], value_set=pa.array(self._stored.manifest.classes)).to_numpy()
+        if names := {"label": self._stored.manifest.classes, "domain": self._stored.manifest.domains}.get(name):
+            return pc.index_in(part[name], value_set=pa.array(names)).to_numpy()
         return part[name].to_numpy()

@@ -1,14 +1,14 @@
 """The trials table, sorted into cohorts: the orders of one configuration that can be compared with each other."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sweeps.analysis import statistics
 from sweeps.analysis.lines import Line
@@ -17,7 +17,7 @@ from sweeps.analysis.summary import Run
 from sweeps.common.arrays import Floats
 from sweeps.common.metrics import METRICS
 from sweeps.common.wording import counted
-from sweeps.store.trial import CONFIRMATION
+from sweeps.store.trial import CONFIRMATION, ENUMERATED
 
 # Orders are ranked by their `score`, and lower is better.
 MEASURES = ["score", *METRICS, "n_samples", "seconds"]
@@ -33,7 +33,8 @@ class NamedOrder:
     role: Role
     rows: NDArray[np.intp]  # its trials, as positions in the trials table
     measures: dict[str, float]
-    classes: list[str]  # empty for a sample order
+    units: list[str]  # its classes or domains; none for a sample order
+    task_sizes: list[int]
     beats: float  # the share of the cohort's random orders that do worse
 
     @property
@@ -45,12 +46,13 @@ class Cohort:
     """One configuration's finished trials from one start.
 
     `trials` holds those that statistics are taken over: the random orders or draws or, without any, the others.
+    Orders from the list of all count as random ones. Once every one has finished they are no sample any more, but
+    the whole population, and nothing about them needs an interval.
     """
 
-    def __init__(self, attempted: pd.DataFrame, has_starts: bool) -> None:
-        finished = attempted.loc[
-            attempted["status"] == "ok", ["trial_id", "order_id", "order_source", "repeat", "class_order", *MEASURES]
-        ]
+    def __init__(self, attempted: pd.DataFrame, has_starts: bool, is_complete: bool) -> None:
+        columns = ["trial_id", "order_id", "order_source", "repeat", "units", "task_sizes", *MEASURES]
+        finished = attempted.loc[attempted["status"] == "ok", columns]
         first, self.counts = attempted.loc[finished.index[0]], trial_counts(attempted)
         self.config: str = first["config"]
         self.features: str = first["features"]
@@ -59,11 +61,14 @@ class Cohort:
         self.baseline: str | None = None if pd.isna(first["baseline"]) else first["baseline"]
         self.start_name = f"start {self.start}" if self.start is not None else "fixed orders" if has_starts else ""
         self.label = f"{self.config} ({self.start_name})" if has_starts else self.config
-        self.task_sizes = [] if first["task_sizes"] is None else [int(size) for size in first["task_sizes"]]
-        self.initial = [] if self.start is None else list(first["class_order"][: self.task_sizes[0]])
+        self.task_sizes = _sizes(first["task_sizes"])  # of its first order: fixed tasks take their sizes along
+        self.initial = [] if self.start is None else list(first["units"][: self.task_sizes[0]])
 
-        is_random = finished["order_source"].isin(["random", "draw"])
+        is_random = finished["order_source"].isin(["random", "draw", ENUMERATED])
         self.is_random = bool(is_random.any())
+        listed = attempted["status"][attempted["order_source"] == ENUMERATED]
+        self.is_population = is_complete and len(listed) > 0 and bool((listed == "ok").all())
+        self.is_sample = self.is_random and not self.is_population
         self.trials = finished[is_random] if self.is_random else finished
         self.orders = self.trials.groupby("order_id", sort=False)[MEASURES].mean()
         self.named = [
@@ -79,6 +84,8 @@ class Cohort:
 
     @property
     def orders_in_words(self) -> str:
+        if self.is_population:
+            return f"all {counted(self.n_orders, 'order')}"
         return counted(self.n_orders, "random order" if self.is_random else "chosen order")
 
     def run(self, curves: Mapping[str, Line] | None = None, **values: Any) -> Run:
@@ -101,7 +108,7 @@ class Cohort:
 
     def mean_estimate(self, measure: str) -> Estimate:
         """The mean of an error or an accuracy over the orders, with its interval."""
-        if not self.is_random:
+        if not self.is_sample or math.isnan(self.mean(measure)):
             return Estimate(self.mean(measure))
         return Estimate(self.mean(measure), *np.clip(statistics.mean_interval(self.orders[measure]), 0, 1).tolist())
 
@@ -109,13 +116,17 @@ class Cohort:
         """The standard deviation over orders under one learner seed, averaged over the seeds."""
         if measure not in self._spreads:
             table = self._by_seed(measure)
-            spreads = [statistics.spread(seed[~np.isnan(seed)]) for seed in table.T]
+            spreads = [self.deviation(seed[~np.isnan(seed)]) for seed in table.T]
             self._spreads[measure] = self.with_interval(float(pd.Series(spreads).mean()), _complete(table))
         return self._spreads[measure]
 
+    def deviation(self, values: ArrayLike) -> float:
+        """The standard deviation of values of its trials. That of a population divides by n."""
+        return statistics.spread(values, ddof=int(not self.is_population))
+
     def with_interval(self, spread: float, curves: Floats) -> Estimate:
         """A spread over this cohort's orders, given the values or curves of some of them."""
-        if not self.is_random:
+        if not self.is_sample:
             return Estimate(spread)
         return Estimate(spread, *statistics.spread_interval(curves, spread, self.n_orders))
 
@@ -132,24 +143,25 @@ class Cohort:
 
     def _order(self, trials: pd.DataFrame, role: Role) -> NamedOrder:
         measures = {name: float(value) for name, value in trials[MEASURES].mean().items()}
-        classes = trials["class_order"].iloc[0]
+        units = trials["units"].iloc[0]
         return NamedOrder(
             order_id=trials["order_id"].iloc[0],
             name=trials["order_id"].iloc[0].removeprefix(f"start-{self.start}/"),
             role=role,
             rows=trials.index.to_numpy(),
             measures=measures,
-            classes=[] if classes is None else list(classes),
+            units=[] if units is None else list(units),
+            task_sizes=_sizes(trials["task_sizes"].iloc[0]),
             beats=statistics.share_beaten(measures["score"], self.orders["score"]) if self.is_random else math.nan,
         )
 
 
-def find_cohorts(trials: pd.DataFrame, score: pd.Series) -> list[Cohort]:
+def find_cohorts(trials: pd.DataFrame, *, is_complete: bool) -> list[Cohort]:
     """The cohorts with a finished trial, in the order of `trials`, whose index must be its row positions."""
-    single = trials.assign(score=score)[~trials["order_source"].isin(["all", CONFIRMATION])]
+    single = trials[~trials["order_source"].isin(["all", CONFIRMATION])]
     groups = single.groupby(["config", "start"], sort=False, dropna=False)
     has_starts = bool(trials["start"].notna().any())
-    return [Cohort(group, has_starts) for _, group in groups if (group["status"] == "ok").any()]
+    return [Cohort(group, has_starts, is_complete) for _, group in groups if (group["status"] == "ok").any()]
 
 
 def trial_counts(trials: pd.DataFrame) -> dict[str, float]:
@@ -163,9 +175,15 @@ def paired(first: Cohort, second: Cohort, measure: str) -> tuple[Floats, Floats]
 
 
 def compare(first: Cohort, second: Cohort, measure: str) -> statistics.Difference:
-    """`first` minus `second`, order by order. Chosen orders are no sample, so they get no interval."""
+    """`first` minus `second`, order by order. Only a sample of orders gives an interval."""
     difference = statistics.paired_difference(*paired(first, second, measure))
+    if first.is_population and second.is_population:
+        return replace(difference, low=difference.mean, high=difference.mean)
     return difference if first.is_random and second.is_random else replace(difference, low=math.nan, high=math.nan)
+
+
+def _sizes(task_sizes: Iterable[int] | None) -> list[int]:
+    return [] if task_sizes is None else [int(size) for size in task_sizes]
 
 
 def _complete(table: Floats) -> Floats:

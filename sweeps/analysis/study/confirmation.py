@@ -47,7 +47,7 @@ def find_confirmations(trials: pd.DataFrame, cohorts: list[Cohort], objective: s
         own = runs[runs["config"] == cohort.config]
         own = own if cohort.start is None else own[own["start"] == cohort.start]
         # A search that is resumed under other libraries may end elsewhere. Runs of another order prove nothing.
-        same = pd.Series([list(classes) == order.classes for classes in own["class_order"]], own.index, bool)
+        same = pd.Series([list(units) == order.units for units in own["units"]], own.index, bool)
         found, fresh = accuracies(own[(own["order_id"] == order.order_id) & same]).align(
             accuracies(own[own["order_id"].str.contains("fresh-")]), join="inner"
         )

@@ -34,20 +34,26 @@ class Curves:
 
 
 def summarise_curves(
-    reader: ChunkReader, cohorts: Sequence[Cohort], column: str, every: int | None
+    reader: ChunkReader, cohorts: Sequence[Cohort], progress: str, column: str, every: int | None
 ) -> dict[Cohort, Curves]:
-    """`every` is the number of samples between scores, if the spec gives one."""
-    tallies = {cohort: _Tally(cohort, column, every) for cohort in cohorts}
+    """`progress` counts samples, or else classes. `every` is the number of samples between scores, if there is one."""
+    by_samples = progress == "n_samples"
+    tallies = {cohort: _Tally(cohort, column, every if by_samples else None, by_samples) for cohort in cohorts}
     keepers = {row: tally for tally in tallies.values() for row in tally.wanted}
     wanted = np.zeros(len(reader.seed_of), dtype=bool)
     wanted[list(keepers)] = True
-    for chunk in reader.stream("curves", ["n_samples", "step", column]):
+    for chunk in reader.stream("curves", [progress, "step", column]):
+        chunk.columns["x"] = chunk.columns.pop(progress)
+        if not by_samples:
+            chunk = chunk.step_ends()
+        if (unknown := np.isnan(chunk.columns[column])).any():  # a stream's first stretch is not predicted
+            chunk = chunk.of_rows(np.flatnonzero(~unknown))
         for cohort, share in reader.by_cohort(chunk):
             tallies[cohort].add(share, reader.seed_of[share.trials])
         for number in np.flatnonzero(wanted[chunk.trials]):
             rows = slice(chunk.ends[number] - chunk.lengths[number], chunk.ends[number])
             row = int(chunk.trials[number])
-            keepers[row].keep(row, Line(chunk.columns["n_samples"][rows], chunk.columns[column][rows]))
+            keepers[row].keep(row, Line(chunk.columns["x"][rows], chunk.columns[column][rows]))
     return {cohort: tally.result() for cohort, tally in tallies.items()}
 
 
@@ -75,11 +81,11 @@ class _Moments:
     def mean(self) -> Floats:
         return np.average(self._means, axis=0, weights=self._counts)
 
-    def spread(self) -> Floats:
+    def spread(self, ddof: int) -> Floats:
         enough = self._counts > 1
         if not enough.any():
             return np.full(len(self.points), np.nan)
-        spread = np.sqrt(self._squares[enough] / (self._counts[enough, None] - 1)).mean(axis=0)
+        spread = np.sqrt(self._squares[enough] / (self._counts[enough, None] - ddof)).mean(axis=0)
         return np.where(spread > TIE, spread, 0.0)
 
     def _line_up(self, chunk: Chunk, keys: NDArray, errors: Floats) -> Floats:
@@ -97,10 +103,11 @@ class _Moments:
 
 
 class _Tally:
-    def __init__(self, cohort: Cohort, column: str, every: int | None) -> None:
+    def __init__(self, cohort: Cohort, column: str, every: int | None, by_samples: bool) -> None:
         self._cohort, self._column, self._every = cohort, column, every
         self._n_seeds = cohort.trials["repeat"].nunique()
-        self._shortest, self._longest = (int(cohort.trials["n_samples"].agg(end)) for end in ("min", "max"))
+        lengths = cohort.trials["n_samples"] if by_samples else [sum(cohort.task_sizes)]
+        self._shortest, self._longest = int(np.min(lengths)), int(np.max(lengths))
         n_steps = max(1, len(cohort.task_sizes))
         self._by_samples: _Moments | None = None
         self._by_step = _Moments(np.arange(1, n_steps + 1), self._n_seeds)
@@ -119,15 +126,12 @@ class _Tally:
 
     def add(self, chunk: Chunk, seeds: NDArray[np.intp]) -> None:
         if self._by_samples is None:
-            self._by_samples = _Moments(self._candidates(chunk.columns["n_samples"][: chunk.lengths[0]]), self._n_seeds)
-        self._by_samples.add(chunk, "n_samples", self._column, seeds)
+            self._by_samples = _Moments(self._candidates(chunk.columns["x"][: chunk.lengths[0]]), self._n_seeds)
+        self._by_samples.add(chunk, "x", self._column, seeds)
 
-        steps = chunk.columns["step"]
-        is_last = np.append(steps[1:] != steps[:-1], True)
-        is_last[chunk.ends - 1] = True
-        ends = chunk.of_rows(np.flatnonzero(is_last))
+        ends = chunk.step_ends()
         self._by_step.add(ends, "step", self._column, seeds)
-        self._step_samples += np.bincount(ends.columns["step"], ends.columns["n_samples"], len(self._step_samples))
+        self._step_samples += np.bincount(ends.columns["step"], ends.columns["x"], len(self._step_samples))
         for number in np.flatnonzero(np.isin(ends.trials, self._sampled)):
             errors = ends.columns[self._column][ends.ends[number] - ends.lengths[number] : ends.ends[number]]
             self._at_steps[int(ends.trials[number])] = errors.copy()
@@ -144,7 +148,7 @@ class _Tally:
         by_step = len(self._by_samples.points) <= len(self._by_step.points)
         moments, sample = (self._by_step, self._at_steps) if by_step else (self._by_samples, self._at_probes)
         x = self._step_samples[moments.points] / len(self._cohort.trials) if by_step else moments.points
-        spread = moments.spread()
+        spread = moments.spread(ddof=int(not self._cohort.is_population))
         return Curves(
             mean=Line(x, moments.mean()),
             spread=Line(x, spread),

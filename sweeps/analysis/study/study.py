@@ -9,9 +9,17 @@ from sweeps.analysis.study.class_scores import ClassScores, summarise_class_scor
 from sweeps.analysis.study.cohorts import Cohort, find_cohorts
 from sweeps.analysis.study.confirmation import Confirmation, find_confirmations
 from sweeps.analysis.study.curves import Curves, summarise_curves
+from sweeps.analysis.study.task_scores import TaskScores, summarise_task_scores
 from sweeps.store.reader import Stored
 
 MAX_FEATURED = 4
+_AXIS_NAMES = {
+    "n_samples": "Training samples",
+    "n_classes": "Classes taught",
+    "error_all": "Test error",
+    "error_seen": "Error on taught classes",
+    "error_prequential": "Prequential error so far",
+}
 
 
 class Study:
@@ -19,19 +27,25 @@ class Study:
 
     def __init__(self, stored: Stored) -> None:
         self.stored, self.classes, self.spec = stored, stored.manifest.classes, stored.manifest.spec
+        self.domains, trials = stored.manifest.domains, stored.trials
         self.by_draw = self.has("stages")  # its trials differ in their rows, and not only in their order
-        self.by_class = not self.by_draw and stored.has_tasks
         self.unit = "draw" if self.by_draw else "order"
-        self.error_name = "Error on taught classes" if self.by_class else "Test error"
-        trials = stored.trials
-        if self.by_class:
-            self.score_name, score = "average incremental error", 1 - trials["avg_incremental_accuracy"]
-        elif self.by_draw:
+        progress, errors = stored.curve_columns
+        self.axis_names = _AXIS_NAMES[progress], _AXIS_NAMES[errors]
+        if self.by_draw:
             self.score_name, score = "final error", trials["final_error"]
+        elif stored.has_tasks or self.domains:
+            self.score_name, score = "average incremental error", 1 - trials["avg_incremental_accuracy"]
+        elif errors == "error_prequential":
+            self.score_name, score = "prequential error", trials["prequential_error"]
         else:
             self.score_name, score = "mean error", trials["mean_error"]
 
-        self.cohorts = find_cohorts(trials, score)
+        # From here on, a domain is a task of one unit.
+        self.trials = trials.assign(score=score, units=trials["domain_order" if self.domains else "class_order"])
+        if self.domains:
+            self.trials["task_sizes"] = [[1] * len(self.domains)] * len(trials)
+        self.cohorts = find_cohorts(self.trials, is_complete=len(trials) == stored.manifest.n_planned)
         self.originals = [cohort for cohort in self.cohorts if cohort.variant is None]
         # Beside starts, fixed orders have no random orders to stand among, so they stay out of most answers.
         self.plain = [cohort for cohort in self.originals if cohort.start is not None] or self.originals
@@ -42,18 +56,35 @@ class Study:
 
     @cached_property
     def curves(self) -> dict[Cohort, Curves]:
-        every, column = self.spec["scoring"]["every"], "error_seen" if self.by_class else "error_all"
-        return summarise_curves(self.reader, self.cohorts, column, None if every == "step" else every)
+        every = self.spec["scoring"]["every"]
+        return summarise_curves(
+            self.reader, self.cohorts, *self.stored.curve_columns, None if every == "step" else every
+        )
 
     @cached_property
     def class_scores(self) -> dict[Cohort, ClassScores]:
+        """Of the cohorts that have them: an accuracy matrix gives none, and nor does a stream without test rows."""
         return summarise_class_scores(self.reader, self.cohorts, self.classes)
+
+    @cached_property
+    def tasks(self) -> list[list[str]]:
+        """The units of each task, if all orders have the same tasks."""
+        return self.stored.manifest.tasks or [[domain] for domain in self.domains]
+
+    @cached_property
+    def task_scores(self) -> dict[Cohort, TaskScores]:
+        """Of the plain cohorts with several steps."""
+        stepped = [cohort for cohort in self.plain if len(cohort.task_sizes) > 1]
+        if self.domains:
+            return summarise_task_scores(self.reader, stepped, self.domains, self.tasks, ["domain_scores"])
+        tables = ["class_scores", *(["task_scores"] if self.stored.manifest.own_training else [])]
+        return summarise_task_scores(self.reader, stepped, self.classes, self.tasks, tables)
 
     @cached_property
     def confirmations(self) -> list[Confirmation]:
         if not self.has("search"):
             return []
-        return find_confirmations(self.stored.trials, self.originals, self.spec["search"]["objective"])
+        return find_confirmations(self.trials, self.originals, self.spec["search"]["objective"])
 
     def rows(self, table: str) -> dict[Cohort, pd.DataFrame]:
         """Each cohort's rows of a small table, if it has any, with the `order_id` of their trials."""

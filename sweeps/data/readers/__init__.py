@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sweeps.data import limits
 from sweeps.data.files import File, find_files
-from sweeps.data.readers import arrays, frames, named, sparse
+from sweeps.data.readers import arrays, frames, idx, named, sparse
 from sweeps.data.readers.delimited import read_delimited
 from sweeps.data.readers.images import IMAGE_EXTENSIONS
 from sweeps.data.table import RawTable
@@ -26,6 +26,7 @@ _READERS: dict[str, Callable[[File, DataSpec], RawTable]] = {
     "parquet": frames.read_parquet,
     "arff": frames.read_arff,
     "npz": arrays.read_npz,
+    "idx": idx.read_idx,
 }
 _ADVICE = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods", ".numbers"), "is a spreadsheet. Save it as CSV."),
@@ -63,6 +64,8 @@ def _format(file: File) -> str:
         raise InputError(f"{file} is empty.")
     if file.extension in _ADVICE:
         raise InputError(f"{file} {_ADVICE[file.extension]}")
+    if idx.is_idx(file):
+        return "idx"
     return _FORMATS.get(file.extension) or ("libsvm" if sparse.looks_like_libsvm(file) else "text")
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from sweeps.data import limits
 from sweeps.data.files import File
 from sweeps.data.readers.frames import from_frame, to_columns
+from sweeps.data.roles import ASIDE
 from sweeps.data.table import RawColumn, RawTable, some
 from sweeps.errors import InputError, did_you_mean
 from sweeps.spec.data import DataSpec
@@ -27,7 +28,7 @@ def read_memory(spec: DataSpec) -> RawTable:
 
 
 def read_npz(file: File, spec: DataSpec) -> RawTable:
-    """An .npz file with X and y. data.label and data.group may name other arrays in it."""
+    """An .npz file with X and y. data.label, group, domain and time may name other arrays in it."""
     with file.open() as stream:
         try:
             archive = zipfile.ZipFile(stream)
@@ -38,18 +39,19 @@ def read_npz(file: File, spec: DataSpec) -> RawTable:
                     return _read_array(member, f"{file}, array {name!r},")
 
             label = _array_name(file, list(members), spec.label, _LABEL_ARRAYS, "label")
-            group = _array_name(file, list(members), spec.group, (), "group") if isinstance(spec.group, str) else None
-            rest = [name for name in members if name not in (label, group)]
+            named = (key for key in ASIDE if isinstance(getattr(spec, key), str))
+            aside = {_array_name(file, list(members), getattr(spec, key), (), key): f"{key}s" for key in named}
+            rest = [name for name in members if name not in (label, *aside)]
             features = rest[0] if len(rest) == 1 else _array_name(file, list(members), None, _FEATURE_ARRAYS, "feature")
             table = from_arrays(str(file), read(features), read(label), spec)
-            groups = _per_row(table, read(group), "groups")[:1] if group else []
+            columns = [_per_row(table, read(name), what)[0] for name, what in aside.items()]
         except (zipfile.BadZipFile, pa.ArrowInvalid, RuntimeError) as error:
             raise InputError(f"{file} is truncated, or is no .npz file: {error}.") from None
-    if group or isinstance(spec.label, str):  # the arrays' names become columns' names, for the spec to find
+    if aside or isinstance(spec.label, str):  # the arrays' names become columns' names, for the spec to find
         table.names = [""] * (len(table.columns) - 1) + [label]
-    if group and table.names:
+    if aside and table.names:
         first_label = -spec.one_hot_labels if isinstance(spec.one_hot_labels, int) else -1
-        table.columns[first_label:first_label], table.names[first_label:first_label] = groups, [group]
+        table.columns[first_label:first_label], table.names[first_label:first_label] = columns, list(aside)
         table.label = len(table.columns) - 1
     table.how_read = f"features from array {features!r}, labels from {label!r}"
     return table

@@ -1,7 +1,9 @@
 """A folder of images with one sub-folder per class."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -63,8 +65,10 @@ def list_images(folder: File) -> Listing:
     return Listing(files, labels, notes)
 
 
-def read_images(files: list[File], color: bool) -> tuple[list[np.ndarray], list[str]]:
-    """The pixels of each file, upright and from 0 to 255, and notes on what was done to them."""
+def read_images(
+    files: list[File], color: bool, keep: Callable[[np.ndarray], np.ndarray]
+) -> tuple[list[np.ndarray], list[str]]:
+    """What `keep` makes of each file's pixels, upright and from 0 to 255; and notes on what was done to them."""
     images, n_bytes, n_shrunk, any_color = [], 0, 0, False
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         for file in files:
@@ -74,15 +78,16 @@ def read_images(files: list[File], color: bool) -> tuple[list[np.ndarray], list[
                     limits.check_limit(str(file), image.width * image.height, limits.MAX_IMAGE_PIXELS, "pixels")
                     n_shrunk += max(image.size) > LONGEST_SIDE
                     any_color |= Image.getmodebase(image.mode) != "L"
-                    images.append(_pixels(image, color))
+                    pixels = _pixels(image, color)
                 except InputError:
                     raise
                 except Image.DecompressionBombError:
                     raise InputError(f"{file} is too large: the limit is {limits.MAX_IMAGE_PIXELS:,} pixels.") from None
                 except (OSError, ValueError, SyntaxError):
                     raise InputError(f"{file} is truncated, or is no image. Repair or remove it.") from None
-            if not np.isfinite(images[-1]).all():
+            if not np.isfinite(pixels).all():
                 raise InputError(f"{file} has pixels that are infinite or missing.")
+            images.append(keep(pixels))
             n_bytes += images[-1].nbytes
             limits.check_limit("The image folder", n_bytes, limits.MAX_FOLDER_BYTES, "bytes of pixels")
     notes = [GREY_NOTE] if any_color and not color else []
@@ -92,7 +97,19 @@ def read_images(files: list[File], color: bool) -> tuple[list[np.ndarray], list[
 
 
 def _pixels(image: Image.Image, color: bool) -> np.ndarray:
-    image.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))  # a large JPEG decodes much faster at a reduced size
+    image = _upright(image, color, 2 * LONGEST_SIDE)
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BILINEAR)
+    pixels = np.asarray(image)
+    return np.dstack([pixels] * 3) if color and pixels.ndim == 2 else pixels
+
+
+def in_colour(stream: IO[bytes], side: int) -> Image.Image:
+    """An image file as RGB, for use at a size of at most `side` pixels."""
+    return _upright(Image.open(stream, formats=_DECODERS), True, side).convert("RGB")
+
+
+def _upright(image: Image.Image, color: bool, side: int) -> Image.Image:
+    image.draft(None, (side, side))  # a large JPEG decodes much faster at a reduced size
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits to 255
         image = Image.fromarray(np.asarray(image, np.float32) / 257)
@@ -102,9 +119,7 @@ def _pixels(image: Image.Image, color: bool) -> np.ndarray:
         if image.has_transparency_data:  # else ink on a clear ground turns black on black
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         image = image.convert("RGB" if color else "L")
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BILINEAR)
-    pixels = np.asarray(image)
-    return np.dstack([pixels] * 3) if color and pixels.ndim == 2 else pixels
+    return image
 
 
 def resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from learners.curves import Workload
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import learner_seed, random_stream
-from sweeps.common.metrics import TrialScores, measure
+from sweeps.common.metrics import TaskMatrix, TrialScores, measure
 from sweeps.execution.cached_map import Arrays
 from sweeps.execution.tasks import Failure
 from sweeps.features.fitted import Extracted
@@ -22,7 +22,7 @@ from sweeps.store.trial import Rows, Trial
 from sweeps.training.capabilities import Capabilities
 from sweeps.training.factory import seeded
 from sweeps.training.learner import Learner
-from sweeps.training.scoring import TrainingSequence, class_columns, teach
+from sweeps.training.scoring import TrainingSequence, score_columns, teach
 from sweeps.training.streams import Observations, open_stream
 
 
@@ -105,7 +105,7 @@ class StageRunner(Runner):
             "accuracy": accuracy,
             "n_estimators": np.cumsum(sizes) if sizes else [None] * len(hits),
         }
-        rows.tables["class_scores"] = class_columns(by_class, n_test[tested], list(compress(self.classes, tested)))
+        rows.tables["class_scores"] = score_columns(by_class, n_test[tested], list(compress(self.classes, tested)))
         if sizes:
             rows.tables["members"] = {
                 "stage": np.repeat(numbers, sizes),
@@ -123,8 +123,8 @@ class StageRunner(Runner):
             "n_samples": len(data.y_train),
         }
         has_tasks = set(range(len(counts))) <= set(first_stage[tested].tolist())
-        scores = TrialScores(1 - accuracy, by_class, n_test[tested], first_stage[tested] if has_tasks else None)
-        rows.trial |= measure(scores)
+        tasks = TaskMatrix.of(by_class, n_test[tested], first_stage[tested]) if has_tasks else None
+        rows.trial |= measure(TrialScores(1 - accuracy, by_class, tasks))
         rows.trial["mean_error"] = 1 - accuracy.mean()  # rounded as stored trials have it
 
 

@@ -1,4 +1,4 @@
 """The search for a learner's own best class order. docs/search.md gives the method.
 
-`space`, `error_model`, `annealing` and `procedure` work on arrays alone. The others connect them to a sweep.
+`error_model`, `annealing` and `procedure` work on arrays alone. The others connect them to a sweep.
 """

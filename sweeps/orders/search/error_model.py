@@ -4,48 +4,23 @@ At step t, a row of class i is taken for class j with the odds
 
     strength[t, age of i, age of j] × affinity[i is old, j is old, i, j]
 
-against being answered rightly. An age is 0 in a class's own step, 1 in the next, and 2 from then on.
+against being answered rightly. An age is 0 in a class's own step, 1 in the next, and 2 from then on. Fixed tasks and
+domains take the place of classes, and can also err within themselves.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
 
 from sweeps.common.arrays import Floats, Ints
+from sweeps.orders.search.confusions import Confusions
 
 N_AGES = 3
 _ROUNDS, _ROUNDS_FROM_START = 25, 8
 _PRIOR_ROWS = 2.0  # of evidence that an affinity is like those of the same pair in other states
 _TINY = 1e-9
-
-
-class Confusions(NamedTuple):
-    """The wrong answers of one training run, on the held-out rows of the classes taught by each step."""
-
-    step_of: Ints  # each class's step
-    n_rows: Ints  # held out of each class
-    cells: Ints  # a row for each (step, true class, answer) that occurred; the answer is -1 if it is no taught class
-    counts: Ints
-
-    @classmethod
-    def of(cls, step_of: Ints, labels: Ints, answers: Ints) -> Self:
-        """From the held-out rows' labels, and a row of answers for each step."""
-        steps, rows = np.nonzero((answers != labels) & (step_of[labels] <= np.arange(len(answers))[:, None]))
-        wrong = answers[steps, rows]
-        wrong = np.where((wrong >= 0) & (step_of[wrong] <= steps), wrong, -1)
-        shape = len(answers), len(step_of), len(step_of) + 1  # flat, since sorting rows takes ten times as long
-        flat, counts = np.unique(np.ravel_multi_index((steps, labels[rows], wrong + 1), shape), return_counts=True)
-        cells = np.column_stack(np.unravel_index(flat, shape))
-        cells[:, 2] -= 1
-        return cls(step_of, np.bincount(labels, minlength=len(step_of)), cells, counts)
-
-    def errors(self) -> Floats:
-        """The error after each step; NaN while none of the taught classes has a held-out row."""
-        taught = np.bincount(self.step_of, self.n_rows).cumsum()
-        return np.bincount(self.cells[:, 0], self.counts, len(taught)) / np.where(taught, taught, np.nan)
 
 
 @dataclass(frozen=True)
@@ -74,12 +49,13 @@ def fit_error_model(runs: Sequence[Confusions], start: ErrorModel | None = None)
     for run in runs:
         _tally(run.step_of, run.cells, run.counts, by_age, by_pair)
 
-    model = start or ErrorModel(np.zeros(by_age.shape), np.ones(by_pair.shape) - np.eye(n_classes))
+    possible = 1 - np.eye(n_classes) * (not np.trace(by_pair.sum(axis=(0, 1))))
+    model = start or ErrorModel(np.zeros(by_age.shape), np.ones(by_pair.shape) * possible)
     strength, affinity = model.strength, model.affinity
     for _ in range(_ROUNDS_FROM_START if start else _ROUNDS):
         for _ in range(2):
             strength = by_age / (_chances(strength, affinity, step_of, n_rows, False)[0] + _TINY)
-        affinity = _shrunk(by_pair, _chances(strength, affinity, step_of, n_rows, True)[1])
+        affinity = possible * _shrunk(by_pair, _chances(strength, affinity, step_of, n_rows, True)[1])
     return ErrorModel(strength, affinity)
 
 
@@ -136,4 +112,4 @@ def _shrunk(counts: Floats, chances: Floats) -> Floats:
     pair_counts, pair_chances = counts.sum(axis=(0, 1)), chances.sum(axis=(0, 1))
     either = (pair_counts + pair_counts.T + _PRIOR_ROWS) / (pair_chances + pair_chances.T + _PRIOR_ROWS)
     pair = (pair_counts + _PRIOR_ROWS) / (pair_chances + _PRIOR_ROWS / either)
-    return (counts + _PRIOR_ROWS) / (chances + _PRIOR_ROWS / pair) * (1 - np.eye(len(pair)))
+    return (counts + _PRIOR_ROWS) / (chances + _PRIOR_ROWS / pair)

@@ -10,8 +10,9 @@ import numpy as np
 
 from sweeps.common.arrays import Floats
 from sweeps.orders.search.annealing import anneal
-from sweeps.orders.search.error_model import Confusions, fit_error_model
-from sweeps.orders.search.space import Order, OrderSpace
+from sweeps.orders.search.confusions import Confusions
+from sweeps.orders.search.error_model import fit_error_model
+from sweeps.orders.space import Order, OrderSpace
 
 # Trains on each (order, draw), and gives why not where that failed. Runs of one draw share fold, seed and shuffle.
 Train = Callable[[Sequence[tuple[Order, int]]], Sequence[Confusions | str]]
@@ -47,7 +48,7 @@ class Search:
 
     train: Train
     space: OrderSpace
-    class_rows: Floats
+    class_rows: Floats | None  # that each item counts for; None for those that the runs were scored on
     weights: Floats
     budget: int
     n_folds: int  # that the draws take in turn
@@ -86,10 +87,8 @@ class Search:
             models.append(
                 fit_error_model([runs[at] for at in self.random.integers(len(runs), size=len(runs))], models[0])
             )
-        found = (
-            anneal(model, self.class_rows, self.weights, self.space.step_of(start), free, self.random)
-            for model in models
-        )
+        rows = runs[0].n_rows.astype(float) if self.class_rows is None else self.class_rows
+        found = (anneal(model, rows, self.weights, self.space.step_of(start), free, self.random) for model in models)
         return [self.space.arranged(start[len(self.space.first) :], step_of) for step_of in found]
 
     def _best_tried(self) -> list[Order]:

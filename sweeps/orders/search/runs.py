@@ -1,8 +1,8 @@
-"""The training runs of a search: each learns three quarters of the training rows, and is scored on the fourth."""
+"""The training runs of a search: on three quarters of the training rows, or through the user's own function."""
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
@@ -10,24 +10,24 @@ from sklearn.model_selection import StratifiedGroupKFold
 from learners.curves import Workload
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import random_stream
-from sweeps.data import Dataset
+from sweeps.data import Dataset, Domains
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import Arrays
-from sweeps.orders.search.error_model import Confusions
+from sweeps.orders.search.confusions import Confusions
 from sweeps.orders.source import StepPlan
-from sweeps.training.capabilities import Capabilities
 from sweeps.training.learner import Learner
 from sweeps.training.streams import Observations, open_stream
 
 _FOLDS = 4
-_MOST_CLASSES = 1000
+_MOST_ITEMS = 1000
 
 
-def check_search(dataset: Dataset, rows: Ints, seed: int) -> None:
+def check_search(dataset: Dataset, rows: Ints, plan: StepPlan, seed: int) -> None:
     """Refuse training rows that no search can run on."""
-    if (n_classes := len(dataset.classes)) > _MOST_CLASSES:
-        raise InputError(f"The search takes at most {_MOST_CLASSES:,} classes, and the data has {n_classes:,}.")
-    if not held_out_folds(dataset.y[rows], None if dataset.groups is None else dataset.groups[rows], seed):
+    if plan.n_items > _MOST_ITEMS:
+        raise InputError(f"The search orders at most {_MOST_ITEMS:,} classes or tasks, and here are {plan.n_items:,}.")
+    groups = None if dataset.groups is None else dataset.groups[rows]
+    if len(rows) and not held_out_folds(dataset.strata()[rows], groups, seed):
         unit = "rows" if dataset.groups is None else "groups"
         raise InputError(f"The search scores on training {unit} that it holds out, and no class has any to spare.")
 
@@ -58,6 +58,7 @@ class HeldOutRuns:
 
     X: Floats
     y: Ints
+    domains: Domains | None
     folds: Sequence[Ints]
     margins: Floats | None
     image_shape: tuple[int, ...] | None
@@ -66,17 +67,39 @@ class HeldOutRuns:
     seed: int
 
     def __call__(self, item: tuple[Sequence[int], int]) -> Arrays:
-        classes, draw = item
-        held, schedule = self.folds[draw % len(self.folds)], self.plan.schedule(classes)
-        seed = int(random_stream(self.seed, "search run", draw).integers(2**31))
-        sequence = schedule.sequence(self.y, seed, self.margins).without(held)
-        data, seen = Workload(self.X, self.y, self.X[held], self.y[held], len(classes)), Observations(answers=[])
-        learner = self.learner
-        if learner.capabilities.compiled:  # its compiled stream counts right answers, and does not give them
-            learner = replace(learner, capabilities=Capabilities(), batch_size=None)
+        items, draw = item
+        held, schedule = self.folds[draw % len(self.folds)], self.plan.schedule(items)
+        seed, answers = _seed_of(self.seed, draw), []
+        sequence = schedule.sequence(self.y, seed, self.margins, self.domains).without(held)
+        data = Workload(self.X, self.y, self.X[held], self.y[held], int(self.y.max()) + 1)
+        seen = Observations(on_score=lambda _, latest: answers.append(latest))
         with self.learner.built(seed) as estimator:
-            stream = open_stream(
-                learner, estimator, data, seed, len(sequence.rows) / len(schedule.steps), seen, self.image_shape
-            )
+            gap = len(sequence.rows) / len(schedule.steps)
+            stream = open_stream(self.learner, estimator, data, seed, gap, seen, self.image_shape)
             stream.advance(sequence.rows, sequence.step_ends)
-        return Confusions.of(schedule.step_of_unit(), data.y_test, np.array(seen.answers))._asdict()
+        step_of = self.plan.space(()).step_of(tuple(items))
+        if self.domains:
+            return Confusions.of_domains(step_of, self.domains.of_row[held], np.array(answers) != data.y_test)._asdict()
+        return Confusions.of(step_of, data.y_test, np.array(answers), self.plan.item_of_unit())._asdict()
+
+
+@dataclass(frozen=True)
+class OwnRuns:
+    """Calls a user's function on an order. Nothing can be held out from it: its own scores are all there is."""
+
+    learner: Learner
+    plan: StepPlan
+    seed: int
+
+    def __call__(self, item: tuple[Sequence[int], int]) -> Arrays:
+        items, draw = item
+        with self.learner.built(seed := _seed_of(self.seed, draw)) as training:
+            counts = training(self.plan.schedule(items).steps, seed)
+        if counts.ndim != 3:
+            raise ValueError("The search needs confusion counts, and the function gave an accuracy matrix.")
+        step_of = self.plan.space(()).step_of(tuple(items))
+        return Confusions.of_counts(step_of, counts, self.plan.item_of_unit())._asdict()
+
+
+def _seed_of(seed: int, draw: int) -> int:
+    return int(random_stream(seed, "search run", draw).integers(2**31))

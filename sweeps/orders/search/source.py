@@ -1,28 +1,31 @@
 """The curricula `searched` and `searched-worst`: the search, run through the cached map."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from learners.subsets import subset_seconds
+from sweeps.common.arrays import Floats
 from sweeps.common.identity import random_stream
 from sweeps.common.objectives import OBJECTIVES
 from sweeps.common.version import versions_of
-from sweeps.execution.cached_map import MapFunction
+from sweeps.common.wording import task_name
+from sweeps.execution.cached_map import Arrays, MapFunction
 from sweeps.execution.scheduler import FAILURES_BEFORE_STOP
 from sweeps.execution.tasks import Failure
 from sweeps.orders import learner_subsets
 from sweeps.orders.curricula import CvCurriculum
 from sweeps.orders.schedule import ROW_RULES, Schedule
-from sweeps.orders.search.error_model import Confusions, fit_error_model
+from sweeps.orders.search.confusions import Confusions
+from sweeps.orders.search.error_model import fit_error_model
 from sweeps.orders.search.procedure import Search, SearchRun, step_weights
-from sweeps.orders.search.runs import HeldOutRuns, held_out_folds
-from sweeps.orders.search.space import Order, OrderSpace
-from sweeps.orders.source import NoOrderError, OrderSource
+from sweeps.orders.search.runs import HeldOutRuns, OwnRuns, held_out_folds
+from sweeps.orders.source import NoOrderError, OrderSource, StepPlan
+from sweeps.orders.space import Order
 from sweeps.orders.training_set import TrainingSet
 from sweeps.store.trial import Columns
 from sweeps.training.learner import Learner
@@ -54,7 +57,7 @@ class SearchedOrder(OrderSource):
 
     def _exact(self, training: TrainingSet, learner: Learner) -> OrderSource | None:
         rows = training.points
-        if is_exact(learner, len(rows.X), rows.X.shape[1], rows.n_classes, grouped=rows.groups is not None):
+        if is_exact(learner, self.plan, len(rows.X), rows.X.shape[1], rows.n_classes, grouped=rows.groups is not None):
             return CvCurriculum(self.name, self.plan, "worst" if self.worst else "optimal")
         return None
 
@@ -67,11 +70,10 @@ class SearchedOrder(OrderSource):
 
     def _search(self, training: TrainingSet, learner: Learner) -> "_Found | str":
         plan, rows, rule = self.plan, training.points, ROW_RULES[self.plan.within_step]
-        folds = held_out_folds(rows.y, rows.groups, training.seed)
-        margins = training.margins if rule.margin_sign else None
-        runs = HeldOutRuns(rows.X, rows.y, folds, margins, training.image_shape, learner, plan, training.seed)
+        runs, class_rows, n_folds = self._runs(training, learner)
         # Free of the objective, the budget and the direction, so that all searches share the runs that they can.
-        key = ("search", _VERSION, rows.key, learner.key, versions_of(learner.packages), plan.sizes, plan.within_step)
+        steps = plan.tasks or plan.sizes, plan.within_step
+        key = ("search", _VERSION, rows.key, learner.key, versions_of(learner.packages), *steps)
         function = MapFunction(
             (key, rule.margin_sign and plan.knn_settings), runs, learner.warm_up, FAILURES_BEFORE_STOP
         )
@@ -79,11 +81,11 @@ class SearchedOrder(OrderSource):
         weights = step_weights(OBJECTIVES[plan.search.objective].of_final, len(plan.sizes))
         search = Search(
             train=partial(_train, training, function, f"{self.name}, {learner.name}"),
-            space=OrderSpace(plan.sizes, plan.first_classes(training) or (), rule.by_class),
-            class_rows=np.bincount(rows.y).astype(float),
+            space=plan.space(plan.first_classes(training) or ()),
+            class_rows=class_rows,
             weights=-weights if self.worst else weights,
             budget=plan.search.budget,
-            n_folds=len(folds),
+            n_folds=n_folds,
             random=random_stream(training.seed, "search"),
         )
         order = search.find()
@@ -94,10 +96,22 @@ class SearchedOrder(OrderSource):
             counts = len(failures), len(search.runs)
             log.warning("%s of the search's %s runs failed for %s. The first: %s", *counts, learner.name, failures[0])
         tables = {
-            "search": _run_columns(search.runs, training.classes),
-            "search_model": _model_columns(search.confusions(), training.classes),
+            "search": _run_columns(search.runs, plan, training),
+            "search_model": _model_columns(search.confusions(), _item_names(plan, training)),
         }
         return _Found(order, tables)
+
+    def _runs(self, training: TrainingSet, learner: Learner) -> tuple[Callable[[Any], Arrays], Floats | None, int]:
+        """What trains an order; the rows of each item, if they are known; and the number of folds."""
+        plan, rows, domains = self.plan, training.points, training.domains
+        if learner.capabilities.own_training:
+            return OwnRuns(learner, plan, training.seed), None, 1
+        strata = domains.of_row * rows.n_classes + rows.y if domains else rows.y
+        folds = held_out_folds(strata, rows.groups, training.seed)
+        margins = training.margins if ROW_RULES[plan.within_step].margin_sign else None
+        runs = HeldOutRuns(rows.X, rows.y, domains, folds, margins, training.image_shape, learner, plan, training.seed)
+        items = domains.of_row if domains else plan.item_of_unit()[rows.y]
+        return runs, np.bincount(items).astype(float), len(folds)
 
 
 class _Found(NamedTuple):
@@ -105,9 +119,9 @@ class _Found(NamedTuple):
     tables: dict[str, Columns]
 
 
-def is_exact(learner: Learner, n_rows: int, n_features: int, n_classes: int, *, grouped: bool) -> bool:
+def is_exact(learner: Learner, plan: StepPlan, n_rows: int, n_features: int, n_classes: int, *, grouped: bool) -> bool:
     """Whether the learner's error on every subset of the classes, which prices all orders, is worth computing."""
-    if not learner.ignores_order or n_classes > learner_subsets.MAX_CLASSES:
+    if not (learner.ignores_order and plan.increment) or n_classes > learner_subsets.MAX_CLASSES:
         return False
     return (
         2**n_classes * subset_seconds(learner.prototype, n_rows, n_features, n_classes, grouped=grouped)
@@ -122,13 +136,20 @@ def _train(
     return [result.message if isinstance(result, Failure) else Confusions(**result) for result in results]
 
 
-def _run_columns(runs: Sequence[SearchRun], classes: Sequence[str]) -> Columns:
+def _item_names(plan: StepPlan, training: TrainingSet) -> Sequence[str]:
+    if plan.tasks:
+        return [task_name(training.classes[unit] for unit in task) for task in plan.tasks]
+    return training.unit_names
+
+
+def _run_columns(runs: Sequence[SearchRun], plan: StepPlan, training: TrainingSet) -> Columns:
+    orders = [[training.unit_names[unit] for unit in plan.schedule(run.order).units] for run in runs]
     errors = [None if isinstance(run.result, str) else run.result.errors() for run in runs]
     return {
         "run": list(range(len(runs))),
         "phase": [run.phase for run in runs],
         "draw": [run.draw for run in runs],
-        "class_order": [[classes[unit] for unit in run.order] for run in runs],
+        "domain_order" if training.domains else "class_order": orders,
         "status": ["failed" if each is None else "ok" for each in errors],
         "message": [run.result if isinstance(run.result, str) else "" for run in runs],
         "avg_incremental_accuracy": [None if each is None else 1 - np.nanmean(each) for each in errors],

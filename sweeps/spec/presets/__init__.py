@@ -13,6 +13,7 @@ _IMAGE_FOLDER = "cmp-facade-elements"
 _LOCAL_FILES: dict[str, dict[str, Any]] = {
     "openml:41082": {"source": ["usps/zip.train.gz", "usps/zip.test.gz"], "label": 0},
     "openml:28": {"source": ["optdigits/optdigits.tra", "optdigits/optdigits.tes"]},
+    "openml:554": {"source": "mnist/train-images-idx3-ubyte.gz", "test": "mnist/t10k-images-idx3-ubyte.gz"},
     "openml:1476": {"source": "gas-drift/batch*.dat*"},
 }
 

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from sweeps.common.metrics import TrialScores, measure
+from sweeps.common.metrics import TaskMatrix, TrialScores, measure
 
 MATRIX = np.array([[0.6, 0.1, 0.0], [0.8, 0.7, 0.2], [0.5, 0.9, 0.9]])
 
 
-def scores_of(*arrays):
-    return TrialScores(np.array([0.5, 0.1]), *arrays)
+def scores_of(accuracy, n_test, step_of=None, **others):
+    tasks = None if step_of is None else TaskMatrix.of(accuracy, n_test, step_of)
+    return TrialScores(np.array([0.5, 0.1]), accuracy, tasks, **others)
 
 
 def test_values_worked_by_hand():
@@ -16,6 +17,14 @@ def test_values_worked_by_hand():
     assert metrics["avg_incremental_accuracy"] == pytest.approx((0.6 + 1.5 / 2 + 2.3 / 3) / 3)
     assert metrics["forgetting"] == pytest.approx(((0.8 - 0.5) + (0.7 - 0.9)) / 2)
     assert metrics["backward_transfer"] == pytest.approx(((0.5 - 0.6) + (0.9 - 0.7)) / 2)
+
+
+def test_what_a_task_scores_before_it_is_taught_is_transfer_and_cannot_be_forgotten():
+    matrix = np.array([[0.6, 0.9, 0.0], [0.8, 0.7, 0.2], [0.5, 0.6, 0.9]])
+    metrics = measure(scores_of(matrix, np.ones(3), np.arange(3), chance=0.25))
+    assert metrics["forward_transfer"] == pytest.approx((0.9 + 0.2) / 2 - 0.25)
+    assert metrics["forgetting"] == pytest.approx(((0.8 - 0.5) + (0.7 - 0.6)) / 2)
+    assert "forward_transfer" not in measure(scores_of(matrix, np.ones(3), np.arange(3)))
 
 
 def test_a_task_weighs_its_classes_by_their_test_rows():

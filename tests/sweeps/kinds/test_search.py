@@ -9,7 +9,7 @@ from sweeps.analysis.questions import analyse
 from sweeps.analysis.study.study import Study
 from sweeps.common.identity import random_stream
 from sweeps.errors import InputError
-from sweeps.orders.search.error_model import Confusions
+from sweeps.orders.search.confusions import Confusions
 from sweeps.orders.search.runs import HeldOutRuns, held_out_folds
 from sweeps.orders.source import StepPlan
 from sweeps.spec.loading import load_spec
@@ -78,7 +78,7 @@ def test_a_search_run_scores_as_a_trial_on_the_same_rows_would(learner, tmp_path
     X, labels = blobs()
     y, plan, order = np.unique(labels, return_inverse=True)[1], StepPlan((2, 1, 2), "mixed"), (3, 0, 4, 1, 2)
     [built], folds = resolve_learners(load_spec(searched([learner])).spec, tmp_path, 5), held_out_folds(y, None, 0)
-    run = Confusions(**HeldOutRuns(X, y, folds, None, None, built, plan, 0)((order, 6)))
+    run = Confusions(**HeldOutRuns(X, y, None, folds, None, None, built, plan, 0)((order, 6)))
 
     seed, held = int(random_stream(0, "search run", 6).integers(2**31)), folds[2]
     sequence = plan.schedule(order).sequence(y, seed).without(held)

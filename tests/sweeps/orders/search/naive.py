@@ -4,7 +4,8 @@ import itertools
 
 import numpy as np
 
-from sweeps.orders.search.error_model import Confusions, ErrorModel
+from sweeps.orders.search.confusions import Confusions
+from sweeps.orders.search.error_model import ErrorModel
 
 
 def random_model(random, n_classes, n_steps):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from sweeps.orders.search.annealing import anneal, price
-from sweeps.orders.search.error_model import Confusions, fit_error_model
-from sweeps.orders.search.space import OrderSpace
+from sweeps.orders.search.confusions import Confusions
+from sweeps.orders.search.error_model import fit_error_model
+from sweeps.orders.space import OrderSpace
 from tests.sweeps.orders.search import naive
 
 SIZES = [(2, 1, 1, 1), (1, 1, 2, 1, 1), (3, 2), (2, 2, 2), (4,)]

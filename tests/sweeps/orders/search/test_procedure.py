@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from sweeps.orders.search.annealing import price
-from sweeps.orders.search.error_model import Confusions
+from sweeps.orders.search.confusions import Confusions
 from sweeps.orders.search.procedure import Search, step_weights
 from sweeps.orders.search.runs import held_out_folds
-from sweeps.orders.search.space import OrderSpace
+from sweeps.orders.space import OrderSpace
 from tests.sweeps.orders.search import naive
 
 

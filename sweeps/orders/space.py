@@ -1,4 +1,4 @@
-"""The orders among which a search may choose."""
+"""All orders of some items in given steps: to count, to list, or to search among."""
 
 import itertools
 import math
@@ -14,7 +14,7 @@ Order = tuple[int, ...]
 
 @dataclass(frozen=True)
 class OrderSpace:
-    """All ways to deal the classes into steps of these sizes. Orders that teach the same are spelt the same.
+    """All ways to deal the items into steps of these sizes. Orders that teach the same are spelt the same.
 
     >>> list(OrderSpace([2, 1]).all())
     [(0, 1, 2), (0, 2, 1), (1, 2, 0)]

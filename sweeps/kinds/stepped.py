@@ -1,0 +1,88 @@
+"""What the kinds that teach step by step share: variants, the search and its confirmation."""
+
+import itertools
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from sweeps.common.identity import digest
+from sweeps.common.wording import counted
+from sweeps.data import Dataset
+from sweeps.errors import InputError
+from sweeps.execution.cached_map import CachedMap
+from sweeps.kinds.order_runner import OrderTrial
+from sweeps.kinds.ordered import OrderedKind
+from sweeps.orders.schedule import Schedule
+from sweeps.orders.search.confirmation import confirming
+from sweeps.orders.search.runs import check_search
+from sweeps.orders.search.source import SearchedOrder, is_exact
+from sweeps.orders.source import OrderSource
+from sweeps.spec.loading import LoadedSpec
+from sweeps.store.trial import CONFIRMATION, Config
+from sweeps.training.learner import Learner
+
+_NO_LEARNER = Learner("", "", "", "", b"")
+
+
+class SteppedKind(OrderedKind):
+    """A subclass lists its sources of orders."""
+
+    tables: ClassVar[tuple[str, ...]] = ("curves", "class_scores", "timings", "search", "search_model")
+
+    def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
+        super().__init__(loaded, dataset)
+        self.sources = self.list_sources()
+        self.check_sources(self.sources)
+        self.searched = [source for source in self.sources if isinstance(source, SearchedOrder)]
+        if self.searched:
+            check_search(dataset, self.split.train, self.searched[0].plan, self.spec.seed)
+        elif self.spec.search.model_dump(exclude_defaults=True):
+            self.warnings.append('[search] has no effect, since orders.curricula does not name "searched".')
+
+    @abstractmethod
+    def list_sources(self) -> list[OrderSource]: ...
+
+    @property
+    def variants(self) -> dict[str, object]:
+        """The settings of each; false for one that does not run."""
+        return {"shuffled": self.spec.orders.control}
+
+    def plan(self) -> list[OrderTrial]:
+        return [trial for config in self.configs for trial in self.config_trials(config)]
+
+    def config_trials(self, config: Config, layout: object = None) -> Iterator[OrderTrial]:
+        """Those of a configuration and its variants. `layout` tells the steps from others that start alike."""
+        steps = (layout, self.spec.orders.within_step, self.spec.bounds.neighbour_rule if self.sorts_steps else None)
+        for each in (config, *(_variant(config, name, value) for name, value in self.variants.items() if value)):
+            yield from self.trials(each, self.sources, steps)
+        yield from self.trials_of(config, confirming(self.searched, self.spec.orders.repeats), steps)
+
+    def schedules(self, cached_map: CachedMap) -> dict[str, Schedule]:
+        """Every order by its id, where none depends on a learner."""
+        if len(self.settings) > 1:
+            raise InputError("features.grid may give each of its settings other curricula. Keep one setting.")
+        _, training = self.on_features(0, cached_map)
+        return {source.order_id: source.resolve(training, _NO_LEARNER) for source in self.sources}
+
+    def describe(self, plan: Sequence[OrderTrial]) -> list[str]:
+        lines, grouped = super().describe(plan), self.dataset.groups is not None
+        n_runs = n_exact = 0
+        for config, source in itertools.product(self.configs, self.searched):
+            shape = len(self.split.train), self.settings[config.setting_index].n_features, self.n_classes
+            exact = is_exact(self.learners[config.learner_index], source.plan, *shape, grouped=grouped)
+            n_exact, n_runs = n_exact + exact, n_runs + (not exact) * self.spec.search.budget
+        if n_runs:
+            is_own = any(learner.capabilities.own_training for learner in self.learners)
+            rows = "" if is_own else ", each on 3/4 of the training rows"
+            lines.append(f"Search: at most {n_runs:,} training runs besides the trials{rows}")
+        if n_exact:
+            lines.append(f"Search: exact for {counted(n_exact, 'order')} of order-free learners")
+        if self.searched:
+            lines.append(f"Confirmation: {sum(trial.order_source == CONFIRMATION for trial in plan):,} of the trials")
+        return lines
+
+
+def _variant(config: Config, variant: str, settings: object) -> Config:
+    key = digest(config.key, variant, settings)
+    return replace(config, name=f"{config.name} ({variant})", key=key, variant=variant, baseline=config.name)

@@ -1,0 +1,33 @@
+"""The domain orders that a spec names, checked against the data. Each step teaches one domain."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sweeps.data import Domains
+from sweeps.data.labels import find_class
+from sweeps.errors import InputError
+from sweeps.orders.listing import fixed_orders, varied_orders
+from sweeps.orders.source import OrderSource, StepPlan
+from sweeps.spec.model import Spec
+from sweeps.spec.section import Label
+from sweeps.store.trial import AS_GIVEN
+
+
+def domain_orders(spec: Spec, domains: Domains) -> list[OrderSource]:
+    orders = spec.orders
+    if orders.within_step == "by-class":
+        raise InputError('orders.within_step = "by-class" needs an order of the classes, which domains do not have.')
+    plan = StepPlan((1,) * len(domains.names), orders.within_step, 0, spec.bounds.neighbour_rule, search=spec.search)
+    return [*varied_orders(orders, plan), *fixed_orders(orders, plan, partial(_fixed, domains))]
+
+
+def _fixed(domains: Domains, entry: Sequence[Label] | str, key: str) -> Sequence[int]:
+    if entry == AS_GIVEN:
+        return list(dict.fromkeys(domains.of_row.tolist()))
+    if isinstance(entry, str):
+        raise InputError(f'{key}: {entry} is an order of classes. List the domains, or write "{AS_GIVEN}".')
+    indices = [find_class(domains.names, label, key, "domain") for label in entry]
+    for index, name in enumerate(domains.names):
+        if (count := indices.count(index)) != 1:
+            raise InputError(f"{key} {'repeats' if count else 'leaves out'} the domain {name!r}.")
+    return indices

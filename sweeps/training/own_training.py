@@ -1,0 +1,84 @@
+"""A user's function that trains on an order and scores itself: its call, the check of its answer, and its rows."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sweeps.common.arrays import Floats, Ints
+from sweeps.common.metrics import TaskMatrix, TrialScores
+from sweeps.store.trial import Rows
+from sweeps.training.scoring import UNKNOWN, score_columns
+
+Tasks = Sequence[Sequence[int]]
+
+
+class OwnTraining:
+    """What stands in an estimator's place for a learner with `run`."""
+
+    def __init__(self, run: Callable[..., Any], params: dict[str, Any]) -> None:
+        self.run, self.params = run, params
+
+    def __call__(self, tasks: Tasks, seed: int) -> np.ndarray:
+        """Confusion counts by step, true class and answer; or an accuracy matrix, with 0 above its diagonal."""
+        answer = self.run([[int(index) for index in task] for task in tasks], seed, **self.params)
+        n_classes = sum(map(len, tasks))
+        wanted = (
+            f"It must return an accuracy matrix of {len(tasks)} rows, where row i holds the accuracy on tasks 0 to i, "
+            f"or confusion counts of shape {(len(tasks), n_classes, n_classes)}."
+        )
+        try:
+            steps = [np.array(step.tolist() if hasattr(step, "tolist") else step, dtype=float) for step in answer]
+        except (TypeError, ValueError):
+            raise ValueError(f"The function returned {answer!r:.80}. {wanted}") from None
+        if len(steps) == len(tasks) and all(step.shape == (n_classes, n_classes) for step in steps):
+            return _checked_counts(np.array(steps), tasks)
+        if len(steps) == len(tasks) and all(step.ndim == 1 and len(step) <= len(tasks) for step in steps):
+            return _checked_matrix(steps)
+        shapes = " and ".join(dict.fromkeys(str(step.shape) for step in steps)) or "none"
+        raise ValueError(f"The function returned {len(steps)} steps, of shape {shapes:.80}. {wanted}")
+
+
+def _checked_matrix(steps: Sequence[Floats]) -> Floats:
+    matrix = np.zeros((len(steps), len(steps)))
+    for step, row in enumerate(steps):
+        for task in range(step + 1):
+            where = f"Row {step} of the accuracy matrix"
+            if task >= len(row) or np.isnan(row[task]):
+                raise ValueError(f"{where} lacks task {task}. Row i holds the accuracy on tasks 0 to i after step i.")
+            if not 0 <= row[task] <= 1:
+                raise ValueError(f"{where} holds {row[task]:g}. Accuracies are fractions from 0 to 1, not percent.")
+        matrix[step, : step + 1] = row[: step + 1]
+    return matrix
+
+
+def _checked_counts(counts: Floats, tasks: Tasks) -> Ints:
+    if (odd := ~np.isfinite(counts) | (counts < 0) | (counts != np.round(counts))).any():
+        raise ValueError(f"The confusion counts hold {counts[odd][0]:g}. They must be whole numbers of test rows.")
+    n_test, taught = counts.sum(axis=2), list[int]()
+    for step, task in enumerate(tasks):
+        taught += task
+        if uneven := [index for index in taught if not 0 < n_test[step, index] == n_test[-1, index]]:
+            raise ValueError(
+                f"The confusion counts give class {uneven[0]} {n_test[step, uneven[0]]:g} test rows at step {step}, "
+                f"and {n_test[-1, uneven[0]]:g} at the last. A taught class needs the same rows at every step, and at "
+                "least one. The true class comes first, and the answer second."
+            )
+    return counts.astype(np.int64)
+
+
+def own_rows(answer: np.ndarray, tasks: Tasks, classes: Sequence[str]) -> tuple[Rows, TrialScores]:
+    """A trial's tables and scores from a checked answer. A matrix says nothing of rows, so each class counts alike."""
+    sizes, steps = np.array([len(task) for task in tasks]), np.arange(1, len(tasks) + 1)
+    if answer.ndim == 3:
+        step_of = np.repeat(steps - 1, sizes)[np.argsort(np.concatenate(tasks))]
+        n_test = answer[-1].sum(axis=1)
+        accuracy = np.where(step_of < steps[:, None], answer.diagonal(axis1=1, axis2=2) / n_test, 0)
+        matrix = TaskMatrix.of(accuracy, n_test, step_of)
+        tables = {"class_scores": score_columns(accuracy, n_test, classes)}
+    else:
+        accuracy, matrix, (after, on) = UNKNOWN[None], TaskMatrix(answer, sizes * 1.0), np.tril_indices(len(tasks))
+        tables = {"task_scores": {"step": after + 1, "task": on + 1, "accuracy": answer[after, on]}}
+    error_seen, error_all = 1 - matrix.taught, 1 - matrix.accuracy @ matrix.n_test / matrix.n_test.sum()
+    tables["curves"] = {"n_classes": sizes.cumsum(), "step": steps, "error_all": error_all, "error_seen": error_seen}
+    return Rows({}, tables), TrialScores(error_seen, accuracy, matrix)

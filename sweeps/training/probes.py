@@ -1,0 +1,86 @@
+"""Scores that need a learner's single answers, and not only their count: by domain, by task, and test-then-train."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from learners.curves import Workload
+from sweeps.common.arrays import Floats, Ints
+from sweeps.common.metrics import TaskMatrix, TrialScores
+from sweeps.data import Domains
+from sweeps.store.trial import Rows
+from sweeps.training.scoring import TrainingSequence, score_columns
+from sweeps.training.streams import PlainStream
+
+_NO_SCORES = "It gives no scores by decision_function or predict_proba, so it has no task-aware accuracy."
+
+
+@dataclass(frozen=True)
+class Extras:
+    """Which of these scores a sweep wants."""
+
+    test_domains: Domains | None = None
+    task_aware: bool = False
+    prequential: bool = False
+
+    def __bool__(self) -> bool:
+        return self.test_domains is not None or self.task_aware or self.prequential
+
+
+@dataclass
+class Probe:
+    """Takes one trial's extra scores, as its streams call the function that `watching` gives."""
+
+    extras: Extras
+    data: Workload
+    step_of_unit: Ints
+    _domain_hits: list[Ints] = field(default_factory=list)  # at each step's end
+    _task_aware: float = np.nan
+    _wrong: list[int] = field(default_factory=list)  # in each stretch but the first
+
+    def watching(self, sequence: TrainingSequence, points: Ints) -> Callable[[PlainStream, Ints], None]:
+        """For a stream that stops at these points of the sequence."""
+        X, y, step_ends = self.data.X_train, self.data.y_train, set(sequence.step_ends.tolist())
+        stretches = itertools.pairwise([*points.tolist(), None])
+        teaches_all = len(np.unique(y[sequence.rows])) == self.data.n_classes
+
+        def on_score(stream: PlainStream, answers: Ints) -> None:
+            taught, following = next(stretches)
+            if (domains := self.extras.test_domains) and taught in step_ends:
+                right = domains.of_row[answers == self.data.y_test]
+                self._domain_hits.append(np.bincount(right, minlength=len(domains.names)))
+            if self.extras.task_aware and teaches_all and not following:
+                self._task_aware = self._within_tasks(stream.class_scores(self.data.X_test))
+            if self.extras.prequential and following:
+                rows = sequence.rows[taught:following]
+                self._wrong.append(int((stream.answers(X[rows]) != y[rows]).sum()))
+
+        return on_score
+
+    def completed(self, rows: Rows, scores: TrialScores) -> TrialScores:
+        """Add what was seen to a trial's rows and scores."""
+        if domains := self.extras.test_domains:
+            n_test = np.bincount(domains.of_row)
+            accuracy = np.array(self._domain_hits) / n_test
+            rows.tables["domain_scores"] = score_columns(accuracy, n_test, domains.names, "domain")
+            tasks = TaskMatrix.of(accuracy, n_test, self.step_of_unit)
+            scores = replace(scores, tasks=tasks, chance=1 / self.data.n_classes)
+        if self.extras.task_aware and np.isnan(self._task_aware):
+            rows.trial["message"] = rows.trial["message"] or _NO_SCORES
+        if self.extras.prequential:
+            curves = rows.tables["curves"]
+            so_far = np.cumsum(self._wrong) / (curves["n_samples"][1:] - curves["n_samples"][0])
+            rows.tables["curves"] = {**curves, "error_prequential": [None, *so_far.tolist()]}
+            scores = replace(scores, prequential_error=so_far[-1])
+        return replace(scores, task_aware_accuracy=self._task_aware)
+
+    def _within_tasks(self, scores: Floats | None) -> float:
+        if scores is None or np.isnan(scores).any():
+            return np.nan
+        y, n_right = self.data.y_test, 0
+        for step in np.unique(self.step_of_unit):
+            classes, rows = np.flatnonzero(self.step_of_unit == step), self.step_of_unit[y] == step
+            n_right += (classes[scores[rows][:, classes].argmax(axis=1)] == y[rows]).sum()
+        return n_right / len(y)
