@@ -16,7 +16,7 @@ from learners import NeuralNetwork
 _SEEDS = int(os.environ.get("ORDERSWEEP_SEEDS", 5))
 _NETWORK = {"type": "network", "params": {"hidden": [400, 400], "updates": 2000, "minibatch": 128}}
 _EXAMPLE = Path(__file__).parents[1] / "examples" / "lwf.py"
-_CASES: dict[str, tuple[dict[str, Any], float]] = {
+CASES: dict[str, tuple[dict[str, Any], float]] = {
     "Fine-tuning": (_NETWORK, 19.90),
     "Learning without forgetting": ({"type": f"{_EXAMPLE}:LwF", "batch_size": "step"}, 24.17),
     "All data so far": ({"type": f"{__name__}.AllSoFar", "params": _NETWORK["params"], "batch_size": "step"}, 97.93),
@@ -41,14 +41,18 @@ class AllSoFar:
 
 def measure() -> Iterator[Measurement]:
     with tempfile.TemporaryDirectory() as name:
-        spec = {
-            "kind": "class-order",
-            "data": mnist_data(Path(name)),
-            "orders": {"count": 0, "fixed": [list(range(10))], "increment": 2, "repeats": _SEEDS},
-            "learners": [learner | {"name": title} for title, (learner, _) in _CASES.items()],
-        }
-        trials = sweeps.run(spec, Path(name, "out"), tracking=False).trials
-    for title, (_, published) in _CASES.items():
+        orders = {"fixed": [list(range(10))], "increment": 2}
+        yield from final_accuracies("Split MNIST", "class-order", mnist_data(Path(name)), orders, CASES)
+
+
+def final_accuracies(
+    work: str, kind: str, data: dict[str, Any], orders: dict[str, Any], cases: dict[str, tuple[dict[str, Any], float]]
+) -> Iterator[Measurement]:
+    learners = [learner | {"name": title} for title, (learner, _) in cases.items()]
+    spec = {"kind": kind, "data": data, "orders": orders | {"count": 0, "repeats": _SEEDS}, "learners": learners}
+    with tempfile.TemporaryDirectory() as out:
+        trials = sweeps.run(spec, out, tracking=False).trials
+    for title, (_, published) in cases.items():
         accuracy = 100 * (1 - trials["final_error"][trials["config"] == title])
         method = f"Standard error {accuracy.sem():.2f} over {accuracy.count()} seeds; published: {published:.2f} %"
-        yield Measurement(f"Split MNIST, final accuracy: {title.lower()}", accuracy.mean(), " %", method)
+        yield Measurement(f"{work}, final accuracy: {title.lower()}", accuracy.mean(), " %", method)

@@ -17,10 +17,14 @@ class Usage:
     log: str
 
 
+def sweep_command(spec: str | Path, out: Path, *options: str) -> list[str]:
+    """It tracks to a SQLite store beside `out`."""
+    store = ["--tracking-uri", f"sqlite:///{out}.db"]
+    return [sys.executable, "-m", "sweeps", "run", str(spec), "--out", str(out), *options, *store]
+
+
 def run_sweep(spec: str | Path, out: Path, *options: str) -> Usage:
-    """Tracks to a SQLite store beside `out`."""
-    command = [sys.executable, "-m", "sweeps", "run", str(spec), "--out", str(out), *options]
-    command += ["--tracking-uri", f"sqlite:///{out}.db"]
+    command = sweep_command(spec, out, *options)
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log)

@@ -25,3 +25,11 @@ def mnist_data(folder: Path, n_train: int | None = None, n_test: int | None = No
         X, y = read_mnist(part, n_rows)
         np.savez(folder / f"{part}.npz", X=X, y=y)
     return {"source": str(folder / "train.npz"), "test": str(folder / "t10k.npz")}
+
+
+def mnist_domains(folder: Path) -> dict[str, Any]:
+    """The `[data]` of five domains of two digits each, whose classes are the first and the second of the pair."""
+    for part in ("train", "t10k"):
+        X, y = read_mnist(part)
+        np.savez(folder / f"{part}-domains.npz", X=X, y=y % 2, pair=y // 2)
+    return {"source": str(folder / "train-domains.npz"), "test": str(folder / "t10k-domains.npz"), "domain": "pair"}

@@ -34,6 +34,9 @@ class SteppedKind(OrderedKind):
         super().__init__(loaded, dataset)
         self.sources = self.list_sources()
         self.check_sources(self.sources)
+        count, plan = self.spec.orders.count, self.sources[0].plan if self.sources else None
+        if plan and not plan.increment and count != "all" and (n_possible := plan.space(()).count) <= count:
+            self.warnings.append(f'There are only {n_possible:,} orders. orders.count = "all" runs each once.')
         self.searched = [source for source in self.sources if isinstance(source, SearchedOrder)]
         if self.searched:
             check_search(dataset, self.split.train, self.searched[0].plan, self.spec.seed)

@@ -9,6 +9,7 @@ import pytest
 import sweeps
 from tests.cluster.nodes import Project, head
 from tests.servers import free_port
+from tests.sweeps.kinds.test_domain_order import sites
 from tests.sweeps.running import assert_same_rows, store
 from tests.sweeps.tracking.samples import client
 
@@ -91,3 +92,54 @@ def test_data_that_the_upload_left_out_fails_the_job_and_says_why(ray_job, tmp_p
     assert "animals.csv" in log
     assert "Ray leaves whatever .gitignore or .rayignore lists out" in log
     assert not project.out.exists()
+
+
+OWN_TRAINING = """
+import numpy as np
+
+def run(tasks, seed):
+    random = np.random.default_rng([seed, *np.concatenate(tasks)])
+    return random.multinomial(20, np.ones(4) / 4, size=(len(tasks), 4))
+"""
+SEARCHED = "curricula = ['searched'] }\nsearch.budget = 8\nscoring.every = 'step'"
+SORTS = {
+    "tasks": (
+        "class-order",
+        "data.source = 'animals.csv'\nlearners = ['online-logistic']\n"
+        "scoring.task_aware = true\n"
+        f"orders = {{ tasks = [['ant', 'bee'], ['cat', 'dog', 'eel']], count = 'all', {SEARCHED}",
+    ),
+    "domains": (
+        "domain-order",
+        "data = { source = 'sites.csv', domain = 'site' }\nlearners = ['online-logistic']\n"
+        f"orders = {{ count = 4, {SEARCHED}",
+    ),
+    "stream": (
+        "sample-order",
+        "data = { source = 'animals.csv', time = 'x0', test = 0 }\nlearners = ['online-logistic']\n"
+        "orders = { count = 4, fixed = ['as-given'] }\nscoring.prequential = true",
+    ),
+    "own-training": (
+        "class-order",
+        f"data.classes = 4\nlearners = [{{ run = 'train.run' }}]\norders = {{ count = 4, {SEARCHED}",
+    ),
+    "network": ("bounds", "data.source = 'images'\nfeatures.network = 'model'"),
+}
+
+
+@pytest.mark.parametrize("sort", SORTS)
+def test_each_protocol_runs_as_a_job(sort, ray_job, tmp_path, monkeypatch):
+    project, (kind, keys) = Project(tmp_path), SORTS[sort]
+    project.spec.write_text(f"kind = '{kind}'\n{keys}")
+    sites().to_csv(project.folder / "sites.csv", index=False)
+    (project.folder / "train.py").write_text(OWN_TRAINING)
+    if sort == "network":
+        from tests.sweeps.features.test_pretrained import save_model, write_images
+
+        save_model(project.folder / "model")
+        write_images(project.folder / "images")
+    cache = json.dumps({"env_vars": {"ORDERSWEEP_CACHE": str(tmp_path / "job-cache")}})
+    status, log = submit(ray_job, project, "--runtime-env-json", cache)
+    assert status == 0, log
+    monkeypatch.setenv("ORDERSWEEP_CACHE", str(tmp_path / "serial-cache"))
+    assert_same_rows(sweeps.load(project.out), store(project.spec, tmp_path / "serial"))

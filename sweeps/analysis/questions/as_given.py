@@ -21,19 +21,24 @@ def answer(study: Study) -> Analysis:
 def _finding(study: Study, cohort: Cohort, order: NamedOrder) -> str:
     if not cohort.is_random:
         return (
-            f"In the given order, {cohort.label} has a {study.score_name} of {percent(order.score)}. "
+            f"In the given order, the {study.score_name} of {cohort.label} is {percent(order.score)}. "
             "To see where that stands, raise orders.count."
         )
-    scores, final = cohort.orders["score"], order.measures["final_error"]
-    n_better, n_worse = int((scores < order.score - TIE).sum()), int((scores > order.score + TIE).sum())
-    standing = (
-        f"its {study.score_name} is {percent(order.score)}, against {_usual(cohort, 'score')} over "
-        f"{cohort.orders_in_words}, of which {_part(n_better, len(scores))} do better"
-    )
     ending = (
-        "" if math.isnan(final) else f" Its final error is {percent(final)}, against {_usual(cohort, 'final_error')}."
+        ""
+        if math.isnan(order.measures["final_error"])
+        else f" Its final error is {_standing(cohort, order, 'final_error')}."
     )
-    return f"The given order {_verdict(n_better, n_worse, cohort)} {cohort.label}: {standing}.{ending}"
+    return (
+        f"Among {cohort.orders_in_words}, the given order {_verdict(*_ranks(cohort, order, 'score'), cohort)} "
+        f"{cohort.label}: its {study.score_name} is {_standing(cohort, order, 'score')}.{ending}"
+    )
+
+
+def _ranks(cohort: Cohort, order: NamedOrder, measure: str) -> tuple[int, int]:
+    """How many orders do better, and how many worse."""
+    margins = cohort.orders[measure] - order.measures[measure]
+    return int((margins < -TIE).sum()), int((margins > TIE).sum())
 
 
 def _verdict(n_better: int, n_worse: int, cohort: Cohort) -> str:
@@ -45,14 +50,15 @@ def _verdict(n_better: int, n_worse: int, cohort: Cohort) -> str:
         if (1 + n_orders - n_beyond) / (1 + n_orders) <= _TAIL:
             return verb
     if 1 / (1 + n_orders) > _TAIL:
-        return "cannot be told from chance, with so few orders, for"
+        return "cannot yet be told from chance for"
     return "is not shown to hurt or help"
 
 
-def _usual(cohort: Cohort, measure: str) -> str:
+def _standing(cohort: Cohort, order: NamedOrder, measure: str) -> str:
+    (n_better, n_worse), own = _ranks(cohort, order, measure), percent(order.measures[measure])
+    if not n_better + n_worse:
+        return f"{own}, like theirs"
     deviation = cohort.spread(measure).value
-    return percent(cohort.mean(measure)) + (f" ± {percent(deviation)}" if deviation > 0 else "")
-
-
-def _part(count: int, total: int) -> str:
-    return "all" if count == total else share(count / total) if count else "none"
+    usual = percent(cohort.mean(measure)) + (f" ± {percent(deviation)}" if deviation > 0 else "")
+    part = "all" if n_better == cohort.n_orders else share(n_better / cohort.n_orders) if n_better else "none"
+    return f"{own} against {usual}, and {part} of them do better"

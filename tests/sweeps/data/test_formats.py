@@ -230,3 +230,27 @@ def test_openml(load):
         load("openml:2")
     with pytest.raises(InputError, match="number"):
         load("openml:usps")
+
+
+def write_idx(path, array):
+    head = bytes([0, 0, 8, array.ndim]) + b"".join(side.to_bytes(4) for side in array.shape)
+    path.write_bytes(gzip.compress(head + array.astype(np.uint8).tobytes()))
+
+
+def test_idx_images_find_their_labels(load, tmp_path):
+    X, y = np.random.default_rng(0).integers(256, size=(6, 4, 3)), np.arange(6) % 2
+    write_idx(images := tmp_path / "train-images-idx3-ubyte.gz", X)
+    with pytest.raises(InputError, match=r"needs its labels beside it, in train-labels-idx1-ubyte\.gz"):
+        load(images)
+    write_idx(labels := tmp_path / "train-labels-idx1-ubyte.gz", y)
+    assert load(images).fingerprint == load((X, y)).fingerprint
+    with pytest.raises(InputError, match=f"Name the images instead: {images.name}"):
+        load(labels)
+    for content, message in (
+        (gzip.decompress(images.read_bytes())[:-1], "truncated"),
+        (b"1,2,3", "no IDX file"),
+        (bytes([0, 0, 8, 3]) + bytes([0, 1, 0, 0]) * 3, "too large"),
+    ):
+        images.write_bytes(gzip.compress(content))
+        with pytest.raises(InputError, match=message):
+            load(images)

@@ -138,7 +138,7 @@ def test_the_given_order_is_that_of_the_file_or_of_time(tmp_path):
         trials = results.trials[results.trials["variant"].isna()].set_index("order_id")
         assert [list(trials["domain_order"][name]) for name in ("as-given", "fixed-1")] == [expected, sorted(SITES)]
         assert trials["domain_order"].map(tuple).nunique() == 24
-    assert any(each.startswith("The given order") for each in analyse(results._stored).findings)
+    assert any(each.startswith("Among all 24 orders, the given order") for each in analyse(results._stored).findings)
     assert command("report", results.location).exit_code == 0
 
 

@@ -130,11 +130,11 @@ def test_a_real_order_is_said_to_hurt_or_help_only_if_it_does(tmp_path):
     assert sum("is not shown to hurt or help" not in each for each in shuffled) <= 4
     X, y = drifting(0)
     by_class = X[np.argsort(y)], np.sort(y)
-    assert said(spec(by_class), tmp_path / "a").startswith("The given order hurts online-logistic: its mean error is")
-    assert "of which all do better. Its final error is" in said(spec(by_class), tmp_path / "a")
-    assert "with so few orders" in said(spec(by_class, 10), tmp_path / "a")
+    assert said(spec(by_class), tmp_path / "a").count("order hurts online-logistic: its mean error is")
+    assert "all of them do better. Its final error is" in said(spec(by_class), tmp_path / "a")
+    assert "cannot yet be told from chance" in said(spec(by_class, 10), tmp_path / "a")
     assert "raise orders.count" in said(spec(by_class, 0), tmp_path / "a")
-    assert said(spec(by_class, scoring={"prequential": True}), tmp_path / "a").startswith("The given order helps")
+    assert said(spec(by_class, scoring={"prequential": True}), tmp_path / "a").count("the given order helps")
 
 
 def test_a_stream_without_test_rows_is_reported_by_its_prequential_error(tmp_path):

@@ -220,6 +220,12 @@ def test_steps_that_do_not_fit_are_refused(orders, message, tmp_path):
         store(spec_of("class-order", ["nearest-mean"], orders=orders), tmp_path / "out")
 
 
+@pytest.mark.parametrize("count", [5, 6])
+def test_more_random_orders_than_there_are_get_a_hint(count, tmp_path, caplog):
+    store(spec_of("class-order", ["nearest-mean"], orders={"tasks": TASKS, "count": count}), tmp_path)
+    assert ("There are only 6 orders" in caplog.text) == (count == 6)
+
+
 def test_too_many_orders_are_refused(tmp_path):
     with pytest.raises(InputError, match="1,814,400 orders; the limit is 40,320"):
         store(spec_of("class-order", ["nearest-mean"], {"source": "digits"}, orders={"count": "all"}), tmp_path)
