@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from sweeps.cli import main
@@ -12,6 +13,7 @@ from sweeps.spec import model
 from sweeps.spec.kinds import KINDS
 from sweeps.spec.section import Section
 from sweeps.store.schemas import SCHEMAS
+from tests.sweeps.kinds.test_domain_order import sites
 from tests.sweeps.running import command, store
 
 ROOT = Path(__file__).parents[1]
@@ -32,6 +34,7 @@ def unmentioned(names, text):
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ORDERSWEEP_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.mark.parametrize(
@@ -40,6 +43,22 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def test_a_spec_runs(name, number):
     Path("my_model.py").write_text(blocks("learners.md", "python")[0])
     Path("spec.toml").write_text(blocks(name, "toml")[number])
+    assert set(store("spec.toml", "out").trials["status"]) == {"ok"}
+
+
+@pytest.mark.parametrize("number", range(6))
+def test_a_recipe_runs(number):
+    visits = sites().assign(date=lambda rows: pd.date_range("2024-01-01", periods=len(rows)))
+    visits.to_csv("visits.csv", index=False)
+    Path("train.py").write_text(blocks("own-training.md", "python")[0])
+    spec = blocks("recipes.md", "toml")[number].replace("count = 20", "count = 2")
+    for seed, model in enumerate(re.findall(r'"(\w+/[\w-]+)"', spec)):  # a folder of that name stands in for the hub
+        from tests.sweeps.features.test_pretrained import save_model, write_images
+
+        save_model(Path(model), seed=seed)
+        if not seed:
+            write_images(Path("photos"))
+    Path("spec.toml").write_text(spec)
     assert set(store("spec.toml", "out").trials["status"]) == {"ok"}
 
 
