@@ -52,10 +52,10 @@ def test_a_recipe_runs(number):
     visits.to_csv("visits.csv", index=False)
     Path("train.py").write_text(blocks("own-training.md", "python")[0])
     spec = blocks("recipes.md", "toml")[number].replace("count = 20", "count = 2")
-    for seed, model in enumerate(re.findall(r'"(\w+/[\w-]+)"', spec)):  # a folder of that name stands in for the hub
+    for seed, name in enumerate(re.findall(r'"(\w+/[\w-]+)"', spec)):  # a folder of that name stands in for the hub
         from tests.sweeps.features.test_pretrained import save_model, write_images
 
-        save_model(Path(model), seed=seed)
+        save_model(Path(name), seed=seed)
         if not seed:
             write_images(Path("photos"))
     Path("spec.toml").write_text(spec)
