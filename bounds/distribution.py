@@ -56,6 +56,12 @@ class OrderDistribution:
         self._tolerance = _RELATIVE_TOLERANCE * sum(map(abs, self.best.step_costs + self.worst.step_costs))
         self.mean, self.std = self._moments()
 
+    def __repr__(self) -> str:
+        return (
+            f"<OrderDistribution of {self.n_orders:,} orders: best={self.best.total:.4g}, mean={self.mean:.4g}, "
+            f"std={self.std:.4g}, worst={self.worst.total:.4g}>"
+        )
+
     def total(self, order: Iterable[int]) -> float:
         """The summed cost of an order of all class indices."""
         return self._paths.curriculum(self._paths.steps.check_order(order)).total

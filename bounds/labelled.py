@@ -21,6 +21,10 @@ class SubsetErrors:
         self.classes = classes
         self._lattice = lattice
 
+    def __repr__(self) -> str:
+        names = np.array2string(self.classes, separator=", ", threshold=12, max_line_width=1000)
+        return f"<SubsetErrors of all {2 ** len(self.classes):,} subsets of the classes {names}: see errors and lower>"
+
     @cached_property
     def errors(self) -> np.ndarray:
         """The leave-one-out kNN error, which is also the upper bound on the Bayes error."""

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import type_of_target, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from learners.arrays import Floats, Ints
-from learners.model import Model, check_magnitude
+from learners.model import Model, Rule, check_magnitude
 from learners.sklearn_private import validate_parameters
 
 
@@ -56,6 +56,35 @@ class IncrementalClassifier(ClassifierMixin, BaseEstimator, ABC):
         classes, scores = self._scores(X)
         return self.classes_[classes[scores.argmax(axis=1)]]
 
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """The score of each class of `classes_`, for each row; with two, the second's less the first's."""
+        scores = _against_first(self._class_scores(X).T).T
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @property
+    def coef_(self) -> Floats:
+        """The weights of `decision_function`, a row for each of its columns."""
+        return _against_first(self._sorted_rule().weights)
+
+    @property
+    def intercept_(self) -> Floats:
+        """The offsets of `decision_function`."""
+        rule = self._sorted_rule()
+        return _against_first(rule.offsets_from(np.zeros_like(rule.centre)))
+
+    def _score_scale(self) -> float:
+        return 1.0
+
+    def _sorted_rule(self) -> Rule:
+        check_is_fitted(self)
+        rule, scale = self._model.rule(), self._score_scale()
+        order = np.argsort(rule.classes)
+        return Rule(rule.classes[order], scale * rule.weights[order], rule.centre, scale * rule.offsets[order])
+
+    def _class_scores(self, X: ArrayLike) -> Floats:
+        classes, scores = self._scores(X)
+        return self._score_scale() * scores[:, np.argsort(classes)]
+
     def _scores(self, X: ArrayLike) -> tuple[Ints, Floats]:
         """Positions in `classes_`, and a column of scores for each."""
         check_is_fitted(self)
@@ -73,3 +102,8 @@ class IncrementalClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
+
+
+def _against_first(by_class: Floats) -> Floats:
+    """scikit-learn gives two classes one score."""
+    return by_class[1:] - by_class[:1] if len(by_class) == 2 else by_class

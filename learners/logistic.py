@@ -45,8 +45,7 @@ class OnlineLogisticRegression(IncrementalClassifier):
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability of each class of `classes_`, for each row."""
-        classes, scores = self._scores(X)
-        return softmax(scores[:, np.argsort(classes)], axis=1)
+        return softmax(self._class_scores(X), axis=1)
 
     def _new_model(self, n_classes: int, n_features: int) -> "SoftmaxModel":
         return SoftmaxModel(n_classes, n_features, learning_rate=self.learning_rate, l2=self.l2)

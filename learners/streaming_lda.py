@@ -5,8 +5,10 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import cho_factor, cho_solve
 from scipy.linalg.blas import dsyrk
+from scipy.special import softmax
 
 from learners.arrays import Floats, Ints
 from learners.base import IncrementalClassifier
@@ -42,6 +44,14 @@ class StreamingLDA(IncrementalClassifier):
 
     def __init__(self, ridge: float = 10.0) -> None:
         self.ridge = ridge
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability of each class of `classes_`, for each row, if classes are Gaussians of one covariance."""
+        return softmax(self._class_scores(X), axis=1)
+
+    def _score_scale(self) -> float:
+        """From the scatter to the covariance."""
+        return max(1.0, float(self._model.statistics.counts.sum()) - len(self.classes_))
 
     def _new_model(self, n_classes: int, n_features: int) -> "ScatterModel":
         return ScatterModel(n_classes, n_features, ridge=self.ridge)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from bounds import bayes_bounds, optimal_curriculum, search_curriculum, subset_errors
+from bounds import bayes_bounds, optimal_curriculum, order_distribution, search_curriculum, subset_errors
 from tests.bounds import naive
 
 
@@ -75,3 +75,9 @@ def test_bad_input_is_refused(function, arguments, message):
 def test_forty_classes_are_refused_before_the_rows_are_read():
     with pytest.raises(ValueError, match="search_curriculum"):
         subset_errors(None, np.arange(40))
+
+
+def test_results_show_what_they_hold_in_one_line():
+    found = subset_errors(*naive.blobs(4, 20, spread=0.7))
+    assert repr(found).startswith("<SubsetErrors of all 16 subsets of the classes [0, 1, 2, 3]")
+    assert repr(order_distribution(found.errors, 2, 1)).startswith("<OrderDistribution of 24 orders: best=")
