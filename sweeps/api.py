@@ -23,8 +23,8 @@ def run(
 
     Parameters
     ----------
-    spec : A TOML file, a preset's name or a dict. In a dict, `data.source` may be a DataFrame or `(X, y)`, and a
-        learner may be an estimator.
+    spec : A TOML file, a preset's name or a dict. In a dict, `data.source` and `data.test` may each be a DataFrame
+        or `(X, y)`, and a learner may be an estimator.
     out : The results folder or URI; by default `results/NAME`.
     executor : "ray", or "serial" for this process. An open Ray connection is used and left open.
     address : A running Ray cluster: "auto" or "HOST:6379". By default Ray starts on this machine.

@@ -1,18 +1,36 @@
 """A sweep's results as DataFrames."""
 
 import itertools
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from sweeps.analysis.summary import Analysis, Summary
+from sweeps.common.arrays import Split
 from sweeps.errors import InputError, did_you_mean
-from sweeps.reports.saved import read_summary
+from sweeps.reports.saved import summary_if_current
 from sweeps.store.reader import Stored
+from sweeps.store.split import read_split
 from sweeps.store.trial import CONFIRMATION
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from sweeps.analysis.study.study import Study
 
 
 class Results:
-    """Each of the kind's `tables` is an attribute, such as `results.trials`, and is read when first asked for."""
+    """A sweep's trials as they were when `sweeps.run` or `sweeps.load` returned it. A notebook shows its answers.
+
+    Attributes
+    ----------
+    tables : The names of its tables. Each is an attribute, such as `results.trials`, and is read when first asked for.
+    split : `train` and `test`, the positions of those rows in the data, from 0. None if the sweep made no one split.
+    classes, domains : Their labels, which orders index.
+    spec : The spec, with its defaults.
+    location : The results folder.
+    """
 
     def __init__(self, stored: Stored) -> None:
         self._stored = stored
@@ -22,6 +40,7 @@ class Results:
         self.classes: list[str] = stored.manifest.classes
         self.domains: list[str] = stored.manifest.domains
         self.tables: list[str] = stored.manifest.tables
+        self.split: Split | None = read_split(stored.folder)
 
     def __getitem__(self, table: str) -> pd.DataFrame:
         if table not in self.tables:
@@ -41,11 +60,61 @@ class Results:
     def __repr__(self) -> str:
         return f"<Results of {self.spec['name']!r} in {self.location}: {', '.join(self.tables)}>"
 
+    def _repr_html_(self) -> str:
+        from sweeps.reports.page import as_notebook_output
+
+        return as_notebook_output(self._stored, self._concluded)
+
     @property
     def findings(self) -> list[str]:
-        """The report's opening sentences; none while the report is missing or out of date."""
-        saved = read_summary(self._stored.folder)
-        return saved.findings if saved and saved.state == self._stored.state else []
+        """The report's sentences, the answers first."""
+        return self._concluded.findings
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each configuration, with each measure's mean over orders and, as `_std`, its standard deviation."""
+        from sweeps.analysis.questions.overview import summary_frame
+
+        return summary_frame(self._study)
+
+    @property
+    def reruns(self) -> pd.DataFrame:
+        """The extra runs that tell order from chance, with the columns of `trials`."""
+        return self._stored.reruns.copy()
+
+    def figure(self, name: str) -> "Figure":
+        """One of the report's figures, drawn anew.
+
+        Parameters
+        ----------
+        name : That of its file in `figures`, without the ending, such as "scores" or "accuracy_by_task".
+
+        Returns
+        -------
+        A Matplotlib figure, which a notebook shows.
+        """
+        from sweeps.reports.figures import drawn
+
+        plots = {plot.name: plot for plot in self._analysis.plots}
+        if name not in plots:
+            raise InputError(f"This sweep has no figure {name!r}. It has: {', '.join(plots) or 'none yet'}.")
+        return drawn(plots[name], self._stored.manifest)
+
+    @cached_property
+    def _study(self) -> "Study":
+        from sweeps.analysis.study.study import Study
+
+        return Study(self._stored)
+
+    @cached_property
+    def _analysis(self) -> Analysis:
+        from sweeps.analysis.questions import analyse
+
+        return analyse(self._stored)
+
+    @cached_property
+    def _concluded(self) -> Summary:
+        return summary_if_current(self._stored) or self._analysis.summary(self._stored.state, [])
 
     def easiest_order(self, config: str | None = None) -> list[list[int]]:
         """The best order of the classes or domains.
@@ -97,11 +166,10 @@ class Results:
 
     def _confirmed(self, trials: pd.DataFrame, *, easiest: bool) -> list[str]:
         from sweeps.analysis.study.confirmation import BEST
-        from sweeps.analysis.study.study import Study
 
         return [
             each.order.order_id
-            for each in Study(self._stored).confirmations
+            for each in self._study.confirmations
             if each.is_confirmed
             and (each.order.name == BEST) == easiest
             and each.cohort.config in set(trials["config"])

@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +17,7 @@ from sweeps.analysis import style
 from sweeps.analysis.lines import Line
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.curves import Curves
+from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Plot
 from sweeps.analysis.wording import class_list
 from sweeps.common.arrays import Floats
@@ -48,19 +49,27 @@ def start_title(cohort: Cohort) -> str:
     return f"{cohort.start_name}: {class_list(cohort.initial)}" if cohort.initial else cohort.start_name
 
 
-def cohort_panels(cohorts: Sequence[Cohort], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
-    return titled_panels([(cohort.config, start_title(cohort)) for cohort in cohorts], x_label, y_label)
+def order_look(study: Study, name: str) -> dict[str, Any]:
+    """A named order has one colour and one marker in all figures."""
+    return style.series(study.marked_names.index(name), marker=True)
 
 
-def titled_panels(titles: Sequence[tuple[str, str]], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
+def cohort_panels(cohorts: Sequence[Cohort], x_label: str, y_label: str, **shared: bool) -> tuple[Figure, list[Axes]]:
+    return titled_panels([(cohort.config, start_title(cohort)) for cohort in cohorts], x_label, y_label, **shared)
+
+
+def titled_panels(
+    titles: Sequence[tuple[str, str]], x_label: str, y_label: str, sharex: bool = False, sharey: bool = False
+) -> tuple[Figure, list[Axes]]:
     """A panel for each configuration and start."""
-    figure, panels = style.panels(len(titles))
+    figure, panels = style.panels(len(titles), sharex=sharex, sharey=sharey)
     rows, columns = grid_shape(figure)
     room = int(12 * figure.get_figwidth() / columns) - 4
     configs = list(dict.fromkeys(config for config, _ in titles))
     short = style.short_labels(configs, _TITLE_LINES * room)
     wrapped = {
-        config: textwrap.wrap(text, room, break_on_hyphens=False) for config, text in zip(configs, short, strict=True)
+        config: textwrap.wrap(text, room * len(text) // style.widest([text]), break_on_hyphens=False)
+        for config, text in zip(configs, short, strict=True)
     }
     figure.set_figheight(figure.get_figheight() + 0.15 * rows * (max(map(len, wrapped.values())) - 1))
     for position, (panel, (config, start)) in enumerate(zip(panels, titles, strict=True)):
@@ -142,7 +151,7 @@ def class_heat_map(
     n_classes, highest = len(classes), np.nanmax(values, initial=0) or 0.01
     named = range(0, n_classes, 1 + (n_classes - 1) // _MOST_NAMED)
     labels = style.short_labels([classes[at] for at in named], 22)
-    longest = max(map(len, labels))
+    longest = style.widest(labels)
     side = min(max(0.45 * min(n_classes, _MOST_ANNOTATED), 0.16 * n_classes, 2.6), 9.5)
     font_size = min(9, 0.85 * 72 * side / len(named))
     margin = 0.3 + 0.009 * font_size * longest

@@ -39,13 +39,18 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
-    """A paired comparison. `flips` is the share of pairs whose difference has the other sign than the mean."""
+    """A paired comparison. `flips` is the share of pairs whose difference has the other sign than the mean.
+
+    It `is_clear` if its interval excludes 0, or if so many pairs all agree that chance would seldom make them.
+    """
 
     mean: float
     low: float
     high: float
     flips: float
     n_pairs: int
+    is_unanimous: bool = False
+    is_clear: bool = False
 
     @property
     def estimate(self) -> Estimate:
@@ -55,10 +60,6 @@ class Difference:
     def size(self) -> Estimate:
         """The estimate, turned so that it is not negative."""
         return self.estimate if self.mean >= 0 else Estimate(-self.mean, -self.high, -self.low)
-
-    @property
-    def is_clear(self) -> bool:
-        return self.low > TIE or self.high < -TIE
 
 
 def spread(values: ArrayLike, ddof: int = 1) -> float:
@@ -93,7 +94,33 @@ def paired_difference(a: ArrayLike, b: ArrayLike) -> Difference:
     differences[np.abs(differences) <= TIE] = 0
     mean = float(differences.mean())
     flips = float(np.mean(differences > 0 if mean <= 0 else differences < 0))
-    return Difference(mean, *mean_interval(differences), flips, len(differences))
+    (low, high), is_unanimous = mean_interval(differences), bool((differences * mean > 0).all())
+    is_clear = low > TIE or high < -TIE or (is_unanimous and 0.5 ** len(differences) <= _TAILS[0])
+    return Difference(mean, low, high, flips, len(differences), is_unanimous, is_clear)
+
+
+def luck(n_as_good: int, n_random: int, n_competing: int = 1) -> float:
+    """How often the best of so many arbitrary orders would have at most `n_as_good` random ones above it.
+
+    >>> round(luck(0, 19), 3), round(luck(0, 100, 20), 3)
+    (0.05, 0.167)
+    """
+    places = np.arange(n_as_good + 1)
+    return float(1 - np.prod((n_random - places) / (n_random + n_competing - places)))
+
+
+def exceeds_noise(values: ArrayLike, noise: float, n_pairs: int, n_claims: int = 1) -> bool:
+    """Whether values spread further than a noise known from so many pairs: an F test, shared among the claims."""
+    from scipy.special import fdtrc
+
+    if not (deviation := spread(values)) > 0:
+        return False
+    return not noise or fdtrc(np.size(values) - 1, n_pairs, (deviation / noise) ** 2) <= _TAILS[0] / n_claims
+
+
+def stands_out(lead: float, noise: float, n_pairs: int, n_competing: int) -> bool:
+    """Whether the best of so many leads their mean by more than such a noise would let it."""
+    return lead > max(TIE, noise * _student(n_pairs + 1, 1 - _TAILS[0] / n_competing))
 
 
 def clearly_positive(values: ArrayLike, n_claims: int = 1) -> bool:

@@ -1,19 +1,23 @@
 """The look that all figures share: colours, panels, axes, legends, and labels cut to fit."""
 
+import io
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import matplotlib.style
-from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from rich.cells import cell_len, set_cell_size
+
+from sweeps.analysis.fonts import fonts_for
 
 # Okabe and Ito's colours for colour-blind readers, less their yellow, which is faint on white.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY, BLACK = PALETTE = (
@@ -29,16 +33,7 @@ GREY = "#B0B0B0"
 
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
 _MARKERS = "os^DvPX<>"
-_FONTS = (
-    "DejaVu Sans",
-    "Noto Sans",
-    "Noto Sans CJK JP",
-    "Noto Sans Devanagari",
-    "Noto Sans Thai",
-    "Arial Unicode MS",
-    "Microsoft YaHei",
-    "Malgun Gothic",
-)
+_undrawable: ContextVar[frozenset[str]] = ContextVar("undrawable", default=frozenset())
 _RC = {
     "text.parse_math": False,  # a class named $x_1$ is text
     "font.size": 9,
@@ -61,13 +56,27 @@ _RC = {
 }
 
 
+class ShownFigure(Figure):
+    """A figure that a notebook shows, which a plain one leaves to pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(png := io.BytesIO(), format="png", dpi=100)
+        return png.getvalue()
+
+
 @contextmanager
-def figure_style() -> Iterator[None]:
-    """The settings under which every figure is drawn and saved, whatever the user's own matplotlibrc says."""
-    installed = set(font_manager.get_font_names())
-    fonts = [font for font in _FONTS if font in installed]
-    with matplotlib.style.context(["default", {**_RC, "font.family": fonts}]):
-        yield
+def figure_style(labels: str = "") -> Iterator[None]:
+    """The settings under which every figure is drawn and saved, whatever the user's own matplotlibrc says.
+
+    `labels` holds the user's text that the figures may show.
+    """
+    families, lacking = fonts_for(frozenset(labels))
+    token = _undrawable.set(lacking)
+    try:
+        with matplotlib.style.context(["default", {**_RC, "font.family": families}]):
+            yield
+    finally:
+        _undrawable.reset(token)
 
 
 def series(index: int, *, marker: bool = False) -> dict[str, Any]:
@@ -90,10 +99,10 @@ def panels(
     sharey: bool = False,
 ) -> tuple[Figure, list[Axes]]:
     """A figure with `count` panels in reading order, each of `size` inches. It needs no pyplot and no closing."""
-    columns = min(count, columns or (2 if count <= 4 else 3 if count <= 9 else 4))
+    columns = min(count, columns or (2 if count in (2, 4) else 3 if count <= 9 else 4))
     rows = math.ceil(count / columns)
     width, height = size or {1: (7.0, 4.0), 2: (4.4, 3.2), 3: (3.4, 2.6)}.get(columns, (2.8, 2.2))
-    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    figure = ShownFigure(figsize=(width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).flat)
     for position in range(count, len(axes)):
         axes[position].remove()
@@ -107,7 +116,7 @@ def legend_below(figure: Figure, handles: Sequence[Artist], labels: Sequence[str
         return
     labels = short_labels(labels, 60)
     width, height = figure.get_size_inches()
-    entry_width = 0.75 + 0.07 * max(map(len, labels))
+    entry_width = 0.75 + 0.07 * widest(labels)
     columns = max(1, min(len(labels), int(width / entry_width)))
     figure.set_size_inches(width, height + 0.1 + 0.2 * math.ceil(len(labels) / columns))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)
@@ -128,14 +137,27 @@ def plain_log_ticks(axis: Axis) -> None:
     axis.set_minor_formatter("")
 
 
+def widest(labels: Sequence[str]) -> int:
+    """In Latin letters, of which a Chinese one takes two."""
+    return max(map(cell_len, labels), default=0)
+
+
 def shorten(text: str, limit: int = 40) -> str:
-    """One line of at most `limit` characters. The middle goes, since the names of a grid differ at the end.
+    """One line, at most `limit` Latin letters wide. The middle goes, since the names of a grid differ at the end.
+
+    A letter that no font has is given by its number, which tells labels apart as a box would not.
 
     >>> shorten("online-logistic learning_rate=0.01", 20)
     'online-log…rate=0.01'
     """
-    line = " ".join(text.split())
-    return line if len(line) <= limit else f"{line[: limit // 2]}…{line[len(line) - (limit - 1) // 2 :]}"
+    lacking = _undrawable.get()
+    line = "".join(
+        f"<{ord(letter):X}>" if letter in lacking or not letter.isprintable() else letter
+        for letter in " ".join(text.split())
+    )
+    if cell_len(line) <= limit:
+        return line
+    return f"{set_cell_size(line, limit // 2).rstrip()}…{set_cell_size(line[::-1], (limit - 1) // 2).rstrip()[::-1]}"
 
 
 def short_labels(labels: Sequence[str], limit: int = 40) -> list[str]:

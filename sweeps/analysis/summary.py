@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, field_validator
@@ -11,13 +11,22 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Cell = str | int | float | None
+Style = Literal["text", "integer", "number", "percent", "deviation"]
+HOW_MUCH = "How much does order matter?"
+WHICH_ORDER = "Which order should I use?"
+WHICH_LEARNER = "Which learner is better?"
+WHAT_IS_KEPT = "What is learnt, and what is forgotten?"
+WHAT_IT_COSTS = "What does it cost?"
 
 
 class Column(BaseModel):
-    """`percent` cells hold fractions: they are shown as percentages, and exported to CSV as they are."""
+    """`percent` cells hold fractions: they are shown as percentages, and exported to CSV as they are.
+
+    A `deviation` belongs to the column before it, and is shown within that, behind a ±.
+    """
 
     title: str
-    style: Literal["text", "integer", "number", "percent"] = "text"
+    style: Style = "text"
 
 
 class Table(BaseModel):
@@ -26,7 +35,8 @@ class Table(BaseModel):
     columns: list[Column]
     rows: list[list[Cell]]
     caption: str = ""
-    in_terminal: bool = False
+    in_terminal: bool = False  # and on the page's first screen
+    unfolded: bool = False  # further down the page
 
 
 class Curve(BaseModel):
@@ -54,7 +64,9 @@ class Summary(BaseModel):
     """An analysis as it is kept in summary.json, so that a rerun need not repeat it."""
 
     state: str  # of the results that it describes
-    findings: list[str]
+    answers: dict[str, str] | None = None  # by question; None in the summaries of release 0.1
+    cautions: list[str] = []
+    findings: list[str]  # the answers, the cautions, and then all else that was found
     tables: list[Table]
     runs: list[Run]
     files: list[str]  # the report, figures and tables, relative to the results folder
@@ -70,15 +82,38 @@ class Plot:
 
 @dataclass
 class Analysis:
-    """The answer to one question, or to all."""
+    """What is found on one question, or on all. A plot that is in no section opens the report."""
 
     findings: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
+    answers: dict[str, str] = field(default_factory=dict)  # one sentence for each of the main questions
+    cautions: list[str] = field(default_factory=list)  # that the answers must be read with
+    sections: dict[str, "Analysis"] = field(default_factory=dict)  # all else, by the question that it bears on
+
+    @property
+    def opening_plots(self) -> list[Plot]:
+        return [plot for plot in self.plots if all(plot not in section.plots for section in self.sections.values())]
+
+    def summary(self, state: str, files: list[str]) -> Summary:
+        kept = {name: getattr(self, name) for name in ("answers", "cautions", "findings", "tables", "runs")}
+        return Summary(state=state, files=files, **kept)
+
+    def under(self, question: str, answer: str | None = None) -> "Analysis":
+        """The same as a section of the report, with the question's answer if this has it."""
+        section = Analysis(list(self.findings), list(self.tables), list(self.plots))
+        return replace(self, answers={question: answer} if answer else {}, sections={question: section})
 
     def extend(self, other: "Analysis") -> None:
-        """Append another answer. Runs of one name become one."""
+        """Append another. A question keeps its first answer, and runs of one name become one."""
+        for question, section in other.sections.items():
+            self.sections.setdefault(question, Analysis()).extend(section)
+        for question, answer in other.answers.items():
+            if self.answers.setdefault(question, answer) != answer:
+                self.sections[question].findings.append(answer)
+                self.findings.append(answer)
+        self.cautions += other.cautions
         self.findings += other.findings
         self.tables += other.tables
         self.plots += other.plots

@@ -1,10 +1,12 @@
 """Numbers and names as findings state them."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Sequence
 
 from sweeps.analysis.statistics import TIE
+from sweeps.common.wording import counted
 
 CLASSES_IN_SENTENCE = 12
 
@@ -56,15 +58,16 @@ def class_list(labels: Sequence[str], most: int | None = None) -> str:
 
 
 def step_list(labels: Sequence[str], sizes: Sequence[int], most: int | None = None) -> str:
-    """An order with its steps. Past `most` classes, it is given as by `class_list`.
+    """An order with its steps. Past `most` classes, only the first steps are spelt out.
 
-    >>> step_list(list("abcde"), [2, 1, 2])
-    '(a, b) -> c -> (d, e)'
+    >>> step_list(list("abcde"), [2, 1, 2]), step_list(list("abcdefg"), [2, 1, 2, 2], most=4)
+    ('(a, b) -> c -> (d, e)', '(a, b) -> c -> 2 more steps')
     """
-    if most is not None and len(labels) > most + 1:
-        return class_list(labels, most)
-    steps = (labels[start:end] for start, end in itertools.pairwise(itertools.accumulate(sizes, initial=0)))
-    return " -> ".join(class_list(step) if len(step) == 1 else f"({class_list(step)})" for step in steps)
+    ends = list(itertools.accumulate(sizes))
+    n_shown = len(ends) if most is None or len(labels) <= most + 1 else max(1, bisect.bisect(ends, most))
+    steps = (labels[start:end] for start, end in itertools.pairwise([0, *ends[:n_shown]]))
+    shown = [class_list(step) if len(step) == 1 else f"({class_list(step, most)})" for step in steps]
+    return " -> ".join(shown + [counted(len(ends) - n_shown, "more step")] * (n_shown < len(ends)))
 
 
 def capitalised(name: str) -> str:

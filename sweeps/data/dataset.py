@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sweeps.common.arrays import Split
 from sweeps.common.identity import digest
 from sweeps.data.files import File
 from sweeps.data.labels import find_class
@@ -42,6 +43,7 @@ class Dataset:
     image_shape: tuple[int, ...] | None = None  # of a row of `numbers`, or the default size for `images`
     pixel_range: float = 1.0  # what pixels are divided by, unless features.divide says otherwise
     domains: Domains | None = None
+    source_rows: np.ndarray | None = None  # each row's number before any were left out or sorted
     image_files: list[File] | None = None  # a network reads them again, in colour and at full size
     colours: np.ndarray | None = None  # for a network, the images that `numbers` holds in grey
     content: str = ""  # the hash of a folder's rows, taken as its images are read
@@ -55,6 +57,10 @@ class Dataset:
         if self.image_shape:
             return int(np.prod(self.image_shape))
         return self.numbers.shape[1] + self.categories.shape[1]
+
+    def in_source(self, split: Split) -> Split:
+        """The same rows, by their numbers in the source and then in its test files."""
+        return split if self.source_rows is None else Split(*(np.sort(self.source_rows[rows]) for rows in split))
 
     def strata(self) -> np.ndarray:
         """Each row's class or, with domains, a number for its class within its domain."""

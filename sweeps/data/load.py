@@ -22,7 +22,7 @@ from sweeps.data.roles import ASIDE, Roles
 from sweeps.data.table import RawTable, align, some
 from sweeps.data.times import read_times
 from sweeps.errors import InputError
-from sweeps.spec.data import MAX_CLASSES, DataSpec, FeatureSpec, is_named_source
+from sweeps.spec.data import MAX_CLASSES, DataSpec, FeatureSpec, InMemory, is_named_source
 
 _TABLE_KEYS = ("label", "one_hot_labels", "label_file", *ASIDE, "columns", "drop", "text_columns", "image_shape")
 _PIXEL_RANGES = (16, 255, 65535)
@@ -42,7 +42,7 @@ def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset
     if not any(file.is_folder for file in files):
         dataset, files_of_rows = _from_tables(name, read_tables(spec, sources, tests), len(sources) or 1, spec)
         pa.default_memory_pool().release_unused()
-    elif sources and all(file.is_folder for file in files):
+    elif sources and all(file.is_folder for file in files) and not isinstance(spec.test, InMemory):
         dataset, files_of_rows = _from_folders(name, files, len(sources), spec, networks == "only")
     else:
         folder = next(file for file in files if file.is_folder)
@@ -51,6 +51,8 @@ def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset
         dataset.colours = None
     if networks == "only":  # they see no grey
         dataset.notes = [note for note in dataset.notes if note != images.GREY_NOTE]
+    if spec.domain_by_file and isinstance(spec.test, InMemory):
+        raise InputError("With data.domain_by_file, data.test must be a fraction, or a file for each domain.")
     if spec.domain_by_file:
         domains_by_file(dataset, sources, tests, files_of_rows)
     dataset.warnings += label_warnings(dataset.classes)
@@ -125,6 +127,7 @@ def _from_tables(name: str, tables: list[RawTable], n_sources: int, spec: DataSp
         file_index=np.where(files_of_rows < n_sources, files_of_rows, -1),
         numbers=features.numbers[kept],
         categories=features.categories[kept],
+        source_rows=np.arange(len(y))[kept],
         notes=notes,
         warnings=roles.doubt(first, spec, classes) + features.warnings,
     )
@@ -157,6 +160,7 @@ def _from_folders(
         numbers=np.empty((len(files), 0)),
         categories=np.empty((len(files), 0), np.int32),
         pixel_range=255.0,
+        source_rows=np.flatnonzero(y >= 0),
         image_files=files,
         notes=[note for listing in listings for note in listing.notes],
     )

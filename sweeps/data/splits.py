@@ -1,9 +1,8 @@
 """Training and test rows, stratified by class and domain. Only codes and groups enter, never the labels' text."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from sweeps.common.arrays import Split
 from sweeps.common.identity import random_stream
 from sweeps.common.wording import counted
 from sweeps.data.dataset import Dataset
@@ -11,14 +10,6 @@ from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
 _GROUP_ATTEMPTS = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Ascending row numbers."""
-
-    train: np.ndarray
-    test: np.ndarray
 
 
 def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
@@ -30,7 +21,7 @@ def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
     _refuse_small_classes(dataset, spec, needed)
     strata, rng = dataset.strata(), random_stream(seed, "split")
     sizes, ranks = np.bincount(strata), _shuffled_ranks(strata, rng)
-    if spec.test_files:
+    if spec.has_own_test:
         is_test = dataset.file_index < 0
         _refuse_shared_groups(dataset, is_test)
     elif spec.test == 0:
@@ -53,7 +44,7 @@ def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
             cause = "when groups are kept whole" if dataset.groups is not None else "when each domain is split"
             raise InputError(
                 f"Class {dataset.classes[index]!r} has {counted(counts[index], f'{side} row')} "
-                f"{f'in {files}' if spec.test_files else cause}, and needs {least}. "
+                f"{f'in {files}' if spec.has_own_test else cause}, and needs {least}. "
                 "Change the split, or leave the class out with data.classes."
             )
         if domains and least and len(lacking := np.setdiff1d(domains.of_row, domains.of_row[rows])):

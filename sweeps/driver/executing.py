@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -14,8 +15,8 @@ from sweeps.execution.threads import limited_threads
 from sweeps.kinds.base import Kind, TrialGroup, grouped
 from sweeps.kinds.runner import OUTPUT
 from sweeps.store.batches import BatchStore
-from sweeps.store.folder import Folder
-from sweeps.store.trial import Trial
+from sweeps.store.folder import RERUNS, Folder
+from sweeps.store.trial import RERUN, Trial
 from sweeps.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -40,18 +41,27 @@ def execute(
     def commit(chunks: Mapping[str, list[pa.Table]]) -> None:
         check_lock()
         store.commit(chunks, versions)
+        BatchStore(folder / RERUNS, ()).commit({"trials": chunks.get(RERUNS, ())}, versions)
         if OUTPUT in chunks:
             folder.write_log(pa.concat_tables(chunks[OUTPUT])["text"].to_pylist())
 
+    def run(title: str, groups: Sequence[TrialGroup], is_wanted: Callable[[Trial], bool]) -> set[str]:
+        """Returns the keys of the configurations that were stopped."""
+        if queues := _queues([(runner, list(filter(is_wanted, trials))) for runner, trials in groups], proven):
+            Scheduler(backend, queues, writer.add, resources.time_limit).run(title)
+        return _warn_of_stopped(queues)
+
     with limited_threads(resources.cpus), Writer(commit) as writer:
         for groups in kind.prepare(pending, CachedMap(backends, preparatory, folder, present_versions())):
-            queues = _queues(groups, proven)
-            Scheduler(backend, queues, writer.add, resources.time_limit).run("Trials")
-            _warn_of_stopped(queues)
+            stopped = run("Trials", groups, lambda trial: trial.order_source != RERUN)
+            run("Reruns", groups, partial(_is_sound_rerun, stopped))
             groups.clear()
-            queues.clear()
     if (folder / "logs").names() - earlier_logs:
         log.info("What the learners printed is in %s/logs.", folder.location)
+
+
+def _is_sound_rerun(stopped: set[str], trial: Trial) -> bool:
+    return trial.order_source == RERUN and trial.config.key not in stopped
 
 
 def _queues(groups: Sequence[TrialGroup], proven: set[str]) -> list[Queue]:
@@ -63,9 +73,10 @@ def _queues(groups: Sequence[TrialGroup], proven: set[str]) -> list[Queue]:
     ]
 
 
-def _warn_of_stopped(queues: Sequence[Queue]) -> None:
+def _warn_of_stopped(queues: Sequence[Queue]) -> set[str]:
     for queue in queues:
         if queue.skipped:
             name, n_skipped = queue.skipped[0].config.name, len(queue.skipped)
             counts = f"{queue.size - n_skipped:,}", f"{n_skipped:,}"
             log.warning("%s was stopped: its first %s trials all failed, so the other %s were not run.", name, *counts)
+    return {queue.skipped[0].config.key for queue in queues if queue.skipped}

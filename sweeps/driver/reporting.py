@@ -1,7 +1,7 @@
 """From stored trials to their kind's analysis and the report."""
 
 from sweeps.analysis.summary import Summary
-from sweeps.reports.saved import read_summary
+from sweeps.reports.saved import summary_if_current
 from sweeps.store.reader import Stored
 
 
@@ -13,8 +13,8 @@ def rebuild_report(stored: Stored) -> Summary:
 
 
 def current_summary(stored: Stored) -> Summary:
-    """The saved summary, unless the trials have changed since or a file of the report is gone."""
-    saved = read_summary(stored.folder)
-    if saved and saved.state == stored.state and all(map(stored.folder.has, saved.files)):
+    """The saved summary, unless it is out of date or a file of the report is gone."""
+    saved = summary_if_current(stored)
+    if saved and all(map(stored.folder.has, saved.files)):
         return saved
     return rebuild_report(stored)

@@ -20,10 +20,11 @@ from sweeps.reports.saved import claim_files
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store import opening, upkeep
 from sweeps.store.batches import BatchStore
-from sweeps.store.folder import Folder
+from sweeps.store.folder import RERUNS, Folder
 from sweeps.store.lock import locked
-from sweeps.store.manifest import write_manifest
+from sweeps.store.manifest import FILE, read_manifest, write_manifest
 from sweeps.store.reader import Stored
+from sweeps.store.split import write_split
 
 log = logging.getLogger(__name__)
 _SAFE = " Stored trials are safe. Once that is mended, the same command resumes."
@@ -47,7 +48,7 @@ class Sweep:
             raise InputError(f"{error}{_UPLOAD_HINT if in_job_upload(loaded.folder) else ''}") from None
         with limited_threads(1):
             self.kind = kind_named(self.spec.kind)(loaded, self.dataset)
-            self.plan = self.kind.plan()
+            self.plan, self.reruns = self.kind.plan(), self.kind.reruns()
         refuse_large_plan(len(self.plan))
         self.manifest = new_manifest(loaded, self.kind, self.plan)
         for warning in (*self.dataset.warnings, *self.kind.warnings):
@@ -66,7 +67,7 @@ class Sweep:
     ) -> Iterator[Stored]:
         """Run the trials that a checked folder lacks, and hold it. `on_start` is called once it cannot be refused."""
         with _writable(folder) as check_lock:
-            self.manifest = opening.claim(folder, self.manifest)
+            self.manifest, had_reruns = opening.claim(folder, self.manifest), _planned_reruns(folder)
             if on_start:
                 on_start()
             for note in self.dataset.notes:
@@ -77,16 +78,22 @@ class Sweep:
             if rerun:
                 clear_cache(folder)
                 upkeep.supersede(folder, self.kind.tables)
+                upkeep.supersede(folder / RERUNS, ())
             pending = upkeep.reconcile(folder, self.kind.tables, self.plan)
+            if not (pending or had_reruns or "reruns" in self.spec.orders.model_fields_set) and self.reruns:
+                self.reruns, self.manifest.spec["orders"]["reruns"] = [], 0  # a finished sweep stays finished
+            reruns = upkeep.reconcile(folder / RERUNS, (), self.reruns)
             self._record_versions(folder, bool(pending))
+            write_split(folder, self.kind.source_split)
             counts = len(self.plan), len(self.plan) - len(pending), len(pending)
             log.info("%s: %s trials planned, %s stored, %s to run.", self.spec.name, *(f"{n:,}" for n in counts))
-            if pending:
+            if pending or reruns:
                 images = class_mean_images(self.dataset, self.kind.training_rows)
                 opening.write_class_images(folder, self.dataset.classes, images)
-                execute(self.kind, self.plan, pending, folder, backends, check_lock)
+                execute(self.kind, self.plan, [*pending, *reruns], folder, backends, check_lock)
             check_lock()
             upkeep.compact(folder, self.kind.tables)
+            upkeep.compact(folder / RERUNS, ())
             pa.default_memory_pool().release_unused()  # or the report's memory comes on top of the writer's
             yield Stored(folder)
 
@@ -98,6 +105,11 @@ class Sweep:
         write_manifest(folder, self.manifest)
         if mixed := [f"{package} {self.manifest.versions[package]}" for package in self.manifest.mixed_versions]:
             log.warning("This sweep's trials ran under several versions: %s. --rerun runs all again.", "; ".join(mixed))
+
+
+def _planned_reruns(folder: Folder) -> bool:
+    """Whether the folder's last sweep had any. Those of release 0.1 had none."""
+    return folder.has(FILE) and bool(read_manifest(folder).spec.get("orders", {}).get("reruns"))
 
 
 @contextmanager

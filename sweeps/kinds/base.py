@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
-from sweeps.data import Dataset
+from sweeps.data import Dataset, Split
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
 from sweeps.features.setting import FeatureSetting
@@ -18,6 +18,7 @@ from sweeps.training.resolving import resolve_learners
 
 MAX_TRIALS = 2_000_000
 T = TypeVar("T", bound=Trial)
+V = TypeVar("V")
 K = TypeVar("K", bound=Hashable)
 
 
@@ -34,6 +35,7 @@ class Kind(ABC, Generic[T]):
     version: ClassVar[int]  # raise it when a change alters the rows, so that stored trials run again
     tables: ClassVar[tuple[str, ...]]  # besides `trials`; they decide which questions the analysis answers
     tasks: Sequence[Sequence[str]] = ()  # the classes of each, if the spec fixes them
+    source_split: Split | None = None  # where all trials have the same, by the rows' numbers in the source
     training_rows: Ints  # those that the features are fitted on, and that the class mean images show
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
@@ -58,6 +60,10 @@ class Kind(ABC, Generic[T]):
     @abstractmethod
     def count_rows(self, trial: T) -> int:
         """About how many rows the trial stores, over all tables."""
+
+    def reruns(self) -> list[T]:
+        """Runs that hold an order and change all else. They are prepared like trials, but are none."""
+        return []
 
     def describe(self, plan: Sequence[T]) -> list[str]:
         """What else a dry run should say."""
@@ -99,10 +105,10 @@ def refuse_large_plan(n_trials: int) -> None:
         raise InputError(f"This spec plans {n_trials:,} trials; the limit is {MAX_TRIALS:,}. Split it into several.")
 
 
-def grouped(trials: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for trial in trials:
-        groups.setdefault(key(trial), []).append(trial)
+def grouped(items: Iterable[V], key: Callable[[V], K]) -> dict[K, list[V]]:
+    groups: dict[K, list[V]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 

@@ -85,8 +85,12 @@ class ClassOrder(SteppedKind):
         early_stop = self.spec.orders.early_stop
         return super().variants | {"early-stop": early_stop and early_stop.model_dump()}
 
-    def config_trials(self, config: Config, layout: object = None) -> Iterator[OrderTrial]:
-        yield from super().config_trials(config, self.step_plan.layout)
+    @property
+    def layout(self) -> object:
+        return self.step_plan.layout
+
+    def config_trials(self, config: Config) -> Iterator[OrderTrial]:
+        yield from super().config_trials(config)
         if self.spec.orders.exhaustive and self.learners[config.learner_index].ignores_order:
             trial_id = digest(config.key, "all", self.step_plan.identity()[0], self.step_plan.increment)
             yield OrderTrial(trial_id, config, "all", "all", FixedOrder("all", self.step_plan, ()))

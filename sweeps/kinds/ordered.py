@@ -39,7 +39,7 @@ class OrderedKind(Kind[OrderTrial]):
         if any(learner.tune for learner in self.learners):
             raise InputError("learners.tune applies to the kind stages only. Use a grid here.")
         self.split = split_rows(dataset, spec.data, spec.seed)
-        self.training_rows = self.split.train
+        self.training_rows, self.source_split = self.split.train, dataset.in_source(self.split)
         self.check_features()
         split_key = digest(self.split.train.tolist(), self.split.test.tolist())
         self.setting_keys = [self.data_key(setting, split_key) for setting in range(len(self.settings))]

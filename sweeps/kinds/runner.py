@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from sweeps.execution.tasks import Outcome, Task
+from sweeps.store.folder import RERUNS
 from sweeps.store.schemas import SCHEMAS, TRIALS
-from sweeps.store.trial import NAME_COLUMNS, Columns, Trial
+from sweeps.store.trial import NAME_COLUMNS, RERUN, Columns, Trial
 
 OUTPUT = "output"  # travels with the tables, and is written as text
 
@@ -18,11 +19,13 @@ class Runner(Task):
 
     def gather(self, outcomes: Sequence[Outcome]) -> dict[str, pa.Table]:
         """Building the tables on the worker keeps the driver's cost per trial small."""
-        tables = {"trials": pa.Table.from_pylist([_trial_row(outcome) for outcome in outcomes], schema=TRIALS)}
+        rows = pa.Table.from_pylist([_trial_row(outcome) for outcome in outcomes], schema=TRIALS)
+        are_reruns = any(outcome.item.order_source == RERUN for outcome in outcomes)  # they never share a task
+        tables = {RERUNS if are_reruns else "trials": rows}
         if printed := [_headed(outcome) for outcome in outcomes if outcome.output.strip()]:
             tables[OUTPUT] = pa.table({"text": printed})
         by_table: dict[str, dict[str, Columns]] = {}
-        for outcome in outcomes:
+        for outcome in () if are_reruns else outcomes:
             for name, columns in outcome.value.tables.items() if outcome.failure is None else ():
                 by_table.setdefault(name, {})[outcome.item.id] = columns
         return tables | {name: _stack(SCHEMAS[name], by_trial) for name, by_trial in by_table.items()}

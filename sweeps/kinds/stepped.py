@@ -11,15 +11,16 @@ from sweeps.common.wording import counted
 from sweeps.data import Dataset
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
+from sweeps.kinds.base import grouped
 from sweeps.kinds.order_runner import OrderTrial
 from sweeps.kinds.ordered import OrderedKind
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.search.confirmation import confirming
 from sweeps.orders.search.runs import check_search
 from sweeps.orders.search.source import SearchedOrder, is_exact
-from sweeps.orders.source import OrderSource
+from sweeps.orders.source import OrderSource, Rerun
 from sweeps.spec.loading import LoadedSpec
-from sweeps.store.trial import CONFIRMATION, Config
+from sweeps.store.trial import CONFIRMATION, ENUMERATED, Config
 from sweeps.training.learner import Learner
 
 _NO_LEARNER = Learner("", "", "", "", b"")
@@ -54,12 +55,30 @@ class SteppedKind(OrderedKind):
     def plan(self) -> list[OrderTrial]:
         return [trial for config in self.configs for trial in self.config_trials(config)]
 
-    def config_trials(self, config: Config, layout: object = None) -> Iterator[OrderTrial]:
-        """Those of a configuration and its variants. `layout` tells the steps from others that start alike."""
-        steps = (layout, self.spec.orders.within_step, self.spec.bounds.neighbour_rule if self.sorts_steps else None)
+    def reruns(self) -> list[OrderTrial]:
+        """The first orders of each start once more, each under a seed and a shuffle of its own."""
+        base = [source for source in self.sources if source.origin in ("random", ENUMERATED)] or self.sources
+        runs = [
+            (Rerun(source.name, source.plan, source, -number), -number)
+            for sources in grouped(base, lambda source: source.plan.start).values()
+            for number, source in enumerate(sources[: self.spec.orders.reruns] if len(sources) > 1 else (), 1)
+        ]
+        return [trial for config in self.configs for trial in self.trials_of(config, runs, self._steps)]
+
+    @property
+    def layout(self) -> object:
+        """What tells the steps from others that start alike."""
+        return None
+
+    @property
+    def _steps(self) -> object:
+        return self.layout, self.spec.orders.within_step, self.spec.bounds.neighbour_rule if self.sorts_steps else None
+
+    def config_trials(self, config: Config) -> Iterator[OrderTrial]:
+        """Those of a configuration and its variants."""
         for each in (config, *(_variant(config, name, value) for name, value in self.variants.items() if value)):
-            yield from self.trials(each, self.sources, steps)
-        yield from self.trials_of(config, confirming(self.searched, self.spec.orders.repeats), steps)
+            yield from self.trials(each, self.sources, self._steps)
+        yield from self.trials_of(config, confirming(self.searched, self.spec.orders.repeats), self._steps)
 
     def schedules(self, cached_map: CachedMap) -> dict[str, Schedule]:
         """Every order by its id, where none depends on a learner."""
@@ -69,11 +88,11 @@ class SteppedKind(OrderedKind):
         return {source.order_id: source.resolve(training, _NO_LEARNER) for source in self.sources}
 
     def describe(self, plan: Sequence[OrderTrial]) -> list[str]:
-        lines, grouped = super().describe(plan), self.dataset.groups is not None
+        lines, has_groups = super().describe(plan), self.dataset.groups is not None
         n_runs = n_exact = 0
         for config, source in itertools.product(self.configs, self.searched):
             shape = len(self.split.train), self.settings[config.setting_index].n_features, self.n_classes
-            exact = is_exact(self.learners[config.learner_index], source.plan, *shape, grouped=grouped)
+            exact = is_exact(self.learners[config.learner_index], source.plan, *shape, grouped=has_groups)
             n_exact, n_runs = n_exact + exact, n_runs + (not exact) * self.spec.search.budget
         if n_runs:
             is_own = any(learner.capabilities.own_training for learner in self.learners)

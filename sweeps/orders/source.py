@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from sweeps.orders.schedule import ROW_RULES, Schedule
 from sweeps.orders.space import OrderSpace
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.model import SearchSpec
-from sweeps.store.trial import ENUMERATED, Columns
+from sweeps.store.trial import CONFIRMATION, ENUMERATED, RERUN, Columns
 from sweeps.training.learner import Learner
 
 
@@ -151,3 +151,28 @@ class FixedOrder(OrderSource):
 
     def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
         return self.plan.schedule(self.items)
+
+
+@dataclass(frozen=True, eq=False)
+class Reshuffled(OrderSource):
+    """Another source's steps, with a shuffle of their rows that no trial of that source has."""
+
+    source: OrderSource
+    shuffle: int
+    origin = CONFIRMATION
+    per_learner = True
+
+    def identity(self) -> object:
+        return self.origin, self.source.identity(), self.shuffle
+
+    def suits(self, learner: Learner) -> bool:
+        return self.source.suits(learner)
+
+    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+        return replace(self.source.resolve(training, learner), shuffle=self.shuffle)
+
+
+class Rerun(Reshuffled):
+    """The same, to measure what chance alone does to an order's score."""
+
+    origin = RERUN

@@ -1,21 +1,17 @@
 """Write all of a sweep's report: figures, tables, the page and the summary."""
 
 from sweeps.analysis.summary import Analysis, Summary
-from sweeps.reports.class_images import class_images_plot
 from sweeps.reports.figures import render
 from sweeps.reports.latex import as_latex
 from sweeps.reports.page import as_html
 from sweeps.reports.saved import PAGE, claim_files, write_summary
 from sweeps.reports.spreadsheet import as_csv
-from sweeps.store.reader import Stored, read_class_images
+from sweeps.store.reader import Stored
 
 
 def write_report(stored: Stored, analysis: Analysis) -> Summary:
     """Replace the report in the results folder. Files that an earlier report did not write are left alone."""
-    plots = list(analysis.plots)
-    if (images := read_class_images(stored.folder)) is not None:
-        plots.append(class_images_plot(images, stored.manifest.classes))
-    pictures = render(plots)
+    pictures = render(analysis.plots, stored.manifest)
 
     files = {PAGE: as_html(stored, analysis, pictures)}
     for picture in pictures:
@@ -30,8 +26,6 @@ def write_report(stored: Stored, analysis: Analysis) -> Summary:
         folder.delete(name)
     for name, content in files.items():
         folder.write(name, content)
-    summary = Summary(
-        state=stored.state, findings=analysis.findings, tables=analysis.tables, runs=analysis.runs, files=list(files)
-    )
+    summary = analysis.summary(stored.state, list(files))
     write_summary(folder, summary)
     return summary

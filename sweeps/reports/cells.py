@@ -5,7 +5,7 @@ import re
 import statistics
 from collections.abc import Callable
 
-from sweeps.analysis.summary import Cell, Table
+from sweeps.analysis.summary import Cell, Column, Table
 
 MISSING = "-"
 _NOISE = 1e-12  # what rounding leaves of a difference that is really zero
@@ -21,13 +21,31 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def text_rows(table: Table) -> list[list[str]]:
-    """The rows as they are shown. The numbers of a column share their decimals, so that they line up."""
-    formats = [
-        _number_format(column.style, [row[position] for row in table.rows])
-        for position, column in enumerate(table.columns)
+def shown_columns(table: Table) -> list[Column]:
+    return [column for column in table.columns if column.style != "deviation"]
+
+
+def text_rows(table: Table, most: int | None = None) -> list[list[str]]:
+    """The first rows, in the `shown_columns`. The numbers of a column share their decimals, so that they line up."""
+    rows = table.rows[:most]
+    shown: list[list[str]] = []
+    for at, column in enumerate(table.columns):
+        cells = [row[at] for row in rows]
+        if column.style == "deviation":
+            shown[-1] = _with_deviations([row[at - 1] for row in rows], cells)
+        else:
+            show = _number_format(column.style, cells)
+            shown.append([_text(cell, show) for cell in cells])
+    return [list(row) for row in zip(*shown, strict=True)]
+
+
+def _with_deviations(means: list[Cell], deviations: list[Cell]) -> list[str]:
+    """Both with as many decimals as the deviations need."""
+    show = _number_format("percent", deviations)
+    return [
+        _text(mean, show) if deviation is None else f"{_text(mean, show)[:-1]} ± {_text(deviation, show)}"
+        for mean, deviation in zip(means, deviations, strict=True)
     ]
-    return [[_text(cell, show) for cell, show in zip(row, formats, strict=True)] for row in table.rows]
 
 
 def _text(cell: Cell, show: Callable[[float], str]) -> str:

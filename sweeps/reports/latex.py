@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from sweeps.analysis.summary import Table
-from sweeps.reports.cells import printable, text_rows
+from sweeps.reports.cells import printable, shown_columns, text_rows
 
 _NEEDS = r"% Needs \usepackage{booktabs,graphicx,longtable}; for non-Latin labels also XeLaTeX or LuaLaTeX, and a font."
 _FLOAT = r"""%s
@@ -33,6 +33,7 @@ _ESCAPES = str.maketrans(
         # pdfLaTeX does not know these by itself.
         "σ": r"$\sigma$",
         "−": "$-$",
+        "±": r"$\pm$",
         "≤": r"$\le$",
         "≥": r"$\ge$",
     }
@@ -40,13 +41,13 @@ _ESCAPES = str.maketrans(
 
 
 def as_latex(table: Table) -> bytes:
-    rows = text_rows(table)
-    is_text = [column.style == "text" for column in table.columns]
+    columns, rows = shown_columns(table), text_rows(table)
+    is_text = [column.style == "text" for column in columns]
     is_long = [any(len(row[at]) > _WRAP_ABOVE for row in rows) for at in range(len(is_text))]
     wrapped = f"p{{{0.55 / max(1, sum(is_long)):.2f}\\linewidth}}"
     layout = "".join(wrapped if long else "l" if text else "r" for text, long in zip(is_text, is_long, strict=True))
     cells = [[_cell(cell, text) for cell, text in zip(row, is_text, strict=True)] for row in rows]
-    frame = pd.DataFrame(cells, columns=[escape(printable(column.title)) for column in table.columns])
+    frame = pd.DataFrame(cells, columns=[escape(printable(column.title)) for column in columns])
     words, label = escape(printable(f"{table.title}. {table.caption}".strip())), f"tab:{table.name}"
     if sum(1 + max(map(len, row)) * sum(is_long) // _WRAP_ABOVE for row in rows) > _LINES_ON_A_PAGE:
         body = frame.to_latex(index=False, column_format=layout, longtable=True, caption=words, label=label)

@@ -1,24 +1,21 @@
-"""report.html: one file that needs no other, and makes no request."""
+"""report.html, one file that needs no other and makes no request, and its opening for a notebook."""
 
 import base64
 import json
 from collections.abc import Sequence
-from importlib import resources
 from typing import Any
 
 import jinja2
 import pandas as pd
 
-from sweeps.analysis.summary import Analysis
+from sweeps.analysis.summary import Analysis, Summary
 from sweeps.analysis.tabulation import tabulate
 from sweeps.common.nested import flattened
 from sweeps.common.uris import without_credentials
-from sweeps.reports.cells import printable, text_rows
+from sweeps.reports.cells import printable, shown_columns, text_rows
 from sweeps.reports.figures import Picture
 from sweeps.store.reader import Stored
 
-_MOST_ROWS = 500
-_MOST_UNFOLDED = 14  # of more tables, only those that the terminal shows start open
 _MOST_MESSAGES = 20
 _MOST_NAMED = 5
 _LONGEST_MESSAGE = 1500
@@ -26,35 +23,46 @@ _LONGEST_MESSAGE = 1500
 
 def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> bytes:
     manifest, trials = stored.manifest, stored.trials
-    failed = trials[trials["status"] != "ok"]
     sizes = zip(manifest.classes, manifest.data.class_counts, strict=True)
-    failures = _failures(failed)
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(
-        printable=printable,
-        text_rows=text_rows,
-        thousands="{:,}".format,
-        base64=lambda content: base64.b64encode(content).decode(),
-    )
-    template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
-    return template.render(
-        manifest=manifest,
-        n_ok=len(trials) - len(failed),
-        n_failed=len(failed),
+    [classes] = tabulate("classes", "Classes", ({"Class": label, "Rows": n or None} for label, n in sizes), "")
+    failures = _failures(trials[trials["status"] != "ok"])
+    return _filled(
+        "page.html",
+        stored,
         analysis=analysis,
+        sections={name: each for name, each in analysis.sections.items() if each.findings or each.tables or each.plots},
         warnings=stored.warnings[:_MOST_MESSAGES],
-        pictures=pictures,
-        most_rows=_MOST_ROWS,
-        most_unfolded=_MOST_UNFOLDED,
-        classes=tabulate("classes", "Classes", ({"Class": label, "Rows": count or None} for label, count in sizes), "")[
-            0
-        ],
+        pictures={picture.plot.name: picture for picture in pictures},
+        classes=classes,
         settings=_settings(manifest.spec),
         failures=failures[:_MOST_MESSAGES],
         other_failures=failures[_MOST_MESSAGES:],
     ).encode()
+
+
+def as_notebook_output(stored: Stored, summary: Summary) -> str:
+    """The answers and the table, without a style of their own."""
+    return _filled("notebook.html", stored, analysis=summary)
+
+
+def _filled(template: str, stored: Stored, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sweeps.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        printable=printable,
+        shown_columns=shown_columns,
+        text_rows=text_rows,
+        thousands="{:,}".format,
+        base64=lambda content: base64.b64encode(content).decode(),
+    )
+    n_ok = int((stored.trials["status"] == "ok").sum())
+    facts = {"manifest": stored.manifest, "n_ok": n_ok, "n_failed": len(stored.trials) - n_ok}
+    return environment.get_template(template).render(**facts, **values)
 
 
 def _settings(spec: dict[str, Any]) -> list[tuple[str, str]]:

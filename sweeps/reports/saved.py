@@ -16,6 +16,7 @@ from sweeps.analysis.summary import Summary
 
 if TYPE_CHECKING:
     from sweeps.store.folder import Folder
+    from sweeps.store.reader import Stored
 
 FILE = "summary.json"
 PAGE = "report.html"
@@ -29,6 +30,12 @@ def read_summary(folder: "Folder") -> Summary | None:
         return Summary.model_validate_json(folder.read(FILE))
     except (OSError, ValidationError):
         return None
+
+
+def summary_if_current(stored: "Stored") -> Summary | None:
+    """The saved summary, unless the trials have changed since or it has no answers, as in release 0.1."""
+    saved = read_summary(stored.folder)
+    return saved if saved and saved.state == stored.state and saved.answers is not None else None
 
 
 def write_summary(folder: "Folder", summary: Summary) -> None:
@@ -53,3 +60,8 @@ def claim_files(folder: "Folder", wanted: Iterable[str] = (PAGE,)) -> set[str]:
         if name not in ours and folder.has(name):
             folder.refuse(name)
     return ours
+
+
+def without_links(page: bytes) -> bytes:
+    """The page for a frame such as MLflow's, in which no link works. Users' text holds no tag, since it is escaped."""
+    return re.sub(rb'(?s)<nav>.*?</nav>|<span class="files">.*?</span>|</?a\b[^>]*>', b"", page)

@@ -1,4 +1,4 @@
-"""Findings and tables on stdout. A table too wide for the window wraps its text, then continues below."""
+"""Answers and tables on stdout. A table too wide for the window wraps its text, then continues below."""
 
 from rich import box
 from rich.cells import cell_len
@@ -7,32 +7,34 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from sweeps.analysis.summary import Summary, Table
-from sweeps.reports.cells import printable, text_rows
+from sweeps.reports.cells import printable, shown_columns, text_rows
 
 _PIPE_WIDTH = 160
+_MOST_ROWS = 12
 _GAP = 2
 _NARROWEST_TEXT = 16
 _LONGEST_WORD = 32
 
 
 def print_summary(summary: Summary) -> None:
-    """The tables, and then the findings, which so stay on the screen."""
+    """The answers, and the head of the table under them. All else is left to the report."""
+    console = _console()
+    for question, answer in (summary.answers or {}).items():
+        _print_paragraph(console, question, style="bold")
+        _print_paragraph(console, answer, bullet="  ")
+    for caution in summary.cautions:
+        _print_paragraph(console, caution, bullet="! ")
+    console.line()
     for table in summary.tables:
         if table.in_terminal:
-            print_table(table)
-    if summary.findings:
-        console = _console()
-        _print_paragraph(console, "Findings", style="bold")
-        for finding in summary.findings:
-            _print_paragraph(console, finding, bullet="- ")
-        console.line()
+            print_table(table, _MOST_ROWS)
 
 
-def print_table(table: Table) -> None:
-    console = _console()
-    titles = [_encodable(console, printable(column.title)) for column in table.columns]
-    rows = [[_encodable(console, cell) for cell in row] for row in text_rows(table)]
-    is_text = [column.style == "text" for column in table.columns]
+def print_table(table: Table, most_rows: int | None = None) -> None:
+    console, columns = _console(), shown_columns(table)
+    titles = [_encodable(console, printable(column.title)) for column in columns]
+    rows = [[_encodable(console, cell) for cell in row] for row in text_rows(table, most_rows)]
+    is_text = [column.style == "text" for column in columns]
     # The least width of each column that breaks no number and no ordinary word.
     widths = [_least_width(titles[at], [row[at] for row in rows], is_text[at]) for at in range(len(titles))]
 
@@ -48,6 +50,8 @@ def print_table(table: Table) -> None:
             grid.add_row(*(Text(row[at]) for at in part))
         # A line that is still too long is left to the terminal to wrap, since rich would cut it.
         _console(least=_span([widths[at] for at in part])).print(grid)
+    if n_left := len(table.rows) - len(rows):
+        _print_paragraph(console, f"{n_left:,} more in tables/{table.name}.csv.")
     if table.caption:
         _print_paragraph(console, table.caption, style="dim")
     console.line()

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    InstanceOf,
     ValidationError,
     ValidationInfo,
     field_serializer,
@@ -74,6 +75,25 @@ Sides = Annotated[list[int], BeforeValidator(_sides)]
 Count = Annotated[int, Field(ge=1)]
 
 
+class InMemory:
+    """Test rows given from Python. Unlike a DataFrame, this can be compared with a number."""
+
+    def __init__(self, rows: Any) -> None:
+        self.rows = rows
+
+
+def _in_memory(value: Any) -> Any:
+    """A DataFrame or (X, y), as such; None for anything else."""
+    if hasattr(value, "columns") and hasattr(value, "iloc"):
+        return value
+    pair = isinstance(value, list | tuple) and len(value) == 2
+    return (
+        tuple(value)
+        if pair and all(hasattr(part, "shape") or isinstance(part, list | tuple) for part in value)
+        else None
+    )
+
+
 class DataSpec(Section):
     """Where the rows come from, how to read them and how to split them."""
 
@@ -83,7 +103,7 @@ class DataSpec(Section):
     label_file: str | list[str] | None = None
     classes: Annotated[list[Label], BeforeValidator(listed)] | None = None
 
-    test: float | str | list[str] = DEFAULT_TEST
+    test: float | str | list[str] | InstanceOf[InMemory] = DEFAULT_TEST
     test_label_file: str | list[str] | None = None
     train_per_class: Count | None = None
     test_per_class: Count | None = None
@@ -123,13 +143,8 @@ class DataSpec(Section):
     @field_validator("source")
     @classmethod
     def _check_source(cls, value: Any) -> Any:
-        if value is None or (hasattr(value, "columns") and hasattr(value, "iloc")):
-            return value
-        if (places := _places(value)) is not None:
-            return places
-        pair = isinstance(value, list | tuple) and len(value) == 2
-        if pair and all(hasattr(part, "shape") or isinstance(part, list | tuple) for part in value):
-            return tuple(value)
+        if (rows := _places(value) or _in_memory(value)) is not None or value is None:
+            return rows
         raise ValueError("must be a file, a list of files, a folder, 'digits', 'openml:ID', a DataFrame or (X, y)")
 
     @field_validator("test", "label_file", "test_label_file", mode="before")
@@ -141,9 +156,11 @@ class DataSpec(Section):
             if value is None:
                 return None
             raise ValueError(f"must be a file or a list of files, not {value!r}")
+        if (rows := _in_memory(value)) is not None:
+            return InMemory(rows)
         if (_whole(value) or isinstance(value, float)) and 0 <= value < 1:
             return float(value)
-        raise ValueError(f"must be a fraction below 1 (such as 0.4), a file, a list of files or 0, not {value!r}")
+        raise ValueError(f"must be a fraction below 1 (such as 0.4), a file, a list of files or 0, not {value!r:.80}")
 
     @field_validator("one_hot_labels", mode="before")
     @classmethod
@@ -191,7 +208,11 @@ class DataSpec(Section):
             raise ValueError("classes must name at least two classes")
         if self.test == 0 and self.test_per_class:
             raise ValueError("test_per_class asks for test rows, but test = 0 asks for none")
-        if (self.train_per_class or self.test_per_class) and not self.test_files and self.test not in (0, DEFAULT_TEST):
+        if (
+            (self.train_per_class or self.test_per_class)
+            and not self.has_own_test
+            and self.test not in (0, DEFAULT_TEST)
+        ):
             raise ValueError("split either by a fraction (test) or by rows (train_per_class, test_per_class)")
         if self.test_label_file and not (self.test_files and self.label_file):
             raise ValueError("test_label_file needs label_file, and a file in test")
@@ -199,6 +220,7 @@ class DataSpec(Section):
 
     @field_serializer(*PATH_KEYS, when_used="json")
     def _describe(self, value: Any) -> Any:
+        value = value.rows if isinstance(value, InMemory) else value
         if isinstance(value, str):
             return bare_location(value)
         if isinstance(value, list):
@@ -214,8 +236,13 @@ class DataSpec(Section):
 
     @property
     def test_files(self) -> list[str]:
-        """The files in `test`; none where it is a fraction."""
-        return [] if isinstance(self.test, float) else listed(self.test)
+        """The files in `test`; none where it is a fraction, or in memory."""
+        return [] if isinstance(self.test, float | InMemory) else listed(self.test)
+
+    @property
+    def has_own_test(self) -> bool:
+        """Whether the test rows come apart from the source, and are not split from it."""
+        return not isinstance(self.test, float)
 
     def located(self, base: Path) -> Self:
         """The same spec with every relative path made absolute against `base`."""

@@ -12,7 +12,7 @@ _ORDERS = (
     *_keys("orders", "count repeats precision"),
     *_keys("bounds", "k metric block_rows"),
 )
-_STEPS = ("search", *_keys("orders", "within_step fixed curricula control"))
+_STEPS = ("search", *_keys("orders", "within_step fixed curricula control reruns"))
 _CLASS_STEPS = _keys("orders", "initial_classes increment tasks initial exhaustive early_stop")
 
 # For each kind, the spec's tables and keys that apply to it. Its code is the module of its name in sweeps.kinds.

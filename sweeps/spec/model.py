@@ -38,6 +38,7 @@ class EarlyStopSpec(Section):
 class OrderSpec(Section):
     count: NonNegativeInt | Literal["all"] = 100
     repeats: PositiveInt = 1
+    reruns: NonNegativeInt = 10
     precision: PositiveFloat = 0.001
     sample_curricula: list[SampleCurriculum] = []
     initial_classes: PositiveInt | None = None

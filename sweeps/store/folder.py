@@ -17,6 +17,7 @@ from sweeps.errors import InputError, RunError
 
 _DRAFT = ".ordersweep.tmp"
 SET_ASIDE = "set-aside"
+RERUNS = "reruns"  # a store of its own, with only the table `trials`
 
 
 @dataclass(frozen=True)

@@ -2,49 +2,53 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sweeps.common.arrays import Floats
 from sweeps.common.wording import counted
-from sweeps.store.batches import BatchStore
-from sweeps.store.folder import Folder
+from sweeps.errors import RunError
+from sweeps.store.batches import BatchStore, Survey
+from sweeps.store.folder import RERUNS, SET_ASIDE, Folder
 from sweeps.store.manifest import read_manifest
 from sweeps.store.schemas import SCHEMAS
 
 CLASS_IMAGES = "class_images.parquet"
+_ATTEMPTS = 5  # at reading files that a running sweep keeps replacing
 log = logging.getLogger(__name__)
 
 
 class Stored:
-    """The trials that were committed when this was opened."""
+    """The trials that were committed when this was opened. They stay readable when a later run moves their rows."""
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.manifest = read_manifest(folder)
         self._store = BatchStore(folder, self.manifest.tables)
-        survey = self._store.survey()
+        survey, self._trial_rows = _with_trials(self._store)
         self._batches = survey.batches
+        self._rerun_rows = _with_trials(BatchStore(folder / RERUNS, ()))[1]
         for file in survey.damaged:
             log.warning("%s/%s is damaged: its trials are left out until a rerun redoes them.", folder.location, file)
 
     @cached_property
     def state(self) -> str:
         """Changes whenever the manifest or the stored trials do."""
-        names = [batch.name for batch in self._batches]
+        names = [*self._trial_rows, *self._rerun_rows]
         manifest = self.manifest.model_dump_json(exclude_unset=True)  # a later release's new keys change nothing
         return hashlib.sha256("".join([manifest, *names]).encode()).hexdigest()[:20]
 
     @cached_property
     def trials(self) -> pd.DataFrame:
         """All trials, failed too, by configuration as in the spec, then by order (`random-2` before `random-10`)."""
-        trials = self.frame("trials")
+        trials = _as_frame("trials", self._trial_rows.values())
         rank = {config: position for position, config in enumerate(self.manifest.configs)}
         order_ids = sorted(trials["order_id"].unique(), key=lambda order_id: (len(order_id), order_id))
         keys = pd.DataFrame(
@@ -57,6 +61,12 @@ class Stored:
             }
         )
         return trials.loc[keys.sort_values(list(keys)).index].reset_index(drop=True)
+
+    @cached_property
+    def reruns(self) -> pd.DataFrame:
+        """The runs that repeat an order under another seed and shuffle, with the columns of `trials`."""
+        reruns = _as_frame("trials", self._rerun_rows.values())
+        return reruns.sort_values(["config", "start", "order_id"], ignore_index=True)
 
     @property
     def warnings(self) -> list[str]:
@@ -80,12 +90,64 @@ class Stored:
 
     def stream(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """A table in chunks of bounded size. Each holds whole trials, and a trial's rows are together and in order."""
-        return self._store.read(self._batches, table, columns)
+        moved: set[tuple[str, float]] = set()
+        for batch in self._batches:
+            try:
+                yield from self._store.read([batch], table, columns)
+            except FileNotFoundError:
+                moved |= _finished(self._trial_rows[batch.name])
+        for _ in range(_ATTEMPTS if moved else 0):
+            with suppress(FileNotFoundError):
+                yield from self._found_again(moved, table, columns)
+            if not moved:
+                return
+        if moved:
+            raise RunError(f"{len(moved):,} trials are gone from {self.folder.location}. Load it again.")
+
+    def _found_again(
+        self, moved: set[tuple[str, float]], table: str, columns: Sequence[str] | None
+    ) -> Iterator[pa.Table]:
+        """The rows of trials that were compacted or set aside since. Each one found leaves `moved`."""
+        for store in (self._store, BatchStore(self.folder / SET_ASIDE, self.manifest.tables)):
+            survey, trial_rows = _with_trials(store)
+            for batch in survey.batches:
+                if held := moved & _finished(trial_rows[batch.name]):
+                    ids = pa.array([trial_id for trial_id, _ in held])
+                    parts = (
+                        part.filter(pc.is_in(part["trial_id"], ids)) for part in store.read([batch], table, columns)
+                    )
+                    yield from (part for part in parts if part.num_rows)
+                    moved -= held
 
     def frame(self, table: str) -> pd.DataFrame:
         """A whole table in memory."""
-        schema = SCHEMAS[table]
-        return pa.concat_tables([schema.empty_table(), *(part.cast(schema) for part in self.stream(table))]).to_pandas()
+        return _as_frame(table, self.stream(table))
+
+
+def _with_trials(store: BatchStore) -> tuple[Survey, dict[str, pa.Table]]:
+    """A survey, and the table `trials` of each of its batches."""
+
+    def attempt() -> tuple[Survey, dict[str, pa.Table]]:
+        survey = store.survey()
+        return survey, {batch.name: pa.concat_tables(store.read([batch], "trials")) for batch in survey.batches}
+
+    for _ in range(_ATTEMPTS):
+        with suppress(FileNotFoundError):
+            survey, trial_rows = attempt()
+            if not survey.damaged:  # as a batch seems while it is being replaced
+                return survey, trial_rows
+    return attempt()
+
+
+def _finished(trials: pa.Table) -> set[tuple[str, float]]:
+    """Each one's id and time. The time tells it from a later run of the same trial."""
+    rows = trials.filter(pc.equal(trials["status"], "ok"))
+    return set(zip(rows["trial_id"].to_pylist(), rows["seconds"].to_pylist(), strict=True))
+
+
+def _as_frame(table: str, parts: Iterable[pa.Table]) -> pd.DataFrame:
+    schema = SCHEMAS[table]
+    return pa.concat_tables([schema.empty_table(), *(part.cast(schema) for part in parts)]).to_pandas()
 
 
 def read_class_images(folder: Folder) -> Floats | None:

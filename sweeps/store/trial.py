@@ -8,6 +8,7 @@ from typing import Any
 NAME_COLUMNS = ("config", "learner", "baseline", "order_id", "start")
 CONFIRMATION = "confirmation"  # the `order_source` of the trials that put a searched order to the proof
 ENUMERATED = "enumerated"  # and of those that run every possible order
+RERUN = "rerun"  # and of the runs that repeat an order, which are stored apart from the trials
 AS_GIVEN = "as-given"  # the `order_id` of the order that the data came in
 Columns = Mapping[str, Any]
 

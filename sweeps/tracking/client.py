@@ -162,6 +162,9 @@ class Client:
         run_tags = [self._mlflow.entities.RunTag(*tag) for tag in tags.items()]
         self._client.log_batch(run_id, tags=run_tags, synchronous=True)
 
+    def untag_run(self, run_id: str, key: str) -> None:
+        self._client.delete_tag(run_id, key)
+
     def end_run(self, run_id: str, status: str) -> None:
         self._client.set_terminated(run_id, status)
 

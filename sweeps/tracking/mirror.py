@@ -13,6 +13,7 @@ from functools import cached_property
 
 from sweeps.analysis.summary import Summary
 from sweeps.common.identity import digest
+from sweeps.reports.saved import PAGE, without_links
 from sweeps.store.reader import Stored
 from sweeps.tracking import views
 from sweeps.tracking.address import is_database
@@ -24,6 +25,7 @@ from sweeps.tracking.trials import trial_records, with_curves
 log = logging.getLogger(__name__)
 
 _CONTENT = "mlflow.ordersweep.content"  # the UI hides tags that start with "mlflow."
+_NAME = "mlflow.runName"
 _PARENT = "mlflow.parentRunId"
 _SECONDS_PER_TRIAL = {"database": 0.08, "server": 0.18}
 
@@ -52,19 +54,21 @@ class Mirror:
 
     def update(self) -> None:
         live = list(self._search("tags.role != 'trial'"))
+        self._mark_superseded(live)
         parent = self._parent([run for run in live if run.tags["role"] == "sweep"])
         records = summary_records(self._stored, self._summary)
         children = [run for run in live if run.tags["role"] != "sweep"]
         missing, unfinished = self._reconcile(parent, records, children)
         # The table shows the newest run first, so earlier starts put the runs in the summary's order below the parent.
-        for position, record in enumerate(missing, start=1):
-            self._log(parent, record, unfinished, self._began - position)
+        positions = {id(record): position for position, record in enumerate(records, start=1)}
+        for record in missing:
+            self._log(parent, record, unfinished, parent.started - positions[id(record)])
         self._save_views(parent, records)
 
         folder = self._stored.folder
         files = [name for name in self._summary.files if not name.endswith(".pdf") and folder.has(name)]
         content = digest(self._stored.state, self._summary.findings, files, self._shared_tags)
-        if parent.tags.get(_CONTENT) != content or parent.status != "FINISHED":
+        if (parent.tags.get(_CONTENT), parent.tags.get(_NAME), parent.status) != (content, self._title, "FINISHED"):
             self._finish_parent(parent, files, content)
 
     @cached_property
@@ -76,8 +80,33 @@ class Mirror:
     def _version_tag(self) -> dict[str, str]:
         return {"ordersweep_version": self._manifest.versions.get("ordersweep", "unknown")}
 
+    def _name(self, record: Record) -> str:
+        """Charts and comparisons show a run's name alone, so it says which sweep it is of."""
+        return f"{record.name[: LONGEST_NAME - len(self._title) - 3]} [{self._title}]"
+
+    @cached_property
+    def _title(self) -> str:
+        """The sweep's name, with its folder's where that is another."""
+        name, folder = self._manifest.name[:50], self._stored.folder.location.rpartition("/")[2][:50]
+        return name if name == folder else f"{name} in {folder}"
+
+    def _mark_superseded(self, own: list[LiveRun]) -> None:
+        """A sweep that this one has replaced in its folder is marked, and not deleted: it may only have moved."""
+        sweep_id, place = self._manifest.sweep_id, self._stored.folder.location
+        for run in (run for run in own if views.SUPERSEDED in run.tags):
+            self._call(Client.untag_run, run.id, views.SUPERSEDED)
+        for other in list(self._search_all("tags.role = 'sweep'")):
+            old, is_marked = other.tags.get("sweep_id", ""), views.SUPERSEDED in other.tags
+            if other.tags.get("results") == place and old != sweep_id and old.isalnum() and not is_marked:
+                runs = self._search_all(f"tags.sweep_id = '{old}' AND tags.role != 'trial'")
+                for run in sorted(runs, key=lambda run: run.id == other.id):  # the sweep's own run vouches for all
+                    name = f"(superseded) {run.tags[_NAME].removeprefix('(superseded) ')}"[:LONGEST_NAME]
+                    self._call(Client.tag_run, run.id, {views.SUPERSEDED: sweep_id, _NAME: name})
+
     def _search(self, where: str) -> Iterator[LiveRun]:
-        where = f"tags.sweep_id = '{self._manifest.sweep_id}' AND {where}"
+        return self._search_all(f"tags.sweep_id = '{self._manifest.sweep_id}' AND {where}")
+
+    def _search_all(self, where: str) -> Iterator[LiveRun]:
         token = None
         while True:
             runs, token = self._call(Client.search, self.experiment.id, where, token)
@@ -92,7 +121,7 @@ class Mirror:
     def _parent(self, live: list[LiveRun]) -> LiveRun:
         if not live:
             self.n_new_runs += 1
-            return self._create(self._manifest.name, self._began, {"role": "sweep"})
+            return self._create(self._title, self._began, {"role": "sweep"})
         parent, *twins = sorted(live, key=lambda run: (run.started, run.id))
         for twin in twins:
             self._call(Client.delete_run, twin.id)
@@ -103,7 +132,6 @@ class Mirror:
     ) -> tuple[list[Record], dict[str, LiveRun]]:
         """Delete the runs that no record wants. Returns the records to log, and by content the runs begun for them."""
         wanted = {record.content_id(): record for record in records}
-        tags = self._shared_tags | {_PARENT: parent.id}
         kept: dict[str, LiveRun] = {}
         for run in sorted(live, key=lambda run: (run.status == "RUNNING", run.started, run.id)):
             content = run.tags.get(_CONTENT, "")
@@ -111,6 +139,7 @@ class Mirror:
                 self._call(Client.delete_run, run.id)
                 continue
             kept[content] = run
+            tags = self._shared_tags | {_PARENT: parent.id, _NAME: self._name(wanted[content])}
             if not tags.items() <= run.tags.items():
                 self._call(Client.tag_run, run.id, tags)
         unfinished = {content: run for content, run in kept.items() if run.status == "RUNNING"}
@@ -121,16 +150,15 @@ class Mirror:
     def _log(self, parent: LiveRun, record: Record, unfinished: dict[str, LiveRun], started: int) -> None:
         content = record.content_id()
         tags = record.tags | {"role": record.role, _CONTENT: content, _PARENT: parent.id}
-        run = unfinished.get(content) or self._create(record.name, started, tags)
+        run = unfinished.get(content) or self._create(self._name(record), started, tags)
         self._call(Client.log_values, run, record.params, record.points())
         self._call(Client.log_dataset, run.id, dataset(self._manifest))
         self._call(Client.end_run, run.id, "FAILED" if record.failed else "FINISHED")
         self.n_new_runs += 1
 
     def _save_views(self, parent: LiveRun, records: list[Record]) -> None:
-        name = self._manifest.name[:LONGEST_NAME]
         ours = {
-            views.TAG + self.view: views.sweep_view(self._manifest.sweep_id, name, parent.started, records),
+            views.TAG + self.view: views.sweep_view(self._manifest.sweep_id, self._title, parent.started, records),
             views.TAG + "all-sweeps": views.all_sweeps_view(),
         }
         for key, view in ours.items():
@@ -143,14 +171,15 @@ class Mirror:
         """The parent's content id is set last: it vouches for the artifacts and the trials' runs."""
         if parent.tags.get(_CONTENT):
             self._call(Client.tag_run, parent.id, {_CONTENT: ""})
-        tags = {"mlflow.runName": self._manifest.name[:LONGEST_NAME], "kind": self._manifest.kind}
+        tags = {_NAME: self._title, "kind": self._manifest.kind}
         tags["mlflow.note.content"] = description(self._summary.findings)
         self._call(Client.tag_run, parent.id, self._shared_tags | self._version_tag | tags)
         self._call(Client.log_dataset, parent.id, dataset(self._manifest))
         spec = json.dumps(self._manifest.spec, indent=2, ensure_ascii=False)
         self._call(Client.log_file, parent.id, "spec.json", spec.encode())
         for name in files:
-            self._call(Client.log_file, parent.id, name, self._stored.folder.read(name))
+            file = self._stored.folder.read(name)
+            self._call(Client.log_file, parent.id, name, without_links(file) if name == PAGE else file)
         if parent.started != self._began:  # an earlier report may have had other figures
             for folder in {name.rpartition("/")[0] for name in files} - {""}:
                 self._call(Client.delete_other_files, parent.id, folder, files)
@@ -169,4 +198,4 @@ class Mirror:
                 f"{seconds / 60:.0f} min" if seconds > 90 else f"{max(seconds, 1):.0f} s",
             )
         for record in with_curves(self._stored, missing):
-            self._log(parent, record, unfinished, self._began - len(self._summary.runs) - 1)
+            self._log(parent, record, unfinished, parent.started - len(self._summary.runs) - 1)

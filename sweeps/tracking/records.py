@@ -69,8 +69,8 @@ def config_settings(stored: Stored) -> dict[str, dict[str, Any]]:
             "config": trial["config"],
             "learner": trial["learner"],
             "learner_type": learner.get("type"),
-            "batch_size": learner.get("batch_size"),
-            "replay": learner.get("replay") or None,
+            "batch_size": params.get("learner.batch_size"),
+            "replay": params.get("learner.replay"),
             "variant": trial["variant"] if isinstance(trial["variant"], str) else None,
             **{key: "None" if value is None else value for key, value in params.items()},
             **flattened(json.loads(trial["features"]), "features."),
@@ -110,10 +110,13 @@ def dataset(manifest: Manifest) -> dict[str, str]:
 
 
 def description(findings: list[str]) -> str:
-    r"""The findings as a Markdown list, in which users' labels stay text.
+    """The findings as a Markdown list, in which users' labels stay text. MLflow would show some backslashes.
 
     >>> print(description(["Teach <b> and *x* last."]))
-    - Teach \<b\> and \*x\* last.
+    - Teach &#60;b&#62; and &#42;x&#42; last.
     """
-    lines = (re.sub(r"[\\`*_\[\]<>&|~#$]", r"\\\g<0>", " ".join(finding.split())) for finding in findings)
+    lines = (
+        re.sub(r"[\\`*_\[\]<>&|~#$]", lambda sign: f"&#{ord(sign[0])};", " ".join(finding.split()))
+        for finding in findings
+    )
     return "\n".join(f"- {line}" for line in lines)[:LONGEST_VALUE]

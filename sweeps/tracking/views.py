@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from sweeps.tracking.records import Record
 
 TAG = "mlflow.sharedViewState."
+SUPERSEDED = "superseded_by"  # on the runs of a sweep whose folder now holds another
 _OURS = "sweep-"
 _MOST_KEPT = 20
 _CURVES = ("error", "error_std", "accuracy_by_members", "bound")
@@ -39,7 +40,7 @@ def sweep_view(sweep_id: str, name: str, created: int, records: list[Record]) ->
 def all_sweeps_view() -> str:
     """The configurations of every sweep in the experiment."""
     columns = ["params.`sweep`", "params.`dataset`", *(f"metrics.`{key}`" for key in _METRICS[:3])]
-    return _view("All sweeps", 0, "tags.role = 'configuration'", columns, ["error"])
+    return _view("All sweeps", 0, f"tags.role = 'configuration' AND tags.{SUPERSEDED} IS NULL", columns, ["error"])
 
 
 def _view(name: str, created: int, where: str, columns: list[str], curves: list[str]) -> str:

@@ -28,6 +28,7 @@ class Description:
         self.versions: dict[str, Any] = {}
         self.is_complete = True
         self._open: set[int] = set()
+        self._outermost = type(estimator)
         self.type = self._name(type(estimator))
         given = self._value(factory.arguments()) if factory else {}
         declared = self._declared(estimator)
@@ -81,6 +82,8 @@ class Description:
         if entry := built_in(definition):
             # The first version of every built-in learner goes by the package's name.
             self.versions |= {"learners": 1} | ({entry.identity: entry.version} if entry.version > 1 else {})
+            if entry.capabilities.compiled and definition is not self._outermost:
+                self.versions["learners' scores"] = 1  # a wrapper may use them, and release 0.1 had hardly any
             return entry.identity
         package = module.partition(".")[0]
         self.versions[package] = str(getattr(sys.modules.get(package), "__version__", ""))

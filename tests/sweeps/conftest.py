@@ -1,8 +1,28 @@
+import shutil
+
 import pytest
 
 from sweeps.data import load_dataset
 from sweeps.spec.data import DataSpec
 from tests.sweeps.kinds.plain import Problem
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 @pytest.fixture

@@ -1,18 +1,20 @@
 """The questions that a sweep answers. Each module names the `TABLES` that it needs, and has an `answer` function."""
 
 from sweeps.analysis.questions import (
-    as_given,
     bounds,
     causes,
     choice,
+    class_images,
     comparison,
     early_stop,
     ensembles,
     exhaustive,
+    overview,
     retention,
     runs,
     search,
     sensitivity,
+    spread,
     stages,
     tasks,
     timing,
@@ -24,10 +26,10 @@ from sweeps.store.reader import Stored
 
 __all__ = ["analyse"]
 
-# The most important first.
+# In the order of the report. Of two that answer one question, the first has the word.
 _QUESTIONS = (
-    *(bounds, sensitivity, as_given, search, choice, exhaustive, comparison, stages),
-    *(causes, early_stop, ensembles, tuning, retention, tasks, timing, runs),
+    *(overview, bounds, spread, sensitivity, causes, search, exhaustive, choice, stages, ensembles, comparison),
+    *(tuning, retention, tasks, early_stop, timing, class_images, runs),
 )
 
 
@@ -37,6 +39,7 @@ def analyse(stored: Stored) -> Analysis:
     for question in _QUESTIONS:
         if study.has(*question.TABLES):
             analysis.extend(question.answer(study))
-    if not analysis.findings:
-        analysis.findings.append("Too few trials have finished to conclude anything yet.")
+    if not analysis.answers:
+        analysis.cautions.append("Too few trials have finished to conclude anything yet.")
+    analysis.findings = [*analysis.answers.values(), *analysis.cautions, *analysis.findings]
     return analysis

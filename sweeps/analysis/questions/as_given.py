@@ -5,33 +5,30 @@ import math
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.summary import Analysis
 from sweeps.analysis.wording import percent, share
 from sweeps.store.trial import AS_GIVEN
 
-TABLES = ("curves",)
 _TAIL = 0.025  # of the rank test, on either side
 
 
-def answer(study: Study) -> Analysis:
-    given = [(cohort, order) for cohort in study.featured for order in cohort.named if order.name == AS_GIVEN]
-    return Analysis([_finding(study, cohort, order) for cohort, order in given])
+def findings(study: Study, cohort: Cohort) -> list[str]:
+    """One sentence, if the cohort has the given order."""
+    return [_finding(study, cohort, order) for order in cohort.named if order.name == AS_GIVEN]
 
 
 def _finding(study: Study, cohort: Cohort, order: NamedOrder) -> str:
     if not cohort.is_random:
         return (
-            f"In the given order, the {study.score_name} of {cohort.label} is {percent(order.score)}. "
-            "To see where that stands, raise orders.count."
+            f"In the given order, the {study.score_name} of {cohort.label} is {percent(order.measures['shown'])}: "
+            "to see where that stands, raise orders.count."
         )
+    has_test_rows = not math.isnan(order.measures["final_error"])
     ending = (
-        ""
-        if math.isnan(order.measures["final_error"])
-        else f" Its final error is {_standing(cohort, order, 'final_error')}."
+        f"; its final accuracy is {_standing(cohort, order, 'final_error', 'final_accuracy')}" if has_test_rows else ""
     )
     return (
         f"Among {cohort.orders_in_words}, the given order {_verdict(*_ranks(cohort, order, 'score'), cohort)} "
-        f"{cohort.label}: its {study.score_name} is {_standing(cohort, order, 'score')}.{ending}"
+        f"{cohort.label}: its {study.score_name} is {_standing(cohort, order, 'score', 'shown')}{ending}."
     )
 
 
@@ -54,8 +51,8 @@ def _verdict(n_better: int, n_worse: int, cohort: Cohort) -> str:
     return "is not shown to hurt or help"
 
 
-def _standing(cohort: Cohort, order: NamedOrder, measure: str) -> str:
-    (n_better, n_worse), own = _ranks(cohort, order, measure), percent(order.measures[measure])
+def _standing(cohort: Cohort, order: NamedOrder, error: str, measure: str) -> str:
+    (n_better, n_worse), own = _ranks(cohort, order, error), percent(order.measures[measure])
     if not n_better + n_worse:
         return f"{own}, like theirs"
     deviation = cohort.spread(measure).value

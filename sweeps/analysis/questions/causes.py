@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from sweeps.analysis import drawing, statistics, style
 from sweeps.analysis.study.cohorts import Cohort, compare, paired
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.summary import HOW_MUCH, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import capitalised, points
 
@@ -44,18 +44,18 @@ def answer(study: Study) -> Analysis:
         "shuffled_control",
         "Easier test set, or a learner that depends on order?",
         [_control_row(cohort, control) for cohort, control in controls.items()],
-        "Average incremental errors. The control learns the same rows, shuffled, afresh at each step. Explained: the "
-        "share of the learner's variance over orders that the control has too, and so comes from the test set.",
+        "Average incremental accuracies. The control learns the same rows, shuffled, afresh at each step. Explained: "
+        "the share of the learner's variance over orders that the control has too, and so comes from the test set.",
     )
     plots = drawing.paged(
         "shuffled_control",
         "Each order against its shuffled control",
-        "Average incremental error, a dot per order. Spread along the diagonal comes from easier and harder test sets. "
-        "Distance from it comes from the sequence in which the learner met the rows.",
+        "Average incremental accuracy, a dot per order. Spread along the diagonal comes from easier and harder test "
+        "sets. Distance from it comes from the sequence in which the learner met the rows.",
         list(controls),
         partial(_draw, controls),
     )
-    return Analysis(findings, seeds + shuffled, plots)
+    return Analysis(findings, seeds + shuffled, plots).under(HOW_MUCH)
 
 
 def _seed_findings(study: Study, cohorts: Sequence[Cohort]) -> list[str]:
@@ -75,7 +75,7 @@ def _split_finding(study: Study, cohort: Cohort) -> str:
 
 def _seed_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
     row: dict[str, Cell] = {"Configuration": cohort.label, "Seeds": cohort.trials["repeat"].nunique()}
-    for measure, name in (("score", capitalised(study.score_name)), ("final_error", "Final error")):
+    for measure, name in (("score", capitalised(study.score_name)), ("final_accuracy", "Final accuracy")):
         row[f"{name}, order part"], row[f"{name}, seed part"] = cohort.split_spread(measure)
     return row
 
@@ -92,7 +92,7 @@ def _control_finding(study: Study, cohort: Cohort, control: Cohort) -> str:
     price = "is not shown to do better or worse on average"
     if cost.is_clear:
         price = f"does {points(*cost.size)} {'worse' if cost.mean > 0 else 'better'}"
-    finding = f"Taught step by step, {cohort.label} {price} than on the same rows shuffled."
+    finding = f"Taught step by step, {cohort.label} {price} in {study.score_name} than on the same rows shuffled."
     if (explained := statistics.share_explained(own, shuffled)) >= 0:
         finding += (
             f" An easier test set early on explains {explained:.0%} of its variance over orders, "
@@ -102,8 +102,8 @@ def _control_finding(study: Study, cohort: Cohort, control: Cohort) -> str:
 
 
 def _control_row(cohort: Cohort, control: Cohort) -> dict[str, Cell]:
-    own, shuffled = paired(cohort, control, "score")
-    cost = compare(cohort, control, "score")
+    own, shuffled = paired(cohort, control, "shown")
+    cost = compare(cohort, control, "shown")
     return {
         "Configuration": cohort.label,
         "Orders": cost.n_pairs,
@@ -117,13 +117,13 @@ def _control_row(cohort: Cohort, control: Cohort) -> dict[str, Cell]:
 
 
 def _draw(controls: dict[Cohort, Cohort], cohorts: Sequence[Cohort]) -> Figure:
-    figure, panels = drawing.cohort_panels(cohorts, "Shuffled control", "Taught step by step")
+    figure, panels = drawing.cohort_panels(cohorts, "Shuffled control", "Taught step by step", sharex=True, sharey=True)
     for panel, cohort in zip(panels, cohorts, strict=True):
-        own, shuffled = (scores[:1000] for scores in paired(cohort, controls[cohort], "score"))
+        own, shuffled = (scores[:1000] for scores in paired(cohort, controls[cohort], "shown"))
         ends = np.array([shuffled.min(), shuffled.max()])
         (diagonal,) = panel.plot(ends, ends, color=style.GREY, linewidth=1)
         (dots,) = panel.plot(shuffled, own, "o", color=style.BLUE, markersize=3, markeredgewidth=0, alpha=0.7)
         style.percent_ticks(panel.xaxis)
         style.percent_ticks(panel.yaxis)
-    style.legend_below(figure, [dots, diagonal], ["one order", "equal errors"])
+    style.legend_below(figure, [dots, diagonal], ["one order", "equal accuracy"])
     return figure

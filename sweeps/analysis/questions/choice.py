@@ -1,150 +1,137 @@
 """Which order should one use? Curricula and fixed orders among the random ones: the paper's experiment 3."""
 
+import json
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate, pairwise
 
 from matplotlib.figure import Figure
 
-from sweeps.analysis import drawing, style
+from sweeps.analysis import drawing, statistics, style
+from sweeps.analysis.questions import as_given
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.confirmation import BEST, WORST
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.summary import WHICH_ORDER, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
-from sweeps.analysis.wording import CLASSES_IN_SENTENCE, capitalised, class_list, percent, share, step_list
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, capitalised, percent, share, step_list
 from sweeps.store.trial import AS_GIVEN
 
 TABLES = ("curves",)
 _SIGNIFICANT = 0.05
+_NOT_MEANT_TO_WIN = ("worst", "worst-cv", WORST, AS_GIVEN)
 
 
 def answer(study: Study) -> Analysis:
-    with_named = [cohort for cohort in study.originals if cohort.named]
     # Where a search has run, its confirmation alone says which order to use.
     searched = {each.cohort for each in study.confirmations if each.order.name == BEST}
-    findings = [
-        _verdict(study, cohort)
-        for cohort in study.featured
-        if cohort not in searched and _candidates(cohort) and _orders_differ(cohort)
-    ]
-    leader = study.rankings[0][0] if study.rankings else None
-    if leader and leader.is_random and leader.extremes and leader not in searched:
-        findings.append(_luckiest(study, leader))
-
-    named = tabulate(
+    sentences = {cohort: _sentences(study, cohort, cohort in searched) for cohort in study.featured}
+    first = sentences[study.leader].pop(0) if study.leader and study.leader not in searched else None
+    table = tabulate(
         "named_orders",
-        "Curricula and fixed orders",
-        [_row(study, cohort, order, order.name) for cohort in with_named for order in cohort.named],
-        "The percentile is the share of random orders from the same start that do worse. A tie counts half.",
-        in_terminal=True,
-    )
-    notable = tabulate(
-        "notable_orders",
-        "The best, the worst and the named orders",
-        [
-            {
-                **_row(study, cohort, order, order.order_id),
-                "Role": order.role,
-                "Domains" if study.domains else "Classes": _units(order),
-            }
-            for cohort in study.originals
-            for order in (*cohort.extremes, *cohort.named)
-        ],
-        "The best and the worst were picked by their test scores, so they will be less extreme on new data.",
+        "The named, the best and the worst orders",
+        [_row(study, cohort, order) for cohort in study.originals for order in (*cohort.named, *cohort.extremes)],
+        "The percentile is the share of random orders from the same start that do worse; a tie counts half. The best "
+        "and the worst were picked by these very scores, so they will be less extreme on new data. Tasks gives the "
+        f"steps as indices into the sweep's {'domains' if study.domains else 'classes'}.",
+        unfolded=True,
     )
     plots = drawing.paged(
         "named_orders",
-        "Curricula and fixed orders among random orders",
-        f"Grey: random orders from the same start. Each panel has its own scale. {drawing.CUT_NOTE}",
-        with_named,
+        "Curricula and fixed orders among the others",
+        drawing.CUT_NOTE,
+        [cohort for cohort in study.originals if study.marked(cohort)],
         partial(_draw, study),
     )
-    return Analysis(findings, named + notable, plots)
+    return Analysis([each for rest in sentences.values() for each in rest], table, plots).under(WHICH_ORDER, first)
 
 
-def _orders_differ(cohort: Cohort) -> bool:
-    scores = [*cohort.orders["score"].agg(["min", "max"]), *(order.score for order in cohort.named)]
-    return max(scores) - min(scores) > TIE
+def _sentences(study: Study, cohort: Cohort, is_searched: bool) -> list[str]:
+    """The most telling first."""
+    given = as_given.findings(study, cohort)
+    if is_searched:
+        return given
+    scores = [*cohort.orders["score"], *(order.score for order in cohort.named)]
+    if len(scores) > 1 and max(scores) - min(scores) <= TIE:
+        return [f"Any: all orders that ran give {cohort.label} the same {study.score_name}.", *given]
+    is_best, verdict = _verdict(study, cohort)
+    return [verdict, *given] if is_best else [*given, verdict]
 
 
-def _candidates(cohort: Cohort) -> list[NamedOrder]:
-    return [order for order in cohort.named if order.name not in (WORST, AS_GIVEN)]
-
-
-def _verdict(study: Study, cohort: Cohort) -> str:
-    best = min(_candidates(cohort), key=lambda order: round(order.score, 12))
-    name = f"{best.name}{_spelt_out(study, best)}"
-    result = f"its {study.score_name} is {percent(best.score)}"
-    if not cohort.is_random:
-        return f"The best of {cohort.orders_in_words} for {cohort.label} is {name}: {result}."
-    result += (
-        f", against a mean of {percent(cohort.mean('score'))} for {cohort.orders_in_words}, "
-        f"of which it beats {'all' if best.beats == 1 else share(best.beats) if best.beats else 'none'}"
-    )
-    if cohort.is_population:  # which names the best order itself
-        return f"For {cohort.label}, the best named order is {name}: {result}."
-    # The rank test: how often a random order would place as high.
-    luck = (1 + (cohort.orders["score"] <= best.score + TIE).sum()) / (1 + cohort.n_orders)
-    if luck <= _SIGNIFICANT:
-        own, usual = best.measures["final_error"], cohort.mean("final_error")
-        final = f" Its final error is {percent(own)}, against {percent(usual)}." if abs(own - usual) > TIE else ""
-        return f"For {cohort.label}, use the order {name} for a low {study.score_name}: {result}.{final}"
-    if best.beats > 0.5:
-        return (
-            f"For {cohort.label}, the best named order is {name}: {result}. That could be luck: "
-            f"a random order places as high {share(luck)} of the time."
+def _verdict(study: Study, cohort: Cohort) -> tuple[bool, str]:
+    """Whether an order stands out, and the sentence that says so or says why not."""
+    hint = ', and orders.curricula = ["searched"] looks for one' if cohort.task_sizes else ""
+    candidates = [order for order in cohort.named if order.name not in _NOT_MEANT_TO_WIN] if cohort.is_sample else []
+    if candidates:
+        best = min(candidates, key=lambda order: round(order.score, 12))
+        n_competing = len({tuple(order.units) or order.name for order in candidates})
+        luck = statistics.luck((cohort.orders["score"] <= best.score + TIE).sum(), cohort.n_orders, n_competing)
+        if luck <= _SIGNIFICANT:
+            return True, _recommendation(study, cohort, best, f"the order {best.name}")
+        subject = f"the best of {n_competing} named ones, {best.name}," if n_competing > 1 else best.name
+        return False, (
+            f"No order is shown to be better than a random one for {cohort.label}: {subject} beats "
+            f"{share(best.beats)} of {cohort.orders_in_words} in {study.score_name}, which could be luck."
         )
-    return (
-        f"No named order does better for {cohort.label} than a typical random one. The best is {best.name}: {result}."
-    )
+    if cohort.n_orders < 2:
+        return False, f"Only one order has finished for {cohort.label}, so there is none to choose from."
+    if not cohort.task_sizes:
+        return False, (
+            f"A random one: no curriculum was tried for {cohort.label}, and orders.sample_curricula would add some."
+        )
+    if cohort in study.chance and study.chance[cohort].best_stands_out:
+        name = f"{cohort.extremes[0].name}, the best of {cohort.orders_in_words} on these test rows"
+        return True, _recommendation(study, cohort, cohort.extremes[0], name)
+    return False, f"None is recommended for {cohort.label}: the best of {cohort.orders_in_words} could be luck{hint}."
 
 
-def _luckiest(study: Study, cohort: Cohort) -> str:
-    best, worst = cohort.extremes
-    which = f"of {cohort.orders_in_words}" if cohort.is_population else "random order"
-    return (
-        f"The best {which} for {cohort.label} is {best.name}{_spelt_out(study, best)}, with {percent(best.score)} "
-        f"{study.score_name}; the worst is {worst.name}, with {percent(worst.score)}. They were picked by these very "
-        "scores, so expect a smaller gap on new data."
-    )
+def _recommendation(study: Study, cohort: Cohort, order: NamedOrder, name: str) -> str:
+    steps = f", {step_list(order.units, order.task_sizes, CLASSES_IN_SENTENCE)}" if order.units else ""
+    scores = f"{percent(order.measures['shown'])}, against a mean of {percent(cohort.mean('shown'))}"
+    final, usual = order.measures["final_accuracy"], cohort.mean("final_accuracy")
+    rivals = [
+        (usual, "the mean"),
+        *((other.measures["final_accuracy"], f"the order {other.name}") for other in cohort.named),
+    ]
+    higher, rival = max(rivals, key=lambda each: each[0]) if final >= usual - TIE else rivals[0]
+    if final < higher - TIE:
+        return (
+            f"The measures disagree for {cohort.label}: {name}{steps}, is best in {study.score_name} ({scores}), but "
+            f"ends at a final accuracy of {percent(final)}, below {rival} at {percent(higher)}."
+        )
+    return f"For {cohort.label}, use {name}{steps}: its {study.score_name} is {scores}."
 
 
-def _units(order: NamedOrder) -> str | None:
-    return class_list(order.units) or None
-
-
-def _spelt_out(study: Study, order: NamedOrder) -> str:
-    if study.tasks:
-        return f", {step_list(order.units, order.task_sizes, CLASSES_IN_SENTENCE)}"
-    return f" ({class_list(order.units, CLASSES_IN_SENTENCE)})" if order.units else ""
-
-
-def _row(study: Study, cohort: Cohort, order: NamedOrder, name: str) -> dict[str, Cell]:
+def _row(study: Study, cohort: Cohort, order: NamedOrder) -> dict[str, Cell]:
+    indices = [(study.domains or study.classes).index(unit) for unit in order.units]
+    tasks = [indices[start:end] for start, end in pairwise(accumulate(order.task_sizes, initial=0))]
     return {
         "Configuration": cohort.label,
-        "Order": name,
-        capitalised(study.score_name): order.score,
-        "Final error": order.measures["final_error"],
+        "Order": f"{order.name} ({order.role})" if order in cohort.extremes else order.name,
+        capitalised(study.score_name): order.measures["shown"],
+        "Final accuracy": order.measures["final_accuracy"],
         "Percentile": order.beats,
+        "Steps": step_list(order.units, order.task_sizes) if order.units else None,
+        "Tasks": json.dumps(tasks) if order.units else None,
     }
 
 
 def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    figure, panels = drawing.cohort_panels(cohorts, *study.axis_names)
-    names = list(dict.fromkeys(order.name for cohort in cohorts for order in cohort.named))
-    handles = {}
+    figure, panels = drawing.cohort_panels(cohorts, *study.axis_names, sharex=True, sharey=True)
+    handles, drawn = {}, []
     for panel, cohort in zip(panels, cohorts, strict=True):
-        curves = study.curves[cohort]
-        if cohort.is_random:
-            handles["random orders"] = drawing.draw_grey(panel, curves)
-        lines = [curves.of_order[order.order_id] for order in cohort.named]
-        for position, (order, line) in enumerate(zip(cohort.named, lines, strict=True)):
-            look = style.series(names.index(order.name))
+        curves, marked = study.curves[cohort], study.marked(cohort)
+        if cohort.is_random or len(marked) < len(cohort.named):
+            handles["other orders"] = drawing.draw_grey(panel, curves)
+        for position, order in enumerate(marked):
+            line = curves.of_order[order.order_id]
+            look = drawing.order_look(study, order.name) | {"markevery": max(1, len(line.x) // 8)}
             # Curricula often coincide, so dashes let the one underneath show.
-            if any(order.units and order.units == other.units for other in cohort.named[:position]):
+            if any(order.units and order.units == other.units for other in marked[:position]):
                 look["linestyle"] = (2 * position, (3, 4))
             handles[order.name] = drawing.draw_line(panel, line, linewidth=1.2, **look)
-        drawing.fit_curves(panel, [*curves.grey, *lines])
+            drawn += [*curves.grey, line]
+    drawing.fit_curves(panels[0], drawn)
     style.legend_below(figure, list(handles.values()), list(handles))
     return figure

@@ -1,18 +1,16 @@
 """Which learner is better, and how sure is that? Means with intervals, and comparisons over the same orders."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from sweeps.analysis import drawing, statistics, style
+from sweeps.analysis import statistics
 from sweeps.analysis.study.cohorts import Cohort, compare
 from sweeps.analysis.study.study import MAX_FEATURED, Study
-from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.summary import WHICH_LEARNER, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import capitalised, percent, points, share
 from sweeps.common.wording import counted
@@ -22,71 +20,79 @@ _MAX_FOR_ALL_PAIRS = 6
 
 
 def answer(study: Study) -> Analysis:
+    if not study.rankings:
+        return Analysis()
     contests = [ranking for ranking in study.rankings if len(ranking) > 1]
-    findings = [finding for ranking in contests[:MAX_FEATURED] for finding in _verdict(study, ranking)]
     unit, needed = study.unit, ""
     if precision := _wanted_precision(study):
         needed = f" Orders needed: how many give that mean to within ±{100 * precision:g} points (orders.precision)."
     means = tabulate(
         "means",
-        "Mean errors, with 95% intervals",
+        "Means, with 95% intervals",
         [row for ranking in study.rankings for row in _mean_rows(study, ranking)],
-        f"Wins: the share of {unit}s on which it has the lowest {study.score_name}.{needed}",
+        f"Wins: the share of {unit}s on which it has the best {study.score_name}.{needed}",
     )
     pairs = tabulate(
         "comparisons",
         f"Paired comparisons by {study.score_name}",
         [_pair_row(study, first, second) for ranking in contests for first, second in _pairs(ranking)],
-        f"The difference is the first minus the second over the same {unit}s. Flips: the share of {unit}s on which the "
-        "other one wins. Each 95% interval stands alone: among many pairs, one in twenty misleads.",
-        in_terminal=study.by_draw,
+        f"The lead is that of the first over the second, on the same {unit}s. Flips: the share of {unit}s on which the "
+        "second wins. Each 95% interval stands alone: among many pairs, one in twenty misleads.",
+        unfolded=True,
     )
-    plots = drawing.paged(
-        "ranking",
-        f"{capitalised(study.score_name)} of all configurations",
-        f"Grey: the range over {unit}s, with their middle half in darker grey. Red: the mean and its 95% interval.",
-        [cohort for ranking in contests for cohort in ranking],
-        partial(_draw_ranking, study),
-    )
-    return Analysis([*findings, *_precision(study)], means + pairs, plots)
+    first, *others = (_verdict(study, ranking) for ranking in (contests or study.rankings[:1])[:MAX_FEATURED])
+    findings = [
+        *others,
+        *(each for ranking in contests[:1] for each in _reshuffles(study, ranking)),
+        *_precision(study),
+    ]
+    return Analysis(findings, pairs + means).under(WHICH_LEARNER, first)
 
 
-def _verdict(study: Study, ranking: Sequence[Cohort]) -> list[str]:
-    (first, second), unit = ranking[:2], study.unit
-    gap = compare(second, first, "score")
+def _verdict(study: Study, ranking: Sequence[Cohort]) -> str:
+    first, unit = ranking[0], study.unit
+    if len(ranking) == 1:
+        return f"Only {first.label} has results, so there is nothing to compare."
+    # It is the best only if it is clearly ahead of every other, and not just of the next.
+    gaps = ((other, compare(other, first, "score")) for other in ranking[1:])
+    rival, gap = min(gaps, key=lambda pair: pair[1].is_clear and pair[1].mean > 0)
     if not gap.n_pairs:
-        return [f"{first.label} and {second.label} have finished no {unit} in common, so they cannot be compared yet."]
-    scores = f"{study.score_name} {percent(first.mean('score'))} against {percent(second.mean('score'))}"
+        return f"{first.label} and {rival.label} have finished no {unit} in common, so they cannot be compared yet."
     basis = (
-        first.orders_in_words
-        if first.is_population and second.is_population
-        else counted(gap.n_pairs, f"shared {unit}")
+        counted(gap.n_pairs, f"shared {unit}")
+        if study.by_draw or first.n_orders != gap.n_pairs
+        else first.orders_in_words
     )
-    lead = f"a lead of {points(gap.mean, gap.low, gap.high)} over {basis}"
-    flips = f"the ranking flips on {share(gap.flips)} of them" if gap.flips else f"no {unit} flips the ranking"
+    lead = f"{points(gap.mean, gap.low, gap.high)} in {study.score_name}"
     if gap.mean == 0 and gap.flips == 0:
-        verdict = f"{first.label} and {second.label} tie on every {unit}, at {percent(first.mean('score'))} on average."
-    elif gap.is_clear and gap.mean > 0:
+        score = percent(first.mean("shown"))
+        return f"{first.label} and {rival.label} tie in {study.score_name} on every {unit}, at {score}."
+    if gap.is_clear and gap.mean > 0:
         rank = "better than" if len(ranking) == 2 else f"the best of {len(ranking)}, ahead of"
-        verdict = f"{first.label} is {rank} {second.label}: {scores}, {lead}, and {flips}."
-    else:
-        verdict = f"These {unit}s do not show whether {first.label} is better than {second.label}: {scores}, {lead}"
-        verdict += f", and {flips}." if gap.n_pairs > 1 else "."
-    findings = [verdict]
+        flips = f"loses on {share(gap.flips)} of" if gap.flips else "loses on none of"
+        return f"{first.label} is {rank} {rival.label} by {lead}, and {flips} {basis}{_but(study, ranking)}."
+    if gap.is_unanimous and gap.mean > 0:
+        return f"{first.label} is ahead of {rival.label} on each of only {basis}, by {lead}; more would settle it."
+    return f"Neither {first.label} nor {rival.label} is shown to be better: over {basis}, the first leads by {lead}."
 
-    finisher = min(ranking, key=lambda cohort: cohort.mean("final_error"))
+
+def _but(study: Study, ranking: Sequence[Cohort]) -> str:
+    """What a reader must know about the winner."""
+    first, finisher = ranking[0], min(ranking, key=lambda cohort: cohort.mean("final_error"))
     if finisher is not first and (end := compare(first, finisher, "final_error")).is_clear and end.mean > 0:
-        findings.append(
-            f"By final error alone, {finisher.label} is best: {percent(finisher.mean('final_error'))}, "
-            f"{points(end.mean, end.low, end.high)} below {first.label}."
-        )
+        return f", but {finisher.label} ends {points(end.mean)} higher in final accuracy"
+    if first.config in study.stored.manifest.refitted:
+        return ", but it is refitted on all rows so far, and so is no incremental learner"
+    return ""
+
+
+def _reshuffles(study: Study, ranking: Sequence[Cohort]) -> Iterator[str]:
     table = _scores(ranking)
     if len(ranking) > 2 and len(table) > 1 and (flipped := (np.diff(table) < -statistics.TIE).any(axis=1).mean()):
-        findings.append(
-            f"A single {unit} would rank the {len(ranking)} configurations differently from their means "
+        yield (
+            f"A single {study.unit} would rank the {len(ranking)} configurations differently from their means "
             f"{share(flipped)} of the time."
         )
-    return findings
 
 
 def _wanted_precision(study: Study) -> float:
@@ -124,8 +130,8 @@ def _mean_rows(study: Study, ranking: Sequence[Cohort]) -> list[dict[str, Cell]]
         {
             "Configuration": cohort.label,
             f"{capitalised(study.unit)}s": cohort.n_orders,
-            **with_interval(capitalised(study.score_name), cohort.mean_estimate("score")),
-            **with_interval("Final error", cohort.mean_estimate("final_error")),
+            **with_interval(capitalised(study.score_name), cohort.mean_estimate("shown")),
+            **with_interval("Final accuracy", cohort.mean_estimate("final_accuracy")),
             "Wins": won,
             "Orders needed": _orders_needed(study, cohort),
         }
@@ -140,28 +146,12 @@ def _pairs(ranking: Sequence[Cohort]) -> list[tuple[Cohort, Cohort]]:
 
 
 def _pair_row(study: Study, first: Cohort, second: Cohort) -> dict[str, Cell]:
-    gap = compare(first, second, "score")
+    gap = compare(second, first, "score")
     return {
         "First": first.label,
         "Second": second.label,
         f"{capitalised(study.unit)}s": gap.n_pairs,
-        **with_interval("Difference", gap.estimate),
+        **with_interval("Lead", gap.estimate),
         "Flips": gap.flips,
-        "Better": ("first" if gap.mean < 0 else "second") if gap.is_clear else "not shown",
+        "Better": ("first" if gap.mean > 0 else "second") if gap.is_clear else "not shown",
     }
-
-
-def _draw_ranking(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    labels = style.short_labels([cohort.label for cohort in cohorts], 80)
-    figure, (panel,) = style.panels(size=(5.5 + 0.07 * max(map(len, labels)), 0.9 + 0.27 * len(cohorts)))
-    rows = np.arange(len(cohorts))
-    quartiles = np.array([np.quantile(cohort.orders["score"], [0, 0.25, 0.75, 1]) for cohort in cohorts]).T
-    means, lows, highs = np.array([cohort.mean_estimate("score") for cohort in cohorts]).T
-    panel.hlines(rows, quartiles[0], quartiles[3], color="#DDDDDD", linewidth=9)
-    panel.hlines(rows, quartiles[1], quartiles[2], color=style.GREY, linewidth=9)
-    panel.hlines(rows, lows, highs, color=style.RED, linewidth=1.5)
-    panel.plot(means, rows, "o", color=style.RED)
-    panel.set_yticks(rows, labels)
-    panel.set(xlabel=capitalised(study.score_name), ylim=(len(cohorts) - 0.4, -0.6))
-    style.percent_ticks(panel.xaxis)
-    return figure

@@ -3,7 +3,7 @@
 from sweeps.analysis.statistics import Difference
 from sweeps.analysis.study.cohorts import Cohort, compare, paired
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.summary import WHAT_IT_COSTS, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
 from sweeps.analysis.wording import points, share
 
@@ -16,11 +16,13 @@ def answer(study: Study) -> Analysis:
         "early_stop",
         "Stopping each step early",
         [_row(full, early) for full, early in stopped.items()],
-        "Means over the same orders. Paid: the error with early stop minus the error without. "
+        "Means over the same orders. Paid: the accuracy without early stop minus that with it. "
         "Held-out rows are not taught, and count as saved.",
-        in_terminal=True,
+        unfolded=True,
     )
-    return Analysis([_finding(study, full, stopped[full]) for full in study.featured if full in stopped], table)
+    return Analysis([_finding(study, full, stopped[full]) for full in study.featured if full in stopped], table).under(
+        WHAT_IT_COSTS
+    )
 
 
 def _samples(full: Cohort, early: Cohort) -> tuple[float, float]:
@@ -32,8 +34,8 @@ def _finding(study: Study, full: Cohort, early: Cohort) -> str:
     everything, fewer = _samples(full, early)
     return (
         f"Stopping early teaches {full.label} {share(1 - fewer / everything)} fewer samples "
-        f"({fewer:,.0f} of {everything:,.0f}). Its {study.score_name} {_change(compare(early, full, 'score'))}, "
-        f"and its final error {_change(compare(early, full, 'final_error'))}."
+        f"({fewer:,.0f} of {everything:,.0f}). Its {study.score_name} {_change(compare(early, full, 'shown'))}, "
+        f"and its final accuracy {_change(compare(early, full, 'final_accuracy'))}."
     )
 
 
@@ -50,6 +52,6 @@ def _row(full: Cohort, early: Cohort) -> dict[str, Cell]:
         "Samples taught": round(fewer),
         "Without early stop": round(everything),
         "Saved": 1 - fewer / everything,
-        "Avg. incr. error paid": compare(early, full, "score").mean,
-        "Final error paid": compare(early, full, "final_error").mean,
+        "Average incremental accuracy paid": compare(early, full, "score").mean,
+        "Final accuracy paid": compare(early, full, "final_error").mean,
     }

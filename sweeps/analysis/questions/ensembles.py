@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from sweeps.analysis import style
 from sweeps.analysis.lines import Line
-from sweeps.analysis.questions.stages import look, references
+from sweeps.analysis.questions.stages import NEW_CLASSES, look, references
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import MAX_FEATURED, Study
 from sweeps.analysis.summary import Analysis, Plot
@@ -35,7 +35,7 @@ def answer(study: Study) -> Analysis:
         for cohort, rows in members.items()
     ]
     plot = Plot("accuracy_by_members", "Accuracy against members", caption, partial(_draw, study, members))
-    return Analysis(findings, [], [plot], runs)
+    return Analysis(findings, [], [plot], runs).under(NEW_CLASSES)
 
 
 def _growth(members: pd.DataFrame) -> Line:

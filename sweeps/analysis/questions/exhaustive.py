@@ -11,9 +11,9 @@ from sweeps.analysis import drawing, style
 from sweeps.analysis.statistics import TIE, Estimate
 from sweeps.analysis.study.cohorts import Cohort, Role
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.summary import Analysis, Cell, Run
+from sweeps.analysis.summary import WHICH_ORDER, Analysis, Cell, Run
 from sweeps.analysis.tabulation import tabulate, with_interval
-from sweeps.analysis.wording import CLASSES_IN_SENTENCE, class_list, percent, points, share
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, class_list, percent, points, share, step_list
 from sweeps.common.arrays import Floats
 
 TABLES = ("subset_scores",)
@@ -22,7 +22,7 @@ _MAX_FINDINGS = 2
 
 
 class _AllOrders:
-    """The average incremental error of one configuration from one start. Only percentiles and bins may be sampled."""
+    """The average incremental accuracy of one configuration from one start. Percentiles and bins may be sampled."""
 
     def __init__(self, study: Study, errors: Floats, trial: Any, cohort: Cohort | None) -> None:
         from bounds.distribution import order_distribution  # loads the compiler
@@ -34,33 +34,34 @@ class _AllOrders:
         self.config, self.label = trial.config, cohort.label if cohort else trial.config
         self.start_title = drawing.start_title(cohort) if cohort else ""
         self.n_orders, self.method = totals.n_orders, "exact" if totals.exact else "sampled"
-        self.mean, self.std = totals.mean / totals.n_steps, totals.std / totals.n_steps
+        self.mean, self.std = 1 - totals.mean / totals.n_steps, totals.std / totals.n_steps
+        self.sizes = [int(size) for size in sizes]
         self.ends: dict[Role, tuple[float, list[str]]] = {
-            "best": (totals.best.total / totals.n_steps, [study.classes[at] for at in totals.best.order]),
-            "worst": (totals.worst.total / totals.n_steps, [study.classes[at] for at in totals.worst.order]),
+            "best": (1 - totals.best.total / totals.n_steps, [study.classes[at] for at in totals.best.order]),
+            "worst": (1 - totals.worst.total / totals.n_steps, [study.classes[at] for at in totals.worst.order]),
         }
         self.best, self.worst = self.ends["best"][0], self.ends["worst"][0]
         self.shares, edges = totals.histogram(_BINS)
-        self.edges = edges / totals.n_steps
+        self.edges = 1 - edges / totals.n_steps
         self.covered = np.nan  # the share of the range that the random orders span
-        if cohort and cohort.is_random and self.worst - self.best > TIE:
-            self.covered = np.ptp(cohort.orders["score"]) / (self.worst - self.best)
-        self.named: dict[str, tuple[float, Estimate]] = {}  # each one's error and percentile
+        if cohort and cohort.is_random and self.best - self.worst > TIE:
+            self.covered = np.ptp(cohort.orders["score"]) / (self.best - self.worst)
+        self.named: dict[str, tuple[float, Estimate]] = {}  # each one's accuracy and percentile
         for order in cohort.named if cohort else ():
             place = totals.percentile(indices := [*map(study.classes.index, order.units)])
             limits = [place.beats] if totals.exact else [place.beats, place.low, place.high]
             percentile = Estimate(*(min(1.0, limit + place.ties / 2) for limit in limits))
-            self.named[order.name] = totals.total(indices) / totals.n_steps, percentile
+            self.named[order.name] = 1 - totals.total(indices) / totals.n_steps, percentile
 
 
 def answer(study: Study) -> Analysis:
     results = list(_results(study))
     summary = tabulate(
         "all_orders",
-        "Average incremental error over all class orders",
+        "Average incremental accuracy over all class orders",
         map(_summary_row, results),
         "Exact. Covered: the share of the range from best to worst that the random orders span.",
-        in_terminal=True,
+        unfolded=True,
     )
     places = tabulate(
         "all_orders_places",
@@ -70,14 +71,26 @@ def answer(study: Study) -> Analysis:
     )
     plots = drawing.paged(
         "all_orders",
-        "Average incremental error over all class orders",
-        "Each histogram runs from the best order to the worst. Lines mark the named orders.",
+        "Average incremental accuracy over all class orders",
+        "Each histogram runs from the worst order to the best. Lines mark the named orders.",
         results,
-        partial(_draw, list(dict.fromkeys(name for result in results for name in result.named))),
+        partial(_draw, study),
     )
-    leaders = sorted(results, key=lambda result: result.mean)[:_MAX_FINDINGS]
+    leaders = sorted(results, key=lambda result: -result.mean)[:_MAX_FINDINGS]
     runs = [run for result in results for run in _runs(result)]
-    return Analysis([_finding(result) for result in leaders], summary + places, plots, runs)
+    analysis = Analysis([_finding(result) for result in leaders], summary + places, plots, runs)
+    leading = [result for result in results if not study.leader or result.label == study.leader.label]
+    return analysis.under(WHICH_ORDER, _answer(leading[0]) if leading else None)
+
+
+def _answer(result: _AllOrders) -> str | None:
+    if result.best - result.worst <= TIE:
+        return None
+    return (
+        f"For {result.label}, use {step_list(result.ends['best'][1], result.sizes, CLASSES_IN_SENTENCE)}, the best of "
+        f"all {result.n_orders:,} orders on these test rows: its average incremental accuracy is "
+        f"{percent(result.best)}, against a mean of {percent(result.mean)}."
+    )
 
 
 def _results(study: Study) -> Iterator[_AllOrders]:
@@ -92,17 +105,16 @@ def _results(study: Study) -> Iterator[_AllOrders]:
 
 
 def _finding(result: _AllOrders) -> str:
-    scope = f"Over all {result.n_orders:,} class orders, the average incremental error of {result.label}"
-    if result.worst - result.best <= TIE:
+    scope = f"Over all {result.n_orders:,} class orders, the average incremental accuracy of {result.label}"
+    if result.best - result.worst <= TIE:
         return f"{scope} is always {percent(result.mean)}."
-    best_order = class_list(result.ends["best"][1], CLASSES_IN_SENTENCE)
     finding = (
-        f"{scope} runs from exactly {percent(result.best)} ({best_order})"
-        f" to {percent(result.worst)}, with a mean of {percent(result.mean)} and a standard deviation of "
+        f"{scope} runs from exactly {percent(result.worst)} "
+        f"to {percent(result.best)}, with a mean of {percent(result.mean)} and a standard deviation of "
         f"{points(result.std)}."
     )
     if result.named:
-        name = min(result.named, key=lambda name: round(result.named[name][0], 12))
+        name = max(result.named, key=lambda name: round(result.named[name][0], 12))
         beaten = share(result.named[name][1].value)
         finding += f" The best named order, {name}, beats {beaten} of them ({result.method})."
     return finding
@@ -121,48 +133,49 @@ def _summary_row(result: _AllOrders) -> dict[str, Cell]:
 
 
 def _place_rows(result: _AllOrders) -> Iterator[dict[str, Cell]]:
-    for name, (error, percentile) in result.named.items():
+    for name, (accuracy, percentile) in result.named.items():
         yield {
             "Configuration": result.label,
             "Order": name,
-            "Average incremental error": error,
+            "Average incremental accuracy": accuracy,
             **with_interval("Percentile", percentile),
             "Method": result.method,
         }
-    for end, (error, order) in result.ends.items():
+    for end, (accuracy, order) in result.ends.items():
         yield {
             "Configuration": result.label,
             "Order": f"{end} of all",
-            "Average incremental error": error,
+            "Average incremental accuracy": accuracy,
             "Method": "exact",
-            "Classes": class_list(order),
+            "Steps": step_list(order, result.sizes),
         }
 
 
 def _runs(result: _AllOrders) -> Iterator[Run]:
-    for end, (error, order) in result.ends.items():
+    for end, (accuracy, order) in result.ends.items():
         yield Run(
             name=f"{result.label}: {end} of all orders",
             config=result.config,
             role=end,
             params={"order_id": "all", "class_order": class_list(order)},
-            metrics={"avg_incremental_accuracy": 1 - error},
+            metrics={"avg_incremental_accuracy": accuracy},
         )
 
 
-def _draw(names: list[str], results: Sequence[_AllOrders]) -> Figure:
+def _draw(study: Study, results: Sequence[_AllOrders]) -> Figure:
     titles = [(result.config, result.start_title) for result in results]
-    figure, panels = drawing.titled_panels(titles, "Average incremental error", "Share of orders")
+    figure, panels = drawing.titled_panels(titles, "Average incremental accuracy", "Share of orders", sharex=True)
     handles: dict[str, Any] = {}
     for panel, result in zip(panels, results, strict=True):
         handles[f"all orders ({result.method})"] = panel.stairs(
             result.shares, result.edges, fill=True, color=style.GREY
         )
-        for position, (name, (error, _)) in enumerate(result.named.items()):
+        marked = {name: place for name, place in result.named.items() if name in study.marked_names}
+        for position, (name, (accuracy, _)) in enumerate(marked.items()):
             # Lines of different heights all show where two orders tie.
-            height = 0.95 - 0.5 * position / len(result.named)
-            look = style.series(names.index(name), marker=True)
-            handles[name] = panel.axvline(error, ymax=height, markevery=[1], **look)
+            height = 0.95 - 0.5 * position / len(marked)
+            look = drawing.order_look(study, name)
+            handles[name] = panel.axvline(accuracy, ymax=height, markevery=[1], **look)
         style.percent_ticks(panel.xaxis)
         style.percent_ticks(panel.yaxis)
     style.legend_below(figure, list(handles.values()), list(handles))

@@ -10,9 +10,9 @@ from sweeps.analysis import drawing, style
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.summary import WHAT_IS_KEPT, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
-from sweeps.analysis.wording import class_list, percent, points
+from sweeps.analysis.wording import class_list, points
 from sweeps.common.arrays import Floats
 from sweeps.common.metrics import METRICS
 
@@ -48,6 +48,13 @@ def answer(study: Study) -> Analysis:
         ),
     ]
     plots = drawing.paged(
+        "accuracy_by_task",
+        "Accuracy against tasks",
+        f"The accuracy on the test rows of all tasks so far. Bands are one standard deviation over {study.unit}s.",
+        [] if study.by_draw else stepped,
+        partial(_draw_by_task, study),
+    )
+    plots += drawing.paged(
         "accuracy_matrix",
         "Accuracy matrix",
         f"Mean accuracy. {task}: read down a column to see it fade.",
@@ -56,11 +63,11 @@ def answer(study: Study) -> Analysis:
     ) + drawing.paged(
         "class_accuracy",
         "Final accuracy by class",
-        f"Red: the mean over {study.unit}s. Grey: their range. Each panel has its own scale.",
+        f"Over the {study.unit}s.",
         scored,
         partial(_draw_classes, study),
     )
-    return Analysis(list(_findings(study)), tables, plots)
+    return Analysis(list(_findings(study)), tables, plots).under(WHAT_IS_KEPT)
 
 
 def disparity(study: Study, cohort: Cohort) -> tuple[float, float]:
@@ -87,15 +94,6 @@ def _findings(study: Study) -> Iterator[str]:
         yield (
             f"{most.label} forgets: by the end, earlier {'domains' if study.domains else 'tasks'} have lost "
             f"{points(most.mean('forgetting'))} of their best accuracy.{others}"
-        )
-    if uneven := [cohort for cohort in study.plain if disparity(study, cohort)[0] > TIE]:
-        cohort = max(uneven, key=lambda cohort: disparity(study, cohort))
-        scores = study.class_scores[cohort]
-        index = int(np.nanargmax(scores.disparity))
-        yield (
-            f"Order matters most to class {class_list([study.classes[index]])} under {cohort.label}: its final "
-            f"accuracy runs from {percent(scores.lowest[index])} to {percent(scores.highest[index])} over "
-            f"{cohort.orders_in_words}."
         )
 
 
@@ -128,25 +126,41 @@ def _class_rows(study: Study, cohort: Cohort) -> Iterator[dict[str, Cell]]:
         yield {"Configuration": cohort.label, "Class": label, "Accuracy": mean, "Lowest": lowest, "Highest": highest}
 
 
+def _draw_by_task(study: Study, cohorts: Sequence[Cohort]) -> Figure:
+    figure, (panel,) = style.panels(size=(6.5, 3.6))
+    handles = []
+    for cohort in cohorts:
+        mean, deviation = study.task_scores[cohort].taught
+        steps, look = np.arange(1, len(mean) + 1), style.series(study.plain.index(cohort), marker=True)
+        handles += panel.plot(steps, mean, **look, markevery=1 + len(steps) // 25)
+        edges = np.clip([mean - deviation, mean + deviation], 0, 1)
+        panel.fill_between(steps, *edges, color=look["color"], alpha=0.18, linewidth=0)
+    panel.set(xlabel=f"{'Domains' if study.domains else 'Tasks'} taught", ylabel="Accuracy")
+    style.whole_ticks(panel.xaxis)
+    style.percent_ticks(panel.yaxis)
+    style.legend_below(figure, handles, [cohort.label for cohort in cohorts])
+    return figure
+
+
 def _draw_matrices(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     return drawing.accuracy_matrices(cohorts, [_matrix(study, cohort) for cohort in cohorts], "Task", "After step")
 
 
 def _draw_classes(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    figure, panels = drawing.cohort_panels(cohorts, "Class", "Final accuracy")
+    figure, panels = drawing.cohort_panels(cohorts, "Class", "Final accuracy", sharey=True)
     positions = np.arange(len(study.classes))
     columns = drawing.grid_shape(figure)[1]
     inches = figure.get_figwidth() / columns - 0.7
     named = positions[:: -(-len(positions) // int(6 * inches))]
-    labels = np.array(style.short_labels(study.classes, 14))[named]
-    upright = max(map(len, labels)) * len(labels) <= 9 * inches
+    labels = np.array(style.short_labels(study.classes, 14))[named].tolist()
+    upright = style.widest(labels) * len(labels) <= 9 * inches
     if not upright:
-        figure.set_figheight(figure.get_figheight() + 0.06 * max(map(len, labels)))
+        figure.set_figheight(figure.get_figheight() + 0.06 * style.widest(labels))
     width = min(7.0, 45 * inches / len(positions))
     for panel, cohort in zip(panels, cohorts, strict=True):
         scores = study.class_scores[cohort]
-        panel.vlines(positions, scores.lowest, scores.highest, color=style.GREY, linewidth=width)
-        panel.plot(positions, scores.final, "o", color=style.RED, markersize=min(4.0, 1 + width / 2))
+        span = panel.vlines(positions, scores.lowest, scores.highest, color=style.GREY, linewidth=width)
+        [dot] = panel.plot(positions, scores.final, "o", color=style.RED, markersize=min(4.0, 1 + width / 2))
         if upright or panel in panels[-columns:]:
             panel.set_xticks(named, labels, rotation=0 if upright else 90)
         else:
@@ -154,4 +168,5 @@ def _draw_classes(study: Study, cohorts: Sequence[Cohort]) -> Figure:
         panel.set_xlim(-0.7, len(positions) - 0.3)
         panel.grid(False, axis="x")
         style.percent_ticks(panel.yaxis)
+    style.legend_below(figure, [dot, span], ["mean", "lowest to highest"])
     return figure

@@ -1,5 +1,7 @@
 """The lines of MLflow's runs table: each cohort, its named orders, and its best and worst order."""
 
+import math
+
 from sweeps.analysis.questions.retention import disparity
 from sweeps.analysis.questions.timing import seconds_per_sample
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
@@ -16,7 +18,7 @@ def answer(study: Study) -> Analysis:
     for cohort in study.cohorts:
         metrics = {
             **{metric: cohort.mean(metric) for metric in METRICS},
-            **{f"{metric}_std": cohort.deviation(cohort.trials[metric].dropna()) for metric in METRICS},
+            **{f"{metric}_std": cohort.over_trials(metric)[1] for metric in METRICS},
             "seconds_per_sample": seconds_per_sample(cohort),
             **cohort.counts,
         }
@@ -33,7 +35,8 @@ def _effect_of_order(study: Study, cohort: Cohort) -> Run:
     metrics = {
         **dict(zip(("order_disparity_max", "order_disparity_mean"), disparity(study, cohort), strict=True)),
         **dict(zip(("order_std", "seed_std"), cohort.split_spread("score"), strict=True)),
-        "sensitivity": curves.sensitivity.value,
+        "sensitivity": study.sensitivities[cohort].value,
+        "chance_std": study.chance[cohort].deviation("score") if cohort in study.chance else math.nan,
         "sensitivity_final": cohort.spread("final_error").value,
     }
     params = {"n_orders": str(cohort.n_orders), **_start(cohort)}

@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from sweeps.analysis import drawing, style
+from sweeps.analysis.statistics import Difference
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
-from sweeps.analysis.study.confirmation import BEST, SEARCHED, Confirmation, accuracies
+from sweeps.analysis.study.confirmation import BEST, Confirmation, accuracies
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.summary import Analysis, Cell, Plot
+from sweeps.analysis.summary import WHICH_ORDER, Analysis, Cell, Plot
 from sweeps.analysis.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import CLASSES_IN_SENTENCE, class_list, percent, points, step_list
 from sweeps.common.objectives import OBJECTIVES
@@ -37,11 +38,12 @@ def answer(study: Study) -> Analysis:
     scatter = drawing.paged(
         "searched_orders",
         "Searched orders among random orders",
-        "A small dot is one run on the test rows. A large mark is a named order's mean.",
+        "A small dot is one run on the test rows. A large mark is a named order's mean. Each panel has its own scale.",
         list(dict.fromkeys(each.cohort for each in confirmations)),
-        partial(_draw_among_random, confirmations),
+        partial(_draw_among_random, study),
     )
     findings = [_verdict(each) for each in featured]
+    leading = [each for each in featured if each.cohort is study.leader and each.order.name == BEST]
     if own := {
         each.cohort.config: None for each in featured if each.cohort.config in study.stored.manifest.own_training
     }:
@@ -49,7 +51,31 @@ def answer(study: Study) -> Analysis:
             f"The search for {class_list(list(own), 4)} had only the function's own scores. If those come from test "
             "rows, the order was chosen on them: expect a smaller gain on new data."
         )
-    return Analysis(findings, table, [*scatter, *_model_plots(study, featured)])
+    return Analysis(findings, table, [*scatter, *_model_plots(study, featured)]).under(
+        WHICH_ORDER, _answer(study, *leading) if leading else None
+    )
+
+
+def _answer(study: Study, confirmation: Confirmation) -> str:
+    label, order, aim = confirmation.cohort.label, confirmation.order, OBJECTIVES[confirmation.objective].title
+    if len(confirmation.found) < 2:
+        return f"The searched order for {label} is not confirmed yet: too few of its runs have finished."
+    if not confirmation.is_confirmed:
+        return f"For {label}, no order was found to be better than chance in {aim}, so none is recommended."
+    average, final = (confirmation.gain(name) for name in ("average", "final"))
+    joint = "but" if min(average.mean, final.mean) < 0 else "and"
+    is_own = confirmation.cohort.config in study.stored.manifest.own_training
+    return (
+        f"For {label}, use the searched order {step_list(order.units, order.task_sizes, CLASSES_IN_SENTENCE)}: "
+        f"against random orders, it {_change(average)} in average incremental accuracy {joint} {_change(final)} in "
+        f"final accuracy{', on the very scores that it was chosen by' if is_own else ''}."
+    )
+
+
+def _change(gain: Difference) -> str:
+    size = points(abs(gain.mean)) if gain.mean else "nothing"
+    doubt = "" if gain.is_clear or not gain.mean else ", perhaps by chance,"
+    return f"{'loses' if gain.mean < 0 else 'gains'} {size}{doubt}"
 
 
 def _verdict(confirmation: Confirmation) -> str:
@@ -72,7 +98,7 @@ def _verdict(confirmation: Confirmation) -> str:
         )
     steps = step_list(order.units, order.task_sizes, CLASSES_IN_SENTENCE)
     if is_best:
-        return f"For {label}, use the searched order {steps}, the best found for {aim}. It had, {gains}"
+        return f"For {label}, the searched order {steps} is the best found for {aim}. It had, {gains}"
     return f"For {label}, the worst order found for {aim} is {steps}. It had, {gains}"
 
 
@@ -89,17 +115,16 @@ def _row(confirmation: Confirmation) -> dict[str, Cell]:
     }
 
 
-def _draw_among_random(confirmations: Sequence[Confirmation], cohorts: Sequence[Cohort]) -> Figure:
+def _draw_among_random(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     figure, panels = drawing.cohort_panels(cohorts, "Average incremental accuracy", "Final accuracy")
-    names = list(dict.fromkeys([*SEARCHED, *(order.name for cohort in cohorts for order in cohort.named)]))
     handles = {}
     for panel, cohort in zip(panels, cohorts, strict=True):
-        own = {each.order.name: each for each in confirmations if each.cohort is cohort}
+        own = {each.order.name: each for each in study.confirmations if each.cohort is cohort}
         swept = [accuracies(cohort.trials.head(_MOST_DOTS))] if cohort.is_random else []
         grey = pd.concat([next(iter(own.values())).fresh, *swept])
         [handles["random orders"]] = panel.plot(grey["average"], grey["final"], "o", color=style.GREY, markersize=3)
-        for order in cohort.named:
-            look: dict[str, Any] = style.series(names.index(order.name), marker=True) | {"linestyle": "none"}
+        for order in study.marked(cohort):
+            look: dict[str, Any] = drawing.order_look(study, order.name) | {"linestyle": "none"}
             runs = own[order.name].found if order.name in own else accuracies(pd.DataFrame([order.measures]))
             panel.plot(runs["average"], runs["final"], **look, markersize=3, alpha=0.5)
             mean = runs.mean()

@@ -18,6 +18,8 @@ from sweeps.analysis.wording import percent, points
 from sweeps.common.wording import counted
 
 TABLES = ("stages", "class_scores")
+HOW_GOOD = "How good is the final model?"
+NEW_CLASSES = "Are new classes learnt?"
 _MEANINGS: dict[str | None, str] = {
     "ceiling": "the first learner's classifier refitted on all rows so far",
     "floor": "the first learner's classifier trained on the latest stage alone",
@@ -25,7 +27,6 @@ _MEANINGS: dict[str | None, str] = {
 _WEAK_CLASS = 0.15  # below the accuracy on all classes
 _OUT_VOTED = 0.2  # below the ceiling, on a stage's new classes
 _MOST_CLASS_COLUMNS = 26
-_TERMINAL_ROWS = 30
 _MOST_BANDS = 6
 _MEMBERS = ("Added", "Members")
 
@@ -46,22 +47,28 @@ def answer(study: Study) -> Analysis:
         "Means over the draws, on all test rows, with the 95% interval of the mean. New classes: accuracy on the "
         f"classes that a later stage brings, just after it.{meanings}",
         numbers=_MEMBERS,
-        in_terminal=True,
+        unfolded=True,
     )
     for number, cohort in enumerate(study.cohorts, 1):
         tables += _class_table(study, cohort, number, by_stage[cohort])
     tables += tabulate(
         "stage_accuracy",
         "Accuracy after each stage",
-        rows := [row for cohort in study.cohorts for row in by_stage[cohort]],
+        [row for cohort in study.cohorts for row in by_stage[cohort]],
         "Means over the draws, on all test rows, with the 95% interval of the mean.",
         numbers=_MEMBERS,
-        in_terminal=len(study.classes) > _MOST_CLASS_COLUMNS and len(rows) <= _TERMINAL_ROWS,
     )
     bands = " Bands are 95% intervals of the mean." if len(study.plain) <= _MOST_BANDS else ""
     caption = f"Mean accuracy on all test rows, those of untaught classes too.{bands}"
     plot = Plot("accuracy_by_stage", "Accuracy after each stage", caption, partial(_draw, study, shown))
-    return Analysis(list(_findings(study, ranking)), tables, [plot], [_run(study, cohort) for cohort in study.cohorts])
+    runs, final = [_run(study, cohort) for cohort in study.cohorts], tables.pop(0)
+    analysis = Analysis(list(_findings(study, ranking)), [final], [plot], runs).under(
+        HOW_GOOD, _how_good(study, ranking)
+    )
+    known = {cohort: value for cohort in ranking if (value := _on_arrival(study, cohort)) >= 0}
+    arrival = _new_classes(study, known) if known else "No stage after the first brings a class with test rows."
+    analysis.extend(Analysis([], tables).under(NEW_CLASSES, arrival))
+    return analysis
 
 
 def references(study: Study) -> dict[str, Cohort]:
@@ -88,20 +95,26 @@ def _on_arrival(study: Study, cohort: Cohort) -> float:
     return float(values.mean()) if len(values) else np.nan
 
 
+def _how_good(study: Study, ranking: Sequence[Cohort]) -> str:
+    best, ceiling = ranking[0], references(study).get("ceiling")
+    reached = f"{best.label} has a final accuracy of {percent(_accuracy(best))}"
+    if len(ranking) > 1:
+        reached = (
+            f"the learners' final accuracy runs from {percent(_accuracy(ranking[-1]))} to {percent(_accuracy(best))}"
+        )
+    basis = f"on average over {best.n_orders:,} draws" if best.n_orders > 1 else "in a single draw"
+    limit = f", where refitting on all rows gives {percent(_accuracy(ceiling))}" if ceiling else ""
+    return f"After stage {len(best.task_sizes)}, {reached} {basis}{limit}."
+
+
 def _findings(study: Study, ranking: Sequence[Cohort]) -> Iterator[str]:
-    best, basis = ranking[0], "in a single draw, which gives no interval"
-    if best.n_orders > 1:
-        basis = f"on average over {best.n_orders:,} draws (standard deviation {points(spread(best.orders['score']))})"
-    final = percent(_accuracy(best))
-    yield f"After stage {len(best.task_sizes)}, {best.label} reaches {final} on all test rows, {basis}."
+    best = ranking[0]
     for variant, reference in references(study).items():
         gap = compare(reference, best, "final_error")
         place = f", which these draws cannot tell from {best.label}" if gap.n_pairs > 1 else ""
         if gap.is_clear:
             place = f", {points(abs(gap.mean))} {'below' if gap.mean > 0 else 'above'} {best.label}"
         yield f"The {variant} ({_MEANINGS[variant]}) ends at {percent(_accuracy(reference))}{place}."
-    if known := {cohort: value for cohort in ranking if (value := _on_arrival(study, cohort)) >= 0}:
-        yield _new_classes(study, known)
     final = study.class_scores[best].taught[-1]
     if np.any(final < _accuracy(best) - _WEAK_CLASS):
         weakest = int(np.nanargmin(final))
@@ -111,17 +124,14 @@ def _findings(study: Study, ranking: Sequence[Cohort]) -> Iterator[str]:
 def _new_classes(study: Study, known: dict[Cohort, float]) -> str:
     named = [f"{percent(known[cohort])} for {cohort.label}" for cohort in sorted(known, key=lambda c: -known[c])]
     listed = ", ".join(named) if len(named) <= MAX_FEATURED else f"{named[0]} down to {named[-1]}"
-    sentence = f"Just after a later stage brings new classes, the accuracy on them is {listed}."
+    sentence = f"Just after a later stage brings new classes, the accuracy on them is {listed}"
     ceiling = references(study).get("ceiling")
     possible = _on_arrival(study, ceiling) if ceiling else max(known.values())
     ensembles = [cohort for cohort in known if study.stages[cohort]["n_estimators"].notna().all(axis=None)]
     if out_voted := [cohort.label for cohort in ensembles if known[cohort] < possible - _OUT_VOTED]:
         who = " and ".join(out_voted) if len(out_voted) < 3 else f"{len(out_voted)} ensembles"
-        sentence += (
-            f" That points to out-voting in {who}: earlier members, which never saw the new classes, "
-            "overrule those that did."
-        )
-    return sentence
+        sentence += f", which points to out-voting in {who}: members that never saw them overrule those that did"
+    return f"{sentence}."
 
 
 def _stage_rows(study: Study, cohort: Cohort) -> list[dict[str, Cell]]:
@@ -158,7 +168,7 @@ def _class_table(study: Study, cohort: Cohort, number: int, stages: list[dict[st
         [dict(zip(titles, row, strict=True)) for row in rows],
         caption,
         numbers=titles[-2:] if is_wide else (),
-        in_terminal=is_wide and cohort.variant is None and len(study.plain) <= MAX_FEATURED,
+        unfolded=is_wide and cohort.variant is None and len(study.plain) <= MAX_FEATURED,
     )
 
 

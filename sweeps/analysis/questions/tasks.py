@@ -11,7 +11,7 @@ from sweeps.analysis.statistics import TIE
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.study.task_scores import TaskScores
-from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.summary import WHAT_IS_KEPT, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
 from sweeps.analysis.wording import capitalised, class_list, percent, points
 from sweeps.common.arrays import Floats
@@ -51,7 +51,7 @@ def answer(study: Study) -> Analysis:
         analysis.tables += tabulate("domain_matrix", "Accuracy matrix by domain", rows, caption)
         draw = partial(_draw, study, lambda scores: scores.after, names, ("Tested on", "Just taught"), names)
         analysis.plots += drawing.paged("domain_matrix", "Accuracy matrix by domain", caption, cohorts, draw)
-    return analysis
+    return analysis.under(WHAT_IS_KEPT)
 
 
 def _findings(study: Study, cohort: Cohort, noun: str, names: Sequence[str]) -> Iterator[str]:

@@ -6,17 +6,20 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
+from numpy.typing import NDArray
 
 from sweeps.analysis import drawing, style
 from sweeps.analysis.lines import Line
+from sweeps.analysis.study.chunks import Chunk
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.summary import Analysis, Cell
+from sweeps.analysis.summary import WHAT_IT_COSTS, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
 
 TABLES = ("timings",)
 _STRETCHES = 20
 _NOTABLE_GROWTH = 2
+_SHORTEST = 0.7  # of the usual stretch
 _MICRO = 1e6
 
 
@@ -52,9 +55,9 @@ def answer(study: Study) -> Analysis:
         "Time per sample along the sequence",
         "Learning and scoring. The geometric mean over trials, which one slow start hardly moves.",
         list(lines),
-        partial(_draw, lines),
+        partial(_draw, study, lines),
     )
-    return Analysis(findings, table, plots)
+    return Analysis(findings, table, plots).under(WHAT_IT_COSTS)
 
 
 def seconds_per_sample(cohort: Cohort) -> float:
@@ -68,7 +71,7 @@ def _lines(study: Study) -> dict[Cohort, Line]:
     for chunk in study.reader.stream("timings", ["n_samples", "seconds_per_sample"]):
         for cohort, share in study.reader.by_cohort(chunk):
             if cohort in totals:
-                timed = share.columns["seconds_per_sample"] > 0
+                timed = (share.columns["seconds_per_sample"] > 0) & _is_usual(share)
                 samples, seconds = share.columns["n_samples"][timed], share.columns["seconds_per_sample"][timed]
                 stretches = np.rint(samples / lengths[cohort] * _STRETCHES).astype(np.intp)
                 for total, weights in zip(totals[cohort], (None, samples, np.log(seconds)), strict=True):
@@ -81,14 +84,22 @@ def _lines(study: Study) -> dict[Cohort, Line]:
     return lines
 
 
+def _is_usual(timings: Chunk) -> NDArray[np.bool_]:
+    """A short stretch, such as the rows left over at the end, bears a whole scoring pass and so seems slow."""
+    ends = timings.columns["n_samples"]
+    lengths = np.diff(ends, prepend=0)
+    lengths[timings.ends - timings.lengths] = ends[timings.ends - timings.lengths]
+    return lengths >= _SHORTEST * np.median(lengths)
+
+
 def _growth(line: Line) -> float | None:
     early, late = line.y[line.x <= 0.26 * line.x[-1]], line.y[line.x > 0.76 * line.x[-1]]
     return float(np.median(late) / np.median(early)) if len(early) else None
 
 
-def _draw(lines: dict[Cohort, Line], cohorts: Sequence[Cohort]) -> Figure:
+def _draw(study: Study, lines: dict[Cohort, Line], cohorts: Sequence[Cohort]) -> Figure:
     figure, (panel,) = style.panels(size=(7.0, 3.4))
-    handles = [drawing.draw_line(panel, lines[cohort], **style.series(n)) for n, cohort in enumerate(cohorts)]
+    handles = [drawing.draw_line(panel, lines[cohort], **style.series(study.plain.index(cohort))) for cohort in cohorts]
     times = np.concatenate([lines[cohort].y for cohort in cohorts])
     if times.max() > 10 * times.min():
         panel.set_yscale("log")

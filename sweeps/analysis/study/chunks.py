@@ -31,6 +31,9 @@ class Chunk:
         """Each row's trial, counted within this chunk."""
         return np.repeat(np.arange(len(self.trials)), self.lengths)
 
+    def by_trial(self, column: str) -> Iterator[tuple[int, NDArray]]:
+        return zip(self.trials.tolist(), np.split(self.columns[column], self.ends[:-1]), strict=True)
+
     def of_trials(self, chosen: NDArray[np.bool_]) -> "Chunk":
         if chosen.all():
             return self
@@ -72,6 +75,14 @@ class ChunkReader:
             trials = self._ids.get_indexer(pd.Index(ids.dictionary.take(codes[starts]).to_pylist(), dtype=object))
             arrays = {name: self._array(part, name) for name in columns}
             yield Chunk(trials, np.diff(starts, append=len(codes)), arrays)
+
+    def curves(self, progress: str, error: str) -> Iterator[Chunk]:
+        """The table `curves`, with `progress` as the column `x`. One that counts classes has only the steps' ends."""
+        for chunk in self.stream("curves", [progress, "step", error]):
+            chunk.columns["x"] = chunk.columns.pop(progress)
+            scores = chunk if progress == "n_samples" else chunk.step_ends()
+            known = ~np.isnan(scores.columns[error])  # a stream's first stretch is not predicted
+            yield scores if known.all() else scores.of_rows(np.flatnonzero(known))
 
     def by_cohort(self, chunk: Chunk) -> Iterator[tuple[Cohort, Chunk]]:
         """Each cohort's share of a chunk: the trials that its statistics are taken over."""

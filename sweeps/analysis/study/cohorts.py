@@ -19,8 +19,8 @@ from sweeps.common.metrics import METRICS
 from sweeps.common.wording import counted
 from sweeps.store.trial import CONFIRMATION, ENUMERATED
 
-# Orders are ranked by their `score`, and lower is better.
-MEASURES = ["score", *METRICS, "n_samples", "seconds"]
+# Orders are ranked by their `score`, and lower is better. People read it as `shown`, which may be an accuracy.
+MEASURES = ["score", "shown", "final_accuracy", *METRICS, "n_samples", "seconds"]
 Role = Literal["curriculum", "fixed", "best", "worst"]
 
 
@@ -106,6 +106,10 @@ class Cohort:
     def mean(self, measure: str) -> float:
         return float(self.orders[measure].mean())
 
+    def over_trials(self, measure: str) -> tuple[float, float]:
+        """The mean, and the standard deviation of a single trial."""
+        return self.mean(measure), self.deviation(self.trials[measure].dropna())
+
     def mean_estimate(self, measure: str) -> Estimate:
         """The mean of an error or an accuracy over the orders, with its interval."""
         if not self.is_sample or math.isnan(self.mean(measure)):
@@ -175,11 +179,9 @@ def paired(first: Cohort, second: Cohort, measure: str) -> tuple[Floats, Floats]
 
 
 def compare(first: Cohort, second: Cohort, measure: str) -> statistics.Difference:
-    """`first` minus `second`, order by order. Only a sample of orders gives an interval."""
+    """`first` minus `second`, order by order. An interval is given for a sample of orders only."""
     difference = statistics.paired_difference(*paired(first, second, measure))
-    if first.is_population and second.is_population:
-        return replace(difference, low=difference.mean, high=difference.mean)
-    return difference if first.is_random and second.is_random else replace(difference, low=math.nan, high=math.nan)
+    return difference if first.is_sample and second.is_sample else replace(difference, low=math.nan, high=math.nan)
 
 
 def _sizes(task_sizes: Iterable[int] | None) -> list[int]:

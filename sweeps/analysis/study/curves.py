@@ -4,7 +4,7 @@ Curves are lined up by samples taught, at the points where every trial was score
 last error. Where that leaves no more points than there are steps, they are lined up by step ends.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,22 +34,22 @@ class Curves:
 
 
 def summarise_curves(
-    reader: ChunkReader, cohorts: Sequence[Cohort], progress: str, column: str, every: int | None
+    reader: ChunkReader,
+    cohorts: Sequence[Cohort],
+    columns: tuple[str, str],
+    every: int | None,
+    keep: Callable[[Chunk], Chunk] = lambda chunk: chunk,
 ) -> dict[Cohort, Curves]:
-    """`progress` counts samples, or else classes. `every` is the number of samples between scores, if there is one."""
-    by_samples = progress == "n_samples"
+    """`columns` are those of progress and of the error. `every` is the samples between scores, if there is one."""
+    by_samples, column = columns[0] == "n_samples", columns[1]
     tallies = {cohort: _Tally(cohort, column, every if by_samples else None, by_samples) for cohort in cohorts}
     keepers = {row: tally for tally in tallies.values() for row in tally.wanted}
     wanted = np.zeros(len(reader.seed_of), dtype=bool)
     wanted[list(keepers)] = True
-    for chunk in reader.stream("curves", [progress, "step", column]):
-        chunk.columns["x"] = chunk.columns.pop(progress)
-        if not by_samples:
-            chunk = chunk.step_ends()
-        if (unknown := np.isnan(chunk.columns[column])).any():  # a stream's first stretch is not predicted
-            chunk = chunk.of_rows(np.flatnonzero(~unknown))
+    for chunk in map(keep, reader.curves(*columns)):
         for cohort, share in reader.by_cohort(chunk):
-            tallies[cohort].add(share, reader.seed_of[share.trials])
+            if cohort in tallies:
+                tallies[cohort].add(share, reader.seed_of[share.trials])
         for number in np.flatnonzero(wanted[chunk.trials]):
             rows = slice(chunk.ends[number] - chunk.lengths[number], chunk.ends[number])
             row = int(chunk.trials[number])

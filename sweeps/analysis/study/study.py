@@ -4,15 +4,21 @@ from functools import cached_property
 
 import pandas as pd
 
+from sweeps.analysis.statistics import Estimate
+from sweeps.analysis.study.chance import Chance, measure_chance
 from sweeps.analysis.study.chunks import ChunkReader
 from sweeps.analysis.study.class_scores import ClassScores, summarise_class_scores
-from sweeps.analysis.study.cohorts import Cohort, find_cohorts
+from sweeps.analysis.study.cohorts import Cohort, NamedOrder, find_cohorts
 from sweeps.analysis.study.confirmation import Confirmation, find_confirmations
 from sweeps.analysis.study.curves import Curves, summarise_curves
+from sweeps.analysis.study.shared_points import shared_points
 from sweeps.analysis.study.task_scores import TaskScores, summarise_task_scores
+from sweeps.common.metrics import METRICS
 from sweeps.store.reader import Stored
 
 MAX_FEATURED = 4
+MEASURE_NAMES = {name: metric.title.lower() for name, metric in METRICS.items()} | {"final_accuracy": "final accuracy"}
+_MOST_MARKED = 8
 _AXIS_NAMES = {
     "n_samples": "Training samples",
     "n_classes": "Classes taught",
@@ -32,17 +38,16 @@ class Study:
         self.unit = "draw" if self.by_draw else "order"
         progress, errors = stored.curve_columns
         self.axis_names = _AXIS_NAMES[progress], _AXIS_NAMES[errors]
-        if self.by_draw:
-            self.score_name, score = "final error", trials["final_error"]
-        elif stored.has_tasks or self.domains:
-            self.score_name, score = "average incremental error", 1 - trials["avg_incremental_accuracy"]
-        elif errors == "error_prequential":
-            self.score_name, score = "prequential error", trials["prequential_error"]
-        else:
-            self.score_name, score = "mean error", trials["mean_error"]
+        self.score_column = "prequential_error" if errors == "error_prequential" else "mean_error"
+        if self.by_draw or stored.has_tasks or self.domains:
+            self.score_column = "final_accuracy" if self.by_draw else "avg_incremental_accuracy"
+        self.score_name = MEASURE_NAMES[self.score_column]
 
+        self.shared_points = shared_points(stored) if self.has("curves") else None
+        if self.shared_points:
+            trials = trials.assign(mean_error=self.shared_points.mean_errors())
         # From here on, a domain is a task of one unit.
-        self.trials = trials.assign(score=score, units=trials["domain_order" if self.domains else "class_order"])
+        self.trials = self._scored(trials).assign(units=trials["domain_order" if self.domains else "class_order"])
         if self.domains:
             self.trials["task_sizes"] = [[1] * len(self.domains)] * len(trials)
         self.cohorts = find_cohorts(self.trials, is_complete=len(trials) == stored.manifest.n_planned)
@@ -51,15 +56,46 @@ class Study:
         self.plain = [cohort for cohort in self.originals if cohort.start is not None] or self.originals
         self.reader = ChunkReader(stored, self.cohorts)
 
+    def _scored(self, trials: pd.DataFrame) -> pd.DataFrame:
+        trials = trials.assign(final_accuracy=1 - trials["final_error"])
+        shown = trials[self.score_column]
+        return trials.assign(shown=shown, score=shown if self.score_column.endswith("error") else 1 - shown)
+
     def has(self, *tables: str) -> bool:
         return set(tables) <= set(self.stored.manifest.tables)
 
     @cached_property
     def curves(self) -> dict[Cohort, Curves]:
+        """Each at its own scoring points, for drawing."""
         every = self.spec["scoring"]["every"]
         return summarise_curves(
-            self.reader, self.cohorts, *self.stored.curve_columns, None if every == "step" else every
+            self.reader, self.cohorts, self.stored.curve_columns, None if every == "step" else every
         )
+
+    @cached_property
+    def sensitivities(self) -> dict[Cohort, Estimate]:
+        """Over the scoring points that the learners share."""
+        curves = self.curves
+        if self.shared_points:
+            columns, keep = self.stored.curve_columns, self.shared_points.of
+            curves = curves | summarise_curves(self.reader, self.originals, columns, None, keep)
+        return {cohort: curve.sensitivity for cohort, curve in curves.items()}
+
+    @cached_property
+    def chance(self) -> dict[Cohort, Chance]:
+        """Of the cohorts that have reruns."""
+        return measure_chance(self._scored(self.stored.reruns), self.originals)
+
+    @cached_property
+    def marked_names(self) -> list[str]:
+        """The named orders that figures single out, each by its place here. Many fixed ones are left as a crowd."""
+        orders = [order for cohort in self.originals for order in cohort.named]
+        if len({order.name for order in orders}) > _MOST_MARKED:
+            orders = [order for order in orders if not order.name.startswith("fixed-")]
+        return list(dict.fromkeys(order.name for order in orders))
+
+    def marked(self, cohort: Cohort) -> list[NamedOrder]:
+        return [order for order in cohort.named if order.name in self.marked_names]
 
     @cached_property
     def class_scores(self) -> dict[Cohort, ClassScores]:
@@ -111,6 +147,11 @@ class Study:
         for cohort in self.plain:
             starts.setdefault(cohort.start, []).append(cohort)
         return [sorted(cohorts, key=lambda cohort: round(cohort.mean("score"), 12)) for cohorts in starts.values()]
+
+    @property
+    def leader(self) -> Cohort | None:
+        """The best configuration, from the first start."""
+        return self.rankings[0][0] if self.rankings else None
 
     @cached_property
     def featured(self) -> list[Cohort]:

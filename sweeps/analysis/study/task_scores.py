@@ -38,12 +38,19 @@ class TaskScores:
         self._first_units = [units.index(task[0]) for task in tasks]
         self._matrix = _Mean(self._n_steps, self._n_steps)
         self._after, self._final = _Mean(len(tasks), len(tasks)), _Mean(len(tasks), len(tasks))
-        self._course = _Mean(4, len(tasks))
+        self._course, self._taught = _Mean(4, len(tasks)), _Mean(2, self._n_steps)
+        self._ddof = int(not cohort.is_population)
 
     @property
     def matrix(self) -> Floats:
         """After step i, on what step j taught."""
         return self._matrix.value
+
+    @property
+    def taught(self) -> tuple[Floats, Floats]:
+        """After each step, the accuracy on all tasks so far: its mean over the trials, and its standard deviation."""
+        (mean, square), n = self._taught.value, len(self._trials)
+        return mean, np.sqrt(np.maximum(square - mean**2, 0) * n / max(1, n - self._ddof))
 
     @property
     def after(self) -> Floats:
@@ -62,21 +69,25 @@ class TaskScores:
 
     def add(self, chunk: Chunk) -> None:
         steps = steps_of_units(self._trials.loc[chunk.trials], self._units)
-        matrices = self._matrices(chunk, steps)
-        self._matrix.add(matrices)
+        right, tested = self._counts(chunk, steps)
+        self._matrix.add(matrices := right / np.where(tested > 0, tested, np.nan))
+        taught = np.tril(right).sum(axis=2) / np.maximum(np.tril(tested).sum(axis=2), 1)
+        self._taught.add(np.stack([taught, taught**2], axis=1))
         if self._first_units:
             self._follow_tasks(matrices, steps[:, self._first_units])
 
-    def _matrices(self, chunk: Chunk, steps: Ints) -> Floats:
+    def _counts(self, chunk: Chunk, steps: Ints) -> tuple[Floats, Floats]:
+        """Right answers and test rows by trial, step and task. In a function's matrix, a class counts as one row."""
         columns, shape = chunk.columns, (len(chunk.trials), self._n_steps, self._n_steps + 1)
         if "task" in columns:
-            tasks, n_test = columns["task"] - 1, np.ones(len(chunk.owners))
+            tasks = columns["task"] - 1
+            n_test = np.stack(self._trials["task_sizes"][chunk.trials].to_list())[chunk.owners, tasks]
         else:
             tasks, n_test = steps[chunk.owners, columns.get("label", columns.get("domain"))], columns["n_test"]
         cells = (chunk.owners * shape[1] + columns["step"] - 1) * shape[2] + tasks
-        tested = np.bincount(cells, n_test, np.prod(shape))
-        right = np.bincount(cells, np.where(n_test > 0, n_test * columns["accuracy"], 0), np.prod(shape))
-        return (right / np.where(tested > 0, tested, np.nan)).reshape(shape)[:, :, :-1]
+        tested = np.bincount(cells, n_test, np.prod(shape)).astype(float)
+        right = np.bincount(cells, np.where(n_test > 0, n_test * columns["accuracy"], 0), np.prod(shape)).astype(float)
+        return right.reshape(shape)[:, :, :-1], tested.reshape(shape)[:, :, :-1]
 
     def _follow_tasks(self, matrices: Floats, step_of: Ints) -> None:
         """`step_of` gives each trial's step for each task."""

@@ -9,7 +9,7 @@ from sweeps.data.readers.delimited import read_delimited
 from sweeps.data.readers.images import IMAGE_EXTENSIONS
 from sweeps.data.table import RawTable
 from sweeps.errors import InputError
-from sweeps.spec.data import DataSpec
+from sweeps.spec.data import DataSpec, InMemory
 
 _FORMATS = {
     ".parquet": "parquet",
@@ -38,7 +38,7 @@ _ADVICE = {
 
 
 def read_tables(spec: DataSpec, sources: list[File], tests: list[File]) -> list[RawTable]:
-    """One table for each source file, or for a source that is no file; then one for each test file."""
+    """One table for each source file, or for a source that is no file; then the same for the test rows."""
     files = sources + tests
     formats = [spec.format or _format(file) for file in files]
     label_files = _label_files(spec, sources, tests, formats)
@@ -46,13 +46,15 @@ def read_tables(spec: DataSpec, sources: list[File], tests: list[File]) -> list[
     libsvm = iter(sparse.read_libsvm([file for file, kind in zip(files, formats, strict=True) if kind == "libsvm"]))
     tables = []
     if not sources:
-        tables.append(arrays.read_memory(spec) if spec.in_memory else named.read_named(spec))
+        tables.append(arrays.read_memory(spec.source, spec) if spec.in_memory else named.read_named(spec))
     for file, kind, label_file in zip(files, formats, label_files, strict=True):
         if kind == "npy":
             tables.append(arrays.read_npy(file, label_file, spec))
         else:
             tables.append(next(libsvm) if kind == "libsvm" else _READERS[kind](file, spec))
         limits.check_shape("The pooled data", sum(table.n_rows for table in tables), len(tables[-1].columns))
+    if isinstance(spec.test, InMemory):
+        tables.append(arrays.read_memory(spec.test.rows, spec, is_test=True))
     for table in tables:
         if not table.n_rows:
             raise InputError(f"{table.origin} has no rows of data.")

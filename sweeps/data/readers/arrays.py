@@ -20,11 +20,11 @@ _FEATURE_ARRAYS = ("x", "features", "embeddings", "data", "images", "arr_0")
 _LABEL_ARRAYS = ("y", "labels", "label", "target", "targets", "arr_1")
 
 
-def read_memory(spec: DataSpec) -> RawTable:
-    """The DataFrame or the (X, y) pair that is a spec's source."""
-    if isinstance(spec.source, tuple):
-        return from_arrays("data.source", spec.source[0], spec.source[1], spec)
-    return from_frame("the DataFrame", spec.source)
+def read_memory(rows: Any, spec: DataSpec, is_test: bool = False) -> RawTable:
+    """A DataFrame or an (X, y) pair."""
+    if isinstance(rows, tuple):
+        return from_arrays("data.test" if is_test else "data.source", rows[0], rows[1], spec)
+    return from_frame("the test DataFrame" if is_test else "the DataFrame", rows)
 
 
 def read_npz(file: File, spec: DataSpec) -> RawTable:

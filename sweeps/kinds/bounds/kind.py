@@ -26,7 +26,8 @@ class BayesBounds(Kind[BoundsTrial]):
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
         super().__init__(loaded, dataset)
-        self.training_rows = split_rows(dataset, self.spec.data, self.spec.seed).train
+        split = split_rows(dataset, self.spec.data, self.spec.seed)
+        self.training_rows, self.source_split = split.train, dataset.in_source(split)
         self.bounds = self._with_defaults(self.spec.bounds)
         check_points(dataset, self.training_rows, self.bounds)
         self.check_features()

@@ -1,34 +1,13 @@
 """The runs on test rows that put a searched order to the proof."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
-from sweeps.orders.schedule import Schedule
 from sweeps.orders.search.source import SearchedOrder
-from sweeps.orders.source import OrderSource, RandomOrder
-from sweeps.orders.training_set import TrainingSet
+from sweeps.orders.source import OrderSource, RandomOrder, Reshuffled
 from sweeps.spec.model import SearchSpec
-from sweeps.store.trial import CONFIRMATION
-from sweeps.training.learner import Learner
 
 _FEWEST_PAIRS, _MOST_PAIRS = 6, 100
 _RUNS_PER_PAIR = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Reshuffled(OrderSource):
-    """Another source's steps, with a shuffle of their rows that no other trial has."""
-
-    source: OrderSource
-    shuffle: int
-    origin = CONFIRMATION
-    per_learner = True
-
-    def identity(self) -> object:
-        return self.origin, self.source.identity(), self.shuffle
-
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
-        return replace(self.source.resolve(training, learner), shuffle=self.shuffle)
 
 
 def n_pairs(search: SearchSpec) -> int:

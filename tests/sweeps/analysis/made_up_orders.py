@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from sweeps.store.batches import BatchStore
-from sweeps.store.folder import Folder
+from sweeps.store.folder import RERUNS, Folder
 from sweeps.store.manifest import DataFacts, Manifest, write_manifest
 from sweeps.store.reader import Stored
 from sweeps.store.schemas import SCHEMAS
@@ -81,7 +81,7 @@ def class_trial(config, order_id, order, sizes, task_sizes, generator, *, every=
     return bare(config, order_id, tables=tables, class_order=order, task_sizes=task_sizes, **scores | columns)
 
 
-def store(path, trials, *, kind="class-order", classes=("a", "b"), every=1, batches=3, shuffle=0, **orders):
+def store(path, trials, *, kind="class-order", classes=("a", "b"), every=1, batches=3, shuffle=0, reruns=(), **orders):
     """The trials, shuffled into several batches."""
     folder = Folder.at(path)
     defaults = {"precision": 0.001, "control": False, "increment": 1}
@@ -106,4 +106,6 @@ def store(path, trials, *, kind="class-order", classes=("a", "b"), every=1, batc
         }
         rows["trials"] = [trial.row for trial in batch]
         BatchStore(folder, TABLES).commit({name: [pa.Table.from_pylist(rows[name], SCHEMAS[name])] for name in TABLES})
+    rows = pa.Table.from_pylist([trial.row for trial in reruns], SCHEMAS["trials"])
+    BatchStore(folder / RERUNS, ()).commit({"trials": [rows] if reruns else []})
     return Stored(folder)

@@ -74,12 +74,12 @@ def test_the_greedy_table_is_the_papers_with_tied_starts(analysis):
         [3, "b, c, d", 0.03, "a", 0.13, 1],
     ]
     shown = [table.name for table in analysis.tables if table.in_terminal]
-    assert shown == ["best_and_worst", "greedy_orders", "confused_pairs"]
+    assert shown == ["bounds"]
 
 
 def test_best_and_worst_say_whether_they_are_proven(analysis):
-    rows = [(row["Order"], row["Initial classes"], row["Proven"]) for row in table_named(analysis, "best_and_worst")]
-    assert rows == [("optimal", "a, b", "yes"), ("greedy", "b, d", "no"), ("worst", "a, d", "yes")]
+    rows = [(row["Order"], row["Steps"][:6], row["Proven"]) for row in table_named(analysis, "best_and_worst")]
+    assert rows == [("optimal", "(a, b)", "yes"), ("greedy", "(b, d)", "no"), ("worst", "(a, d)", "yes")]
 
 
 def test_confused_pairs_are_ranked_and_error_free_ones_left_out(analysis):
@@ -88,14 +88,12 @@ def test_confused_pairs_are_ranked_and_error_free_ones_left_out(analysis):
 
 
 def test_findings(analysis):
-    best, worst, greedy, overall, confusion, more_rows = analysis.findings
-    assert (
-        "is a, b, c, d (2 at first, then 1 at a time). The sum of its estimated lower bounds is 0.1200. It is proven"
-        in best
-    )
-    assert "(proven) is a, d, b, c. Its sum is 0.3600, 3.00 times as much." in worst
+    how_much, best, overall, worst, greedy, confusion, more_rows = analysis.findings
+    assert "runs from 0.1200 for the best class order to 0.3600 for the worst" in how_much
+    assert best.startswith("(a, b) -> c -> d is proven to have the lowest summed bound")
+    assert "(proven) is (a, d) -> b -> c. Its sum is 0.3600, 3.00 times as much." in worst
     assert "reaches 0.1300, which is 0.01 above the best, from the best of 2 tied starts" in greedy
-    assert "estimated to lie between 10.0% and 20.0%" in overall
+    assert "by 1-NN to lie between 10.0% and 20.0%" in overall
     assert "a and d (30.0%); b and c (10.0%); c and d (4.00%)" in confusion
     assert "from 30.0% on 40 to 20.0% on 80" in more_rows
 
@@ -134,11 +132,13 @@ def test_settings_are_ranked_within_each_k_and_the_best_is_shown(tmp_path):
         ("pca=2", 5, 1),
         ("pca=9", 5, 2),
     ]
-    assert "Of 3 feature settings, pca=9 separates the classes best (tied with 1 more)" in analysis.findings[0]
-    assert "(k=1 pca=9)" in analysis.findings[1]
+    assert (
+        "No one of 3 feature settings is shown to be best: for pca=9, the 1-NN error is 10.0%" in analysis.findings[2]
+    )
+    assert "(k=1 pca=9)" in analysis.findings[0]
     assert len({run.name for run in analysis.runs}) == len(analysis.runs) == 20
     names = [plot.name for plot in analysis.plots if plot.draw().axes]
-    assert names == ["bounds_by_features", "bounds_by_step", "pair_bounds", "bounds_by_rows"]
+    assert names == ["bounds_by_step", "bounds_by_features", "pair_bounds", "bounds_by_rows"]
 
 
 def test_a_real_sweep_agrees_with_its_tables(tmp_path):
@@ -162,7 +162,7 @@ def test_steps_of_several_classes_are_set_apart_and_the_last_may_be_short(tmp_pa
     rows = config_rows(orders=[("optimal", "ab", "cde", [0.01, 0.02, 0.03], None)], classes="abcde")
     rows["curricula"][0]["increment"] = 2
     analysis = analysed(tmp_path, rows, classes="abcde")
-    assert table_named(analysis, "best_and_worst")[0]["Added in turn"] == "c, d; e"
+    assert table_named(analysis, "best_and_worst")[0]["Steps"] == "(a, b) -> (c, d) -> e"
     assert analysis.runs[1].curves["bound"].steps == [2, 4, 5]
 
 
@@ -173,25 +173,16 @@ def with_worst(steps):
 @pytest.mark.parametrize(
     ("changes", "warning"),
     [
-        ({"orders": with_worst([0.01, 0.01, 0.1])}, "the easiest and the hardest order tie"),
+        ({"orders": with_worst([0.01, 0.01, 0.1])}, "The easiest and the hardest order tie"),
         ({"orders": with_worst([0.015, 0.01, 0.1])}, "only 4.0% below the worst's"),
         ({"pairs": {**PAIR_ERRORS, "ab": 0.0, "cd": 0.0}}, "4 of 6 class pairs tie"),
         ({"error": 0.7}, "near that of guessing"),
     ],
 )
 def test_a_warning_follows_an_order_that_means_little(tmp_path, changes, warning):
-    finding = analysed(tmp_path, config_rows(**changes)).findings[1]
+    [finding] = analysed(tmp_path, config_rows(**changes)).cautions
     assert warning in finding
     assert "means little" in finding
-
-
-def test_the_terminal_gets_few_tied_starts_and_numbers_for_long_names(tmp_path):
-    classes = [letter * 40 for letter in "abcd"]
-    orders = [("greedy", order[:2], order[2:], [0.0, 0.1, 0.2], 6) for order in itertools.permutations(classes)]
-    analysis = analysed(tmp_path, config_rows(pairs={}, orders=orders, classes=classes), classes=classes)
-    (short,) = [table for table in analysis.tables if table.in_terminal]
-    assert [(row[1], row[3]) for row in short.rows] == [("1, 2", "3, 4"), ("1, 2", "4, 3"), ("1, 3", "2, 4")]
-    assert f"3 = {'c' * 40}" in short.caption
 
 
 def test_a_hundred_classes_do_not_flood_the_terminal_or_claim_a_proof(tmp_path):
@@ -204,11 +195,10 @@ def test_a_hundred_classes_do_not_flood_the_terminal_or_claim_a_proof(tmp_path):
     ]
     analysis = analysed(tmp_path, config_rows(pairs=pairs, orders=orders, classes=classes), classes=classes)
 
-    assert "not proven best" in analysis.findings[0]
+    assert "that a search found" in analysis.findings[1]
     assert max(map(len, analysis.findings)) < 400
-    assert not any(table.in_terminal for table in analysis.tables)
     assert [row["Tied starts"] for row in table_named(analysis, "greedy_orders")] == [4950] * 20
-    assert table_named(analysis, "best_and_worst")[0]["Added in turn"] == ", ".join(classes[2:])
+    assert table_named(analysis, "best_and_worst")[0]["Steps"].endswith(" -> ".join(classes[2:]))
 
 
 @pytest.mark.parametrize(
@@ -222,4 +212,5 @@ def test_any_one_trial_is_enough_and_none_is_no_fault(tmp_path, finished, figure
     rows["trials"] += failed
     analysis = analysed(tmp_path, rows)
     assert [plot.name for plot in analysis.plots if plot.draw().axes] == figures
-    assert ("Too few trials" not in analysis.findings[0]) == bool(analysis.tables) == bool(finished)
+    assert ("Too few trials" not in analysis.findings[0]) == bool(analysis.answers)
+    assert bool(analysis.tables) == bool(finished)

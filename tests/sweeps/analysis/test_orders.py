@@ -62,19 +62,13 @@ def all_orders_trial(config):
 
 def test_the_terminal_table_and_the_runs_of_three_orders(tmp_path):
     analysis = of_samples(tmp_path, randoms("x", [[0.6, 0.2], [0.2, 0.1], [0.4, 0.3]]))
-    (row,) = table_named(analysis, "configurations")
-    assert row == pytest.approx(
-        {
-            "Configuration": "x",
-            "Final error": 0.2,
-            "Mean error": 0.3,
-            "Sensitivity": 0.15,
-            "At the end": 0.1,
-            "Best order": "random-1",
-            "Worst order": "random-0",
-        }
+    (row,) = table_named(analysis, "summary")
+    assert list(row.values()) == pytest.approx(["x", 0.3, np.std([0.4, 0.15, 0.35], ddof=1), 0.8, 0.1])
+    (row,) = table_named(analysis, "sensitivity")
+    assert (row["Along the curve"], row["At the end"]) == pytest.approx((0.15, 0.1))
+    assert analysis.findings[0] == (
+        "The mean error of x runs from 15.0% to 40.0% over 3 random orders, with a standard deviation of 13.2 points."
     )
-    assert analysis.findings[0].startswith("Order moves the mean error of x between 15.0% and 40.0% over 3 random")
     run = run_named(analysis, "x")
     assert (run.curves["error"].steps, run.curves["error"].values) == ([1, 2], pytest.approx([0.4, 0.2]))
     assert run.curves["error_std"].values == pytest.approx([0.2, 0.1])
@@ -87,7 +81,6 @@ def test_the_terminal_table_and_the_runs_of_three_orders(tmp_path):
 def test_equal_errors_have_no_spread_at_all(tmp_path):
     analysis = of_samples(tmp_path, randoms("same", [[0.3, 0.1]] * 12) + randoms("ends", [[0.3, 0.1], [0.7, 0.1]] * 6))
     assert says(analysis, "Order makes no difference to same")
-    assert says(analysis, "every order ends at 10.0%")
     assert run_named(analysis, "same").metrics["sensitivity"] == 0
     assert run_named(analysis, "ends").metrics["sensitivity_final"] == 0
     assert [run.name for run in analysis.runs if run.config == "same"] == ["same"]
@@ -95,7 +88,7 @@ def test_equal_errors_have_no_spread_at_all(tmp_path):
 
 @pytest.mark.parametrize(
     ("error", "percentile", "verdict"),
-    [(0.05, 100, "use the order typical-first"), (0.155, 85, "That could be luck"), (0.4, 23.75, "No named order")],
+    [(0.05, 100, "use the order typical-first"), (0.155, 85, "could be luck"), (0.4, 23.75, "No order is shown")],
 )
 def test_a_curriculum_is_recommended_only_if_it_stands_out(tmp_path, error, percentile, verdict):
     trials = randoms("x", [[n / 100] for n in range(10, 50)])
@@ -111,12 +104,12 @@ def test_learners_are_compared_order_by_order(tmp_path):
     trials = randoms("b", (base + offsets).tolist()) + randoms("a", base.tolist())
     analysis = of_samples(tmp_path / "clear", trials)
     assert says(analysis, "a is better than b")
-    assert says(analysis, "the ranking flips on 10% of them")
+    assert says(analysis, "loses on 10% of 20 random orders")
     assert [row["Wins"] for row in table_named(analysis, "means")] == pytest.approx([0.9, 0.1])
 
     trials = randoms("a", base.tolist()) + randoms("b", (base[::-1] + 0.001).tolist())
     analysis = of_samples(tmp_path / "unclear", trials)
-    assert says(analysis, "do not show whether a is better than b")
+    assert says(analysis, "Neither a nor b is shown to be better")
     assert table_named(analysis, "comparisons")[0]["Better"] == "not shown"
 
 
@@ -156,7 +149,7 @@ def test_the_control_tells_an_easier_test_set_from_a_learner_that_depends_on_ord
     free, bound = (row["Explained"] for row in table_named(analysis, "shuffled_control"))
     assert free == pytest.approx(1)
     assert bound < 0.3
-    assert [row["Difference"] for row in table_named(analysis, "shuffled_control")] == pytest.approx([0, 0.2])
+    assert [row["Difference"] for row in table_named(analysis, "shuffled_control")] == pytest.approx([0, -0.2])
     assert [row["Configuration"] for row in table_named(analysis, "means")] == ["free", "bound"]
 
 
@@ -167,8 +160,8 @@ def test_early_stop_reports_samples_saved_and_error_paid(tmp_path):
         early.row["final_error"] += 0.02
         trials += [order_free("x", f"random-{number}", order), early]
     analysis = analyse(store(tmp_path, trials, classes=SIZES))
-    assert says(analysis, "43% fewer samples (8 of 14). Its average incremental error stays the same")
-    assert says(analysis, "final error rises by 2.00 points")
+    assert says(analysis, "43% fewer samples (8 of 14). Its average incremental accuracy stays the same")
+    assert says(analysis, "final accuracy falls by 2.00 points")
 
 
 def test_all_orders_equal_an_enumeration_from_each_start(tmp_path):
@@ -190,7 +183,7 @@ def test_all_orders_equal_an_enumeration_from_each_start(tmp_path):
     for row in rows:
         orders = candidates[row["Configuration"]]
         errors = np.array([error(order) for order in orders])
-        expected = [len(orders), errors.min(), errors.mean(), errors.max(), errors.std()]
+        expected = [len(orders), 1 - errors.min(), 1 - errors.mean(), 1 - errors.max(), errors.std()]
         assert [row[key] for key in ("Orders", "Best", "Mean", "Worst", "Standard deviation")] == pytest.approx(
             expected
         )
@@ -229,7 +222,7 @@ def test_a_real_sweep_of_every_order_agrees_with_pandas_and_with_the_exact_distr
 
     errors = 1 - pd.read_parquet(tmp_path / "trials").query("order_source == 'fixed'")["avg_incremental_accuracy"]
     (row,) = table_named(analysis, "all_orders")
-    expected = [len(errors), errors.min(), errors.mean(), errors.max(), errors.std(ddof=0)]
+    expected = [len(errors), 1 - errors.min(), 1 - errors.mean(), 1 - errors.max(), errors.std(ddof=0)]
     assert [row[key] for key in ("Orders", "Best", "Mean", "Worst", "Standard deviation")] == pytest.approx(expected)
     curves = pd.read_parquet(tmp_path / "curves").groupby("n_samples")["error_seen"]
     run = run_named(analysis, "nearest-mean")
@@ -283,6 +276,6 @@ def test_many_learners_get_few_findings_and_more_figures(tmp_path):
     trials = [trial for n in range(21) for trial in randoms(f"learner {n}", generator.random((3, 2)).tolist())]
     analysis = of_samples(tmp_path, trials)
     assert len(analysis.findings) <= 10
-    assert len(table_named(analysis, "configurations")) == 21
+    assert len(table_named(analysis, "summary")) == 21
     assert len(table_named(analysis, "comparisons")) == 20
     assert {"error_curves_1", "error_curves_2"} <= {plot.name for plot in analysis.plots}

@@ -88,7 +88,8 @@ def test_scores_at_step_ends_alone_are_lined_up_by_step(tmp_path):
 
 def test_class_scores_equal_plain_loops(tmp_path):
     trials = random_trials(UNEQUAL, repeats=2, configs=["x"])
-    (scores,) = Study(store(tmp_path, trials, classes="cadb")).class_scores.values()
+    study = Study(store(tmp_path, trials, classes="cadb"))
+    [scores], [by_task] = study.class_scores.values(), study.task_scores.values()
 
     def accuracy(trial, step, labels):
         rows = [row for row in trial.tables["class_scores"] if row["step"] == step and row["label"] in labels]
@@ -97,7 +98,9 @@ def test_class_scores_equal_plain_loops(tmp_path):
     for step in range(3):
         for task, positions in enumerate([slice(0, 2), slice(2, 3), slice(3, 4)]):
             mean = statistics.mean(accuracy(trial, step + 1, trial["class_order"][positions]) for trial in trials)
-            assert scores.matrix[step, task] == pytest.approx(mean)
+            assert by_task.matrix[step, task] == pytest.approx(mean)
+        so_far = [accuracy(trial, step + 1, trial["class_order"][: step + 2]) for trial in trials]
+        assert np.array(by_task.taught)[:, step] == pytest.approx([statistics.mean(so_far), statistics.stdev(so_far)])
     for index, label in enumerate("cadb"):
         by_seed = [[accuracy(trial, 3, label) for trial in trials if trial["repeat"] == seed] for seed in (0, 1)]
         assert scores.final[index] == pytest.approx(np.mean(by_seed))

@@ -9,8 +9,10 @@ import pytest
 
 import sweeps
 from sweeps.analysis.questions import analyse
+from sweeps.analysis.summary import WHICH_LEARNER
 from sweeps.reports.saved import read_summary
 from sweeps.store.folder import Folder
+from tests.sweeps.analysis.test_orders import says
 from tests.sweeps.reports.folders import AWKWARD, store, table_named, trial
 
 SPEC = {"stages": {"counts": [[10, 10, 0], [5, 0, 15]]}}
@@ -79,7 +81,7 @@ def test_each_learner_has_a_table_like_the_papers(analysis):
     )
     assert "Members" not in table_named(analysis, "class_accuracy_3")[0]
     shown = [table.name for table in analysis.tables if table.in_terminal]
-    assert shown == ["comparisons", "final_accuracy", "class_accuracy_1", "class_accuracy_2", "tuning"]
+    assert shown == ["summary"]
 
 
 def test_learners_are_ranked_above_the_references(analysis):
@@ -94,8 +96,8 @@ def test_differences_are_paired_by_draw(analysis):
     differences = [0.2, 0.12, 0.19]
     reach = 4.302653 * np.std(differences, ddof=1) / math.sqrt(3)  # Student's t with 2 degrees of freedom
     assert (row["First"], row["Second"], row["Flips"], row["Draws"]) == ("dynamic", "plain", 0, 3)
-    interval = [row["Difference, low"], row["Difference"], row["Difference, high"]]
-    assert interval == pytest.approx([-0.17 - reach, -0.17, -0.17 + reach])
+    interval = [row["Lead, low"], row["Lead"], row["Lead, high"]]
+    assert interval == pytest.approx([0.17 - reach, 0.17, 0.17 + reach])
 
 
 def test_a_failed_draw_drops_out_of_its_pairs_only(tmp_path):
@@ -105,10 +107,10 @@ def test_a_failed_draw_drops_out_of_its_pairs_only(tmp_path):
     rows["trials"].append(trial("plain", "draw-0", status="failed", message="no"))
     analysis = analysed(tmp_path, rows)
     [row] = table_named(analysis, "comparisons")
-    assert (row["Difference"], row["Draws"]) == (pytest.approx(-0.155), 2)
-    assert "32.0 points below dynamic" in analysis.findings[3]  # over all three draws
+    assert (row["Lead"], row["Draws"]) == (pytest.approx(0.155), 2)
+    assert says(analysis, "32.0 points below dynamic")  # over all three draws
     assert {run.name: run.metrics["n_failed"] for run in analysis.runs}["plain"] == 1
-    assert "These draws do not show whether dynamic is better than plain" in analysis.findings[0]
+    assert "ahead of plain on each of only 2 shared draws" in analysis.answers[WHICH_LEARNER]
 
 
 def test_under_a_feature_grid_the_best_learner_meets_its_own_ceiling(tmp_path):
@@ -118,21 +120,33 @@ def test_under_a_feature_grid_the_best_learner_meets_its_own_ceiling(tmp_path):
         add(rows, f"ceiling {setting}", 0, [[0.6], [final + 0.05]], variant="ceiling", is_ensemble=False)
     rows["trials"] = [{**row, "features": row["config"][-5:]} for row in rows["trials"]]
     analysis = analysed(tmp_path, rows)
-    assert "ends at 95.0%" in analysis.findings[2]
+    assert "refitting on all rows gives 95.0%" in analysis.findings[0]
     assert len({table.name for table in analysis.tables}) == len(analysis.tables)
 
 
 def test_findings(analysis):
-    verdict, leader, ceiling, floor, new_classes, members, tuned, forgetting = analysis.findings
-    assert "dynamic is better than plain: final error 8.00% against 25.0%" in verdict
-    assert "17.0 points (95% interval 6.17 to 27.8) over 3 shared draws, and no draw flips the ranking" in verdict
-    assert "dynamic reaches 92.0% on all test rows, on average over 3 draws (standard deviation 2.00 points)" in leader
-    assert "99.0%, 7.00 points above dynamic" in ceiling
-    assert "60.0%, 32.0 points below dynamic" in floor
-    assert "have lost 1.00 points" in forgetting
-    assert "90.0% for dynamic, 45.0% for plain. That points to out-voting in plain:" in new_classes
-    assert "2 for dynamic, 4.7 for plain" in members
-    assert "C = 100 and σ = 0.5 (gamma = 2) in 2 of 3 draws" in tuned
+    how_good, new_classes, verdict = analysis.answers.values()
+    assert "from 75.0% to 92.0% on average over 3 draws, where refitting on all rows gives 99.0%" in how_good
+    assert "90.0% for dynamic, 45.0% for plain, which points to out-voting in plain:" in new_classes
+    assert verdict == (
+        "dynamic is better than plain by 17.0 points (95% interval 6.17 to 27.8) in final accuracy, and loses on "
+        "none of 3 shared draws."
+    )
+    for words in (
+        "99.0%, 7.00 points above dynamic",
+        "60.0%, 32.0 points below dynamic",
+        "2 for dynamic, 4.7 for plain",
+        "C = 100 and σ = 0.5 (gamma = 2) in 2 of 3 draws",
+    ):
+        assert says(analysis, words)
+    assert not analysis.cautions
+
+
+def test_a_tie_in_tuning_is_told_with_the_answers(tmp_path):
+    rows = example()
+    rows["tuning"][0]["accuracy"] = rows["tuning"][1]["accuracy"]
+    [caution] = analysed(tmp_path, rows).cautions
+    assert caution.startswith("In 1 of 3 draws, up to 2 of the 2 settings that were tuned for dynamic tied")
 
 
 def test_equal_learners_are_called_equal(tmp_path):
@@ -140,7 +154,7 @@ def test_equal_learners_are_called_equal(tmp_path):
     for draw in range(3):
         add(rows, "one", draw, DYNAMIC[draw])
         add(rows, "other", draw, DYNAMIC[draw])
-    assert "one and other tie on every draw" in analysed(tmp_path, rows).findings[0]
+    assert "one and other tie in final accuracy on every draw" in analysed(tmp_path, rows).answers[WHICH_LEARNER]
 
 
 def test_runs(analysis):
@@ -222,8 +236,8 @@ def test_twenty_learners_and_a_hundred_classes_stay_readable(tmp_path):
         for draw in range(2):
             add(rows, f"{AWKWARD[number % 8]} {number}", draw, [[0.1], [0.5 + number / 50]], classes=classes)
     analysis = analysed(tmp_path, rows, classes)
-    assert len(analysis.findings) <= 6
-    assert [table.name for table in analysis.tables if table.in_terminal] == ["comparisons", "final_accuracy"]
+    assert len(analysis.findings) <= 8
+    assert [table.name for table in analysis.tables if table.in_terminal] == ["summary"]
     assert len(table_named(analysis, "comparisons")) == 19
     assert table_named(analysis, "class_accuracy_20")[2] == {"Class": "a/b", "Stage 1": None, "Stage 2": 0.9}
-    assert [len(plot.draw().legends[0].texts) for plot in analysis.plots[1:3]] == [20, 20]
+    assert [len(plot.draw().legends[0].texts) for plot in analysis.plots if "accuracy_by" in plot.name] == [20, 20]

@@ -25,8 +25,7 @@ def awkward_analysis(awkward_table):
         axes.set_yticks(range(len(labels)), labels)
         return figure
 
-    return Analysis(
-        findings=["<script>document.title = 'run'</script> is [red]best[/red] :smile:", "Second."],
-        tables=[awkward_table],
-        plots=[Plot("labels", '"><img src=x>', "<i>caption</i>", draw)],
-    )
+    answers = {"<b>Which?": "<script>document.title = 'run'</script> is [red]best[/red] :smile:"}
+    plots = [Plot("labels", '"><img src=x>', "<i>caption</i>", draw)]
+    sections = {"<b>Which?": Analysis(["<i>Second."])}
+    return Analysis([*answers.values(), "<i>Second."], [awkward_table], plots, [], answers, ["<b>Beware."], sections)

@@ -6,12 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from matplotlib import font_manager
 from PIL import Image
 
 from sweeps.analysis import style
+from sweeps.analysis.questions import analyse
 from sweeps.analysis.summary import Analysis, Plot
 from sweeps.reports.build import write_report
-from sweeps.reports.figures import render
+from sweeps.reports.figures import drawn, render
 from sweeps.reports.saved import read_summary, write_summary
 from sweeps.store.folder import Folder
 from sweeps.store.reader import CLASS_IMAGES
@@ -62,10 +64,11 @@ def test_an_absent_or_damaged_summary_reads_as_none(tmp_path, content):
 
 
 @pytest.mark.parametrize("shape", [(2, 8, 6), (2, 4, 4, 3)])
-def test_class_images_are_added_where_rows_are_images(stored, tmp_path, shape):
+def test_class_images_are_added_where_rows_are_images(tmp_path, shape):
+    stored = store(tmp_path, {})
     images = np.stack([np.full(shape[1:], -5.0), np.full(shape[1:], 300.0)])
     pq.write_table(pa.table({"pixels": images.tolist()}), tmp_path / CLASS_IMAGES)
-    assert "figures/class_images.pdf" in write_report(stored, Analysis()).files
+    assert "figures/class_images.pdf" in write_report(stored, analyse(stored)).files
     pixels = np.asarray(Image.open(tmp_path / "figures/class_images.png").convert("L"))
     height, width = pixels.shape
     assert (pixels[height // 2, width // 4], pixels[height // 2, 3 * width // 4]) == (0, 255)
@@ -75,26 +78,35 @@ def plot_titled(title, before=lambda: None):
     def draw():
         before()
         figure, (axes,) = style.panels(size=(2, 1))
-        axes.set_title(title)
+        axes.set_title(style.shorten(title))
         return figure
 
     return Plot("p", "P", "", draw)
 
 
-def test_letters_without_a_font_give_one_message(caplog):
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        render([plot_titled("\U00013000\U00013001")])
-    assert ["no installed font" in record.getMessage() for record in caplog.records] == [True]
+@pytest.mark.filterwarnings("error")
+def test_letters_without_a_font_give_their_numbers_and_one_message(caplog, tmp_path):
+    label = "\U00018b00\U00018b01"
+    figure = drawn(plot_titled(label), store(tmp_path, {}, classes=[label, "b"]).manifest)
+    assert figure.axes[0].get_title() == "<18B00><18B01>"
+    assert ["No installed font" in record.getMessage() for record in caplog.records] == [True]
 
 
-def test_other_warnings_are_passed_on():
+@pytest.mark.filterwarnings("error")  # Matplotlib warns of each box that it draws
+def test_an_installed_font_draws_japanese(tmp_path):
+    if not any("CJK" in path for path in font_manager.findSystemFonts()):
+        pytest.skip("needs a font for Japanese, such as Noto Sans CJK")
+    figure = drawn(plot_titled("猫と犬"), store(tmp_path, {}, classes=["猫と犬", "b"]).manifest)
+    assert figure.axes[0].get_title() == "猫と犬"
+
+
+def test_other_warnings_are_passed_on(stored):
     with pytest.warns(UserWarning, match="look here"):
-        render([plot_titled("", lambda: warnings.warn("look here", stacklevel=1))])
+        render([plot_titled("", lambda: warnings.warn("look here", stacklevel=1))], stored.manifest)
 
 
-def test_the_users_own_matplotlib_settings_neither_apply_nor_change():
+def test_the_users_own_matplotlib_settings_neither_apply_nor_change(stored):
     with matplotlib.rc_context({"text.usetex": True, "figure.facecolor": "black"}):
-        (picture,) = render([plot_titled("$\\oops{$")])
+        (picture,) = render([plot_titled("$\\oops{$")], stored.manifest)
         assert matplotlib.rcParams["text.usetex"]
     assert Image.open(io.BytesIO(picture.png)).getpixel((0, 0)) == (255, 255, 255)

@@ -1,30 +1,10 @@
 """report.html in a real browser."""
 
-import shutil
-
 import pytest
 
 from sweeps.analysis.summary import Analysis, Column, Table
 from sweeps.reports.build import write_report
 from tests.sweeps.reports.folders import AWKWARD, store, trial
-
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 @pytest.fixture
@@ -56,14 +36,14 @@ def test_the_page_stands_alone_and_labels_stay_text(open_report, awkward_analysi
 
     assert page.title() == "</title><b>x: ordersweep report"
     sections = page.eval_on_selector_all("section", "all => all.map(section => section.id)")
-    assert sections == ["findings", "figures", "tables", "data", "spec", "versions"]
-    assert page.locator("#findings li").all_inner_texts() == awkward_analysis.findings
+    assert sections == ["answers", "question-1", "data", "spec", "versions"]
+    assert page.locator("#answers dd, #question-1 li").all_inner_texts() == awkward_analysis.findings
     assert page.locator("#table-scores td:first-child").all_inner_texts() == AWKWARD
     assert page.locator("b, i, script, #incomplete").count() == 0
     assert page.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)") == [520]
     assert "<b> is rare." in page.inner_text("#data")
     assert "The label is the last column." in page.inner_text("#data")
-    assert page.locator("#spec th").all_inner_texts() == ["kind", "data.classes"]
+    assert page.locator("#spec th").all_text_contents() == ["kind", "data.classes"]
     assert "0.1.0" in page.inner_text("#versions")
     for link in page.eval_on_selector_all("a", "all => all.map(link => link.getAttribute('href'))"):
         assert page.locator(link).count() if link.startswith("#") else (tmp_path / link).exists()
@@ -88,19 +68,21 @@ def test_a_sweep_without_any_trial_has_a_page(open_report, tmp_path):
 
 def test_of_many_tables_the_minor_ones_open_on_a_click(open_report, awkward_table, tmp_path):
     minor = [awkward_table.model_copy(update={"name": f"minor{at}", "in_terminal": False}) for at in range(20)]
-    page = open_report(store(tmp_path, {}), Analysis(tables=[awkward_table, *minor]))
-    assert page.locator("#tables table:visible").count() == 1
+    analysis = Analysis(tables=[awkward_table])
+    analysis.extend(Analysis(tables=minor).under("More?"))
+    page = open_report(store(tmp_path, {}), analysis)
+    assert page.locator("[id^=table-] table:visible").count() == 1
     page.click("#table-minor7 h3")
     assert page.locator("#table-minor7 table").is_visible()
 
 
 def test_large_tables_scroll_and_the_page_does_not(open_report, tmp_path):
     columns = [Column(title=f"class {at}", style="percent") for at in range(100)]
-    wide = Table(name="wide", title="Wide", columns=columns, rows=[[0.5] * 100] * 20)
-    long = Table(name="long", title="Long", columns=[Column(title="c")], rows=[["x" * 200]] * 600)
-    page = open_report(store(tmp_path, {}), Analysis(findings=["y" * 300], tables=[wide, long]))
+    wide = Table(name="wide", title="Wide", columns=columns, rows=[[0.5] * 100] * 20, unfolded=True)
+    long = Table(name="long", title="Long", columns=[Column(title="c")], rows=[["x" * 200]] * 600, unfolded=True)
+    page = open_report(store(tmp_path, {}), Analysis(["y" * 300], [wide, long]).under("More?", "z" * 300))
 
     assert "first 500 of 600 rows" in page.inner_text("#table-long")
-    for width in (1280, 400):
+    for width in (1366, 390):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width

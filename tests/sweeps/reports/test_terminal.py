@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from sweeps.analysis.summary import Column, Summary, Table
+from sweeps.analysis.summary import Analysis, Column, Table
 from sweeps.reports.terminal import print_summary, print_table
 from tests.sweeps.reports.folders import AWKWARD
 
@@ -28,10 +28,10 @@ def printed(capsys):
 
 
 def test_a_summary_shows_its_text_as_written(awkward_analysis, capsys):
-    tables = [*awkward_analysis.tables, WIDE]
-    print_summary(Summary(state="", findings=awkward_analysis.findings, tables=tables, runs=[], files=[]))
+    awkward_analysis.tables.append(WIDE)
+    print_summary(awkward_analysis.summary("", []))
     output = capsys.readouterr()
-    for text in [*AWKWARD, *awkward_analysis.findings, "[bold]", "50% of [red]", "-1.25%", "1,009"]:
+    for text in [*AWKWARD, awkward_analysis.findings[0], "! <b>Beware.", "[bold]", "50% of [red]", "-1.25%", "1,009"]:
         assert text in output.out
     assert "Wide" not in output.out
     assert "\x1b" not in output.out
@@ -58,10 +58,10 @@ def test_long_text_wraps_and_loses_nothing(monkeypatch, capsys):
     assert max(map(len, output.splitlines())) <= 50
 
 
-def test_a_finding_is_one_line_in_a_pipe_and_wraps_in_a_window(monkeypatch, capsys):
-    summary = Summary(state="", findings=["word " * 99 + "end"], tables=[], runs=[], files=[])
+def test_an_answer_is_one_line_in_a_pipe_and_wraps_in_a_window(monkeypatch, capsys):
+    summary = Analysis(answers={"Which?": "word " * 99 + "end"}).summary("", [])
     print_summary(summary)
-    assert f"- {summary.findings[0]}" in printed(capsys).splitlines()
+    assert f"  {summary.answers['Which?']}" in printed(capsys).splitlines()
     in_a_window(monkeypatch, 60)
     print_summary(summary)
     output = printed(capsys)

@@ -16,10 +16,10 @@ from sweeps.store.schemas import CURVES, TRIALS
 FILES = {"report.html": b"<h1>Report</h1>", "figures/curves.png": b"png", "figures/curves.pdf": b"pdf"}
 
 
-def sample(path, errors=None, *, sweep_id=None, params=None, n_points=3, files=FILES, **tracking):
+def sample(path, errors=None, *, sweep_id=None, params=None, n_points=3, folder=None, files=FILES, **tracking):
     """A stored sweep and its summary. Each configuration in `errors` has a finished and a failed trial."""
     errors = errors or {"logistic": 0.25, "lda": 0.125}
-    folder = Folder.at(path / uuid.uuid4().hex)
+    folder = Folder.at(folder or path / uuid.uuid4().hex / "sample")
     spec = {
         "seed": 0,
         "data": {"source": "digits"},
@@ -82,11 +82,11 @@ def client(uri):
 
 
 def live_runs(uri, stored):
-    """A sweep's runs by name. No name may come twice."""
+    """A sweep's runs by name, less the sweep's own behind it. No name may come twice."""
     store = client(uri)
     experiments = [experiment.experiment_id for experiment in store.search_experiments()]
     runs = store.search_runs(experiments, f"tags.sweep_id = '{stored.manifest.sweep_id}'")
-    by_name = {run.info.run_name: run for run in runs}
+    by_name = {run.info.run_name.removesuffix(" [sample]"): run for run in runs}
     assert len(by_name) == len(runs)
     return by_name
 

@@ -2,18 +2,21 @@
 
 import itertools
 import json
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import sweeps
+from sweeps.analysis.questions import analyse
 from sweeps.driver.reporting import current_summary
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.tracking import views
 from sweeps.tracking.mirror import Mirror
 from sweeps.tracking.process import Connection
+from tests.sweeps.running import spec_of, store
 from tests.sweeps.tracking.samples import FILES, artifacts, assert_mirrored, client, history, live_runs, sample
 
 
@@ -75,16 +78,16 @@ def test_what_the_runs_carry(log, uri, tmp_path):
     }
     assert runs["lda"].data.tags["ordersweep_version"] == "1.2.3"
     assert runs["lda"].inputs.dataset_inputs[0].dataset.name == "digits"
-    assert runs["sample"].data.tags["mlflow.note.content"] == r"- Teach \<b\> last."
+    assert runs["sample"].data.tags["mlflow.note.content"] == "- Teach &#60;b&#62; last."
     files = Path(uri.removeprefix("sqlite:///")).parent / "mlruns" / runs["sample"].info.run_id / "artifacts"
     assert (files / "report.html").read_bytes() == FILES["report.html"]
     assert json.loads((files / "spec.json").read_text()) == stored.manifest.spec
 
 
-def test_an_unchanged_sweep_costs_two_queries(log, tmp_path):
+def test_an_unchanged_sweep_costs_three_queries(log, tmp_path):
     results = sample(tmp_path, every_trial=True)
     log(*results)
-    assert log(*results) == (0, ["ensure_experiment", "search"])
+    assert log(*results) == (0, ["ensure_experiment", "search", "search"])
 
 
 def test_a_wider_sweep_supersedes_only_what_changed(log, uri, tmp_path):
@@ -96,6 +99,7 @@ def test_a_wider_sweep_supersedes_only_what_changed(log, uri, tmp_path):
     assert log(*wider)[0] == 2
     assert_mirrored(uri, *wider)
     after = live_runs(uri, first)
+    assert next(iter(after)) == "sample"  # the table's first row
     assert {name for name in after if name in before and after[name].info.run_id == before[name].info.run_id} == {
         "sample",
         "same",
@@ -162,7 +166,7 @@ def test_a_missing_figure_is_logged_once_it_is_back(log, uri, tmp_path):
 
 def test_every_trial_becomes_a_run_and_the_cost_is_stated(log, uri, tmp_path, caplog):
     stored, summary = sample(tmp_path, {"lda": 0.25}, n_points=500, every_trial=True)
-    n_writes = len(log(*sample(tmp_path, {"lda": 0.25}, every_trial=True))[1]) - 3
+    n_writes = len(log(*sample(tmp_path, {"lda": 0.25}, every_trial=True))[1]) - 4
     caplog.clear()
     with pytest.raises(Killed):
         log(stored, summary, killed_after=n_writes - 8)  # with the first trial's points logged, and its run still open
@@ -179,19 +183,48 @@ def test_every_trial_becomes_a_run_and_the_cost_is_stated(log, uri, tmp_path, ca
 
 def test_a_stage_trial_overlays_on_its_configuration(log, uri, tmp_path):
     spec = {
+        "name": "sample",
         "kind": "stages",
         "data": {"source": "digits", "classes": [3, 5, 8]},
         "learners": ["nearest-mean"],
         "stages": {"counts": [[5, 5, 0], [2, 2, 5]], "test_counts": [20, 20, 20], "trials": 1, "references": False},
         "tracking": {"every_trial": True},
     }
-    sweeps.run(spec, out=tmp_path, executor="serial", tracking=False)
-    stored = Stored(Folder.at(tmp_path))
+    sweeps.run(spec, out=tmp_path / "sample", executor="serial", tracking=False)
+    stored = Stored(Folder.at(tmp_path / "sample"))
     log(stored, current_summary(stored))
     runs = live_runs(uri, stored)
     trial, mean = (dict(history(uri, runs[name], "error")) for name in ("nearest-mean / trial draw-0", "nearest-mean"))
     assert list(trial) == [10, 19]
     assert trial == pytest.approx(mean)
+
+
+def test_runs_of_two_sweeps_differ_in_name_and_each_has_its_own_parameters(log, uri, tmp_path):
+    learners = ["online-logistic", {"type": "online-logistic", "replay": 5, "grid": {"l2": [0.1, 0.2]}}]
+    runs = {}
+    for folder in ("one", "two"):
+        store(spec_of("sample-order", learners, name="study", orders={"count": 1}), tmp_path / folder)
+        stored = Stored(Folder.at(tmp_path / folder))
+        log(stored, analyse(stored).summary(stored.state, []))
+        runs |= live_runs(uri, stored)
+    assert len(runs) == 8
+    shown = {(run.data.params.get("replay"), run.data.params.get("learner.l2")) for run in runs.values()}
+    assert {("5", "0.1"), ("5", "0.2")} < shown
+    assert runs["online-logistic [study in two]"].data.params.get("replay", "0") == "0"
+
+
+def test_a_sweep_started_afresh_supersedes_the_old_one_alone(log, uri, tmp_path):
+    old, elsewhere = sample(tmp_path, folder=tmp_path / "sample", experiment="x"), sample(tmp_path, experiment="x")
+    log(*old)
+    log(*elsewhere)
+    shutil.rmtree(tmp_path / "sample")
+    new = sample(tmp_path, folder=tmp_path / "sample", experiment="x")
+    log(*new)
+    assert set(live_runs(uri, old[0])) == {f"(superseded) {name}" for name in ("sample", "lda", "logistic")}
+    experiment = client(uri).get_experiment_by_name("x")
+    where = json.loads(json.loads(experiment.tags[f"{views.TAG}all-sweeps"])["state"])["searchFilter"]
+    listed = {run.data.tags["sweep_id"] for run in client(uri).search_runs([experiment.experiment_id], where)}
+    assert listed == {stored.manifest.sweep_id for stored, _ in (new, elsewhere)}
 
 
 def test_only_our_oldest_views_are_dropped(log, uri, tmp_path):

@@ -1,7 +1,6 @@
 """One real server, started by the command that a sweep prints: its UI in a browser, and logging through it."""
 
 import re
-import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +16,6 @@ from tests.sweeps.tracking.samples import assert_mirrored, client, live_runs, sa
 
 pytestmark = pytest.mark.xdist_group("mlflow server")
 LEARNERS = ["streaming-lda", "nearest-mean"]
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture(scope="module")
@@ -30,25 +28,20 @@ def ui(tmp_path_factory):
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         tracker = Tracker(resolve_uri(None, folder / "Ann's store"))
         tracker.check()
-        sweeps.run(spec, out=folder / "results", executor="serial", tracking=False)
-        stored = Stored(Folder.at(folder / "results"))
+        sweeps.run(spec, out=folder / "two learners", executor="serial", tracking=False)
+        stored = Stored(Folder.at(folder / "two learners"))
         tracked = tracker.log(stored, current_summary(stored))
     with serving(tracked.ui_command, port, elsewhere, env={"PATH": "/usr/bin:/bin", "HOME": str(elsewhere)}) as server:
-        yield SimpleNamespace(server=server, link=tracked.link)
+        yield SimpleNamespace(server=server, link=tracked.link, answers=current_summary(stored).findings[:3])
 
 
 @pytest.fixture
-def page(tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=QUIET)
-        page = browser.new_page(viewport={"width": 1500, "height": 900})
-        page.set_default_timeout(90_000)
-        yield page
-        page.screenshot(path=tmp_path / "last.png")
-        browser.close()
+def page(browser, tmp_path):
+    page = browser.new_page(viewport={"width": 1500, "height": 900})
+    page.set_default_timeout(90_000)
+    yield page
+    page.screenshot(path=tmp_path / "last.png")
+    page.close()
 
 
 def test_a_newcomer_compares_two_learners(ui, page, tmp_path):
@@ -58,12 +51,12 @@ def test_a_newcomer_compares_two_learners(ui, page, tmp_path):
     page.goto(ui.link)
     page.get_by_role("columnheader", name="sensitivity").first.wait_for()
     for learner in LEARNERS:
-        page.locator(".ag-row", has=link(learner)).get_by_role("checkbox").check()
+        page.locator(".ag-row", has=link(f"{learner} [two learners]")).get_by_role("checkbox").check()
     page.screenshot(path=tmp_path / "table.png")
     page.get_by_role("button", name="Compare", exact=True).click()
     link("error").click()
     for learner in LEARNERS:
-        page.get_by_text(f"{learner} (error)").wait_for()
+        page.get_by_text(f"{learner} [two learners] (error)").wait_for()
     curves = page.locator(".scatterlayer .js-line[d*='L']")
     curves.nth(1).wait_for(state="attached")
     shapes = {curve.get_attribute("d") for curve in curves.all()}
@@ -75,7 +68,15 @@ def test_a_newcomer_compares_two_learners(ui, page, tmp_path):
     page.get_by_role("listitem").filter(has_text=re.compile("streaming-lda.*%")).first.wait_for()
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("report.html").first.click()
-    page.frame_locator("iframe").get_by_role("heading", name="Findings").wait_for()
+    report = page.frame_locator("iframe")
+    report.locator("#table-summary").wait_for()
+    assert report.locator("dd").all_inner_texts() == ui.answers
+    assert report.locator("a").count() == 0  # none would work in this frame
+    assert report.locator("img").first.evaluate("image => image.naturalWidth") > 0
+    assert report.locator("html").evaluate("page => page.scrollWidth <= page.clientWidth")
+    page.screenshot(path=tmp_path / "report.png")
+    report.locator("#table-means summary").click()
+    assert report.locator("#table-means table").is_visible()
 
 
 def test_a_server_that_goes_silent_midway_is_caught_up_later(ui, tmp_path, monkeypatch, capfd):

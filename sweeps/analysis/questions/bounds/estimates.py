@@ -43,6 +43,10 @@ class StoredCurriculum:
         return [*self.initial, *self.added]
 
     @property
+    def task_sizes(self) -> list[int]:
+        return np.diff(self.sizes, prepend=0).tolist()
+
+    @property
     def sizes(self) -> list[int]:
         """How many classes each of `step_bounds` covers."""
         return [*range(self.n_initial, len(self.classes), self.increment), len(self.classes)]
@@ -54,6 +58,7 @@ class ConfigBounds:
 
     name: str
     k: int
+    n_rows: int | None  # that the bounds used
     overall: Bounds | None = None  # of all classes together
     pair_classes: NDArray[np.intp] = field(default_factory=lambda: np.empty((0, 2), dtype=np.intp))
     pair_bounds: Floats = field(default_factory=lambda: np.empty((0, 2)))  # lower, upper
@@ -123,8 +128,8 @@ class Estimates:
 def read_estimates(stored: Stored) -> Estimates:
     done = stored.trials[stored.trials["status"] == "ok"]
     configs = {
-        name: ConfigBounds(name, json.loads(params)["k"])
-        for name, params in zip(done["config"], done["params"], strict=True)
+        name: ConfigBounds(name, json.loads(params)["k"], int(n_rows) if n_rows > 0 else None)
+        for name, params, n_rows in zip(done["config"], done["params"], done["n_samples"], strict=True)
     }
     by_trial = {trial_id: configs[name] for trial_id, name in zip(done["trial_id"], done["config"], strict=True)}
     classes = stored.manifest.classes

@@ -1,79 +1,101 @@
-"""A `bounds` sweep in sentences, the most important first."""
+"""A `bounds` sweep in sentences."""
+
+import math
 
 from sweeps.analysis.questions.bounds.estimates import ConfigBounds, Estimates, StoredCurriculum
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.ties import tie_warning
-from sweeps.analysis.wording import class_list, percent
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, percent, step_list
 
-_MOST_CLASSES = 30
-_ENDS_SHOWN = 8
 _NEAR_CHANCE = 0.9
 _STILL_FALLING = 0.9
+_Z = 1.96
 
 
-def findings(estimates: Estimates) -> list[str]:
-    lead = estimates.lead
-    sentences = [
-        _settings(estimates),
-        _best_order(estimates),
-        _caution(lead, len(estimates.classes)),
-        _worst_order(lead),
-        _greedy_order(lead),
-        _overall(estimates),
-        _confusion(estimates),
-        _more_rows(lead),
-    ]
-    return [sentence for sentence in sentences if sentence]
-
-
-def _settings(estimates: Estimates) -> str | None:
-    ranking = [(config, bounds) for config, bounds in estimates.ranking if config.k == estimates.lead.k]
-    if len(ranking) < 2:
+def how_much(estimates: Estimates) -> str | None:
+    best, worst = estimates.lead.best, estimates.lead.worst
+    if not best or not worst:
         return None
-    (best, lowest), (worst, highest) = ranking[0], ranking[-1]
-    if highest.upper - lowest.upper <= TIE:
-        return f"All {len(ranking)} feature settings give the same {best.k}-NN error, {percent(lowest.upper)}."
-    n_tied = sum(bounds.upper - lowest.upper <= TIE for _, bounds in ranking) - 1
-    tied = f" (tied with {n_tied} more)" if n_tied else ""
+    if len(best.step_bounds) < 2:
+        return "Not at all: all classes arrive in one step."
     return (
-        f"Of {len(ranking)} feature settings, {best.setting} separates the classes best{tied}: its {best.k}-NN error "
-        f"is {percent(lowest.upper)}, against {percent(highest.upper)} for the worst, {worst.setting}."
+        f"The lower bound on the Bayes error, summed over the steps, runs from {best.total:.4f} for the best class "
+        f"order to {worst.total:.4f} for the worst{estimates.scope}."
     )
 
 
-def _listed(order: StoredCurriculum) -> str:
-    if len(order.classes) <= _MOST_CLASSES:
-        return class_list(order.classes)
-    return f"{class_list(order.classes, _ENDS_SHOWN)}, listed in full in tables/best_and_worst.csv"
-
-
-def _best_order(estimates: Estimates) -> str | None:
+def best_order(estimates: Estimates) -> str | None:
     best = estimates.lead.best
     if not best or len(best.step_bounds) < 2:
         return None
-    steps = f"{best.n_initial} at first, then {best.increment} at a time"
-    if best.proven:
-        name, proof = "best class order", "It is proven that no order in these steps has a lower one."
-    else:
-        name, proof = "easiest class order found", "It comes from a search, and is not proven best."
+    proof = (
+        "is proven to have the lowest summed bound"
+        if best.proven
+        else "has the lowest summed bound that a search found"
+    )
     return (
-        f"The {name}{estimates.scope} is {_listed(best)} ({steps}). "
-        f"The sum of its estimated lower bounds is {best.total:.4f}. {proof} That favours the average incremental "
-        "accuracy of a learner that does not forget, and can lower the final accuracy of others."
+        f"{_listed(best)} {proof}, which favours the average incremental accuracy of a learner that does not forget, "
+        "and can lower the final accuracy of others."
     )
 
 
-def _caution(lead: ConfigBounds, n_classes: int) -> str | None:
+def best_setting(estimates: Estimates) -> str | None:
+    ranking = [(config, bounds.upper) for config, bounds in estimates.ranking if config.k == estimates.lead.k]
+    if len(ranking) < 2:
+        return None
+    (best, lowest), (rival, next_lowest) = ranking[:2]
+    if ranking[-1][1] - lowest <= TIE:
+        return f"All {len(ranking)} feature settings give the same {best.k}-NN error, {percent(lowest)}."
+    errors = (
+        f"{best.k}-NN error is {percent(lowest)}{_on_rows(best)}, against {percent(next_lowest)} for {rival.setting}"
+    )
+    # As if the two had been scored on different rows, which overstates the doubt.
+    variance = sum(error * (1 - error) for error in (lowest, next_lowest)) / (best.n_rows or 1)
+    if next_lowest - lowest > _Z * math.sqrt(variance) + TIE:
+        return f"Of {len(ranking)} feature settings, {best.setting} separates the classes best: its {errors}."
+    return f"No one of {len(ranking)} feature settings is shown to be best: for {best.setting}, the {errors}."
+
+
+def how_hard(estimates: Estimates) -> str | None:
+    lead = estimates.lead
+    if not (bounds := lead.overall):
+        return None
+    if bounds.upper == 0:
+        return f"Leave-one-out {lead.k}-NN makes no error{_on_rows(lead)}, so the Bayes error is estimated at 0."
+    return (
+        f"The Bayes error of all {len(estimates.classes)} classes, the least that any classifier can reach on these "
+        f"features, is estimated by {lead.k}-NN{_on_rows(lead)} to lie between {percent(bounds.lower)} and "
+        f"{percent(bounds.upper)}."
+    )
+
+
+def on_orders(estimates: Estimates) -> list[str]:
+    return list(filter(None, [_worst_order(estimates.lead), _greedy_order(estimates.lead)]))
+
+
+def on_classes(estimates: Estimates) -> list[str]:
+    return list(filter(None, [_confusion(estimates), _more_rows(estimates.lead)]))
+
+
+def _on_rows(config: ConfigBounds) -> str:
+    return f" on {config.n_rows:,} rows" if config.n_rows else ""
+
+
+def _listed(order: StoredCurriculum) -> str:
+    return step_list(order.classes, order.task_sizes, CLASSES_IN_SENTENCE)
+
+
+def caution(estimates: Estimates) -> str | None:
     """Why the bounds may say little about the order."""
+    lead, n_classes = estimates.lead, len(estimates.classes)
     if lead.overall and lead.overall.upper >= _NEAR_CHANCE * (1 - 1 / n_classes):
         return (
-            f"Warning: the {lead.k}-NN error, {percent(lead.overall.upper)}, is near that of guessing. "
-            "These features hardly separate the classes, so the order means little."
+            f"The {lead.k}-NN error, {percent(lead.overall.upper)}, is near that of guessing: "
+            "these features hardly separate the classes, so the order means little."
         )
     if not (best := lead.best) or not (worst := lead.worst) or len(best.step_bounds) < 2:
         return None
-    warning = tie_warning(lead.pair_bounds[:, 1], best.total, worst.total)
-    return warning and f"Warning: {warning[0].lower()}{warning[1:]}"
+    return tie_warning(lead.pair_bounds[:, 1], best.total, worst.total)
 
 
 def _worst_order(lead: ConfigBounds) -> str | None:
@@ -94,18 +116,6 @@ def _greedy_order(lead: ConfigBounds) -> str | None:
     verdict = "matches the best sum" if gap <= TIE else f"reaches {greedy.total:.4f}, which is {gap:.2g} above the best"
     ties = f", from the best of {greedy.n_ties:,} tied starts" if (greedy.n_ties or 0) > 1 else ""
     return f"The greedy search of Wenzel and Förstner (2009) {verdict}{ties}."
-
-
-def _overall(estimates: Estimates) -> str | None:
-    if not (bounds := estimates.lead.overall):
-        return None
-    if bounds.upper == 0:
-        return f"Leave-one-out {estimates.lead.k}-NN makes no error here, so the Bayes error is estimated at 0."
-    return (
-        f"The Bayes error of all {len(estimates.classes)} classes, the least that any classifier can reach on these "
-        f"features, is estimated to lie between {percent(bounds.lower)} and {percent(bounds.upper)}. The bounds come "
-        f"from the leave-one-out {estimates.lead.k}-NN error and hold only in the limit of many rows."
-    )
 
 
 def _confusion(estimates: Estimates) -> str | None:

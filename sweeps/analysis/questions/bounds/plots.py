@@ -16,25 +16,29 @@ _MOST_SETTINGS = 40
 _MOST_BANDS = 4
 
 
-def plots(estimates: Estimates) -> list[Plot]:
-    lead, n_settings = estimates.lead, len(estimates.settings)
-    found = []
-    if n_settings > 1:
-        which = f" These are the best {_MOST_SETTINGS} of {n_settings} settings." if n_settings > _MOST_SETTINGS else ""
-        caption = (
-            f"Each bar runs from the estimated lower to the upper bound on the Bayes error of all classes.{which} "
-            "Further left is better."
-        )
-        found.append(
-            Plot("bounds_by_features", "Bounds of each feature setting", caption, partial(_by_setting, estimates))
-        )
-    if lead.best and len(lead.best.step_bounds) > 1:
-        caption = (
-            "The estimated lower bound on the Bayes error of the classes taught so far. All orders end at the bound "
-            "of all classes; a good order stays low for longer."
-        )
-        title = f"Bound after each step{estimates.scope}"
-        found.append(Plot("bounds_by_step", title, caption, partial(_by_step, lead.notable)))
+def by_step(estimates: Estimates) -> list[Plot]:
+    if not estimates.lead.best or len(estimates.lead.best.step_bounds) < 2:
+        return []
+    caption = (
+        "The estimated lower bound on the Bayes error of the classes taught so far. All orders end at the bound of all "
+        "classes; a good order stays low for longer."
+    )
+    title = f"Bound after each step{estimates.scope}"
+    return [Plot("bounds_by_step", title, caption, partial(_by_step, estimates.lead.notable))]
+
+
+def by_setting(estimates: Estimates) -> list[Plot]:
+    n_settings = len(estimates.settings)
+    which = f" These are the best {_MOST_SETTINGS} of {n_settings} settings." if n_settings > _MOST_SETTINGS else ""
+    caption = (
+        f"Each bar runs from the estimated lower to the upper bound on the Bayes error of all classes.{which} "
+        "Further left is better."
+    )
+    return [Plot("bounds_by_features", "Bounds of each feature setting", caption, partial(_by_setting, estimates))]
+
+
+def of_classes(estimates: Estimates) -> list[Plot]:
+    lead, found = estimates.lead, []
     if len(lead.pair_bounds) > 1:
         caption = "The estimated lower bound on the Bayes error of each two classes, in percent. Darker is harder."
         title = f"Bound of each pair of classes{estimates.scope}"
@@ -73,7 +77,7 @@ def _by_setting(estimates: Estimates) -> Figure:
 
 
 def _by_step(orders: Sequence[StoredCurriculum]) -> Figure:
-    figure, (axes,) = style.panels()
+    figure, (axes,) = style.panels(size=(5.2, 2.8))
     handles = []
     look: dict[str, Any]
     for order in orders:

@@ -1,29 +1,33 @@
-"""The mean image of each class, as in figure 1.1 of Wenzel and Förstner (2009)."""
+"""What do the classes look like? The mean image of each, as in figure 1.1 of Wenzel and Förstner (2009)."""
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from sweeps.analysis.style import short_labels
-from sweeps.analysis.summary import Plot
+from sweeps.analysis.study.study import Study
+from sweeps.analysis.style import ShownFigure, short_labels
+from sweeps.analysis.summary import Analysis, Plot
 from sweeps.common.arrays import Floats
+from sweeps.store.reader import read_class_images
 
+TABLES = ()
 _MOST = 120
 _PER_ROW = 10
 _INCHES = 0.9  # of a class's cell
 _FILL = 0.9
 
 
-def class_images_plot(images: Floats, classes: Sequence[str]) -> Plot:
+def answer(study: Study) -> Analysis:
+    if (images := read_class_images(study.stored.folder)) is None:
+        return Analysis()
+    classes = study.classes
     which = "each class" if len(classes) <= _MOST else f"the first {_MOST} of {len(classes):,} classes"
-    return Plot(
-        name="class_images",
-        title="Mean image of each class",
-        caption=f"The mean training image of {which}, all on one scale of brightness.",
-        draw=lambda: _draw(images[:_MOST], classes[:_MOST]),
-    )
+    caption = f"The mean training image of {which}, all on one scale of brightness."
+    plot = Plot("class_images", "Mean image of each class", caption, partial(_draw, images[:_MOST], classes[:_MOST]))
+    return Analysis(plots=[plot]).under("What do the classes look like?")
 
 
 def _draw(images: Floats, classes: Sequence[str]) -> Figure:
@@ -33,9 +37,9 @@ def _draw(images: Floats, classes: Sequence[str]) -> Figure:
     width, height = (_FILL * side / max(images.shape[1:3]) for side in (images.shape[2], images.shape[1]))
     pitch = height + 0.3
     total_height = pitch * math.ceil(len(images) / columns)
-    figure = Figure(figsize=(_INCHES * columns, _INCHES * total_height))
+    figure = ShownFigure(figsize=(_INCHES * columns, _INCHES * total_height))
     axes = figure.add_axes((0, 0, 1, 1))
-    for position, (image, label) in enumerate(zip(images, short_labels(classes, 13), strict=True)):
+    for position, (image, label) in enumerate(zip(images, short_labels(classes, 12), strict=True)):
         row, column = divmod(position, columns)
         middle, top = column + 0.5, row * pitch + 0.25
         extent = (middle - width / 2, middle + width / 2, top + height, top)
