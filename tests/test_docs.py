@@ -38,12 +38,25 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "number"), [*(("spec.md", number) for number in range(3)), ("learners.md", 0), ("search.md", 0)]
+    ("name", "number"), [*(("spec.md", number) for number in range(2)), ("learners.md", 0), ("search.md", 0)]
 )
 def test_a_spec_runs(name, number):
     Path("my_model.py").write_text(blocks("learners.md", "python")[0])
     Path("spec.toml").write_text(blocks(name, "toml")[number])
     assert set(store("spec.toml", "out").trials["status"]) == {"ok"}
+
+
+def test_the_dynamic_votes_win_the_stages_example():
+    Path("spec.toml").write_text(blocks("spec.md", "toml")[2])
+    assert store("spec.toml", "out").findings[2].startswith("learnpp-mt is better than learnpp")
+
+
+def test_the_readme_shows_what_its_spec_prints():
+    [spec], [shown] = blocks("../README.md", "toml"), blocks("../README.md", "text")
+    Path("study.toml").write_text(spec)
+    assert len(spec.splitlines()) <= 10
+    for answer in store("study.toml", "out").findings[:3]:
+        assert answer in " ".join(shown.split())
 
 
 @pytest.mark.parametrize("number", range(6))
@@ -83,6 +96,7 @@ def test_the_tutorial_runs(capsys):
         quick = ["--executor=serial", "--no-tracking", "--set=orders.count=2"] * (arguments[0] == "run")
         done = command(*arguments, *quick)
         assert done.exit_code == 0
+        assert "--dry-run" in arguments or len(done.stdout.split()) <= 250
         assert arguments[0] == "run" or blocks("tutorial.md", "text")[0].splitlines()[0] in done.stdout
     exec(blocks("tutorial.md", "python")[0], {})
     assert sorted(re.findall(r"'(\d)'", capsys.readouterr().out)) == list("0123456789")
