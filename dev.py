@@ -19,7 +19,7 @@ VENV = Path(os.environ.get("VENV") or ROOT / ".venv").resolve()
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 # For each task: the extras that it needs, and its commands.
 TASKS = {
-    "quickstart": ("", ["sweeps run quickstart"]),
+    "quickstart": ("", ["sweeps run quickstart --executor ray"]),
     "test": ("[test]", ["pytest --numprocesses 2 --dist loadgroup"]),
     "lint": ("[lint]", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
     "benchmarks": ("[benchmarks]", ["python -m benchmarks"]),

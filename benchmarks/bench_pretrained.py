@@ -21,6 +21,7 @@ from benchmarks.command import sweep_command
 from benchmarks.harness import DATA, Measurement
 from sweeps.data import load_dataset
 from sweeps.execution.cached_map import CachedMap
+from sweeps.execution.executors import Executors
 from sweeps.execution.options import Execution
 from sweeps.features.extraction import extract_features
 from sweeps.features.setting import FeatureSetting
@@ -47,7 +48,7 @@ def _time(folder: Path) -> Iterator[Measurement]:
     spec = FeatureSpec(network=_MODEL, resize=[_SIDE, _SIDE])
     dataset = load_dataset(data, spec)
     FeatureSetting.of(dataset, spec)
-    with Execution().backends() as backends:
+    with Executors(Execution("ray")) as backends:
         backends(ResourceSpec())  # a sweep starts Ray for its trials anyway
         start = time.perf_counter()
         ours = extract_features(dataset, FeatureSetting.of(dataset, spec), CachedMap(backends, ResourceSpec())).numbers

@@ -20,7 +20,9 @@ def measure() -> Iterator[Measurement]:
         seconds_per_order = sweeps.load(folder / "first").trials.groupby("config")["seconds"].median().sum()
         count = round(_SERIAL_SECONDS / seconds_per_order)
         serial = run_sweep("quickstart", folder / "serial", "--executor=serial", f"--set=orders.count={count}")
-        on_ray = run_sweep("quickstart", folder / "ray", "--max-cpus=2", f"--set=orders.count={count}")
+        on_ray = run_sweep(
+            "quickstart", folder / "ray", "--executor=ray", "--max-cpus=2", f"--set=orders.count={count}"
+        )
         work = sweeps.load(folder / "serial").trials["seconds"].sum()
     method = (
         f"The quickstart with {count:,} orders, {work:.0f} s of trials: {on_ray.seconds:.0f} s against "

@@ -12,7 +12,7 @@ def run(
     spec: str | os.PathLike[str] | Mapping[str, Any],
     out: str | os.PathLike[str] | None = None,
     *,
-    executor: str = "ray",
+    executor: str = "auto",
     address: str | None = None,
     max_cpus: int | None = None,
     tracking_uri: str | None = None,
@@ -26,7 +26,8 @@ def run(
     spec : A TOML file, a preset's name or a dict. In a dict, `data.source` and `data.test` may each be a DataFrame
         or `(X, y)`, and a learner may be an estimator.
     out : The results folder or URI; by default `results/NAME`.
-    executor : "ray", or "serial" for this process. An open Ray connection is used and left open.
+    executor : "ray"; "serial" for this process; or "auto", which is serial for a short sweep of built-in learners.
+        An open Ray connection is used and left open.
     address : A running Ray cluster: "auto" or "HOST:6379". By default Ray starts on this machine.
     max_cpus : The most CPUs to use.
     tracking_uri : The MLflow store; by default MLFLOW_TRACKING_URI, or else `mlflow.db` in the current folder.

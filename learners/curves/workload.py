@@ -18,10 +18,11 @@ class Workload:
         self.X_train, self.y_train = X_train, y_train
         self.X_test, self.y_test = X_test, y_test
         self.n_classes = n_classes
+        self.gram_fits = self.keeps_gram(len(X_train), len(X_test))
 
-    @property
-    def gram_fits(self) -> bool:
-        return 8 * len(self.X_train) * len(self.X_test) <= GRAM_BYTES
+    @staticmethod
+    def keeps_gram(n_train: int, n_test: int) -> bool:
+        return 8 * n_train * n_test <= GRAM_BYTES
 
     @cached_property
     def raw(self) -> "View":

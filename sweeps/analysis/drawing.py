@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,15 +17,12 @@ from sweeps.analysis import style
 from sweeps.analysis.lines import Line
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.curves import Curves
-from sweeps.analysis.study.study import Study
+from sweeps.analysis.study.study import BEST_PICTURED, MOST_PANELS, Study
 from sweeps.analysis.summary import Plot
 from sweeps.analysis.wording import class_list
 from sweeps.common.arrays import Floats
 
-T = TypeVar("T")
-
 CUT_NOTE = "The first, high errors may run off the top."
-_ITEMS_PER_FIGURE = 20
 _TITLE_LINES = 3
 _FEW_POINTS = 30
 _WARM_UP = 0.04
@@ -34,15 +31,25 @@ _MOST_TASKS_ANNOTATED = 10
 _MOST_NAMED = 110
 
 
-def paged(name: str, title: str, caption: str, items: Sequence[T], draw: Callable[[Sequence[T]], Figure]) -> list[Plot]:
-    """The figures that it takes to draw these items legibly."""
-    pages = [items[first : first + _ITEMS_PER_FIGURE] for first in range(0, len(items), _ITEMS_PER_FIGURE)]
-    if len(pages) == 1:
-        return [Plot(name, title, caption, partial(draw, items))]
-    return [
-        Plot(f"{name}_{number}", f"{title} ({number} of {len(pages)})", caption, partial(draw, page))
-        for number, page in enumerate(pages, 1)
-    ]
+def of_few(
+    study: Study,
+    name: str,
+    title: str,
+    caption: str,
+    cohorts: Sequence[Cohort],
+    draw: Callable[[Sequence[Cohort]], Figure],
+) -> list[Plot]:
+    """A figure of these cohorts, or of a chosen few of them; none if there are none."""
+    shown = study.few(cohorts)
+    return [Plot(name, title, caption + which_few(study, cohorts), partial(draw, shown))] if shown else []
+
+
+def which_few(study: Study, cohorts: Sequence[Cohort]) -> str:
+    """For a caption."""
+    if (n_shown := len(study.few(cohorts))) == len(cohorts):
+        return ""
+    rule = f"the first {MOST_PANELS}" if n_shown == MOST_PANELS else f"the best {BEST_PICTURED} and the worst"
+    return f" Of {len(cohorts):,}, only {rule} are drawn; the tables hold all."
 
 
 def start_title(cohort: Cohort) -> str:

@@ -27,7 +27,8 @@ def report(location: str) -> None:
 
     folder = Folder.at(location)
     with folder.explaining_errors():
-        print_report(rebuild_report(Stored(folder)), folder)
+        rebuild_report(Stored(folder), print_answers)
+    print_places(folder)
 
 
 @click.command()
@@ -49,10 +50,13 @@ def track(location: str, tracking_uri: str | None) -> None:
     print_links(tracked)
 
 
-def print_report(summary: "Summary", folder: "Folder") -> None:
+def print_answers(summary: "Summary") -> None:
     from sweeps.reports.terminal import print_summary
 
     print_summary(summary)
+
+
+def print_places(folder: "Folder") -> None:
     click.echo(f"Results: {folder.location}\nReport:  {folder.location}/report.html")
 
 

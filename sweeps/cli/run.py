@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from sweeps.cli.folders import print_links, print_report, tracking_uri_option
+from sweeps.cli.folders import print_answers, print_links, print_places, tracking_uri_option
 from sweeps.errors import InputError
 from sweeps.spec import presets as known
 
@@ -29,14 +29,18 @@ _data_option = click.option(
 @set_option
 @_data_option
 @click.option(
-    "--executor", type=click.Choice(["ray", "serial"], case_sensitive=False), default="ray", show_default=True
+    "--executor",
+    type=click.Choice(["auto", "ray", "serial"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="auto runs a short sweep of built-in learners in this process, and any other on Ray.",
 )
 @click.option("--address", metavar="ADDR", help="A running Ray cluster: auto, or HOST:6379.  [default: start one here]")
 @click.option("--max-cpus", type=click.IntRange(min=1), metavar="N", help="Use at most this many CPUs.")
 @tracking_uri_option
 @click.option("--no-tracking", is_flag=True, help="Log nothing to MLflow.")
 @click.option("--rerun", is_flag=True, help="Set all stored trials aside, and run them again.")
-@click.option("--dry-run", is_flag=True, help="Show how the data is read and what would run, and stop.")
+@click.option("--dry-run", is_flag=True, help="Show how the data is read and what would run, at what cost, and stop.")
 @click.pass_context
 def run(
     context: click.Context,
@@ -61,7 +65,6 @@ def run(
     paper = source if source in known.PAPERS and not Path(source).is_file() else None
     specs = load_paper(paper, changes, data) if paper else [load_spec(source, changes, data)]
 
-    from sweeps.driver.dry_run import describe
     from sweeps.driver.running import launching
 
     start, n_failed, execution = time.monotonic(), 0, Execution(executor, address, max_cpus)
@@ -72,11 +75,13 @@ def run(
             if paper:
                 click.echo(f"\n== {launch.sweep.spec.name} ==\n")
             if dry_run:
-                click.echo("\n".join(describe(launch.sweep, launch.folder, rerun)))
+                from sweeps.driver.dry_run import describe
+
+                click.echo("\n".join(describe(launch.sweep, launch.folder, launch.backends, rerun)))
                 continue
-            finished = launch.run(rerun)
+            finished = launch.run(rerun, print_answers)
             n_failed += finished.n_failed
-            print_report(finished.summary, launch.folder)
+            print_places(launch.folder)
             if finished.tracked:
                 print_links(finished.tracked)
     if paper and not dry_run:

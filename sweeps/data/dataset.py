@@ -49,7 +49,8 @@ class Dataset:
     content: str = ""  # the hash of a folder's rows, taken as its images are read
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    extractions: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # features, by their settings
+    extractions: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # the latest setting's features
+    image_digests: dict[float, np.ndarray] = field(default_factory=dict, repr=False)  # by the pixels' divisor
 
     @property
     def n_features(self) -> int:

@@ -1,7 +1,9 @@
-"""What `--dry-run` prints: how the data was read, and how much work and space the sweep needs."""
+"""What `--dry-run` prints: how the data was read, and how much work, time and space the sweep needs."""
 
 from typing import TYPE_CHECKING
 
+from sweeps.driver.forecast import Forecast
+from sweeps.execution.executors import Executors
 from sweeps.store import manifest
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
@@ -14,12 +16,16 @@ _BYTES_PER_ROW = 2.4
 _BYTES_PER_TRIAL = 50
 
 
-def describe(sweep: "Sweep", folder: Folder, rerun: bool) -> list[str]:
+def describe(sweep: "Sweep", folder: Folder, executors: Executors, rerun: bool) -> list[str]:
     facts, plan = sweep.manifest.data, sweep.plan
-    n_stored = 0
+    stored: set[str] = set()
     if folder.has(manifest.FILE) and not rerun:
-        trials = Stored(folder).trials
-        n_stored = len({trial.id for trial in plan} & set(trials["trial_id"][trials["status"] == "ok"]))
+        results = Stored(folder)
+        stored = {
+            each for runs in (results.trials, results.reruns) for each in runs["trial_id"][runs["status"] == "ok"]
+        }
+    n_stored = sum(trial.id in stored for trial in plan)
+    pending = [trial for trial in (*plan, *sweep.reruns) if trial.id not in stored]
     n_rows = sum(map(sweep.kind.count_rows, plan))
     megabytes = (n_rows * _BYTES_PER_ROW + len(plan) * _BYTES_PER_TRIAL) / 1e6
     counts = ", ".join(f"{label} ({n:,})" for label, n in zip(sweep.manifest.classes, facts.class_counts, strict=True))
@@ -35,4 +41,5 @@ def describe(sweep: "Sweep", folder: Folder, rerun: bool) -> list[str]:
         *([f"Reruns: {len(sweep.reruns):,} runs besides the trials, to tell order from chance"] * bool(sweep.reruns)),
         f"Plan: {len(plan):,} trials of {len(sweep.manifest.configs):,} configurations; {n_stored:,} already stored",
         f"Results: about {n_rows + len(plan):,} rows and {max(megabytes, 0.1):,.1f} MB, in {folder.location}",
+        *(Forecast(sweep.kind, pending, executors, thorough=True).lines() if n_stored < len(plan) else ()),
     ]

@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from sweeps.driver.describing import present_versions
+from sweeps.driver.forecast import Forecast
 from sweeps.execution.cached_map import CachedMap
-from sweeps.execution.options import Backends
-from sweeps.execution.scheduler import FAILURES_BEFORE_STOP, Queue, Scheduler
+from sweeps.execution.executors import Executors
+from sweeps.execution.scheduler import FAILURES_BEFORE_STOP, Course, Queue, Scheduler
 from sweeps.execution.threads import limited_threads
 from sweeps.kinds.base import Kind, TrialGroup, grouped
 from sweeps.kinds.runner import OUTPUT
@@ -27,11 +28,13 @@ def execute(
     plan: Sequence[Trial],
     pending: Sequence[Trial],
     folder: Folder,
-    backends: Backends,
+    backends: Executors,
     check_lock: Callable[[], None],
 ) -> None:
     store, resources, versions = BatchStore(folder, kind.tables), kind.spec.resources, present_versions(kind.learners)
-    backend = backends(resources)
+    forecast = Forecast(kind, pending, backends, thorough=False)  # which compiles, while a head may be starting
+    backend, weights = backends(resources), forecast.cost.of_trial
+    forecast.warn(backend.slots())
     # The GPU and the time limit are a trial's: preparatory work has no use for the one, and may pass the other.
     preparatory = resources.model_copy(update={"time_limit": None, "gpus": 0})
     waiting = {trial.id for trial in pending}
@@ -45,16 +48,22 @@ def execute(
         if OUTPUT in chunks:
             folder.write_log(pa.concat_tables(chunks[OUTPUT])["text"].to_pylist())
 
-    def run(title: str, groups: Sequence[TrialGroup], is_wanted: Callable[[Trial], bool]) -> set[str]:
+    def course_of(title: str, trials: Sequence[Trial]) -> Course:
+        return Course(title, len(trials), sum(weights.get(trial.config.key, 0) for trial in trials))
+
+    def run(course: Course, groups: Sequence[TrialGroup], is_wanted: Callable[[Trial], bool]) -> set[str]:
         """Returns the keys of the configurations that were stopped."""
-        if queues := _queues([(runner, list(filter(is_wanted, trials))) for runner, trials in groups], proven):
-            Scheduler(backend, queues, writer.add, resources.time_limit).run(title)
+        if queues := _queues([(runner, list(filter(is_wanted, trials))) for runner, trials in groups], proven, weights):
+            Scheduler(backend, queues, writer.add, resources.time_limit).run(course)
         return _warn_of_stopped(queues)
 
+    of_trials = course_of("Trials", [trial for trial in pending if trial.order_source != RERUN])
+    of_reruns = course_of("Reruns", [trial for trial in pending if trial.order_source == RERUN])
+    of_trials.on_forecast = forecast.warn_if_long
     with limited_threads(resources.cpus), Writer(commit) as writer:
         for groups in kind.prepare(pending, CachedMap(backends, preparatory, folder, present_versions())):
-            stopped = run("Trials", groups, lambda trial: trial.order_source != RERUN)
-            run("Reruns", groups, partial(_is_sound_rerun, stopped))
+            stopped = run(of_trials, groups, lambda trial: trial.order_source != RERUN)
+            run(of_reruns, groups, partial(_is_sound_rerun, stopped))
             groups.clear()
     if (folder / "logs").names() - earlier_logs:
         log.info("What the learners printed is in %s/logs.", folder.location)
@@ -64,10 +73,10 @@ def _is_sound_rerun(stopped: set[str], trial: Trial) -> bool:
     return trial.order_source == RERUN and trial.config.key not in stopped
 
 
-def _queues(groups: Sequence[TrialGroup], proven: set[str]) -> list[Queue]:
+def _queues(groups: Sequence[TrialGroup], proven: set[str], weights: Mapping[str, float]) -> list[Queue]:
     """A queue for each configuration. It stops if its first trials all fail, unless a stored one has `proven` it."""
     return [
-        Queue(runner, alike, None if key in proven else FAILURES_BEFORE_STOP)
+        Queue(runner, alike, None if key in proven else FAILURES_BEFORE_STOP, weights.get(key, 0))
         for runner, trials in groups
         for key, alike in grouped(trials, lambda trial: trial.config.key).items()
     ]

@@ -1,20 +1,32 @@
 """From stored trials to their kind's analysis and the report."""
 
+from collections.abc import Callable
+
 from sweeps.analysis.summary import Summary
+from sweeps.common.machine import usable_cpus
+from sweeps.reports.painting import Painters
 from sweeps.reports.saved import summary_if_current
 from sweeps.store.reader import Stored
 
-
-def rebuild_report(stored: Stored) -> Summary:
-    from sweeps.analysis.questions import analyse  # these two load Matplotlib
-    from sweeps.reports.build import write_report
-
-    return write_report(stored, analyse(stored))
+OnAnswers = Callable[[Summary], None] | None
 
 
-def current_summary(stored: Stored) -> Summary:
+def rebuild_report(stored: Stored, on_answers: OnAnswers = None, cpus: int | None = None) -> Summary:
+    with Painters((cpus or usable_cpus()) - 1) as painters:
+        from sweeps.analysis.questions import analyse  # these two load Matplotlib, as the painters do meanwhile
+        from sweeps.reports.build import write_report
+
+        analysis = analyse(stored)
+        if on_answers:
+            on_answers(analysis.summary(stored.state, []))
+        return write_report(stored, analysis, painters)
+
+
+def current_summary(stored: Stored, on_answers: OnAnswers = None, cpus: int | None = None) -> Summary:
     """The saved summary, unless it is out of date or a file of the report is gone."""
     saved = summary_if_current(stored)
-    if saved and all(map(stored.folder.has, saved.files)):
-        return saved
-    return rebuild_report(stored)
+    if not (saved and all(map(stored.folder.has, saved.files))):
+        return rebuild_report(stored, on_answers, cpus)
+    if on_answers:
+        on_answers(saved)
+    return saved

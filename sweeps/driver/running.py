@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -12,8 +12,11 @@ from sweeps.common.packages import prefer_own_packages
 from sweeps.driver.places import Location, results_folder, tracking_store
 from sweeps.driver.reporting import current_summary
 from sweeps.errors import RunError
-from sweeps.execution.options import Backends, Execution
+from sweeps.execution.executors import Executors
+from sweeps.execution.options import Execution
 from sweeps.spec.loading import LoadedSpec
+from sweeps.spec.model import Spec
+from sweeps.store import manifest
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.tracking import Tracked, Tracker
@@ -41,18 +44,14 @@ class Launch:
 
     sweep: "Sweep"
     folder: Folder
-    backends: Backends
+    backends: Executors
     tracker: Tracker | None
 
-    def run(self, rerun: bool = False) -> Finished:
-        """Run, report and track it. `rerun` first sets all stored trials aside."""
+    def run(self, rerun: bool = False, on_answers: Callable[[Summary], None] | None = None) -> Finished:
+        """Run, report and track it. `rerun` first sets all stored trials aside. `on_answers` awaits no figure."""
         tracker, tracked = self.tracker, None
-        # A server is tried at once, for an early warning. A file is opened beside the report, on an idle core.
-        early_check = tracker.check if tracker and not tracker.is_file else None
-        with self.sweep.storing(self.folder, self.backends, early_check, rerun) as stored:
-            if tracker and tracker.is_file:
-                tracker.check()
-            summary = current_summary(stored)
+        with self.sweep.storing(self.folder, self.backends, tracker.check if tracker else None, rerun) as stored:
+            summary = current_summary(stored, on_answers, self.backends.cpus)
         try:
             tracked = tracker.log(stored, summary) if tracker else None
         except RunError as error:  # MLflow never costs a result
@@ -76,6 +75,13 @@ def _warn_of_trials(stored: Stored) -> int:
     return len(failed)
 
 
+def _surely_needs_ray(execution: Execution, spec: Spec, folder: Folder) -> bool:
+    """As far as is known before the data is read. A folder that holds a sweep may lack no trial."""
+    is_users = any(not isinstance(learner.type, str) or "." in learner.type for learner in spec.learners)
+    needs = execution.needs_ray(spec.resources) or (execution.executor == "auto" and is_users)
+    return needs and folder.is_local and not folder.has(manifest.FILE)
+
+
 @contextmanager
 def launching(
     specs: Sequence[LoadedSpec],
@@ -96,8 +102,10 @@ def launching(
     folders = [top / loaded.spec.name if paper else top for loaded in specs]
     uri = tracking_store(tracking_uri, top) if tracking else None
     prefer_own_packages()
-    with execution.backends() as backends, closing(Tracker(uri)) if uri and not dry_run else nullcontext() as tracker:
-        from sweeps.driver.sweep import Sweep  # MLflow loads beside this import
+    with Executors(execution) as backends, closing(Tracker(uri)) if uri and not dry_run else nullcontext() as tracker:
+        if not (dry_run or execution.uses_cluster) and _surely_needs_ray(execution, specs[0].spec, folders[0]):
+            backends.start_ray()
+        from sweeps.driver.sweep import Sweep  # MLflow loads and Ray starts beside this import
 
         sweeps: list[Sweep] = []
         for loaded, folder in zip(specs, folders, strict=True):

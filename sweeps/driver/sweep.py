@@ -12,7 +12,7 @@ from sweeps.driver.executing import execute
 from sweeps.errors import InputError, MissingFileError, RunError
 from sweeps.execution.cached_map import CACHE, clear_cache
 from sweeps.execution.environment import in_job_upload
-from sweeps.execution.options import Backends
+from sweeps.execution.executors import Executors
 from sweeps.execution.threads import limited_threads
 from sweeps.features.extraction import class_mean_images
 from sweeps.kinds.base import kind_named, refuse_large_plan
@@ -63,7 +63,7 @@ class Sweep:
 
     @contextmanager
     def storing(
-        self, folder: Folder, backends: Backends, on_start: Callable[[], None] | None = None, rerun: bool = False
+        self, folder: Folder, backends: Executors, on_start: Callable[[], None] | None = None, rerun: bool = False
     ) -> Iterator[Stored]:
         """Run the trials that a checked folder lacks, and hold it. `on_start` is called once it cannot be refused."""
         with _writable(folder) as check_lock:

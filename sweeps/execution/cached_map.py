@@ -104,7 +104,7 @@ class CachedMap:
                     self.folder.write(f"{CACHE}/{name}", content.getvalue())
 
         if queues:
-            Scheduler(self.backends(resources), queues, keep, resources.time_limit).run(title, transient=True)
+            Scheduler(self.backends(resources), queues, keep, resources.time_limit).run(title)
         if self.folder and printed:
             self.folder.write_log(printed)
         return [[found.get(name, _NOT_RUN) for name in row] for row in names]

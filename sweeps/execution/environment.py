@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+_LONGEST_SCRATCH = 24  # bytes, of the folder above Ray's: the path of a socket below it may have 103
+
 
 def inside_job() -> bool:
     return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
@@ -42,7 +44,7 @@ def loopback_variables() -> Iterator[dict[str, str]]:
     with tempfile.TemporaryDirectory(prefix="ordersweep-home-", ignore_cleanup_errors=True) as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         yield {
-            **_token_variable(),
+            **_token_variable(Path.home(), Path(home)),
             "HOME": home,
             "USERPROFILE": home,
             "PYTHONUSERBASE": site.getuserbase(),
@@ -51,15 +53,25 @@ def loopback_variables() -> Iterator[dict[str, str]]:
         }
 
 
-def _token_variable() -> dict[str, str]:
-    """Points Ray at the user's own token, made as Ray would make it, since this process may use Ray again later."""
+def ray_scratch() -> tempfile.TemporaryDirectory[str]:
+    """A folder for a head's sockets, logs and spilt objects, which Ray would leave behind."""
+    places = (os.environ.get("RAY_TMPDIR"), tempfile.gettempdir(), "/tmp", "/dev/shm")
+    fitting = (place for place in places if place and len(os.fsencode(place)) <= _LONGEST_SCRATCH)
+    parent = next((place for place in fitting if os.access(place, os.W_OK)), None)
+    return tempfile.TemporaryDirectory(prefix="ray-", dir=parent, ignore_cleanup_errors=True)
+
+
+def _token_variable(*homes: Path) -> dict[str, str]:
+    """Points Ray at a token, made as Ray would make it: the user's own if possible, which serves later uses of Ray."""
     if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
         return {}
-    token = Path.home() / ".ray" / "auth_token"
-    with suppress(OSError):  # it exists; or the home is read-only, and Ray makes a passing one
-        token.parent.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=token.parent) as draft:
-            draft.write(secrets.token_hex(32))
-            draft.flush()
-            token.hardlink_to(draft.name)
-    return {"RAY_AUTH_TOKEN_PATH": str(token)} if token.is_file() else {}
+    for token in (home / ".ray" / "auth_token" for home in homes):
+        with suppress(OSError):  # it exists, or the home is read-only
+            token.parent.mkdir(mode=0o700, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=token.parent) as draft:
+                draft.write(secrets.token_hex(32))
+                draft.flush()
+                token.hardlink_to(draft.name)
+        if os.access(token, os.R_OK):
+            return {"RAY_AUTH_TOKEN_PATH": str(token)}
+    return {}

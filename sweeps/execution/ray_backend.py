@@ -15,10 +15,13 @@ from typing import Any
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
+import psutil
+
+from sweeps.common.machine import usable_memory
 from sweeps.common.packages import prefer_own_packages
 from sweeps.common.uris import is_uri
 from sweeps.errors import InputError, RunError
-from sweeps.execution.environment import environment, loopback_variables
+from sweeps.execution.environment import environment, loopback_variables, ray_scratch
 from sweeps.execution.tasks import Done, Lost, Task, run_batch
 from sweeps.execution.threads import limited_threads
 from sweeps.spec.model import ResourceSpec
@@ -34,6 +37,11 @@ _SECONDS_TO_CONNECT = 10.0
 _SECONDS_BETWEEN_LOOKS = 2.0
 _SECONDS_BEFORE_WAITING_NOTICE = 30.0
 _DEMAND_WITHOUT_WORKERS = 8  # an autoscaler grows on pending tasks
+_OBJECT_STORE_SHARE = 0.3  # of the memory, as Ray would choose
+_SAME_VERSIONS = (
+    " Both must be equal. Install the cluster's Python and Ray here, or run the sweep in the cluster's own with "
+    "`ray job submit`."
+)
 _gpus_given: set[tuple[Any, ...]] = set()  # to this process, as a worker
 
 
@@ -48,15 +56,15 @@ class Cluster:
 
 
 @contextmanager
-def connected(address: str | None, max_cpus: int | None) -> Iterator[Cluster]:
-    """Use the open connection and leave it open; or else connect to `address`; or else start a head."""
+def connected(address: str | None, cpus: int) -> Iterator[Cluster]:
+    """Use the open connection and leave it open; or else connect to `address`; or else start a head of `cpus`."""
     with ExitStack() as stack:
         starts_head = not ray.is_initialized() and address in (None, "local")
         cluster = Cluster(str(Path.home()) if starts_head else None)
         if starts_head:
-            variables = stack.enter_context(loopback_variables())
+            variables, scratch = stack.enter_context(loopback_variables()), stack.enter_context(ray_scratch())
             stack.callback(ray.shutdown)
-            _start_head(variables, max_cpus)
+            _start_head(variables, scratch, cpus)
         elif address and not ray.is_initialized():
             stack.callback(ray.shutdown)
             _connect(address)
@@ -70,11 +78,22 @@ def local_gpus(on_ray: bool) -> int | None:
     return None if on_ray and ray.is_initialized() else ray_private.count_gpus()
 
 
-def _start_head(variables: dict[str, str], max_cpus: int | None) -> None:
+def _start_head(variables: dict[str, str], scratch: str, cpus: int) -> None:
     log.info("Starting Ray on this machine.")
-    cpus = max_cpus and min(max_cpus, os.cpu_count() or 1)
-    with environment(variables), ray_private.head_on_loopback():
-        ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+    options: dict[str, Any] = {"num_cpus": cpus, "include_dashboard": False, "_temp_dir": scratch}
+    if (memory := usable_memory()) < psutil.virtual_memory().total:  # Ray itself would count the machine's
+        store = int(_OBJECT_STORE_SHARE * memory)
+        options |= {"object_store_memory": store, "_memory": memory - store}
+    # The driver goes on meanwhile, and must keep its own home.
+    homes = {name: variables.pop(name) for name in ("HOME", "USERPROFILE")}
+    try:
+        with environment(variables), ray_private.head_on_loopback(), ray_private.processes_given(homes):
+            ray.init("local", **options, logging_level=logging.ERROR, log_to_driver=False)
+    except Exception as error:  # at a timeout, Ray raises this very class
+        raise RunError(
+            f"Ray did not start: {' '.join(str(error).split()).rstrip('.')[:500]}. If the machine or its disk is busy, "
+            "try again, or set RAY_TMPDIR to a short path on a local disk. --executor serial needs no Ray."
+        ) from error
 
 
 def _connect(address: str) -> None:
@@ -87,6 +106,9 @@ def _connect(address: str) -> None:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot connect to Ray at {address}: {error}") from None
+    except RuntimeError as error:
+        cure = _SAME_VERSIONS if "Version mismatch" in str(error) else ""
+        raise InputError(f"Cannot use Ray at {address}: {' '.join(str(error).split()).rstrip('.')}.{cure}") from None
 
 
 class RayBackend:

@@ -1,7 +1,8 @@
 """All that we use of Ray beyond its documented interface."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from ray._private import accelerators, ray_constants, services
 
@@ -14,6 +15,21 @@ def head_on_loopback() -> Iterator[None]:
         yield
     finally:
         ray_constants.ENABLE_RAY_CLUSTER = previous
+
+
+@contextmanager
+def processes_given(variables: Mapping[str, str]) -> Iterator[None]:
+    """Meanwhile the processes that Ray starts get these environment variables, and this one does not."""
+    original = services.ConsolePopen
+
+    def start(*arguments: Any, env: Mapping[str, str], **options: Any) -> Any:
+        return original(*arguments, env={**env, **variables}, **options)
+
+    services.ConsolePopen = start
+    try:
+        yield
+    finally:
+        services.ConsolePopen = original
 
 
 def running_head() -> str:

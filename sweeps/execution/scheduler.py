@@ -36,10 +36,13 @@ class Backend(Protocol):
 
 
 class Queue:
-    """Items of one task that take about equally long. If the first `patience` all fail, the rest are not run."""
+    """Items of one task that take about equally long. If the first `patience` all fail, the rest are not run.
 
-    def __init__(self, task: Task, items: Sequence[Any], patience: int | None = None) -> None:
-        self.task, self.patience = task, patience
+    `weight` is how long each is expected to take, in any unit that all queues share.
+    """
+
+    def __init__(self, task: Task, items: Sequence[Any], patience: int | None = None, weight: float = 1.0) -> None:
+        self.task, self.patience, self.weight = task, patience, weight
         self.waiting = deque(items)
         self.size = self.unfinished = len(items)
         self.seconds = 0.0
@@ -59,6 +62,30 @@ class Queue:
     @property
     def seconds_each(self) -> float | None:
         return self.seconds / (self.size - self.unfinished) if self.seconds else None
+
+
+class Course:
+    """The items that one scheduler runs, or several in turn: how far they are, and how long the rest will take."""
+
+    def __init__(self, title: str, total: int, weight: float, *, transient: bool = False) -> None:
+        self.progress, self.n_done = Progress(title, total, transient), 0
+        self.weight_ahead = weight  # of the items that no scheduler holds yet
+        self.on_forecast: Callable[[float], None] = lambda _seconds: None
+        self._seconds = self._weight_done = 0.0
+
+    def count(self, queue: Queue, done: Done) -> None:
+        self.n_done += done.count
+        self._seconds += done.seconds
+        self._weight_done += done.count * queue.weight
+
+    def seconds_left(self, queues: Sequence[Queue], slots: int) -> float | None:
+        """From each queue's own times, which may differ a thousandfold and hold no start-up; or else its weight."""
+        if not (self._weight_done and slots):
+            return None
+        pace = self._seconds / self._weight_done
+        held = sum((each.unfinished - len(each.skipped)) * (each.seconds_each or pace * each.weight) for each in queues)
+        self.on_forecast(left := (held + pace * max(0.0, self.weight_ahead)) / slots)
+        return left
 
 
 @dataclass(frozen=True)
@@ -84,15 +111,18 @@ class Scheduler:
         self._by_task = list(by_task.values())
         self._suspects: deque[_Batch] = deque()
         self._in_flight: dict[Hashable, _Batch] = {}
-        self._n_done = 0
 
-    def run(self, title: str, *, transient: bool = False) -> None:
-        """Deliver every item's outcome once. A `transient` progress display leaves no trace of a short run."""
-        with Progress(title, sum(queue.size for queue in self._queues), transient) as progress:
+    def run(self, course: Course | str) -> None:
+        """Deliver every item's outcome once. A mere title stands for a course that leaves no trace of a short run."""
+        weight = sum(queue.size * queue.weight for queue in self._queues)
+        if isinstance(course, str):
+            course = Course(course, sum(queue.size for queue in self._queues), weight, transient=True)
+        self._course, course.weight_ahead = course, course.weight_ahead - weight
+        with course.progress as progress:
             try:
                 while self._fill():
                     self._collect(timeout=1.0)
-                    progress.update(self._n_done, self._seconds_left)
+                    progress.update(course.n_done, lambda: course.seconds_left(self._queues, self._backend.slots()))
             except (KeyboardInterrupt, SystemExit):
                 self._collect(timeout=0.0)
                 raise
@@ -145,13 +175,4 @@ class Scheduler:
     def _finish(self, queue: Queue, done: Done) -> None:
         self._deliver(done.gathered)
         queue.count(done)
-        self._n_done += done.count
-
-    def _seconds_left(self) -> float | None:
-        """An estimate from each queue's own times, which may differ a thousandfold and hold no start-up."""
-        if not (self._n_done and (slots := self._backend.slots())):
-            return None
-        typical = sum(queue.seconds for queue in self._queues) / self._n_done
-        return (
-            sum((each.unfinished - len(each.skipped)) * (each.seconds_each or typical) for each in self._queues) / slots
-        )
+        self._course.count(queue, done)

@@ -8,7 +8,7 @@ import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
@@ -124,14 +124,15 @@ def _limited(seconds: float | None, own_process: bool) -> Iterator[None]:
     def expire(_signal: int, _frame: FrameType | None) -> None:
         raise TimeLimitExceeded(f"passed the time limit of {seconds:g} s")
 
-    previous = signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    if own_process:  # compiled code never sees the signal, but this watchdog needs no interpreter
-        faulthandler.dump_traceback_later(seconds + _SECONDS_BEFORE_KILL, exit=True, file=sys.__stderr__ or 2)
-    try:
+    with ExitStack() as stack:
+        if can_limit_time():
+            stack.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, expire))
+            stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            seconds_to_kill = seconds + _SECONDS_BEFORE_KILL
+        else:
+            seconds_to_kill = seconds
+        if own_process:  # compiled code never sees the signal, and some systems lack it: this watchdog needs none
+            stack.callback(faulthandler.cancel_dump_traceback_later)
+            faulthandler.dump_traceback_later(seconds_to_kill, exit=True, file=sys.__stderr__ or 2)
         yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
-        if own_process:
-            faulthandler.cancel_dump_traceback_later()

@@ -122,11 +122,11 @@ class Embedding:
         return np.rint(self._pixels[row] * (255 / self.divisor)).astype(np.uint8).tobytes()
 
     def _digests(self) -> np.ndarray:
-        if (key := f"image digests {self.divisor}") not in self.dataset.extractions:
+        if self.divisor not in self.dataset.image_digests:
             shape = None if self.dataset.image_files else self._pixels.shape[1:]
             digests = [_digest(self._image(row), shape) for row in range(len(self.dataset.y))]
-            self.dataset.extractions[key] = np.array(digests)
-        return self.dataset.extractions[key]
+            self.dataset.image_digests[self.divisor] = np.array(digests)
+        return self.dataset.image_digests[self.divisor]
 
 
 def _check_pixels(dataset: Dataset, divisor: float) -> None:

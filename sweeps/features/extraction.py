@@ -1,5 +1,6 @@
 """The feature steps that look at one row at a time: dividing, resizing, HOG (Dalal and Triggs 2005), a network."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -15,25 +16,46 @@ from sweeps.features.setting import FeatureSetting
 
 _LARGEST_MEAN_IMAGE = 64
 _IMAGES_PER_BLOCK = 256
+_TIMED_IMAGES = 8
 
 
 def extract_features(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap) -> Extracted:
     """The unfitted features of all rows. Settings that differ only in scale or PCA share one array."""
+    if not (setting.embedding or setting.image_shape):
+        return plain_features(dataset, setting)
+    if setting.extraction not in dataset.extractions:
+        dataset.extractions.clear()  # so that memory does not grow with the grid
+        dataset.extractions[setting.extraction] = _extracted(dataset, setting, cached_map)
+    features = dataset.extractions[setting.extraction]
+    return Extracted(setting.steps, features, dataset.categories, image_shape=setting.shape_of_row(dataset))
+
+
+def plain_features(dataset: Dataset, setting: FeatureSetting) -> Extracted:
+    """Those of a setting that takes the rows as they are."""
     steps = setting.steps
-    if embedding := setting.embedding:
-        if (key := digest(embedding.identity, embedding.size)) not in dataset.extractions:
-            dataset.extractions[key] = embedding.features(setting.n_extracted, cached_map)
-        return Extracted(steps, dataset.extractions[key], dataset.categories)
-    shape = None if steps.keys() & {"hog", "pca"} else setting.image_shape or dataset.image_shape
-    if setting.image_shape is None:
-        return Extracted(steps, dataset.numbers, dataset.categories, steps.get("divide", 1.0), shape)
+    return Extracted(
+        steps, dataset.numbers, dataset.categories, steps.get("divide", 1.0), setting.shape_of_row(dataset)
+    )
+
+
+def extraction_seconds(dataset: Dataset, setting: FeatureSetting) -> float:
+    """For one image, as timed on a few."""
+    block = partial(_extract_block, _images(dataset), setting.image_shape or (), setting.steps)
+    block((0, 1))  # imports
+    start = time.thread_time()
+    n_images = len(block((0, _TIMED_IMAGES))["features"])
+    return (time.thread_time() - start) / n_images
+
+
+def _extracted(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap) -> np.ndarray:
+    if setting.embedding:
+        return setting.embedding.features(setting.n_extracted, cached_map)
+    steps = setting.steps
     key = digest(dataset.fingerprint, {step: steps.get(step) for step in ("divide", "resize", "hog")})
-    if key not in dataset.extractions:
-        block = partial(_extract_block, _images(dataset), setting.image_shape, steps)
-        function = MapFunction(key if "hog" in steps else None, block)
-        [blocks] = cached_map.compute("Features", [(function, spans(len(dataset.y), _IMAGES_PER_BLOCK))])
-        dataset.extractions[key] = np.concatenate([block["features"] for block in blocks])
-    return Extracted(steps, dataset.extractions[key], dataset.categories, image_shape=shape)
+    block = partial(_extract_block, _images(dataset), setting.image_shape or (), steps)
+    function = MapFunction(key if "hog" in steps else None, block)
+    [blocks] = cached_map.compute("Features", [(function, spans(len(dataset.y), _IMAGES_PER_BLOCK))])
+    return np.concatenate([block["features"] for block in blocks])
 
 
 def _extract_block(images: Sequence[np.ndarray], shape: tuple[int, ...], steps: dict[str, Any], span: Span) -> Arrays:

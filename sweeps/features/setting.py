@@ -74,6 +74,15 @@ class FeatureSetting:
         return json.dumps(self.steps, sort_keys=True)
 
     @property
+    def extraction(self) -> str:
+        """Names the steps that look at one row at a time. Settings that share it share their unfitted features."""
+        return json.dumps({key: step for key, step in self.identity.items() if key not in ("scale", "pca")})
+
+    def shape_of_row(self, dataset: Dataset) -> tuple[int, ...] | None:
+        """If its features are an image's pixels."""
+        return None if self.steps.keys() & {"hog", "pca", "network"} else self.image_shape or dataset.image_shape
+
+    @property
     def n_features(self) -> int:
         return self.steps.get("pca") or self.n_extracted
 

@@ -11,12 +11,14 @@ from sweeps.data import Dataset, Split
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
 from sweeps.features.setting import FeatureSetting
+from sweeps.kinds.cost import Cost, Costing
 from sweeps.kinds.runner import Runner
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import Config, Trial
 from sweeps.training.resolving import resolve_learners
 
 MAX_TRIALS = 2_000_000
+TURN_BYTES = 64 * 2**20
 T = TypeVar("T", bound=Trial)
 V = TypeVar("V")
 K = TypeVar("K", bound=Hashable)
@@ -61,6 +63,33 @@ class Kind(ABC, Generic[T]):
     def count_rows(self, trial: T) -> int:
         """About how many rows the trial stores, over all tables."""
 
+    @abstractmethod
+    def add_cost(self, costing: Costing, setting: int, trials: Sequence[T]) -> None:
+        """Add the work that these trials of one feature setting need, but for the features' extraction."""
+
+    def cost(self, pending: Sequence[T], *, thorough: bool) -> Cost:
+        costing = Costing(self.dataset, self.training_rows, self.settings, self.learners, thorough)
+        for setting, trials in by_setting(pending).items():
+            costing.add_features(setting)
+            self.add_cost(costing, setting, trials)
+        return costing.cost
+
+    def held_bytes(self, setting: int) -> int:
+        """About the memory that a process holds for the trials of a feature setting."""
+        return 8 * len(self.dataset.y) * self.settings[setting].n_extracted
+
+    def turns(self, pending: Sequence[T]) -> Iterator[dict[int, list[T]]]:
+        """The trials of one feature setting at a time; or of a few small ones, which keeps a cluster's workers busy."""
+        trials = by_setting(pending)
+        turn: dict[int, list[T]] = {}
+        for alike in grouped(trials, lambda setting: self.settings[setting].extraction).values():
+            for setting in alike:
+                if turn and sum(map(self.held_bytes, [*turn, setting])) > TURN_BYTES:
+                    yield turn
+                    turn = {}
+                turn[setting] = trials[setting]
+        yield turn
+
     def reruns(self) -> list[T]:
         """Runs that hold an order and change all else. They are prepared like trials, but are none."""
         return []
@@ -102,7 +131,9 @@ def kind_named(name: str) -> type[Kind[Any]]:
 
 def refuse_large_plan(n_trials: int) -> None:
     if n_trials > MAX_TRIALS:
-        raise InputError(f"This spec plans {n_trials:,} trials; the limit is {MAX_TRIALS:,}. Split it into several.")
+        raise InputError(
+            f"This spec plans {n_trials:,} training runs; the limit is {MAX_TRIALS:,}. Split it into several."
+        )
 
 
 def grouped(items: Iterable[V], key: Callable[[V], K]) -> dict[K, list[V]]:

@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from learners.subsets import subset_test_errors
+from learners.subsets import subset_seconds, subset_test_errors
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest
 from sweeps.data import Dataset, split_rows
 from sweeps.errors import InputError
 from sweeps.kinds.base import TrialGroup
+from sweeps.kinds.cost import Costing
 from sweeps.kinds.order_runner import OrderRunner, OrderTrial
 from sweeps.kinds.runner import Runner
 from sweeps.kinds.stepped import SteppedKind
@@ -63,10 +64,25 @@ class ClassOrder(SteppedKind):
             self.warnings.append(f"{own[0]} scores on its own test rows. It compares fairly only if they are the same.")
 
     def _check_subsets(self, key: str) -> None:
-        shape = len(self.split.train), max(setting.n_features for setting in self.settings), self.n_classes
-        check_subsets(key, self.learners, *shape, grouped=self.dataset.groups is not None)
+        n_uses = self.spec.orders.exhaustive + any(isinstance(source, CvCurriculum) for source in self.sources)
+        check_subsets(key, self.learners, self.n_classes, n_uses * sum(map(self._subset_seconds, self.configs)))
         if others := dict.fromkeys(learner.family for learner in self.learners if not learner.ignores_order):
             self.warnings.append(f"{key} is left out for {', '.join(others)}, whose model depends on the order.")
+
+    def _subset_seconds(self, config: Config) -> float:
+        """Of one subset of the classes."""
+        learner, width = self.learners[config.learner_index], self.settings[config.setting_index].n_features
+        shape, has_groups = (len(self.split.train), width, self.n_classes), self.dataset.groups is not None
+        return subset_seconds(learner.prototype, *shape, grouped=has_groups) if learner.ignores_order else 0.0
+
+    def add_cost(self, costing: Costing, setting: int, trials: Sequence[OrderTrial]) -> None:
+        super().add_cost(costing, setting, [trial for trial in trials if trial.order_source != "all"])
+        needs = {(trial.config, "orders.exhaustive") for trial in trials if trial.order_source == "all"}
+        for config, source in ((trial.config, trial.source) for trial in trials if not trial.config.variant):
+            if isinstance(source, CvCurriculum) or (source in self.searched and self.is_exact(config, source)):
+                needs.add((config, "orders.curricula"))
+        for config, key in needs:
+            costing.cost.add(key, self._subset_seconds(config), 2**self.n_classes)
 
     def _held_out(self, share: float) -> Ints:
         if batched := [learner.name for learner in self.learners if learner.batch_size != 1]:

@@ -12,14 +12,16 @@ from sweeps.data import Dataset, split_rows
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
 from sweeps.features.extraction import extract_features
-from sweeps.kinds.base import Kind, TrialGroup, by_setting, refuse_large_plan
+from sweeps.kinds.base import Kind, TrialGroup, grouped, refuse_large_plan
+from sweeps.kinds.cost import SECONDS_PER_STORED_ROW, SECONDS_PER_TRIAL, Costing
 from sweeps.kinds.order_runner import OrderRunner, OrderTrial
-from sweeps.orders.neighbours import Points, check_points
+from sweeps.orders.neighbours import Points, check_points, lattice_seconds
 from sweeps.orders.schedule import ROW_RULES, Schedule
 from sweeps.orders.source import NoOrderError, OrderSource
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import Config
+from sweeps.training.pace import Pace, Size
 from sweeps.training.probes import Extras
 from sweeps.training.scoring import TIMED_STRETCHES
 
@@ -54,7 +56,9 @@ class OrderedKind(Kind[OrderTrial]):
         self.sorts_steps = bool(ROW_RULES[spec.orders.within_step].margin_sign)
 
     def refuse_many(self, n_orders: int) -> None:
-        refuse_large_plan(max(1, len(self.configs)) * n_orders * self.spec.orders.repeats)
+        orders = self.spec.orders
+        n_variants = 1 + bool(orders.control) + bool(orders.early_stop)
+        refuse_large_plan(max(1, len(self.configs)) * n_variants * n_orders * orders.repeats)
 
     def check_sources(self, sources: Sequence[OrderSource]) -> None:
         self.refuse_many(len(sources))
@@ -83,10 +87,10 @@ class OrderedKind(Kind[OrderTrial]):
                 )
 
     def prepare(self, pending: Sequence[OrderTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
-        groups = []
-        for setting, trials in by_setting(pending).items():
-            groups += self.groups(*self.on_features(setting, cached_map), trials)
-        yield groups
+        for turn in self.turns(pending):
+            yield [
+                group for at, trials in turn.items() for group in self.groups(*self.on_features(at, cached_map), trials)
+            ]
 
     def on_features(self, position: int, cached_map: CachedMap) -> tuple[OrderRunner, TrainingSet]:
         """What runs the trials of a feature setting, and what its orders are found from."""
@@ -139,6 +143,37 @@ class OrderedKind(Kind[OrderTrial]):
     def count_rows(self, trial: OrderTrial) -> int:
         n_scores = self.count_scores(trial)
         return n_scores + min(n_scores, TIMED_STRETCHES) + len(trial.source.plan.sizes) * self.n_classes
+
+    def held_bytes(self, setting: int) -> int:
+        n_train, n_test, width = len(self.split.train), len(self.split.test), self.settings[setting].n_features
+        is_dense = self.spec.scoring.every != "step" and any(each.capabilities.compiled for each in self.learners)
+        gram = n_train * n_test * (is_dense and Workload.keeps_gram(n_train, n_test))
+        return 8 * ((n_train + 2 * n_test) * width + gram)
+
+    def pace(self, costing: Costing, config: Config, n_steps: int) -> Pace:
+        learner, every = self.learners[config.learner_index], self.spec.scoring.every
+        gap = None if isinstance(every, str) or not learner.batch_size else max(every, learner.batch_size)
+        width = self.settings[config.setting_index].n_features
+        size = Size(len(self.split.train), len(self.split.test), width, n_steps, gap)
+        return costing.pace(config.learner_index, config.setting_index, size)
+
+    def add_cost(self, costing: Costing, setting: int, trials: Sequence[OrderTrial]) -> None:
+        cost, bounds = costing.cost, self.spec.bounds
+        cost.add("features.pca", costing.fitting_seconds(setting, len(self.dataset.y)))
+        for first, *others in grouped(trials, lambda trial: trial.config.key).values():
+            config, n_steps = first.config, len(first.source.plan.sizes)
+            pace = self.pace(costing, config, n_steps)
+            learning = SECONDS_PER_TRIAL + pace.by_step * ((n_steps + 1) / 2 if config.variant == "shuffled" else 1)
+            scoring = (self.count_scores(first) - n_steps) * pace.per_score
+            cost.of_trial[config.key] = learning + scoring + SECONDS_PER_STORED_ROW * self.count_rows(first)
+            key = "orders.count" if others else "features.pca"
+            cost.add("scoring.every" if scoring > learning else key, cost.of_trial[config.key], 1 + len(others))
+        finds_orders = any(trial.source.uses_neighbours or trial.source.plan.easiest_first for trial in trials)
+        if finds_orders or self.sorts_steps:
+            n_rows = min(len(self.split.train), bounds.max_rows or len(self.split.train))
+            seconds = costing.neighbour_seconds(setting, n_rows, bounds.k[0], bounds.metric)
+            cost.add("bounds.max_rows", seconds / (n_blocks := -(-n_rows // bounds.block_rows)), n_blocks)
+            cost.add("data.classes", lattice_seconds(self.n_classes) * (finds_orders and self.has_tasks))
 
     def describe(self, plan: Sequence[OrderTrial]) -> list[str]:
         n_train, n_test = len(self.split.train), len(self.split.test)

@@ -11,7 +11,8 @@ from sweeps.common.wording import counted
 from sweeps.data import Dataset
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
-from sweeps.kinds.base import grouped
+from sweeps.kinds.base import grouped, refuse_large_plan
+from sweeps.kinds.cost import SECONDS_PER_TRIAL, Costing
 from sweeps.kinds.order_runner import OrderTrial
 from sweeps.kinds.ordered import OrderedKind
 from sweeps.orders.schedule import Schedule
@@ -23,6 +24,7 @@ from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import CONFIRMATION, ENUMERATED, Config
 from sweeps.training.learner import Learner
 
+_MODELLING = 1e-5  # seconds that a search's model takes for each run and pair of classes
 _NO_LEARNER = Learner("", "", "", "", b"")
 
 
@@ -41,6 +43,7 @@ class SteppedKind(OrderedKind):
         self.searched = [source for source in self.sources if isinstance(source, SearchedOrder)]
         if self.searched:
             check_search(dataset, self.split.train, self.searched[0].plan, self.spec.seed)
+            refuse_large_plan(len(self.configs) * len(self.searched) * self.spec.search.budget)
         elif self.spec.search.model_dump(exclude_defaults=True):
             self.warnings.append('[search] has no effect, since orders.curricula does not name "searched".')
 
@@ -87,12 +90,26 @@ class SteppedKind(OrderedKind):
         _, training = self.on_features(0, cached_map)
         return {source.order_id: source.resolve(training, _NO_LEARNER) for source in self.sources}
 
+    def is_exact(self, config: Config, source: OrderSource) -> bool:
+        """Whether the source prices all orders by the learner's error on each subset of the classes."""
+        shape = len(self.split.train), self.settings[config.setting_index].n_features, self.n_classes
+        has_groups = self.dataset.groups is not None
+        return is_exact(self.learners[config.learner_index], source.plan, *shape, grouped=has_groups)
+
+    def add_cost(self, costing: Costing, setting: int, trials: Sequence[OrderTrial]) -> None:
+        super().add_cost(costing, setting, trials)
+        for trial in trials:
+            config, plan = trial.config, trial.source.plan
+            is_first = isinstance(trial.source, SearchedOrder) and not (trial.repeat or config.variant)
+            if is_first and not self.is_exact(config, trial.source):
+                run = SECONDS_PER_TRIAL + 0.75 * self.pace(costing, config, len(plan.sizes)).by_step
+                costing.cost.add("search.budget", run + _MODELLING * plan.n_items**2, self.spec.search.budget)
+
     def describe(self, plan: Sequence[OrderTrial]) -> list[str]:
-        lines, has_groups = super().describe(plan), self.dataset.groups is not None
+        lines = super().describe(plan)
         n_runs = n_exact = 0
         for config, source in itertools.product(self.configs, self.searched):
-            shape = len(self.split.train), self.settings[config.setting_index].n_features, self.n_classes
-            exact = is_exact(self.learners[config.learner_index], source.plan, *shape, grouped=has_groups)
+            exact = self.is_exact(config, source)
             n_exact, n_runs = n_exact + exact, n_runs + (not exact) * self.spec.search.budget
         if n_runs:
             is_own = any(learner.capabilities.own_training for learner in self.learners)

@@ -18,11 +18,9 @@ _SECONDS_PER_BLOCK = 2.0
 Errors = Callable[..., Floats]  # takes `masks`
 
 
-def check_subsets(
-    key: str, learners: Sequence[Learner], n_rows: int, n_features: int, n_classes: int, *, grouped: bool
-) -> None:
-    """Refuse what the spec's `key` asks for if it cannot be done, or not in reasonable time."""
-    if not (order_free := [learner for learner in learners if learner.ignores_order]):
+def check_subsets(key: str, learners: Sequence[Learner], n_classes: int, seconds: float) -> None:
+    """Refuse what the spec's `key` asks for if it cannot be done. One subset takes `seconds` in the whole sweep."""
+    if not any(learner.ignores_order for learner in learners):
         raise InputError(
             f"{key} needs a learner whose model ignores order: streaming-lda or nearest-mean, without replay."
         )
@@ -31,13 +29,10 @@ def check_subsets(
             f"{key} would fit {2**n_classes:,} subsets of {n_classes} classes; the limit is {MAX_CLASSES} classes. "
             'Use random orders and curricula = ["optimal", "worst"], or keep fewer classes with data.classes.'
         )
-    seconds = max(
-        subset_seconds(learner.prototype, n_rows, n_features, n_classes, grouped=grouped) for learner in order_free
-    )
     if (hours := 2**n_classes * seconds / 3600) > _MAX_CPU_HOURS:
         raise InputError(
-            f"{key} would take about {hours:,.0f} processor hours; the limit is {_MAX_CPU_HOURS}. "
-            "Lower features.pca, or keep fewer classes with data.classes."
+            f"{key} would take about {hours:,.0f} processor hours in all; the limit is {_MAX_CPU_HOURS}. "
+            "Use fewer configurations, lower features.pca, or keep fewer classes with data.classes."
         )
 
 

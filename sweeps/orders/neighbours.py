@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from bounds.lattice import Lattice, lattice_block
+from bounds.lattice import MAX_CLASSES, Lattice, lattice_block
 from bounds.table import NeighbourTable, neighbour_block
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest, random_stream
@@ -87,6 +87,11 @@ def lattices(cached_map: CachedMap, wanted: Sequence[tuple[NeighbourTable, int]]
         Lattice(np.concatenate([block["wrong"] for block in blocks]), table.class_sizes)
         for (table, _), blocks in zip(wanted, cached_map.compute("Lattice blocks", calls), strict=True)
     ]
+
+
+def lattice_seconds(n_classes: int) -> float:
+    """Roughly, for the errors of all subsets and one curriculum; or with more classes, for a search."""
+    return 6e-8 * 2**n_classes if n_classes <= MAX_CLASSES else 2e-6 * n_classes**3
 
 
 def _table_block(points: Points, k: int, span: Span) -> Arrays:

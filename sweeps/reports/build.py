@@ -4,14 +4,15 @@ from sweeps.analysis.summary import Analysis, Summary
 from sweeps.reports.figures import render
 from sweeps.reports.latex import as_latex
 from sweeps.reports.page import as_html
+from sweeps.reports.painting import Painters
 from sweeps.reports.saved import PAGE, claim_files, write_summary
 from sweeps.reports.spreadsheet import as_csv
 from sweeps.store.reader import Stored
 
 
-def write_report(stored: Stored, analysis: Analysis) -> Summary:
+def write_report(stored: Stored, analysis: Analysis, painters: Painters | None = None) -> Summary:
     """Replace the report in the results folder. Files that an earlier report did not write are left alone."""
-    pictures = render(analysis.plots, stored.manifest)
+    pictures = render(analysis.plots, stored.manifest, painters)
 
     files = {PAGE: as_html(stored, analysis, pictures)}
     for picture in pictures:

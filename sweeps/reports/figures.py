@@ -1,15 +1,14 @@
 """Plots drawn and turned into PNG and PDF."""
 
-import io
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
 
 from sweeps.analysis.style import figure_style
 from sweeps.analysis.summary import Plot
+from sweeps.execution.progress import with_progress
+from sweeps.reports.painting import Painters
 from sweeps.store.manifest import Manifest
 
 
@@ -23,9 +22,17 @@ class Picture:
     inches: float  # wide
 
 
-def render(plots: Iterable[Plot], manifest: Manifest) -> list[Picture]:
-    with figure_style(_labels(manifest)):
-        return [_picture(plot) for plot in plots]
+def render(plots: Sequence[Plot], manifest: Manifest, painters: Painters | None = None) -> list[Picture]:
+    widths = []
+
+    def figures() -> Iterator[Figure]:
+        for figure in (plot.draw() for plot in plots):
+            widths.append(figure.get_figwidth())
+            yield figure
+
+    with figure_style(labels := _labels(manifest)):
+        files = dict(with_progress("Figures", (painters or Painters()).paint(figures(), labels), len(plots)))
+    return [Picture(plot, *files[position], widths[position]) for position, plot in enumerate(plots)]
 
 
 def drawn(plot: Plot, manifest: Manifest) -> Figure:
@@ -38,16 +45,3 @@ def drawn(plot: Plot, manifest: Manifest) -> Figure:
 
 def _labels(manifest: Manifest) -> str:
     return "".join([*manifest.classes, *manifest.domains, *manifest.configs])
-
-
-def _picture(plot: Plot) -> Picture:
-    figure = plot.draw()
-    # `savefig` would lay the figure out and draw it twice for each format.
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    figure.set_layout_engine(None)
-    png, pdf = io.BytesIO(), io.BytesIO()
-    image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
-    image.save(png, "png", dpi=(figure.dpi, figure.dpi), compress_level=4)
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Picture(plot, png.getvalue(), pdf.getvalue(), figure.get_figwidth())

@@ -4,19 +4,13 @@ In a process of its own, MLflow cannot touch the caller's active run, environmen
 while the sweep runs, and a request that hangs can be given up.
 """
 
-import gc
 import os
-import signal
-import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from loky import ProcessPoolExecutor  # unlike the standard library's, it does not run the user's script again
-
+from sweeps.common.processes import helper_pool
 from sweeps.common.uris import without_credentials
 from sweeps.errors import RunError
 from sweeps.execution.environment import inside_job
@@ -44,10 +38,9 @@ class Connection:
             # A repeated request can create a run twice.
             "MLFLOW_HTTP_REQUEST_MAX_RETRIES": os.environ.get("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0"),
             "MLFLOW_HTTP_REQUEST_TIMEOUT": "86400",  # the caller keeps the time
-            "PYTHONSAFEPATH": "1",
         }
         self._executor: Any = None
-        self._loading = self._submit(Client.load, uri)  # imports only, which go on while the caller checks its input
+        self._loading = self._submit(_load, uri)  # imports only, which go on while the caller checks its input
 
     def open(self) -> None:
         if self._is_open:
@@ -70,9 +63,7 @@ class Connection:
 
     def _submit(self, method: Callable[..., R], *args: Any, **kwargs: Any) -> Future[R]:
         try:
-            self._executor = self._executor or ProcessPoolExecutor(
-                1, initializer=partial(_set_up, os.getpid()), env=self._variables
-            )
+            self._executor = self._executor or helper_pool(1, self._variables)
             return self._executor.submit(_serve, method, *args, **kwargs)
         except (OSError, RuntimeError) as error:  # no sweep waits on MLflow: this is raised when a reply is needed
             failed: Future[R] = Future()
@@ -94,21 +85,12 @@ class Connection:
         return RunError(f"Cannot log to MLflow at {store}: {scrubbed(problem, self.uri)[:600].rstrip('.')}.")
 
 
-def _set_up(caller: int) -> None:
-    def end_with_caller() -> None:  # so that it never writes beside a rerun
-        while os.getppid() == caller:
-            time.sleep(0.1)
-        os._exit(0)
-
-    threading.Thread(target=end_with_caller, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the sweep's to handle
-    for stream in (1, 2):  # MLflow prints links, and its log lines may quote credentials
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+def _load(client: Client, uri: str) -> None:
     for name in ("MLFLOW_ACTIVE_MODEL_ID", "_MLFLOW_ACTIVE_MODEL_ID"):  # that model would claim our metrics
         os.environ.pop(name, None)
     if inside_job():  # Ray may wipe a job's folder under us
         os.chdir(Path.home())
-    gc.set_threshold(100_000)  # collections would take a fifth of the imports' time
+    client.load(uri)
 
 
 def _serve(method: Callable[..., R], *args: Any, **kwargs: Any) -> R:

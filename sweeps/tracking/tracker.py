@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sweeps.tracking.address import runs_link, sqlite_file, ui_command
+from sweeps.tracking.address import runs_link, ui_command
 from sweeps.tracking.process import Connection
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Tracker:
 
     def __init__(self, uri: str) -> None:
         """`uri` is as `resolve_uri` returns it. MLflow starts to load, but the store is not touched yet."""
-        self._uri, self.is_file = uri, sqlite_file(uri) is not None
+        self._uri = uri
         self._connection = Connection(uri)
         self._check: Future[None] | None = None
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from sweeps.spec.model import TuneSpec
-from sweeps.training.capabilities import Capabilities
+from sweeps.training.capabilities import Capabilities, built_in
 from sweeps.training.isolation import importable, seeded_generators, torch_threads
 
 # Libraries' messages that do not say what to change in a sweep, and what does.
@@ -69,6 +69,15 @@ class Learner:
     @property
     def ignores_order(self) -> bool:
         return self.capabilities.order_free and not self.replay
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it runs no code but ours: it holds no estimator or module of the user's."""
+        if self.capabilities.compiled:
+            return True
+        plain = type(None) | str | int | float | list | tuple
+        is_ours = built_in(type(self.prototype)) is not None
+        return is_ours and all(isinstance(value, plain) for value in self.prototype.get_params(deep=False).values())
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "prototype"}

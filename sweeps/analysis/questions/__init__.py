@@ -22,6 +22,7 @@ from sweeps.analysis.questions import (
 )
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis
+from sweeps.execution.progress import with_progress
 from sweeps.store.reader import Stored
 
 __all__ = ["analyse"]
@@ -36,7 +37,7 @@ _QUESTIONS = (
 def analyse(stored: Stored) -> Analysis:
     """The answers to every question whose tables the sweep has."""
     study, analysis = Study(stored), Analysis()
-    for question in _QUESTIONS:
+    for question in with_progress("Analysis", _QUESTIONS):
         if study.has(*question.TABLES):
             analysis.extend(question.answer(study))
     if not analysis.answers:

@@ -47,7 +47,8 @@ def answer(study: Study) -> Analysis:
         "Average incremental accuracies. The control learns the same rows, shuffled, afresh at each step. Explained: "
         "the share of the learner's variance over orders that the control has too, and so comes from the test set.",
     )
-    plots = drawing.paged(
+    plots = drawing.of_few(
+        study,
         "shuffled_control",
         "Each order against its shuffled control",
         "Average incremental accuracy, a dot per order. Spread along the diagonal comes from easier and harder test "

@@ -37,7 +37,8 @@ def answer(study: Study) -> Analysis:
         f"steps as indices into the sweep's {'domains' if study.domains else 'classes'}.",
         unfolded=True,
     )
-    plots = drawing.paged(
+    plots = drawing.of_few(
+        study,
         "named_orders",
         "Curricula and fixed orders among the others",
         drawing.CUT_NOTE,

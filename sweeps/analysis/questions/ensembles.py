@@ -1,5 +1,6 @@
 """How many members does an ensemble need, and when do the new ones outweigh the old?"""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -7,12 +8,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from sweeps.analysis import style
+from sweeps.analysis import drawing, style
 from sweeps.analysis.lines import Line
 from sweeps.analysis.questions.stages import NEW_CLASSES, look, references
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import MAX_FEATURED, Study
-from sweeps.analysis.summary import Analysis, Plot
+from sweeps.analysis.summary import Analysis
 
 TABLES = ("members", "stages")
 _MOST_PANELS = 12
@@ -34,8 +35,9 @@ def answer(study: Study) -> Analysis:
         cohort.run(metrics={"n_estimators": sizes[cohort]}, curves={"accuracy_by_members": _growth(rows)})
         for cohort, rows in members.items()
     ]
-    plot = Plot("accuracy_by_members", "Accuracy against members", caption, partial(_draw, study, members))
-    return Analysis(findings, [], [plot], runs).under(NEW_CLASSES)
+    draw = partial(_draw, study, members)
+    plots = drawing.of_few(study, "accuracy_by_members", "Accuracy against members", caption, list(members), draw)
+    return Analysis(findings, [], plots, runs).under(NEW_CLASSES)
 
 
 def _growth(members: pd.DataFrame) -> Line:
@@ -45,7 +47,8 @@ def _growth(members: pd.DataFrame) -> Line:
     return Line(mean.index.to_numpy(), mean.to_numpy())
 
 
-def _draw(study: Study, members: dict[Cohort, pd.DataFrame]) -> Figure:
+def _draw(study: Study, members: dict[Cohort, pd.DataFrame], cohorts: Sequence[Cohort]) -> Figure:
+    members = {cohort: members[cohort] for cohort in cohorts}
     new_classes = study.plain[0].task_sizes[:_MOST_PANELS]
     columns = len(new_classes) if len(new_classes) <= 4 else 3 if len(new_classes) <= 6 else 4
     size = (max(2.6, 7 / columns), 3.4 if len(new_classes) <= 4 else 2.4)

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from sweeps.analysis import drawing, style
 from sweeps.analysis.statistics import TIE, Estimate
 from sweeps.analysis.study.cohorts import Cohort, Role
-from sweeps.analysis.study.study import Study
-from sweeps.analysis.summary import WHICH_ORDER, Analysis, Cell, Run
+from sweeps.analysis.study.study import BEST_PICTURED, MOST_PICTURED, Study
+from sweeps.analysis.summary import WHICH_ORDER, Analysis, Cell, Plot, Run
 from sweeps.analysis.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import CLASSES_IN_SENTENCE, class_list, percent, points, share, step_list
 from sweeps.common.arrays import Floats
@@ -69,14 +69,13 @@ def answer(study: Study) -> Analysis:
         [row for result in results for row in _place_rows(result)],
         "The percentile is the share of all orders that do worse; a tie counts half. A sampled one has a 95% interval.",
     )
-    plots = drawing.paged(
-        "all_orders",
-        "Average incremental accuracy over all class orders",
-        "Each histogram runs from the worst order to the best. Lines mark the named orders.",
-        results,
-        partial(_draw, study),
-    )
-    leaders = sorted(results, key=lambda result: -result.mean)[:_MAX_FINDINGS]
+    ranked = sorted(results, key=lambda result: -result.mean)
+    shown = results if len(results) <= MOST_PICTURED else ranked[:BEST_PICTURED] + ranked[-1:]
+    caption = "Each histogram runs from the worst order to the best. Lines mark the named orders."
+    caption += f" Only the best {BEST_PICTURED} configurations and the worst are drawn." * (shown is not results)
+    title = "Average incremental accuracy over all class orders"
+    plots = [Plot("all_orders", title, caption, partial(_draw, study, shown))] if shown else []
+    leaders = ranked[:_MAX_FINDINGS]
     runs = [run for result in results for run in _runs(result)]
     analysis = Analysis([_finding(result) for result in leaders], summary + places, plots, runs)
     leading = [result for result in results if not study.leader or result.label == study.leader.label]

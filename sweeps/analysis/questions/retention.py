@@ -47,20 +47,23 @@ def answer(study: Study) -> Analysis:
             f"The mean, the lowest and the highest over {study.unit}s.",
         ),
     ]
-    plots = drawing.paged(
+    plots = drawing.of_few(
+        study,
         "accuracy_by_task",
         "Accuracy against tasks",
         f"The accuracy on the test rows of all tasks so far. Bands are one standard deviation over {study.unit}s.",
         [] if study.by_draw else stepped,
         partial(_draw_by_task, study),
     )
-    plots += drawing.paged(
+    plots += drawing.of_few(
+        study,
         "accuracy_matrix",
         "Accuracy matrix",
         f"Mean accuracy. {task}: read down a column to see it fade.",
         stepped,
         partial(_draw_matrices, study),
-    ) + drawing.paged(
+    ) + drawing.of_few(
+        study,
         "class_accuracy",
         "Final accuracy by class",
         f"Over the {study.unit}s.",
@@ -131,7 +134,7 @@ def _draw_by_task(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     handles = []
     for cohort in cohorts:
         mean, deviation = study.task_scores[cohort].taught
-        steps, look = np.arange(1, len(mean) + 1), style.series(study.plain.index(cohort), marker=True)
+        steps, look = np.arange(1, len(mean) + 1), style.series(study.series_of(cohort), marker=True)
         handles += panel.plot(steps, mean, **look, markevery=1 + len(steps) // 25)
         edges = np.clip([mean - deviation, mean + deviation], 0, 1)
         panel.fill_between(steps, *edges, color=look["color"], alpha=0.18, linewidth=0)

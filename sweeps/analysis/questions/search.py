@@ -35,7 +35,8 @@ def answer(study: Study) -> Analysis:
         "Gains on the test rows, under seeds and shuffles that the search never used, with 95% intervals. The search "
         f"aimed at {OBJECTIVES[confirmations[0].objective].title}.",
     )
-    scatter = drawing.paged(
+    scatter = drawing.of_few(
+        study,
         "searched_orders",
         "Searched orders among random orders",
         "A small dot is one run on the test rows. A large mark is a named order's mean. Each panel has its own scale.",

@@ -25,14 +25,16 @@ def answer(study: Study) -> Analysis:
         f"The standard deviation of the error over orders: averaged along the curve{shared}, and at its end. "
         "Intervals need 10 random orders. They cover the choice of orders, not of test rows.",
     )
-    plots = drawing.paged(
+    plots = drawing.of_few(
+        study,
         "error_curves",
         "Error along the training sequence",
         f"At most {MAX_GREY} single orders are drawn. {drawing.CUT_NOTE}",
         [*study.plain, *(early for _, early in study.variants("early-stop"))],
         partial(_draw, study),
     )
-    plots += drawing.paged(
+    plots += drawing.of_few(
+        study,
         "mean_curves",
         "Mean error and ordering sensitivity of all configurations",
         f"The mean over orders, and the standard deviation over orders. {drawing.CUT_NOTE}",
@@ -73,7 +75,7 @@ def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
 def _draw_means(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     figure, (errors, spreads) = style.panels(2)
     curves = [study.curves[cohort] for cohort in cohorts]
-    looks = [style.series(study.plain.index(cohort)) for cohort in cohorts]
+    looks = [style.series(study.series_of(cohort)) for cohort in cohorts]
     for panel, label, lines in (
         (spreads, "Standard deviation over orders", [curve.spread for curve in curves]),
         (errors, study.axis_names[1], [curve.mean for curve in curves]),

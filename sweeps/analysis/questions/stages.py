@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from sweeps.analysis import style
+from sweeps.analysis import drawing, style
 from sweeps.analysis.lines import Line
 from sweeps.analysis.statistics import Estimate, mean_interval, spread
 from sweeps.analysis.study.cohorts import Cohort, compare
@@ -34,7 +34,7 @@ _MEMBERS = ("Added", "Members")
 def answer(study: Study) -> Analysis:
     if not study.plain:
         return Analysis()
-    [ranking], shown = study.rankings, [*study.plain, *references(study).values()]
+    [ranking], shown = study.rankings, [*study.few(study.plain), *references(study).values()]
     meanings = "".join(f" The {variant} is {_MEANINGS[variant]}." for variant in references(study))
     by_stage = {cohort: _stage_rows(study, cohort) for cohort in study.cohorts}
     tables = tabulate(
@@ -50,7 +50,7 @@ def answer(study: Study) -> Analysis:
         unfolded=True,
     )
     for number, cohort in enumerate(study.cohorts, 1):
-        tables += _class_table(study, cohort, number, by_stage[cohort])
+        tables += _class_table(study, cohort, number, by_stage[cohort]) if cohort in shown else []
     tables += tabulate(
         "stage_accuracy",
         "Accuracy after each stage",
@@ -59,7 +59,9 @@ def answer(study: Study) -> Analysis:
         numbers=_MEMBERS,
     )
     bands = " Bands are 95% intervals of the mean." if len(study.plain) <= _MOST_BANDS else ""
-    caption = f"Mean accuracy on all test rows, those of untaught classes too.{bands}"
+    caption = (
+        f"Mean accuracy on all test rows, those of untaught classes too.{bands}{drawing.which_few(study, study.plain)}"
+    )
     plot = Plot("accuracy_by_stage", "Accuracy after each stage", caption, partial(_draw, study, shown))
     runs, final = [_run(study, cohort) for cohort in study.cohorts], tables.pop(0)
     analysis = Analysis(list(_findings(study, ranking)), [final], [plot], runs).under(
@@ -81,7 +83,7 @@ def look(study: Study, cohort: Cohort) -> dict[str, Any]:
     """A configuration looks the same in every figure."""
     if cohort.variant:
         return {"color": "#808080", "linestyle": "--" if cohort.variant == "ceiling" else ":", "zorder": 1.9}
-    return style.series(study.plain.index(cohort), marker=True)
+    return style.series(study.series_of(cohort), marker=True)
 
 
 def _accuracy(cohort: Cohort) -> float:

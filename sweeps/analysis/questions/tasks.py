@@ -38,7 +38,8 @@ def answer(study: Study) -> Analysis:
         f"Means over the orders, wherever the {noun} stands in them. Forgetting is its best accuracy since it was "
         "taught, minus its last.",
     )
-    analysis.plots += drawing.paged(
+    analysis.plots += drawing.of_few(
+        study,
         f"{noun}_by_step",
         f"Final accuracy of each {noun}, by the step that taught it",
         "The mean over the orders that put it there. Blank: none did.",
@@ -50,7 +51,7 @@ def answer(study: Study) -> Analysis:
         rows = [row for cohort in cohorts if len(names) <= _MOST_IN_TABLE for row in _matrix_rows(study, cohort, names)]
         analysis.tables += tabulate("domain_matrix", "Accuracy matrix by domain", rows, caption)
         draw = partial(_draw, study, lambda scores: scores.after, names, ("Tested on", "Just taught"), names)
-        analysis.plots += drawing.paged("domain_matrix", "Accuracy matrix by domain", caption, cohorts, draw)
+        analysis.plots += drawing.of_few(study, "domain_matrix", "Accuracy matrix by domain", caption, cohorts, draw)
     return analysis.under(WHAT_IS_KEPT)
 
 

@@ -50,7 +50,8 @@ def answer(study: Study) -> Analysis:
         "over that in the first.",
         numbers=["Seconds per trial", "Microseconds per sample", "Growth"],
     )
-    plots = drawing.paged(
+    plots = drawing.of_few(
+        study,
         "time_per_sample",
         "Time per sample along the sequence",
         "Learning and scoring. The geometric mean over trials, which one slow start hardly moves.",
@@ -99,7 +100,7 @@ def _growth(line: Line) -> float | None:
 
 def _draw(study: Study, lines: dict[Cohort, Line], cohorts: Sequence[Cohort]) -> Figure:
     figure, (panel,) = style.panels(size=(7.0, 3.4))
-    handles = [drawing.draw_line(panel, lines[cohort], **style.series(study.plain.index(cohort))) for cohort in cohorts]
+    handles = [drawing.draw_line(panel, lines[cohort], **style.series(study.series_of(cohort))) for cohort in cohorts]
     times = np.concatenate([lines[cohort].y for cohort in cohorts])
     if times.max() > 10 * times.min():
         panel.set_yscale("log")

@@ -1,5 +1,6 @@
 """Everything that the answers about a sweep are drawn from. Each part is read when a question first asks for it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import pandas as pd
@@ -17,6 +18,8 @@ from sweeps.common.metrics import METRICS
 from sweeps.store.reader import Stored
 
 MAX_FEATURED = 4
+MOST_PICTURED, BEST_PICTURED = 12, 5
+MOST_PANELS = 24
 MEASURE_NAMES = {name: metric.title.lower() for name, metric in METRICS.items()} | {"final_accuracy": "final accuracy"}
 _MOST_MARKED = 8
 _AXIS_NAMES = {
@@ -159,6 +162,22 @@ class Study:
         if len(self.plain) <= MAX_FEATURED:
             return [cohort for ranking in self.rankings for cohort in ranking]
         return [ranking[0] for ranking in self.rankings][:MAX_FEATURED]
+
+    @cached_property
+    def pictured(self) -> list[str]:
+        """The configurations that figures show: all if they are few, or else the best and the worst."""
+        configs = list(dict.fromkeys(cohort.config for cohort in self.plain))
+        ranked = list(dict.fromkeys(cohort.config for ranking in self.rankings for cohort in ranking))
+        return configs if len(configs) <= MOST_PICTURED else [*ranked[:BEST_PICTURED], ranked[-1]]
+
+    def few(self, cohorts: Sequence[Cohort]) -> list[Cohort]:
+        """Those of these cohorts that a figure shows."""
+        others = {cohort.config for cohort in self.plain} - set(self.pictured)
+        return [cohort for cohort in cohorts if (cohort.baseline or cohort.config) not in others][:MOST_PANELS]
+
+    def series_of(self, cohort: Cohort) -> int:
+        """The number of its colour, in every figure."""
+        return sorted(self.plain, key=lambda each: each.config not in self.pictured).index(cohort)
 
     def variants(self, variant: str) -> list[tuple[Cohort, Cohort]]:
         """Each plain cohort that has this variant, and the variant's cohort."""

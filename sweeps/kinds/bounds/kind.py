@@ -12,12 +12,15 @@ from sweeps.execution.cached_map import CachedMap
 from sweeps.features.extraction import extract_features
 from sweeps.kinds.base import Kind, TrialGroup, by_setting, grouped
 from sweeps.kinds.bounds import subsets
-from sweeps.kinds.bounds.runner import SAMPLE_SIZES, BoundsRunner, BoundsTrial
+from sweeps.kinds.bounds.runner import MAX_SAMPLED_ROWS, SAMPLE_SIZES, BoundsRunner, BoundsTrial
+from sweeps.kinds.cost import Costing
 from sweeps.orders.finder import first_step
-from sweeps.orders.neighbours import Points, check_points, lattices, neighbour_tables
+from sweeps.orders.neighbours import Points, check_points, lattice_seconds, lattices, neighbour_tables
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import BoundsSpec
 from sweeps.store.trial import Trial
+
+_SECONDS_PER_SUBSET = 4e-6  # that is stored
 
 
 class BayesBounds(Kind[BoundsTrial]):
@@ -91,7 +94,31 @@ class BayesBounds(Kind[BoundsTrial]):
             return subsets.count_small(self.n_classes, size)
         return subsets.count_small(self.n_classes, 2) + 2 * self.bounds.keep * (size - 2)
 
+    def held_bytes(self, setting: int) -> int:
+        table = 12 * len(self.training_rows) * self.n_classes * max(self.bounds.k)
+        return super().held_bytes(setting) + table + 20 * 2**self.n_classes * (self.n_classes <= MAX_CLASSES)
+
+    def add_cost(self, costing: Costing, setting: int, trials: Sequence[BoundsTrial]) -> None:
+        spec, cost = self.bounds, costing.cost
+        n_rows = min(len(self.training_rows), spec.max_rows or len(self.training_rows))
+        table, n_blocks = (
+            costing.neighbour_seconds(setting, n_rows, max(spec.k), spec.metric),
+            -(-n_rows // spec.block_rows),
+        )
+        cost.add("features.pca", costing.fitting_seconds(setting, len(self.training_rows)))
+        cost.add("bounds.max_rows", table / n_blocks, n_blocks)
+        for trial in trials:
+            seconds = lattice_seconds(self.n_classes) + _SECONDS_PER_SUBSET * self.count_rows(trial)
+            if trial.order_id == "sample-counts":
+                seconds = 4 / 3 * table * (min(n_rows // 2, MAX_SAMPLED_ROWS) / n_rows) ** 2
+            cost.of_trial[trial.config.key] = cost.of_trial.get(trial.config.key, 0) + seconds / 3
+            cost.add("bounds.max_rows" if trial.order_id == "sample-counts" else "data.classes", seconds)
+
     def prepare(self, pending: Sequence[BoundsTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
+        for turn in self.turns(pending):
+            yield from self._groups([trial for trials in turn.values() for trial in trials], cached_map)
+
+    def _groups(self, pending: Sequence[BoundsTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
         spec, seed, rows = self.bounds, self.spec.seed, self.training_rows
         points = {}
         for setting in by_setting(pending):

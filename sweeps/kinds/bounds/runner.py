@@ -16,7 +16,7 @@ from sweeps.spec.model import BoundsSpec
 from sweeps.store.trial import Columns, Rows, Trial
 
 SAMPLE_SIZES = 6
-_MAX_SAMPLED_ROWS = 5000
+MAX_SAMPLED_ROWS = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ class BoundsRunner(Runner):
         n_rows, everything = len(self.points.y), np.arange(len(self.classes))
         errors = {n_rows: set_error(self.table, self.k, everything)}
         for halvings in range(SAMPLE_SIZES - 1):
-            if (size := min(n_rows // 2, _MAX_SAMPLED_ROWS) >> halvings) >= 2 * len(everything):
+            if (size := min(n_rows // 2, MAX_SAMPLED_ROWS) >> halvings) >= 2 * len(everything):
                 sample = self.points.sample(size, self.seed)
                 errors[len(sample.y)] = set_error(sample.neighbours(self.k), self.k, everything)
         sizes = sorted(errors)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweeps.common.arrays import Floats
+from sweeps.execution.progress import with_progress
 from sweeps.orders.search.annealing import anneal
 from sweeps.orders.search.confusions import Confusions
 from sweeps.orders.search.error_model import fit_error_model
@@ -83,12 +84,16 @@ class Search:
         """The model's best order, and those of models of resampled runs, which differ where the runs leave doubt."""
         runs, start, free = self.confusions(), self._best_tried()[0], np.array(self.space.free)
         models = [fit_error_model(runs)]
-        for _ in range(count - 1):
+        title = f"The search's model after {len(self.runs):,} of {self.budget:,} runs"
+        for _ in with_progress(title, range(count - 1)):
             models.append(
                 fit_error_model([runs[at] for at in self.random.integers(len(runs), size=len(runs))], models[0])
             )
         rows = runs[0].n_rows.astype(float) if self.class_rows is None else self.class_rows
-        found = (anneal(model, rows, self.weights, self.space.step_of(start), free, self.random) for model in models)
+        found = (
+            anneal(model, rows, self.weights, self.space.step_of(start), free, self.random)
+            for model in with_progress(f"{title}, its orders", models)
+        )
         return [self.space.arranged(start[len(self.space.first) :], step_of) for step_of in found]
 
     def _best_tried(self) -> list[Order]:

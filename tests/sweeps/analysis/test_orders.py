@@ -271,11 +271,14 @@ def test_partial_results_claim_nothing_that_they_lack(tmp_path, case):
             plot.draw()
 
 
-def test_many_learners_get_few_findings_and_more_figures(tmp_path):
+def test_many_learners_get_few_findings_and_figures_of_the_best_and_the_worst(tmp_path):
     generator = np.random.default_rng(0)
     trials = [trial for n in range(21) for trial in randoms(f"learner {n}", generator.random((3, 2)).tolist())]
     analysis = of_samples(tmp_path, trials)
     assert len(analysis.findings) <= 10
     assert len(table_named(analysis, "summary")) == 21
     assert len(table_named(analysis, "comparisons")) == 20
-    assert {"error_curves_1", "error_curves_2"} <= {plot.name for plot in analysis.plots}
+    ranked = [row["Configuration"] for row in table_named(analysis, "summary")]
+    [plot] = [plot for plot in analysis.plots if plot.name == "error_curves"]
+    assert {panel.get_title() for panel in plot.draw().axes} == {*ranked[:5], ranked[-1]}
+    assert "Of 21, only the best 5 and the worst are drawn" in plot.caption

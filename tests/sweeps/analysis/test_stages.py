@@ -240,4 +240,4 @@ def test_twenty_learners_and_a_hundred_classes_stay_readable(tmp_path):
     assert [table.name for table in analysis.tables if table.in_terminal] == ["summary"]
     assert len(table_named(analysis, "comparisons")) == 19
     assert table_named(analysis, "class_accuracy_20")[2] == {"Class": "a/b", "Stage 1": None, "Stage 2": 0.9}
-    assert [len(plot.draw().legends[0].texts) for plot in analysis.plots if "accuracy_by" in plot.name] == [20, 20]
+    assert [len(plot.draw().legends[0].texts) for plot in analysis.plots if "accuracy_by" in plot.name] == [6, 6]

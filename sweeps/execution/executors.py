@@ -1,0 +1,65 @@
+"""Chooses between this process and Ray, and holds one Ray for all the sweeps of a command."""
+
+import math
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Self
+
+from sweeps.common.machine import usable_cpus
+from sweeps.execution.options import Execution
+from sweeps.execution.scheduler import Backend
+from sweeps.execution.serial import SerialBackend
+from sweeps.spec.model import ResourceSpec
+
+if TYPE_CHECKING:
+    from sweeps.execution.ray_backend import Cluster
+
+RAY_SECONDS = 7.0  # that starting Ray and its workers adds to a sweep
+
+
+class Executors:
+    """Called with an item's resources, it gives a back end. Ray is reached no sooner than it is needed."""
+
+    def __init__(self, execution: Execution) -> None:
+        self.execution, self.on_ray = execution, execution.executor == "ray"
+        self._stack = ExitStack()
+        self._cluster: Future[Cluster] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        if self._cluster:
+            wait([self._cluster])
+        self._stack.close()
+
+    def __call__(self, resources: ResourceSpec) -> Backend:
+        if not self.on_ray:
+            return SerialBackend()
+        from sweeps.execution.ray_backend import RayBackend
+
+        return RayBackend(self.start_ray().result(), resources, self.execution.max_cpus)
+
+    @property
+    def cpus(self) -> int:
+        """Of this machine."""
+        return min(usable_cpus(), self.execution.max_cpus or usable_cpus())
+
+    def choose(self, resources: ResourceSpec, seconds: float, n_items: int) -> None:
+        """Settle where the next sweep runs. `seconds` is its work, and infinite if it must not run in this process."""
+        saved = seconds - seconds / max(1, min(self.cpus // resources.cpus, n_items))
+        pays = math.isinf(seconds) or self._cluster is not None or saved > RAY_SECONDS
+        self.on_ray = self.execution.needs_ray(resources) or (self.execution.executor == "auto" and pays)
+
+    def start_ray(self) -> "Future[Cluster]":
+        """Return at once, since a head takes seconds to start and mostly waits meanwhile."""
+        from sweeps.execution.ray_backend import connected
+
+        if self._cluster is None and self.execution.uses_cluster:
+            cluster = self._stack.enter_context(connected(self.execution.cluster_address, self.cpus))
+            self._cluster = Future()
+            self._cluster.set_result(cluster)
+        elif self._cluster is None:
+            starter = self._stack.enter_context(ThreadPoolExecutor(1))  # Ray's processes end with this thread
+            self._cluster = starter.submit(self._stack.enter_context, connected(None, self.cpus))
+        return self._cluster
