@@ -102,7 +102,10 @@ def _in_words(advice: "Advice") -> list[str]:
         *(_search_in_words(advice, advice.confirmation) if advice.confirmation else _bounds_in_words(advice)),
     ]
     if advice.class_order:
-        lines += ["", f"For Avalanche's fixed_class_order or Continuum's class_order, as {advice.class_order_holds}:"]
+        from sweeps.data.targets import FOR_AVALANCHE_ONLY
+
+        also = "" if FOR_AVALANCHE_ONLY in str(advice.class_order_holds) else " or Continuum's class_order"
+        lines += ["", f"For Avalanche's fixed_class_order{also}, as {advice.class_order_holds}:"]
         lines.append(f"  {advice.class_order}")
     return lines
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from sweeps.common.wording import counted
 from sweeps.data import cells, limits
 from sweeps.data.labels import Coded, alike, pool
+from sweeps.data.readers.images import names_images
 from sweeps.data.roles import Roles
 from sweeps.data.table import RawTable, some
 from sweeps.errors import InputError
@@ -35,6 +36,10 @@ def read_features(tables: list[RawTable], roles: Roles, spec: DataSpec) -> Featu
     """Decide for each feature column whether it holds numbers or categories, and gather them."""
     first, notes, warnings = tables[0], [], []
     markers = [str(value) for value in spec.missing_values]
+    blocks = [table.pixels for table in tables if table.pixels is not None]
+    if len(blocks) == len(tables) and roles.features == list(range(blocks[0].shape[1])) and not (markers or roles.text):
+        pixels = np.concatenate(blocks)  # bytes need no checks, and a quarter of the memory
+        return Features(pixels, np.empty((len(pixels), 0), np.int32))
     free = [index for index in roles.features if index not in roles.text]
     decimals = [spec.decimal or cells.find_decimal_mark(table, free) for table in tables]
     if with_commas := [table.origin for table, mark in zip(tables, decimals, strict=True) if mark == ","]:
@@ -51,6 +56,8 @@ def read_features(tables: list[RawTable], roles: Roles, spec: DataSpec) -> Featu
                 warnings.append(
                     f"The text in {first.title(index)} looks like an id, so it is left out. "
                     "List the column in data.drop to confirm that, or in data.text_columns to use it."
+                    + " To read the images that it names, list it alone in data.columns."
+                    * names_images(coded.names)
                 )
             elif len(coded.names) > limits.MAX_CATEGORIES:
                 raise InputError(
@@ -140,6 +147,8 @@ def _counts_rows(parts: list[np.ndarray], name: str | None) -> bool:
     """Whether the first file has a different whole number in each row: named as an id, rising, or without gaps."""
     column = parts[0]
     start = column[:64].tolist()
+    if name in ("index", "level_0") and not any(value % 1 for value in start):  # from reset_index; it may repeat
+        return True
     if len(column) < _FEWEST_ROWS_FOR_ID or len(set(start)) < len(start) or any(value % 1 for value in start):
         return False
     named = name is not None and (not name or _ID_NAME.search(name))  # pandas and R leave their index unnamed

@@ -12,6 +12,7 @@ from sweeps.common.arrays import Split
 from sweeps.common.identity import digest
 from sweeps.data.files import File
 from sweeps.data.labels import find_class
+from sweeps.data.targets import Targets
 from sweeps.spec.section import Label
 
 COMMON_IMAGE_SHAPE = (32, 32)
@@ -47,6 +48,8 @@ class Dataset:
     image_files: list[File] | None = None  # a network reads them again, in colour and at full size
     colours: np.ndarray | None = None  # for a network, the images that `numbers` holds in grey
     content: str = ""  # the hash of a folder's rows, taken as its images are read
+    has_own_test: bool = False  # its test rows came apart from the others, and are not split from them
+    targets: Targets = field(default_factory=lambda: Targets.of_labels(()))
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     extractions: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # the latest setting's features

@@ -7,10 +7,12 @@ import io
 import lzma
 import posixpath
 import re
+import shlex
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -35,6 +37,7 @@ class File:
     path: str
     size: int = 0
     is_folder: bool = False
+    content: bytes | None = field(default=None, repr=False)  # of one that lies within another file
 
     def __str__(self) -> str:
         return self.scheme + self.path
@@ -64,13 +67,51 @@ class File:
         return None if info.type == fs.FileType.NotFound else self._described(info)
 
     def _described(self, info: fs.FileInfo) -> "File":
-        return replace(self, path=info.path, size=info.size or 0, is_folder=info.type == fs.FileType.Directory)
+        return File(self.system, self.scheme, info.path, info.size or 0, info.type == fs.FileType.Directory)
+
+    def holding(self, name: str, content: bytes) -> "File":
+        """A file that lies within this one."""
+        return replace(self, path=f"{self.path}/{name}", size=len(content), content=content)
+
+    def head(self, n_bytes: int = 1 << 16) -> bytes:
+        with self.open() as stream:
+            return stream.read(n_bytes)
+
+    def read(self) -> bytes:
+        """All its unpacked bytes. A file past the limit is refused first, in constant memory."""
+        size = self.size
+        with self.open() as stream:
+            if self.packing:
+                size = 0
+                while size <= limits.MAX_BINARY_BYTES and (block := stream.read(_BLOCK)):
+                    size += len(block)
+                stream.seek(0)
+            limits.check_limit(str(self), size, limits.MAX_BINARY_BYTES, "bytes")
+            return stream.read()
+
+    def unzipped(self) -> "File":
+        """The one file in a .zip file; or itself, if it is none."""
+        if self.extension != ".zip" or self.is_folder:
+            return self
+        try:
+            with self.open() as stream, zipfile.ZipFile(stream) as archive:
+                members = [each for each in archive.infolist() if not (each.is_dir() or is_hidden(each.filename))]
+                if len(members) != 1:
+                    raise InputError(
+                        f"{self} is an archive of {len(members):,} files. Unpack it, as with "
+                        f"`python -m zipfile -e {shlex.quote(str(self))} unpacked`, and name a file or folder in it."
+                    )
+                limits.check_limit(str(self), members[0].file_size, limits.MAX_TEXT_BYTES, "bytes when unpacked")
+                return self.holding(members[0].filename, archive.read(members[0]))
+        except (zipfile.BadZipFile, RuntimeError) as error:
+            raise InputError(f"{self} is truncated, is locked by a password, or is no zip file: {error}.") from None
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The unpacked bytes. Whatever goes wrong in reading them becomes an InputError."""
         try:
-            with io.BufferedReader(self.system.open_input_file(self.path), min(self.size + 1, _BLOCK)) as stream:
+            raw = self.system.open_input_file(self.path) if self.content is None else pa.BufferReader(self.content)
+            with io.BufferedReader(raw, min(self.size + 1, _BLOCK)) as stream:
                 yield _UNPACKERS[self.packing](stream) if self.packing else stream
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             cause = " It may be truncated or damaged." if self.packing else ""
@@ -112,6 +153,10 @@ class File:
                 limits.check_limit(str(self), size, limits.MAX_TEXT_BYTES, "bytes when unpacked")
                 limits.check_limit(str(self), max(feeds, returns) - 1, limits.MAX_ROWS, "rows")
         return max(feeds, returns)
+
+
+def is_hidden(path: str) -> bool:
+    return any(part.startswith((".", "__MACOSX")) for part in path.split("/"))
 
 
 def find_files(places: str | list[str], key: str) -> list[File]:

@@ -1,6 +1,5 @@
 """From a spec's `[data]` to a checked dataset."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,21 +11,34 @@ from sweeps.common.arrays import Ints
 from sweeps.common.wording import counted
 from sweeps.data import limits
 from sweeps.data.cells import is_number
-from sweeps.data.columns import read_features
-from sweeps.data.dataset import COMMON_IMAGE_SHAPE, Dataset
+from sweeps.data.columns import Features, read_features
+from sweeps.data.dataset import Dataset
 from sweeps.data.domains import domains_by_column, domains_by_file
 from sweeps.data.files import File, find_files
+from sweeps.data.image_column import image_column, kept_images
 from sweeps.data.labels import Coded, find_class, label_warnings, pool
-from sweeps.data.readers import images, read_tables
+from sweeps.data.parts import folder_parts, role_of, split_note
+from sweeps.data.pixels import add_images, shape_as_images
+from sweeps.data.readers import Input, images, read_tables
 from sweeps.data.roles import ASIDE, Roles
 from sweeps.data.table import RawTable, align, some
+from sweeps.data.targets import Targets
 from sweeps.data.times import read_times
 from sweeps.errors import InputError
 from sweeps.spec.data import MAX_CLASSES, DataSpec, FeatureSpec, InMemory, is_named_source
 
-_TABLE_KEYS = ("label", "one_hot_labels", "label_file", *ASIDE, "columns", "drop", "text_columns", "image_shape")
-_PIXEL_RANGES = (16, 255, 65535)
-_LARGEST_UNRESIZED = 64 * 64
+_TABLE_KEYS = (
+    "label",
+    "one_hot_labels",
+    "label_file",
+    *ASIDE,
+    "columns",
+    "drop",
+    "text_columns",
+    "image_shape",
+    "channels",
+    "sheet",
+)
 
 
 def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset:
@@ -39,14 +51,16 @@ def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset
     tests = find_files(spec.test_files, "data.test")
     name = _name(spec, sources)
     files = sources + tests
-    if not any(file.is_folder for file in files):
-        dataset, files_of_rows = _from_tables(name, read_tables(spec, sources, tests), len(sources) or 1, spec)
+    inputs, notes = _inputs(files, len(sources), spec)
+    if not any(each.file.is_folder for each in inputs):
+        dataset, files_of_rows = _from_tables(name, read_tables(spec, inputs, len(sources)), spec, networks == "only")
         pa.default_memory_pool().release_unused()
-    elif sources and all(file.is_folder for file in files) and not isinstance(spec.test, InMemory):
-        dataset, files_of_rows = _from_folders(name, files, len(sources), spec, networks == "only")
+    elif sources and all(each.file.is_folder for each in inputs) and not isinstance(spec.test, InMemory):
+        dataset, files_of_rows = _from_folders(name, inputs, spec, networks == "only")
     else:
-        folder = next(file for file in files if file.is_folder)
+        folder = next(each.file for each in inputs if each.file.is_folder)
         raise InputError(f"{folder} is a folder. Image folders cannot be pooled with, or tested on, other data.")
+    dataset.notes[:0] = notes
     if networks == "none":
         dataset.colours = None
     if networks == "only":  # they see no grey
@@ -64,11 +78,23 @@ def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset
     return dataset
 
 
+def _inputs(files: list[File], n_sources: int, spec: DataSpec) -> tuple[list[Input], list[str]]:
+    """The files, with a folder's training and test parts in its place; and notes on those."""
+    inputs, notes = [], []
+    for position, file in enumerate(files):
+        parts, found = folder_parts(file, spec) if file.is_folder else ([(None, file)], [])
+        roles = ((each, role_of(part, position >= n_sources, spec)) for part, each in parts)
+        inputs += [Input(each, position, is_test) for each, is_test in roles if is_test is not None]
+        notes += found if position < n_sources else []
+    return inputs, notes
+
+
 def _without_rows(spec: DataSpec) -> Dataset:
     """The classes alone, for training code that loads its own data."""
     classes, none = tuple(map(str, spec.classes or ())), np.empty((0, 0), np.int64)
     _refuse_repeated(classes)
-    return Dataset("the training code's own data", classes, none.ravel(), None, none.ravel(), none * 1.0, none)
+    name, targets = "the training code's own data", Targets.of_names(classes)
+    return Dataset(name, classes, none.ravel(), None, none.ravel(), none * 1.0, none, targets=targets)
 
 
 def _name(spec: DataSpec, sources: list[File]) -> str:
@@ -77,19 +103,23 @@ def _name(spec: DataSpec, sources: list[File]) -> str:
     return sources[0].name + (f" and {counted(len(sources) - 1, 'more file')}" if len(sources) > 1 else "")
 
 
-def _from_tables(name: str, tables: list[RawTable], n_sources: int, spec: DataSpec) -> tuple[Dataset, Ints]:
-    """The dataset, and each row's position among the tables."""
-    if spec.group_pattern is not None:
-        raise InputError("data.group_pattern is for the file names in an image folder. For a column, set data.group.")
+def _from_tables(name: str, tables: list[RawTable], spec: DataSpec, as_thumbnails: bool) -> tuple[Dataset, Ints]:
+    """The dataset, and the position of each row's file."""
     tables = align(tables)
     first = tables[0]
     roles = Roles.of(first, spec)
+    pictures = image_column(first, roles)
+    if spec.group_pattern is not None and pictures is None:
+        raise InputError("data.group_pattern is for the file names in an image folder. For a column, set data.group.")
     label_note = "" if first.fixed_label else roles.describe(first, spec)
     labels = pool([_filled(roles.read_labels(table), table, roles.labels[0], "label", spec) for table in tables])
     if spec.classes is None:
         _refuse_measurements(name, labels, label_note)
-    features = read_features(tables, roles, spec)
+    none = np.empty((len(labels.codes), 0), np.int32)
+    features = read_features(tables, roles, spec) if pictures is None else Features(none * 1.0, none)
     notes = [*_reading_notes(tables), *filter(None, [label_note]), *features.notes]
+    notes += [split_note(name, ("the first part", "the second"), spec)] * any(table.part for table in tables)
+    notes += [f"Left out {first.title(at)}, which names the rows (data.columns would keep it)." for at in roles.index]
 
     coded = {
         role: pool([_filled(Coded.of(table.columns[index]), table, index, role, spec) for table in tables])
@@ -101,7 +131,9 @@ def _from_tables(name: str, tables: list[RawTable], n_sources: int, spec: DataSp
         times, note = read_times(tables, roles.aside["time"], spec)
         complete &= ~np.isnan(times)
         notes.append(note)
-    gaps = np.isnan(features.numbers).sum(axis=1) + (features.categories < 0).sum(axis=1)
+    gaps = (features.categories < 0).sum(axis=1)
+    if features.numbers.dtype.kind == "f":
+        gaps += np.isnan(features.numbers).sum(axis=1)
     if spec.missing == "drop":
         complete &= gaps == 0
         if not complete.any():
@@ -118,71 +150,66 @@ def _from_tables(name: str, tables: list[RawTable], n_sources: int, spec: DataSp
             f"{counted(int(np.count_nonzero(gaps[kept])), 'row')}: a number by the mean of the training rows, "
             "a text as a category of its own."
         )
-    files_of_rows = np.repeat(np.arange(len(tables)), [table.n_rows for table in tables])[kept]
+    sizes = [table.n_rows for table in tables]
+    files_of_rows = np.repeat([table.position for table in tables], sizes)[kept]
+    is_test = np.repeat([table.is_test for table in tables], sizes)[kept]
     dataset = Dataset(
         name,
         classes,
         y[kept],
         groups=_renumbered(coded["group"].codes[kept]) if "group" in coded else None,
-        file_index=np.where(files_of_rows < n_sources, files_of_rows, -1),
+        file_index=np.where(is_test, -1, files_of_rows),
         numbers=features.numbers[kept],
         categories=features.categories[kept],
         source_rows=np.arange(len(y))[kept],
         notes=notes,
         warnings=roles.doubt(first, spec, classes) + features.warnings,
+        has_own_test=any(table.is_test for table in tables),
+        targets=Targets.of_names(declared)
+        if (declared := first.class_names.get(roles.labels[0]))
+        else Targets.of_labels(labels.names),
     )
-    if shape := spec.image_shape or first.image_shape:
-        _shape_as_images(dataset, tuple(shape), spec.color)
+    if pictures is not None:
+        files = kept_images(tables, pictures, np.arange(len(y))[kept])
+        dataset.groups = dataset.groups if spec.group_pattern is None else _groups_by_name(files, spec.group_pattern)
+        dataset.notes.append(f"The images are in {first.title(pictures)}.")
+        add_images(dataset, files, spec.color, as_thumbnails)
+    elif shape := spec.image_shape or first.image_shape:
+        shape_as_images(dataset, tuple(shape), spec, is_flat=first.image_shape is None)
     if "domain" in coded:
         domains_by_column(dataset, coded["domain"].names, coded["domain"].codes[kept])
     return dataset, files_of_rows
 
 
-def _from_folders(
-    name: str, folders: list[File], n_sources: int, spec: DataSpec, as_thumbnails: bool
-) -> tuple[Dataset, Ints]:
+def _from_folders(name: str, folders: list[Input], spec: DataSpec, as_thumbnails: bool) -> tuple[Dataset, Ints]:
     for key in _TABLE_KEYS:
         if getattr(spec, key) not in (None, []):
             raise InputError(f"data.{key} does not apply to an image folder, whose sub-folders are the classes.")
-    listings = [images.list_images(folder) for folder in folders]
+    listings = [images.list_images(folder.file) for folder in folders]
     labels = pool([Coded.of(pa.array(listing.labels)) for listing in listings])
     classes, y = _choose_classes(name, labels, spec, "Each sub-folder is a class.")
     files = [file for listing in listings for file in listing.files]
     files = [files[row] for row in np.flatnonzero(y >= 0)]
     groups = None if spec.group_pattern is None else _groups_by_name(files, spec.group_pattern)
-    files_of_rows = np.repeat(np.arange(len(folders)), [len(listing.files) for listing in listings])[y >= 0]
+    sizes = [len(listing.files) for listing in listings]
+    files_of_rows = np.repeat([folder.position for folder in folders], sizes)[y >= 0]
+    is_test = np.repeat([folder.is_test for folder in folders], sizes)[y >= 0]
+    folder_of = dict(zip(labels.codes[::-1], [label for each in listings for label in each.labels][::-1], strict=True))
     dataset = Dataset(
         name,
         classes,
         y[y >= 0],
         groups,
-        np.where(files_of_rows < n_sources, files_of_rows, -1),
+        np.where(is_test, -1, files_of_rows),
         numbers=np.empty((len(files), 0)),
         categories=np.empty((len(files), 0), np.int32),
-        pixel_range=255.0,
         source_rows=np.flatnonzero(y >= 0),
-        image_files=files,
+        has_own_test=any(folder.is_test for folder in folders),
+        targets=Targets.of_folders({labels.names[code]: name for code, name in folder_of.items()}, listings[0].folders),
         notes=[note for listing in listings for note in listing.notes],
     )
-    _add_images(dataset, files, spec.color, as_thumbnails)
+    add_images(dataset, files, spec.color, as_thumbnails)
     return dataset, files_of_rows
-
-
-def _add_images(dataset: Dataset, files: list[File], color: bool, as_thumbnails: bool) -> None:
-    content, shapes = dataset.row_hash(), set()
-
-    def keep(image: np.ndarray) -> np.ndarray:
-        content.update(f"{image.shape}{image.dtype}".encode() + image.tobytes())
-        shapes.add(image.shape)
-        return images.resized(image, COMMON_IMAGE_SHAPE).astype(np.uint8) if as_thumbnails else image
-
-    dataset.images, notes = images.read_images(files, color, keep)
-    dataset.content, dataset.image_shape = content.hexdigest(), (shape := min(shapes))
-    if len(shapes) > 1 or math.prod(shape[:2]) > _LARGEST_UNRESIZED:
-        dataset.image_shape = (*COMMON_IMAGE_SHAPE, *shape[2:])
-        side = COMMON_IMAGE_SHAPE[0]
-        notes.append(f"The images are large or of mixed sizes, so they are resized (features.resize; default {side}).")
-    dataset.notes += [] if as_thumbnails else [*notes, _range_note(255)]
 
 
 def _reading_notes(tables: list[RawTable]) -> list[str]:
@@ -241,28 +268,3 @@ def _groups_by_name(files: list[File], pattern: str) -> np.ndarray:
             raise InputError(f"data.group_pattern {pattern!r} does not match the name of {file}.")
         names.append(match[1 if match.re.groups else 0] or "")
     return _renumbered(np.array(names))
-
-
-def _shape_as_images(dataset: Dataset, shape: tuple[int, ...], color: bool) -> None:
-    height, width = shape[:2]
-    n_rows, n_values = dataset.numbers.shape
-    if dataset.categories.shape[1] or n_values not in (height * width, height * width * 3):
-        raise InputError(
-            f"Images of {height} × {width} pixels (data.image_shape) need {height * width} number columns, but "
-            f"{dataset.name} has {n_values}, and {counted(dataset.categories.shape[1], 'text column')}."
-        )
-    lowest, highest = np.fmin.reduce(dataset.numbers, axis=None), np.fmax.reduce(dataset.numbers, axis=None)
-    has_color = n_values > height * width
-    dataset.image_shape = (height, width, 3) if has_color and color else (height, width)
-    dataset.notes.append(f"Each row is an image of {height} × {width} pixels.")
-    if has_color and not color:
-        dataset.colours = dataset.numbers.reshape(n_rows, height, width, 3)
-        dataset.numbers = images.to_grey(dataset.numbers.reshape(n_rows, -1, 3))
-        dataset.notes.append(images.GREY_NOTE)
-    if lowest >= 0 and 1 < highest <= _PIXEL_RANGES[-1]:
-        dataset.pixel_range = float(next(top for top in _PIXEL_RANGES if highest <= top))
-        dataset.notes.append(_range_note(dataset.pixel_range))
-
-
-def _range_note(top: float) -> str:
-    return f"Pixels run from 0 to {top:g}: features.divide defaults to {top:g}, which brings them to 0..1."

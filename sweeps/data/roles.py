@@ -1,5 +1,6 @@
 """Which columns are the label and the features, and which describe a row in another way."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,10 @@ from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
 ASIDE = ("group", "domain", "time")  # the keys that name a column which is neither label nor feature
-_LABEL_NAMES = {"label", "labels", "class", "target", "y", "category", "species"}
+LABEL_NAMES = {"label", "labels", "class", "target", "y", "category", "species"}
+_NO_NAME = re.compile(r"|Unnamed: [0-9.]+|\.\.\.1")  # the last two as pandas and readr save them a second time
+_FEWEST_ROWS, _ROWS_JUDGED, _COLUMNS_JUDGED = 6, 2000, 200
+_ALIKE = 0.75  # the overlap of two columns' histograms
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Roles:
     aside: dict[str, int]  # by their keys in `ASIDE`
     features: list[int]
     text: set[int]
+    index: list[int]  # that only name the rows, and are left out
 
     @classmethod
     def of(cls, table: RawTable, spec: DataSpec) -> "Roles":
@@ -41,15 +46,25 @@ class Roles:
                 f"data.{clashes[0]} names {table.title(labels[-1])}, which is the label. Set data.label to another."
             )
         chosen = set(range(len(table.columns))) if spec.columns is None else listed("columns")
-        features = sorted(chosen - dropped - {*labels, *aside.values()})
+        chosen -= dropped | {*labels, *aside.values()}
+        text = listed("text_columns")
+        index = [at for at in range(count_index_columns(table)) if spec.columns is None and at in chosen - text]
+        features = sorted(chosen.difference(index))
+        if not (table.names or _names_label(spec) or table.label is not None) and features:
+            _refuse_label_first(table, features[0] if index else 0, features)
         if not features:
             raise InputError(f"{table.origin} has no feature columns left. Check data.columns and data.drop.")
-        return cls(labels, aside, features, listed("text_columns"))
+        return cls(labels, aside, features, text, index)
 
     def read_labels(self, table: RawTable) -> Coded:
         """A table's labels. One-hot columns give their names, or their positions where there is no header."""
         if len(self.labels) == 1:
-            return Coded.of(table.columns[self.labels[0]])
+            coded, names = Coded.of(table.columns[self.labels[0]]), table.class_names.get(self.labels[0])
+            if not names:
+                return coded
+            # Hugging Face marks a row without a label by -1.
+            declared = [names[int(float(n))] if 0 <= float(n) < len(names) else "" for n in coded.names]
+            return Coded.of(pa.array([*declared, ""]).take(np.where(coded.codes < 0, len(declared), coded.codes)))
         flags = np.column_stack([_flags(table, index) for index in self.labels])
         if (wrong := flags.sum(axis=1) != 1).any():
             row = int(wrong.argmax())
@@ -69,11 +84,11 @@ class Roles:
     def doubt(self, table: RawTable, spec: DataSpec, classes: tuple[str, ...]) -> list[str]:
         """A warning where the label is the last column only by default, and another column looks more like one."""
         names = [folded(name) for name in table.names or ()]
-        if _names_label(spec) or table.label is not None or _LABEL_NAMES.intersection(names[-1:]):
+        if _names_label(spec) or table.label is not None or LABEL_NAMES.intersection(names[-1:]):
             return []
         if len(classes) == 2 and (count := _count_one_hot(table)):
             return [f"The last {count} columns look like one-hot labels. If so, set data.one_hot_labels = {count}."]
-        likely = [index for index in self.features if names and names[index] in _LABEL_NAMES]
+        likely = [index for index in self.features if names and names[index] in LABEL_NAMES]
         if 0 in self.features and all(map(is_number, classes)):
             start = Coded.of(table.columns[0][:100]).names
             likely += [0] if start and not any(map(is_number, start)) else []
@@ -81,6 +96,47 @@ class Roles:
             f"The label is the last column, but {table.title(index)} looks more like one. Set data.label to settle it."
             for index in likely[:1]
         ]
+
+
+def count_index_columns(table: RawTable) -> int:
+    """Those at the left that name the rows, as pandas and R save them: without a name, or as plain line numbers."""
+    if table.n_index_columns or table.image_shape or (table.lines is None and table.names is None):
+        return table.n_index_columns
+    if table.names is None:
+        first = Coded.of(table.columns[0][:_ROWS_JUDGED])
+        numbers = [first.names[code] for code in first.codes if code >= 0]
+        counts = (list(map(str, range(start, start + len(first.codes)))) for start in (0, 1))
+        return int(len(numbers) >= _FEWEST_ROWS and len(table.columns) > 1 and numbers in counts)
+    n_unnamed = next((at for at, name in enumerate(table.names) if not _NO_NAME.fullmatch(name)), 0)
+    return n_unnamed if table.lines is not None or table.names[0] else 0  # arrays have no names at all
+
+
+def _refuse_label_first(table: RawTable, first: int, features: list[int]) -> None:
+    """In a table without a header, a first column may be the label if it has few values, and is unlike all others."""
+    rows = np.unique(np.linspace(0, table.n_rows - 1, _ROWS_JUDGED).astype(int))
+
+    def shares(index: int) -> dict[float | str, float]:
+        coded = Coded.of(table.columns[index].take(rows))
+        counts = np.bincount(coded.codes + 1, minlength=len(coded.names) + 1)[1:] / len(rows)
+        values = (float(name) if re.fullmatch(r"[-+]?\d+(\.\d*)?(e[-+]\d+)?", name) else name for name in coded.names)
+        return dict(zip(values, counts, strict=True))
+
+    def is_words(values: dict[float | str, float]) -> bool:
+        return not any(isinstance(value, float) or is_number(value) for value in values)
+
+    own = shares(first)
+    if first not in features or len(rows) < _FEWEST_ROWS or not 2 <= len(own) <= len(rows) / 2:
+        return
+    whole = [value for value in own if isinstance(value, float) and value.is_integer()]
+    is_coded = len(whole) == len(own) and -1 <= min(whole) <= 1 and max(whole) <= 2 * len(own)
+    if is_words(shares(len(table.columns) - 1)) or not (is_coded or is_words(own)):
+        return
+    others = map(shares, [index for index in features if index != first][:_COLUMNS_JUDGED])
+    if not any(sum(min(share, other.get(value, 0)) for value, share in own.items()) > _ALIKE for other in others):
+        raise InputError(
+            f"{table.origin} has no header, and its label may be in column {first} or in the last. "
+            f"Set data.label = {first} or data.label = -1; sweeps curriculum takes it as --label."
+        )
 
 
 def _names_label(spec: DataSpec) -> bool:

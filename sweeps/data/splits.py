@@ -21,7 +21,7 @@ def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
     _refuse_small_classes(dataset, spec, needed)
     strata, rng = dataset.strata(), random_stream(seed, "split")
     sizes, ranks = np.bincount(strata), _shuffled_ranks(strata, rng)
-    if spec.has_own_test:
+    if dataset.has_own_test:
         is_test = dataset.file_index < 0
         _refuse_shared_groups(dataset, is_test)
     elif spec.test == 0:
@@ -44,7 +44,7 @@ def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
             cause = "when groups are kept whole" if dataset.groups is not None else "when each domain is split"
             raise InputError(
                 f"Class {dataset.classes[index]!r} has {counted(counts[index], f'{side} row')} "
-                f"{f'in {files}' if spec.has_own_test else cause}, and needs {least}. "
+                f"{f'in {files}' if dataset.has_own_test else cause}, and needs {least}. "
                 "Change the split, or leave the class out with data.classes."
             )
         if domains and least and len(lacking := np.setdiff1d(domains.of_row, domains.of_row[rows])):

@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+from sweeps.data.files import File
 from sweeps.errors import InputError, did_you_mean
 
 # Numbers are NumPy arrays with NaN for missing. Text is an Arrow string array, which may turn out to hold numbers,
@@ -27,6 +28,13 @@ class RawTable:
     fixed_label: bool = False  # the labels came apart from the features, so no other column can be the label
     image_shape: tuple[int, ...] | None = None
     how_read: str = ""  # for a note
+    n_index_columns: int = 0  # at the left, where the file says that they name its rows
+    pixels: np.ndarray | None = None  # the first columns once more, if they are one array of bytes
+    class_names: dict[int, list[str]] = field(default_factory=dict)  # by column, what its numbers stand for
+    part: str | None = None  # "train" or "test", in a file that has a split of its own
+    file: File | None = None
+    position: int = 0  # of its file, among those of data.source and then data.test
+    is_test: bool = False
 
     @property
     def n_rows(self) -> int:

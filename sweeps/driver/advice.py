@@ -80,7 +80,7 @@ def advise(loaded: LoadedSpec, k: int | None, initial_classes: int | None, incre
         return [[classes[index] for index in step] for step in schedule.steps]
 
     order = [classes[index] for index in best.order]
-    numbers, holds = as_numbers(order)
+    numbers, holds = dataset.targets.class_order(order)
     return Advice(
         order=order,
         tasks=tasks(best),
@@ -105,11 +105,3 @@ def advise(loaded: LoadedSpec, k: int | None, initial_classes: int | None, incre
         ],
         warnings=[*dataset.warnings, *filter(None, [tie_warning(errors, best.total, worst.total)])],
     )
-
-
-def as_numbers(order: list[str]) -> tuple[list[int], str]:
-    """The order as other frameworks take it, and what its numbers are."""
-    if all(label.isdecimal() and str(int(label)) == label for label in order):
-        return [int(label) for label in order], "the labels themselves"
-    ranked = sorted(order)
-    return [ranked.index(label) for label in order], "positions among the labels sorted as text, from 0"

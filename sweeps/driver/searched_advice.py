@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sweeps.analysis.study.confirmation import BEST, Confirmation
 from sweeps.analysis.study.study import Study
-from sweeps.driver.advice import Advice, as_numbers
+from sweeps.driver.advice import Advice
 from sweeps.driver.running import launching
 from sweeps.errors import InputError, RunError
 from sweeps.execution.options import Execution
@@ -35,7 +35,7 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
         return advice
     order, classes = confirmation.order.units, finished.stored.manifest.classes
     schedule = Schedule.cut([classes.index(label) for label in order], confirmation.order.task_sizes)
-    numbers, holds = as_numbers(order)
+    numbers, holds = launch.sweep.dataset.targets.class_order(order)
     tasks = [[classes[index] for index in step] for step in schedule.steps]
     return replace(advice, order=order, tasks=tasks, class_order=numbers, class_order_holds=holds)
 

@@ -90,7 +90,9 @@ class ClassOrder(SteppedKind):
                 f"orders.early_stop needs learners that take one row at a time, which {batched[0]} does not."
             )
         train, groups = self.split.train, self.dataset.groups
-        training = replace(self.dataset, y=self.dataset.y[train], groups=None if groups is None else groups[train])
+        training = replace(
+            self.dataset, y=self.dataset.y[train], groups=None if groups is None else groups[train], has_own_test=False
+        )
         try:
             return split_rows(training, DataSpec(source="training rows", test=share), self.spec.seed).test
         except InputError as error:

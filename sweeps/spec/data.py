@@ -72,6 +72,9 @@ def locate(place: str, base: Path) -> str:
 ColumnKey = Annotated[str | int, BeforeValidator(_column)]
 ColumnKeys = Annotated[list[ColumnKey], BeforeValidator(listed)]
 Sides = Annotated[list[int], BeforeValidator(_sides)]
+Format = Literal[
+    "text", "xlsx", "parquet", "arrow", "jsonl", "arff", "libsvm", "npz", "npy", "mat", "hdf5", "safetensors", "idx"
+]
 Count = Annotated[int, Field(ge=1)]
 
 
@@ -120,7 +123,8 @@ class DataSpec(Section):
     missing: Literal["impute", "drop"] = "impute"
     missing_values: Annotated[list[Label], BeforeValidator(listed)] = []
 
-    format: Literal["text", "parquet", "npz", "npy", "arff", "libsvm"] | None = None
+    format: Format | None = None
+    sheet: str | None = None
     header: bool | None = None
     skip_rows: Annotated[int, Field(ge=0)] | None = None
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
@@ -128,6 +132,7 @@ class DataSpec(Section):
     encoding: str = "utf-8-sig"
 
     image_shape: Sides | None = None
+    channels: Literal["first", "last"] | None = None
     color: bool = False
 
     @model_validator(mode="before")

@@ -1,60 +1,79 @@
 """One reader for each format, and the choice among them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from sweeps.data import limits
 from sweeps.data.files import File, find_files
-from sweeps.data.readers import arrays, frames, idx, named, sparse
+from sweeps.data.parts import role_of
+from sweeps.data.readers import archives, arff, arrays, frames, idx, named, sparse
 from sweeps.data.readers.delimited import read_delimited
-from sweeps.data.readers.images import IMAGE_EXTENSIONS
+from sweeps.data.readers.refusals import refuse_unread
+from sweeps.data.readers.workbook import read_workbook
+from sweeps.data.roles import count_index_columns
 from sweeps.data.table import RawTable
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec, InMemory
 
-_FORMATS = {
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".npz": "npz",
-    ".npy": "npy",
-    ".arff": "arff",
-    ".libsvm": "libsvm",
-    ".svm": "libsvm",
-    ".svmlight": "libsvm",
+_EXTENSIONS = {
+    "parquet": (".parquet", ".pq"),
+    "arrow": (".arrow", ".feather", ".ipc"),
+    "jsonl": (".jsonl", ".ndjson"),
+    "xlsx": (".xlsx", ".xlsm"),
+    "arff": (".arff",),
+    "npz": (".npz",),
+    "npy": (".npy",),
+    "mat": (".mat",),
+    "hdf5": (".h5", ".hdf5", ".hdf"),
+    "safetensors": (".safetensors",),
+    "libsvm": (".libsvm", ".svm", ".svmlight"),
 }
-_READERS: dict[str, Callable[[File, DataSpec], RawTable]] = {
+_READERS: dict[str, Callable[[File, DataSpec], RawTable | list[RawTable]]] = {
     "text": read_delimited,
     "parquet": frames.read_parquet,
-    "arff": frames.read_arff,
-    "npz": arrays.read_npz,
+    "arrow": frames.read_arrow,
+    "jsonl": frames.read_json_lines,
+    "xlsx": read_workbook,
+    "arff": arff.read_arff,
+    "npz": archives.read_npz,
+    "npy": arrays.read_npy,
+    "mat": archives.read_mat,
+    "hdf5": archives.read_hdf5,
+    "safetensors": archives.read_safetensors,
     "idx": idx.read_idx,
 }
-_ADVICE = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods", ".numbers"), "is a spreadsheet. Save it as CSV."),
-    **dict.fromkeys((".zip", ".tar", ".tgz", ".7z", ".rar"), "is an archive. Unpack it, and name what it holds."),
-    **dict.fromkeys((".pkl", ".pickle", ".joblib", ".pt", ".pth"), "is a pickle, which can run code. Save it as .npz."),
-    **dict.fromkeys((".json", ".jsonl", ".h5", ".mat", ".feather"), "is in a format that is not read. Use Parquet."),
-    **dict.fromkeys(IMAGE_EXTENSIONS, "is an image. Name the folder that has one sub-folder of images per class."),
-}
 
 
-def read_tables(spec: DataSpec, sources: list[File], tests: list[File]) -> list[RawTable]:
-    """One table for each source file, or for a source that is no file; then the same for the test rows."""
-    files = sources + tests
+class Input(NamedTuple):
+    """A file or folder to read."""
+
+    file: File
+    position: int  # of what the spec names, through data.source and then data.test
+    is_test: bool
+
+
+def read_tables(spec: DataSpec, inputs: Sequence[Input], n_sources: int) -> list[RawTable]:
+    """A table for each file or each part of one, or for a source that is no file; and the same for the test rows."""
+    files = [each.file.unzipped() for each in inputs]
     formats = [spec.format or _format(file) for file in files]
-    label_files = _label_files(spec, sources, tests, formats)
+    label_files = _label_files(spec, inputs, n_sources)
     # A LIBSVM file leaves out zeros, so only all the files together tell how wide they are.
     libsvm = iter(sparse.read_libsvm([file for file, kind in zip(files, formats, strict=True) if kind == "libsvm"]))
     tables = []
-    if not sources:
+    if not n_sources:
         tables.append(arrays.read_memory(spec.source, spec) if spec.in_memory else named.read_named(spec))
-    for file, kind, label_file in zip(files, formats, label_files, strict=True):
-        if kind == "npy":
-            tables.append(arrays.read_npy(file, label_file, spec))
-        else:
-            tables.append(next(libsvm) if kind == "libsvm" else _READERS[kind](file, spec))
+    for (named_file, position, is_test), file, kind, labels in zip(inputs, files, formats, label_files, strict=True):
+        read = next(libsvm) if kind == "libsvm" else _READERS[kind](file, spec)
+        for table in read if isinstance(read, list) else [read]:
+            if (role := role_of(table.part, is_test, spec)) is not None:
+                table.file, table.position, table.is_test = named_file, position + (not n_sources), role
+                tables.append(_labelled(table, labels.unzipped(), spec) if labels else table)
         limits.check_shape("The pooled data", sum(table.n_rows for table in tables), len(tables[-1].columns))
     if isinstance(spec.test, InMemory):
         tables.append(arrays.read_memory(spec.test.rows, spec, is_test=True))
+        tables[-1].position, tables[-1].is_test = n_sources or 1, True
     for table in tables:
         if not table.n_rows:
             raise InputError(f"{table.origin} has no rows of data.")
@@ -64,22 +83,52 @@ def read_tables(spec: DataSpec, sources: list[File], tests: list[File]) -> list[
 def _format(file: File) -> str:
     if not file.size:
         raise InputError(f"{file} is empty.")
-    if file.extension in _ADVICE:
-        raise InputError(f"{file} {_ADVICE[file.extension]}")
-    if idx.is_idx(file):
-        return "idx"
-    return _FORMATS.get(file.extension) or ("libsvm" if sparse.looks_like_libsvm(file) else "text")
+    if known := [name for name, extensions in _EXTENSIONS.items() if file.extension in extensions]:
+        return known[0]
+    refuse_unread(file)
+    signs = {"idx": idx.is_idx, "arff": arff.looks_like_arff, "libsvm": sparse.looks_like_libsvm}
+    return next((name for name, shows in signs.items() if shows(file)), "text")
 
 
-def _label_files(spec: DataSpec, sources: list[File], tests: list[File], formats: list[str]) -> list[File | None]:
+def _label_files(spec: DataSpec, inputs: Sequence[Input], n_sources: int) -> Sequence[File | None]:
     if spec.label_file is None:
-        return [None] * len(formats)
-    if not sources or set(formats) != {"npy"}:
-        raise InputError("data.label_file is for .npy files. Other data holds its labels itself.")
-    paired: list[File | None] = []
-    for key, files in (("label_file", sources), ("test_label_file", tests)):
-        found = find_files(getattr(spec, key) or [], f"data.{key}")
-        if len(found) != len(files):
-            raise InputError(f"data.{key} must name one file for each .npy file: {len(files)}, not {len(found)}.")
-        paired += found
+        return [None] * len(inputs)
+    if not n_sources:
+        raise InputError("data.label_file is for files. Other data holds its labels itself.")
+    paired: list[File] = []
+    n_training = sum(each.position < n_sources for each in inputs)
+    for key, count in (("label_file", n_training), ("test_label_file", len(inputs) - n_training)):
+        paired += (found := find_files(getattr(spec, key) or [], f"data.{key}"))
+        if len(found) != count:
+            raise InputError(f"data.{key} must name one file for each file of rows: {count}, not {len(found)}.")
     return paired
+
+
+def _labelled(table: RawTable, file: File, spec: DataSpec) -> RawTable:
+    if table.fixed_label or table.part:
+        raise InputError(f"{table.origin} holds its labels itself. Remove data.label_file.")
+    labels = _read_labels(file, spec)
+    if len(labels) == table.n_rows + 1 and (
+        spec.header or (isinstance(labels[0], str) and labels[0] not in labels[1:])
+    ):
+        labels = labels[1:]
+    if len(labels) != table.n_rows:
+        raise InputError(f"{table.origin} has {table.n_rows:,} rows, but {file} has {len(labels):,} labels.")
+    return arrays.with_labels(table, labels, spec)
+
+
+def _read_labels(file: File, spec: DataSpec) -> Any:
+    """An array, a text with one on each line, or a table of one column besides its index."""
+    if (kind := _format(file)) in ("npy", "idx"):
+        return np.atleast_1d(arrays.npy_array(file) if kind == "npy" else idx.idx_array(file))
+    if kind in ("text", "libsvm"):
+        file.count_lines()
+        with file.open_lines(spec.encoding) as lines:
+            labels = [label for line in lines if (label := line.strip().rstrip(",;\t").strip('"'))]
+        if len(set(labels)) < len(labels) or len(labels) < 4:
+            return np.array(labels, object)
+    table = _READERS.get(kind, read_delimited)(file, DataSpec(label_file=str(file), encoding=spec.encoding))
+    table = table[0] if isinstance(table, list) else table
+    if len(columns := table.columns[count_index_columns(table) :]) != 1:
+        raise InputError(f"data.label_file: {file} has {len(columns)} columns. It must hold the labels alone.")
+    return np.asarray(columns[0])

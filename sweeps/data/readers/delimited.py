@@ -32,18 +32,23 @@ def read_delimited(file: File, spec: DataSpec) -> RawTable:
         separator = spec.separator
         if head and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\W*', head[0], re.IGNORECASE)):  # Excel's own hint
             separator, head[0] = separator or declared[1], "\n"
-        separator = separator or find_separator(head)
+        separator = separator or find_separator(head) or ("," if spec.label_file else None)
         sample = [[cell.strip() for cell in cells] for _, cells in split_lines(head, separator or ",", strict=False)]
         if not sample:
             raise InputError(f"{file} is empty{' below data.skip_rows' if skipped else ''}.")
         layout = Layout.of(sample)
-        if separator is None or layout.used_width < 2:
+        if separator is None or layout.used_width < (1 if spec.label_file else 2):
             raise InputError(f"{file} has only one column, and needs a label and a feature. Check data.separator.")
         limits.check_shape(str(file), n_lines - skipped - 1, layout.width)
         n_titles = layout.count_titles(sample) if spec.skip_rows is None else 0
+        short = None if spec.header is False else layout.short_header(sample)
+        if short is not None and (spec.skip_rows is None or not short):
+            n_titles = short
         rows = ((line + skipped, cells) for line, cells in split_lines(itertools.chain(head, lines), separator))
         try:
-            table = _collect(file, itertools.islice(rows, n_titles, None), layout, separator)
+            rows_below = itertools.islice(rows, n_titles, None)
+            named = [(line, ["", *cells]) for line, cells in itertools.islice(rows_below, int(short == n_titles))]
+            table = _collect(file, itertools.chain(named, rows_below), layout, separator)
         except csv.Error as error:
             raise InputError(
                 f"{file}, line {error.args[0] + skipped}: a quote is out of place or never closed ({error.args[1]}). "
@@ -51,7 +56,7 @@ def read_delimited(file: File, spec: DataSpec) -> RawTable:
             ) from None
     if not table.n_rows:
         raise InputError(f"{file} has no rows of data.")
-    header = layout.has_header(table, spec) if spec.header is None else spec.header
+    header = (bool(named) or layout.has_header(table, spec)) if spec.header is None else spec.header
     how = [f"separated by {SEPARATORS.get(separator, repr(separator))}"]
     if n_titles:
         how.append(f"{counted(n_titles, 'title row')} skipped")

@@ -1,8 +1,10 @@
-"""Tables whose columns have types: Parquet, ARFF and DataFrames."""
+"""Tables whose columns have types: Parquet, Arrow, JSON Lines and DataFrames."""
 
-import itertools
+import io
+import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,15 +13,12 @@ import pyarrow.compute as pc
 
 from sweeps.data import limits
 from sweeps.data.files import File
-from sweeps.data.table import RawColumn, RawTable
+from sweeps.data.roles import LABEL_NAMES
+from sweeps.data.table import RawColumn, RawTable, folded
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
-_BATCH_CELLS = 1 << 18
-_ARFF_WORD = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,{}'"]+)"""
-_ATTRIBUTE = re.compile(rf"(?i)@attribute +({_ARFF_WORD})(?: +|(?=\{{))(\S.*)")
-_NOMINAL = re.compile(rf"\{{ *{_ARFF_WORD}(?: *, *{_ARFF_WORD})* *\}}")
-_PLAIN_KINDS = {"integer": "numeric", "date": "string"}
+_JSON_KEY = re.compile(r'"([^"]*)"\s*:')
 
 
 def read_parquet(file: File, spec: DataSpec) -> RawTable:
@@ -39,66 +38,80 @@ def read_parquet(file: File, spec: DataSpec) -> RawTable:
             table = pa.Table.from_batches(reader.iter_batches(4096, use_threads=False), schema)
         except pa.ArrowException as error:
             raise InputError(f"{file} is truncated, or is no Parquet file: {error}") from None
-    # pandas stores its index last, where it would pass for the label.
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    named = [pair for pair in zip(schema.names, table.columns, strict=True) if not pair[0].startswith("__index_level_")]
-    return _table(str(file), sorted(named, key=lambda pair: pair[0] not in index))
+    return _from_arrow(file, table)
 
 
-def read_arff(file: File, spec: DataSpec) -> RawTable:
-    """An ARFF file, dense or sparse. Nominal attributes are categories even where they look like numbers."""
-    import arff
+def read_arrow(file: File, spec: DataSpec) -> RawTable:
+    """Feather, which is Arrow's file format; or Arrow's stream format, in which Hugging Face saves a dataset."""
+    import pyarrow.dataset
 
-    n_lines = file.count_lines()
-    numbers = itertools.count(1)  # liac-arff does not say which data line failed
+    content, batches, n_bytes = pa.py_buffer(file.read()), [], 0
+    try:
+        if content[:6].to_pybytes() == b"ARROW1":
+            fragment = pyarrow.dataset.IpcFileFormat().make_fragment(content)
+            limits.check_shape(str(file), fragment.count_rows(), len(fragment.physical_schema))
+            schema, reader = fragment.physical_schema, fragment.to_batches(batch_readahead=0)
+        else:
+            reader = pa.ipc.open_stream(content)
+            schema = reader.schema
+        for batch in reader:
+            batch.validate(full=True)
+            batches.append(batch)
+            limits.check_limit(str(file), n_bytes := n_bytes + batch.nbytes, limits.MAX_BINARY_BYTES, "bytes")
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{file} is truncated, or is neither Arrow nor Feather 2: {error}") from None
+    return _from_arrow(file, pa.Table.from_batches(batches, schema))
+
+
+def read_json_lines(file: File, spec: DataSpec) -> RawTable:
+    """One JSON object on each line. Their keys have no order, so the label is known by its name if it can be."""
+    import pyarrow.json
+
+    file.count_lines()
+    content, keys, n_rows = io.BytesIO(), set[str](), 0
     with file.open_lines(spec.encoding) as lines:
-        try:
-            plain = (_plain_declaration(line) for line, _ in zip(lines, numbers, strict=False))
-            content = arff.load(plain, return_type=arff.DENSE_GEN)
-            names, kinds = zip(*content["attributes"], strict=True)
-            limits.check_shape(str(file), n_lines - len(names) - 2, len(names))
-            types = [pa.float64() if kind in ("NUMERIC", "REAL") else pa.large_string() for kind in kinds]
-            chunks: list[list[pa.Array]] = [[] for _ in names]
-            while rows := list(itertools.islice(content["data"], max(256, _BATCH_CELLS // len(names)))):
-                for chunk, values, arrow_type in zip(chunks, zip(*rows, strict=True), types, strict=True):
-                    chunk.append(pa.array(values, arrow_type))
-        except (InputError, UnicodeError):
-            raise
-        except (arff.ArffException, ValueError, TypeError) as error:
-            raise InputError(
-                f"{file} is truncated or not ARFF, at line {next(numbers) - 1}: {_arff_reason(error)}"
-            ) from None
-    columns = [pa.chunked_array(chunk, arrow_type) for chunk, arrow_type in zip(chunks, types, strict=True)]
-    columns = [c.dictionary_encode() if isinstance(kind, list) else c for c, kind in zip(columns, kinds, strict=True)]
-    return _table(str(file), zip(names, columns, strict=True))
+        for line in lines:
+            keys.update(_JSON_KEY.findall(line))
+            limits.check_shape(str(file), n_rows := n_rows + bool(line.strip()), len(keys))
+            content.write(line.encode())
+    options = pyarrow.json.ReadOptions(block_size=4 * limits.MAX_LINE_LENGTH + 8)
+    try:
+        table = _from_arrow(file, pyarrow.json.read_json(pa.BufferReader(content.getbuffer()), options))
+    except pa.ArrowException as error:
+        raise InputError(f"{file} is not one JSON object a line, with one type for each key: {error}") from None
+    if len(likely := [at for at, name in enumerate(table.names or ()) if folded(name) in LABEL_NAMES]) == 1:
+        table.label = likely[0]
+    return table
 
 
-def _plain_declaration(line: str) -> str:
-    """A header line as liac-arff needs it: it splits at spaces only, truncates integers and knows no dates."""
-    if not line.lstrip().startswith("@"):
-        return line
-    line = line.replace("\t", " ").strip()
-    if not (declared := _ATTRIBUTE.fullmatch(line)):
-        return line
-    name, kind = declared.groups()
-    if kind.startswith("{"):
-        if not (values := _NOMINAL.match(kind)):  # liac-arff takes exponential time to find that out
-            raise ValueError(f"The values of {name} need a closing brace, and quotes where they hold spaces.")
-        return f"@attribute {name} {values[0]}"
-    kind = kind.split()[0].lower()
-    return f"@attribute {name} {_PLAIN_KINDS.get(kind, kind)}"
+def _from_arrow(file: File, table: pa.Table) -> RawTable:
+    # pandas stores its index last, where it would pass for the label.
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    named = [
+        pair for pair in zip(table.schema.names, table.columns, strict=True) if not pair[0].startswith("__index_level_")
+    ]
+    raw = from_columns(str(file), sorted(named, key=lambda pair: pair[0] not in index))
+    limits.check_shape(str(file), raw.n_rows, len(raw.columns))
+    raw.n_index_columns = sum(name in index for name, _ in named)
+    if any(is_image(column) for column in raw.columns):
+        with suppress(ValueError, KeyError, TypeError, AttributeError):
+            declared = json.loads(table.schema.metadata[b"huggingface"])["info"]["features"]
+            names = {at: declared.get(name, {}).get("names") for at, name in enumerate(raw.names or ())}
+            raw.class_names = {at: list(map(str, each)) for at, each in names.items() if each}
+        others = [at for at, column in enumerate(raw.columns) if not is_image(column)]
+        raw.label = next(iter(raw.class_names)) if len(raw.class_names) == 1 else others[-1] if others else None
+    return raw
 
 
-def _arff_reason(error: Exception) -> str:
-    """liac-arff formats its messages late, which fails on a line with a per cent sign."""
-    message = getattr(error, "message", None) or str(error)
-    return re.sub(r",? (?:at|in) line %d", "", message)[:300]
+def is_image(column: RawColumn) -> bool:
+    """Whether it holds images as Hugging Face stores them."""
+    return isinstance(column, pa.StructArray) and set(column.type.names) == {"bytes", "path"}
 
 
 def from_frame(origin: str, frame: Any) -> RawTable:
     """A pandas DataFrame, without its index."""
     limits.check_shape(origin, *frame.shape)
-    return _table(origin, ((str(name), series) for name, series in frame.items()))
+    return from_columns(origin, ((str(name), series) for name, series in frame.items()))
 
 
 def to_columns(values: Any) -> list[RawColumn]:
@@ -136,7 +149,7 @@ def _is_null(value: Any) -> bool:
     return value is None or (isinstance(value, float) and value != value)
 
 
-def _table(origin: str, named: Iterable[tuple[str, Any]]) -> RawTable:
+def from_columns(origin: str, named: Iterable[tuple[str, Any]]) -> RawTable:
     pairs = list(_expanded(named))
     return RawTable(origin, [column for _, column in pairs], [name for name, _ in pairs])
 

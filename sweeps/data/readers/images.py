@@ -1,7 +1,7 @@
-"""A folder of images with one sub-folder per class."""
+"""Image files, and a folder of them with one sub-folder per class."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 
 from sweeps.common.wording import counted
 from sweeps.data import limits
-from sweeps.data.files import File
+from sweeps.data.files import File, is_hidden
+from sweeps.data.parts import part_of
 from sweeps.data.table import some
 from sweeps.errors import InputError
 
@@ -18,7 +19,6 @@ IMAGE_EXTENSIONS = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".
 GREY_NOTE = "Colour images are read as grey (data.color = true keeps the colours)."
 LONGEST_SIDE = 256
 _DECODERS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-_SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ class Listing:
     files: list[File]
     labels: list[str]
     notes: list[str]
+    folders: list[str]  # that torchvision's ImageFolder counts, hidden ones too
+
+
+def names_images(texts: Sequence[str]) -> bool:
+    return bool(texts) and all(text.lower().endswith(IMAGE_EXTENSIONS) for text in texts[:100])
 
 
 def list_images(folder: File) -> Listing:
@@ -37,10 +42,12 @@ def list_images(folder: File) -> Listing:
         children = folder.children(recursive=True)
     except OSError as error:
         raise InputError(f"{folder} cannot be read: {error}") from None
-    empty = set()
+    empty, counted_folders = set(), set()
     for child in children:
         parts = child.path.removeprefix(folder.path).strip("/").split("/")
-        hidden = any(part.startswith((".", "__MACOSX")) for part in parts)
+        hidden = is_hidden("/".join(parts))
+        if len(parts) > 1 and child.extension in IMAGE_EXTENSIONS:
+            counted_folders.add(parts[0])
         if child.is_folder:
             empty |= set() if hidden else {parts[0]}
         elif hidden or len(parts) < 2 or child.extension not in IMAGE_EXTENSIONS:
@@ -53,16 +60,16 @@ def list_images(folder: File) -> Listing:
             f"{folder} has no sub-folders with images, one for each class. "
             f"To pool the tables in a folder, use a glob such as {folder.name}/*.csv."
         )
-    if {label.lower() for label in labels} <= _SPLIT_NAMES:
+    if len(set(labels)) > 1 and all(part_of(label)[0] for label in set(labels)):
         raise InputError(
             f"The sub-folders of {folder} are {some(sorted(set(labels)))}, which are splits, not classes. "
-            "Name one in data.source and another in data.test."
+            "Give each a sub-folder for each class, or name a table of image paths and labels in data.source."
         )
     notes = [f"{folder.name}: {counted(len(files), 'image')}, labelled by sub-folder."]
     for names, what in ((stray, "stray file"), (sorted(empty - set(labels)), "imageless folder")):
         if names:
             notes.append(f"{folder.name}: skipped {counted(len(names), what)}: {some(names, 3)}.")
-    return Listing(files, labels, notes)
+    return Listing(files, labels, notes, sorted(counted_folders))
 
 
 def read_images(

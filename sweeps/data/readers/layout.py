@@ -105,6 +105,16 @@ class Layout:
                 return index
         return 0
 
+    def short_header(self, rows: list[list[str]]) -> int | None:
+        """The place of a header as R's write.table leaves it: with no name for the first column, which names rows."""
+        start = next((index for index, cells in enumerate(rows) if self.fits(cells)), 0)
+        if not 0 < start <= _MOST_TITLE_ROWS or (self.number_columns and not self._numbers(rows[start])):
+            return None
+        header, names = rows[start - 1], [cells[0] for cells in rows[start:]]
+        is_short = len(header) == self.used_width - 1 > 1 and all(header) and not all(map(is_number, header))
+        name_rows = len(set(names)) == len(names) and all(name.isdecimal() or not is_number(name) for name in names)
+        return start - 1 if is_short and name_rows and not header[0].startswith("#") else None
+
     def has_header(self, table: RawTable, spec: DataSpec) -> bool:
         """Whether the first row of a table holds names. Where the evidence conflicts, data.header must say."""
         first = [column[0].as_py() for column in table.columns]
@@ -121,7 +131,7 @@ class Layout:
         if not self.number_columns:
             if not recurring or not lone:
                 return not recurring
-        elif not recurring and (len(words) > len(numbers) or (counts and (words or lone))):
+        elif not recurring and (len(words) > len(numbers) or (counts and (words or lone or not first[0]))):
             return True
         elif recurring and len(words) > max(1, len(numbers)):
             return True  # a header that repeats below is reported there, as a word among numbers
