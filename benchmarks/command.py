@@ -4,9 +4,14 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 
 @dataclass(frozen=True)
@@ -14,20 +19,25 @@ class Usage:
     seconds: float
     cpu_seconds: float  # of the driver and the processes that it waited for
     peak_gb: float  # of the largest of them
+    total_gb: float  # the peak of all together, with shared pages counted once; 0 unless it was watched
     log: str
 
 
 def sweep_command(spec: str | Path, out: Path, *options: str) -> list[str]:
-    """It tracks to a SQLite store beside `out`."""
-    store = ["--tracking-uri", f"sqlite:///{out}.db"]
+    """It tracks to a SQLite store beside `out`, unless the options forbid that."""
+    store = [] if "--no-tracking" in options else ["--tracking-uri", f"sqlite:///{out}.db"]
     return [sys.executable, "-m", "sweeps", "run", str(spec), "--out", str(out), *options, *store]
 
 
-def run_sweep(spec: str | Path, out: Path, *options: str) -> Usage:
-    command = sweep_command(spec, out, *options)
+def run_sweep(
+    spec: str | Path, out: Path, *options: str, variables: Mapping[str, str] = {}, watched: bool = False
+) -> Usage:
+    command, totals = sweep_command(spec, out, *options), [0.0]
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
+        process = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **variables}, cwd=out.parent)
+        if watched:
+            threading.Thread(target=_watch, args=(psutil.Process(process.pid), totals), daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         log.seek(0)
@@ -35,4 +45,11 @@ def run_sweep(spec: str | Path, out: Path, *options: str) -> Usage:
     if status or "Warning" in text:
         raise RuntimeError(f"The sweep did not run cleanly:\n{text}")
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Usage(seconds, usage.ru_utime + usage.ru_stime, peak_bytes / 1e9, text)
+    return Usage(seconds, usage.ru_utime + usage.ru_stime, peak_bytes / 1e9, max(totals) / 1e9, text)
+
+
+def _watch(driver: psutil.Process, totals: list[float]) -> None:
+    while driver.is_running():
+        with suppress(psutil.Error):
+            totals.append(sum(each.memory_full_info().pss for each in (driver, *driver.children(recursive=True))))
+        time.sleep(1)

@@ -12,6 +12,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from bounds.arrays import classes_of, mask_of, masks_of_size
+from bounds.compiling import CACHE
 from bounds.paths import Paths
 from bounds.steps import Curriculum
 
@@ -101,7 +102,7 @@ def optimal_curriculum(
     return Paths(cost, n_initial, increment, initial).extreme(worst=worst)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _cheapest_step(cost: np.ndarray, masks: np.ndarray, choices: np.ndarray, n_left: int) -> np.ndarray:
     """For each mask its cheapest extension, where bit i of a choice picks the i-th class that the mask lacks."""
     extended = np.empty(len(masks), dtype=np.int64)

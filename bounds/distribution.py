@@ -19,6 +19,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from bounds.arrays import check_count, masks_of_size
+from bounds.compiling import CACHE
 from bounds.paths import Paths
 
 MAX_EXACT_CLASSES = 14
@@ -179,7 +180,7 @@ def _path_totals(cost: np.ndarray, counted: np.ndarray) -> np.ndarray:
     return totals
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _count_sums_below(heads: np.ndarray, tails: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """Per limit, how many sums of a head and a tail from the same row lie below it. Rows are sorted."""
     counts = np.zeros(len(limits), dtype=np.int64)

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from bounds.arrays import check_count, read_only
 from bounds.bayes import lower_bound
+from bounds.compiling import CACHE
 from bounds.table import MISSING, NeighbourTable
 
 MAX_CLASSES = 26
@@ -156,7 +157,7 @@ def _subset_sums(values: np.ndarray) -> np.ndarray:
     return sums
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _bit_count(mask: int) -> int:
     count = 0
     while mask:
@@ -165,7 +166,7 @@ def _bit_count(mask: int) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _add_cube(histogram: np.ndarray, direct: np.ndarray, inside: int, outside: int, weight: int) -> None:
     """Add `weight` to every subset that holds all of `inside` and none of `outside`."""
     everything = len(histogram) - 1
@@ -184,7 +185,7 @@ def _add_cube(histogram: np.ndarray, direct: np.ndarray, inside: int, outside: i
         part = (part - 1) & varied
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _add_wrong_rows(
     ranks: np.ndarray,
     labels: np.ndarray,
@@ -262,7 +263,7 @@ def _add_wrong_rows(
                 rival = c
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _sum_over_supersets(values: np.ndarray) -> None:
     """Replace each mask's value by the sum over its supersets. Overflow on the way cancels out."""
     length = np.uint64(len(values))

@@ -12,6 +12,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from bounds.arrays import mask_of, read_only
+from bounds.compiling import CACHE
 from bounds.lattice import check_lattice
 from bounds.steps import Curriculum, Steps
 
@@ -74,7 +75,7 @@ class Paths:
         return _cost_to_go(self.free_cost, self.ends_step * 1.0, offsets, True)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=CACHE, nogil=True, error_model="numpy")
 def _cost_to_go(cost: np.ndarray, weights: np.ndarray, offsets: np.ndarray, average: bool) -> np.ndarray:
     """Each subset's weighted cost plus the least, or the mean, of the results for its supersets with one class more."""
     n_classes = len(weights) - 1

@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from bounds.bayes import lower_bound
+from bounds.compiling import CACHE
 from bounds.table import MISSING, NeighbourTable
 
 
@@ -47,7 +48,7 @@ def find_rivals(table: NeighbourTable, k: int) -> Rivals:
     )
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _vote(rivals: Rivals, row: int, places: np.ndarray, size: int, voters: np.ndarray) -> tuple[int, int, int]:
     """A row's vote among the classes placed before `size`.
 
@@ -77,7 +78,7 @@ def _vote(rivals: Rivals, row: int, places: np.ndarray, size: int, voters: np.nd
     return 1 if winner != own else 0, latest, at
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _add_gains(rivals: Rivals, row: int, places: np.ndarray, sign: int, gains: np.ndarray, voters: np.ndarray) -> None:
     """Add to each untaught class the change in this row's wrongness if it were taught. Taught classes have place −1."""
     own, size = rivals.labels[row], np.int64(0)
@@ -95,7 +96,7 @@ def _add_gains(rivals: Rivals, row: int, places: np.ndarray, sign: int, gains: n
             places[c] = 0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=CACHE, nogil=True, error_model="numpy")
 def grow(rivals: Rivals, starts: np.ndarray, direction: float) -> tuple[np.ndarray, np.ndarray]:
     """From each start, always add the class that gives the lowest bound times `direction`.
 
@@ -131,7 +132,7 @@ def grow(rivals: Rivals, starts: np.ndarray, direction: float) -> tuple[np.ndarr
     return orders, wrong
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _effect_on_prefixes(rivals: Rivals, c: int, places: np.ndarray, effect: np.ndarray, voters: np.ndarray) -> None:
     """For each prefix of the order, its wrong rows with class c less those without."""
     n_classes, home = len(places), places[c]
@@ -151,7 +152,7 @@ def _effect_on_prefixes(rivals: Rivals, c: int, places: np.ndarray, effect: np.n
         effect[size + 1] += effect[size]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=CACHE, nogil=True, error_model="numpy")
 def anneal(
     rivals: Rivals,
     order: np.ndarray,

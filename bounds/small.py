@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from bounds.arrays import check_classes, check_count, read_only
+from bounds.compiling import CACHE
 from bounds.table import MISSING, NeighbourTable
 
 MAX_SUBSETS = 5_000_000
@@ -48,7 +49,7 @@ def _errors(table: NeighbourTable, k: int, subsets: np.ndarray) -> np.ndarray:
     return wrong / np.maximum(table.class_sizes[subsets].sum(axis=1), 1)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _count_wrong(
     ranks: np.ndarray, rows: np.ndarray, class_starts: np.ndarray, k: int, subsets: np.ndarray
 ) -> np.ndarray:

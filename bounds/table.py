@@ -15,6 +15,7 @@ import numpy as np
 from numba import njit
 
 from bounds.arrays import check_count
+from bounds.compiling import CACHE
 
 METRICS = ("euclidean", "cosine")
 MISSING = 2**31 - 1
@@ -164,7 +165,7 @@ def _running_mean(distances: np.ndarray) -> np.ndarray:
         return np.where(present, distances, 0.0).cumsum(axis=1) / present.cumsum(axis=1)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _squared_distance(points: np.ndarray, a: int, b: int) -> float:
     # Four running sums hide the latency of addition while keeping one order of summation on every machine.
     first = second = third = fourth = 0.0
@@ -180,7 +181,7 @@ def _squared_distance(points: np.ndarray, a: int, b: int) -> float:
     return (first + second) + (third + fourth)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _squared_chord(points: np.ndarray, a: int, b: int) -> float:
     """2 − 2·cosine. On whole numbers the squared cosine is one rounded quotient, so equal angles stay equal."""
     dot = norm_a = norm_b = 0.0
@@ -194,7 +195,7 @@ def _squared_chord(points: np.ndarray, a: int, b: int) -> float:
     return 2.0 - 2.0 * cosine if dot > 0.0 else 2.0 + 2.0 * cosine
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=CACHE, nogil=True)
 def _nearest_per_class(
     products: np.ndarray,
     queries: np.ndarray,

@@ -8,12 +8,24 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
+
+def _can_cache() -> bool:
+    """Numba refuses to, at import, if neither this folder, the home folder nor NUMBA_CACHE_DIR can be written."""
+    try:
+        njit(cache=True)(_can_cache)
+    except RuntimeError:
+        return False
+    return True
+
+
+CACHE = _can_cache()
+
 # Kernels allocate nothing, so they run without reference counts (`_nrt`), which cost more than a short loop does.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 # Sums may be regrouped, which lets them vectorise. Infinities keep their meaning.
 _RELAXED = {"reassoc", "contract", "nsz"}
 
-kernel = njit(cache=True, nogil=True, fastmath=_RELAXED, **_OPTIONS)
+kernel = njit(cache=CACHE, nogil=True, fastmath=_RELAXED, **_OPTIONS)
 # Compiled only as parts of the kernels that call them, which shortens the first run.
 routine = register_jitable(fastmath=_RELAXED, **_OPTIONS)
 # For differences of near-equal numbers, whose brackets must stand. Left unsaid, the caller's setting would apply.

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import type_of_target, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from learners.arrays import Floats, Ints
-from learners.model import Model, Rule, check_magnitude
+from learners.model import Blueprint, Model, Rule, check_magnitude
 from learners.sklearn_private import validate_parameters
 
 
@@ -20,7 +20,7 @@ class IncrementalClassifier(ClassifierMixin, BaseEstimator, ABC):
     classes_: NDArray
 
     @abstractmethod
-    def _new_model(self, n_classes: int, n_features: int) -> Model: ...
+    def _blueprint(self) -> Blueprint: ...
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Forget everything, then make one pass over the rows."""
@@ -43,7 +43,7 @@ class IncrementalClassifier(ClassifierMixin, BaseEstimator, ABC):
         if classes is not None and len(undeclared := np.setdiff1d(present, np.asarray(classes))):
             raise ValueError(f"y holds labels that are not in classes: {undeclared.tolist()}.")
         if first:
-            self._model = self._new_model(len(present), rows.shape[1])
+            self._model: Model = self._blueprint().build(len(present), rows.shape[1])
             self.classes_ = present
         else:
             self._add_classes(present)

@@ -1,6 +1,7 @@
 """The state of a linear learner on coded labels, which an estimator and a scored stream both drive."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,3 +94,24 @@ class Model(ABC):
         for owner in (self, self.statistics):
             arrays = {name: value for name, value in vars(owner).items() if isinstance(value, np.ndarray)}
             vars(owner).update({name: np.array(array) for name, array in arrays.items()})
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What one of the four linear learners builds its model from."""
+
+    model_type: type[Model]
+    settings: dict[str, Any]
+
+    def build(self, n_classes: int, n_features: int) -> Any:
+        return self.model_type(n_classes, n_features, **self.settings)
+
+
+def blueprint_of(learner: Any) -> Blueprint | None:
+    """That of exactly one of the four, once its parameters are checked: a subclass may learn differently."""
+    if "_blueprint" not in vars(type(learner)):
+        return learner if isinstance(learner, Blueprint) else None
+    from learners.sklearn_private import validate_parameters
+
+    validate_parameters(learner)
+    return learner._blueprint()

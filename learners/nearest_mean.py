@@ -2,12 +2,9 @@
 
 from typing import ClassVar
 
-import numpy as np
-
-from learners.arrays import Floats, Ints
 from learners.base import IncrementalClassifier
-from learners.model import Model, Rule
-from learners.running_statistics import Spread
+from learners.model import Blueprint
+from learners.models.mean import MeanModel
 
 
 class NearestClassMean(IncrementalClassifier):
@@ -24,18 +21,5 @@ class NearestClassMean(IncrementalClassifier):
 
     _parameter_constraints: ClassVar[dict[str, list]] = {}
 
-    def _new_model(self, n_classes: int, n_features: int) -> "MeanModel":
-        return MeanModel(n_classes, n_features)
-
-
-class MeanModel(Model):
-    def learn_block(self, X: Floats, codes: Ints) -> None:
-        self.admit(X, codes)
-
-    def solve(self, classes: Ints) -> Rule:
-        centre = self.statistics.centre.copy()
-        means = self.statistics.means[classes] - centre
-        return Rule(classes, means, centre, -0.5 * np.vecdot(means, means))
-
-    def typical_score(self, spread: Spread) -> Floats:
-        return spread.variance
+    def _blueprint(self) -> Blueprint:
+        return Blueprint(MeanModel, {})

@@ -16,10 +16,9 @@ from scipy.linalg.blas import dtrsm
 from scipy.special import expit
 
 from learners.arrays import Floats, Ints
-from learners.model import Model, check_magnitude
-from learners.nearest_mean import MeanModel, NearestClassMean
-from learners.sklearn_private import validate_parameters
-from learners.streaming_lda import ScatterModel, StreamingLDA
+from learners.model import Blueprint, Model, blueprint_of, check_magnitude
+from learners.models.mean import MeanModel
+from learners.models.scatter import ScatterModel
 
 GROUP_FOLDS = 5
 # The width of the logistic step that stands in for right or wrong, in standard deviations of the margin.
@@ -28,7 +27,7 @@ SMOOTHING = 0.45
 
 def is_order_free(estimator: Any) -> bool:
     """Whether the learner is known to depend only on which rows it has seen. A subclass may not, so it is not."""
-    return type(estimator) in (StreamingLDA, NearestClassMean)
+    return (blueprint := blueprint_of(estimator)) is not None and blueprint.model_type in (ScatterModel, MeanModel)
 
 
 def subset_test_errors(
@@ -75,10 +74,10 @@ def subset_cv_errors(
 
 def subset_seconds(estimator: Any, n_rows: int, n_features: int, n_classes: int, *, grouped: bool = False) -> float:
     """Roughly, one core's time for the cross-validated error of an average subset; its test error takes less."""
-    _check_order_free(estimator)
+    blueprint = _order_free_blueprint(estimator)
     n_fits = GROUP_FOLDS if grouped else 1
     seconds = n_fits * (2e-4 + 8e-5 * n_classes) + 2e-9 * n_rows * (n_features + 10 * n_classes)
-    if isinstance(estimator, StreamingLDA):
+    if blueprint.model_type is ScatterModel:
         per_cell = n_fits * (1.5e-11 * n_features + 1e-9 * (4 + n_classes)) + (0 if grouped else 3e-11 * n_rows)
         seconds += per_cell * n_features**2
     return seconds
@@ -88,16 +87,16 @@ class _ClassStatistics:
     """Each class's size, mean and scatter, from which the learner's own model of any subset is put together."""
 
     def __init__(self, estimator: Any, X: Floats, y: Ints, n_classes: int) -> None:
-        _check_order_free(estimator)
-        validate_parameters(estimator)
+        self._blueprint = _order_free_blueprint(estimator)
         by_class = _split_by_class(X, y, n_classes)
         whole = MeanModel(n_classes, X.shape[1])
         whole.learn(np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.int64), np.arange(len(y)))
-        self._estimator = estimator
         self._statistics = whole.statistics
         self.deviations = [rows - mean for rows, mean in zip(by_class, whole.statistics.means, strict=True)]
         self._within = np.array([np.square(rows).sum() for rows in self.deviations])
-        self._scatters = [rows.T @ rows for rows in self.deviations] if isinstance(estimator, StreamingLDA) else []
+        self._scatters = (
+            [rows.T @ rows for rows in self.deviations] if self._blueprint.model_type is ScatterModel else []
+        )
 
     def taught(self, classes: Ints) -> Ints:
         """Those of the classes that have rows, in the order in which they win ties."""
@@ -106,7 +105,7 @@ class _ClassStatistics:
     def model(self, taught: Ints) -> Model:
         """The state after learning these classes' rows, with `taught[i]` as its class i."""
         counts, means = self._statistics.counts[taught], self._statistics.means[taught]
-        model: Model = self._estimator._new_model(*means.shape)
+        model: Model = self._blueprint.build(*means.shape)
         centre = counts @ means / counts.sum()
         within = self._within[taught].sum()
         variance = (within + counts @ np.square(means - centre).sum(axis=1)) / counts.sum()
@@ -219,9 +218,10 @@ def _split_by_class(X: Floats, y: Ints, n_classes: int) -> list[Floats]:
     return [rows[y == c] for c in range(n_classes)]
 
 
-def _check_order_free(estimator: Any) -> None:
-    if not is_order_free(estimator):
+def _order_free_blueprint(estimator: Any) -> Blueprint:
+    if (blueprint := blueprint_of(estimator)) is None or not is_order_free(blueprint):
         raise ValueError(
             f"{type(estimator).__name__} may depend on the order of its rows, so a subset of classes has no single "
             "error. Use StreamingLDA or NearestClassMean."
         )
+    return blueprint

@@ -7,50 +7,49 @@ from learners.curves.gram import GramStream, MeanStream, SoftmaxStream
 from learners.curves.streams import REFRESH_ROWS, DenseStream, ScoredStream, SparseStream
 from learners.curves.subspace import SubspaceStream
 from learners.curves.workload import Workload
-from learners.logistic import OnlineLogisticRegression
-from learners.model import Model
-from learners.nearest_mean import NearestClassMean
-from learners.sklearn_private import validate_parameters
-from learners.streaming_lda import StreamingLDA
-from learners.subspace.estimator import IncrementalLDAaPCA
+from learners.model import Blueprint, Model, blueprint_of
+from learners.models.mean import MeanModel
+from learners.models.scatter import ScatterModel
+from learners.models.softmax import SoftmaxModel
+from learners.subspace.model import SubspaceModel
 
 DENSE_STREAMS: dict[type, type[DenseStream]] = {
-    OnlineLogisticRegression: SoftmaxStream,
-    NearestClassMean: MeanStream,
-    StreamingLDA: ScatterStream,
-    IncrementalLDAaPCA: SubspaceStream,
+    SoftmaxModel: SoftmaxStream,
+    MeanModel: MeanStream,
+    ScatterModel: ScatterStream,
+    SubspaceModel: SubspaceStream,
 }
 
 # Rank-one updates lose about as many digits as the scatter has over the ridge. Past these, score afresh.
-LARGEST_SCATTER_OVER_RIDGE: dict[type, float] = {StreamingLDA: 1e9, IncrementalLDAaPCA: 1e7}
+LARGEST_SCATTER_OVER_RIDGE: dict[type, float] = {ScatterModel: 1e9, SubspaceModel: 1e7}
 
 
-def tuned_stream(estimator: Any, workload: Workload, samples_per_score: float) -> ScoredStream | None:
-    """A fresh stream with the estimator's parameters, or None unless it is exactly one of the four linear learners.
+def tuned_stream(learner: Any, workload: Workload, samples_per_score: float) -> ScoredStream | None:
+    """A fresh stream, or None unless the learner is exactly one of the four linear estimators, or its blueprint.
 
     `samples_per_score`, the mean gap between stops, affects the speed only.
     """
-    dense = DENSE_STREAMS.get(type(estimator))
-    if dense is None:
+    if (blueprint := blueprint_of(learner)) is None:
         return None
-    model = new_model(estimator, workload)
+    dense, model = DENSE_STREAMS[blueprint.model_type], new_model(blueprint, workload)
     view = workload.raw if dense is SoftmaxStream else workload.centred
-    if samples_per_score <= _break_even_gap(dense, workload) and _updates_are_accurate(estimator, workload):
+    if samples_per_score <= _break_even_gap(dense, workload) and _updates_are_accurate(blueprint, workload):
         return dense(model, workload, view)
     return SparseStream(model, workload, view)
 
 
-def new_model(estimator: Any, workload: Workload) -> Model:
-    """The untaught model of one of the four linear learners, with room for all classes."""
-    validate_parameters(estimator)
-    return estimator._new_model(workload.n_classes, workload.X_train.shape[1])
+def new_model(blueprint: Blueprint, workload: Workload) -> Model:
+    """An untaught model, with room for all classes."""
+    return blueprint.build(workload.n_classes, workload.X_train.shape[1])
 
 
-def _updates_are_accurate(estimator: Any, workload: Workload) -> bool:
-    limit = LARGEST_SCATTER_OVER_RIDGE.get(type(estimator))
-    if limit is None or estimator.ridge == "auto":
-        return True
-    return workload.variance * min(len(workload.X_train), REFRESH_ROWS) <= limit * estimator.ridge
+def _updates_are_accurate(blueprint: Blueprint, workload: Workload) -> bool:
+    limit, ridge = LARGEST_SCATTER_OVER_RIDGE.get(blueprint.model_type), blueprint.settings.get("ridge", "auto")
+    return (
+        limit is None
+        or ridge == "auto"
+        or workload.variance * min(len(workload.X_train), REFRESH_ROWS) <= limit * ridge
+    )
 
 
 def _break_even_gap(dense: type[DenseStream], workload: Workload) -> float:

@@ -13,8 +13,8 @@ from scipy.linalg.lapack import dpotri
 from learners.arrays import Floats, Ints, add_rows, add_scaled, dot, kernel, project, routine
 from learners.curves.streams import DenseStream, M, Updates
 from learners.curves.workload import View, Workload
+from learners.models.scatter import ScatterModel
 from learners.running_statistics import Arrivals
-from learners.streaming_lda import ScatterModel
 
 
 class DiscriminantStream(DenseStream[M]):

@@ -10,8 +10,8 @@ import numpy as np
 from learners.arrays import Floats, Ints, kernel
 from learners.curves.streams import DenseStream, M, Updates
 from learners.curves.workload import View, Workload
-from learners.logistic import SoftmaxModel
-from learners.nearest_mean import MeanModel
+from learners.models.mean import MeanModel
+from learners.models.softmax import SoftmaxModel
 
 
 class GramStream(DenseStream[M]):

@@ -14,7 +14,7 @@ from learners.curves.discriminant import DiscriminantStream
 from learners.curves.streams import Updates
 from learners.curves.workload import View, Workload
 from learners.running_statistics import Arrivals
-from learners.subspace.estimator import Origins, SubspaceModel
+from learners.subspace.model import Origins, SubspaceModel
 
 N_PROBES = 4
 PROBE_TOLERANCE = 1e-12

@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from learners.arrays import Floats, Ints, add_rows, add_scaled, dot, kernel, project, routine, set_scaled
-from learners.streaming_lda import RIDGE_FLOOR
+from learners.models.scatter import RIDGE_FLOOR
 from learners.subspace.eigen import add_rank_one, swap_with_next
 
 # A residual, or an LDA vector's part beyond the principal axes, counts as zero below this share of the whole vector.

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import logging
-import signal
 import sys
 from typing import Any
 
@@ -12,7 +11,9 @@ import click
 from sweeps.cli.curriculum import curriculum
 from sweeps.cli.folders import report, track
 from sweeps.cli.run import orders, presets, run
+from sweeps.cli.streams import forgiving_streams
 from sweeps.common.packages import prefer_own_packages
+from sweeps.common.processes import interrupted_by_signals
 from sweeps.common.uris import without_credentials
 from sweeps.common.version import __version__
 from sweeps.errors import InputError, RunError
@@ -25,11 +26,12 @@ class _Messages(logging.Handler):
 
 
 class _Commands(click.Group):
+    @interrupted_by_signals()
+    @forgiving_streams()
     def invoke(self, ctx: click.Context) -> Any:
         log, messages = logging.getLogger("sweeps"), _Messages()
         log.addHandler(messages)
         log.setLevel(logging.INFO)
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             prefer_own_packages()
             return super().invoke(ctx)
@@ -45,7 +47,6 @@ class _Commands(click.Group):
             click.echo(f"Interrupted.{resumes}", err=True)
             ctx.exit(130)
         finally:
-            signal.signal(signal.SIGTERM, previous)
             log.removeHandler(messages)
 
 

@@ -1,13 +1,42 @@
-"""Helper processes that never outlive their caller."""
+"""How our processes end: helpers with their caller, and the caller in good order at a signal."""
 
 import gc
 import os
 import signal
+import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
+
+
+@contextmanager
+def interrupted_by_signals() -> Iterator[None]:
+    """Meanwhile SIGTERM and SIGHUP act like Ctrl-C, unless they are ignored, as under nohup, or handled."""
+    with ExitStack() as stack:
+        for name in ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ():
+            if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+                stack.callback(signal.signal, number, signal.signal(number, _interrupt))
+        yield
+
+
+def _interrupt(_number: int, _frame: object) -> None:
+    if not isinstance(sys.exception(), KeyboardInterrupt):  # a closing terminal sends several, and one is being served
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Garbage collections would take a fifth of the time of heavy imports, and find nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def helper_pool(size: int, variables: Mapping[str, str]) -> Any:
@@ -29,4 +58,4 @@ def _set_up(caller: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle
     for stream in (1, 2):  # MLflow prints links, and its log lines may quote credentials
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    gc.set_threshold(100_000)  # collections would take a fifth of the imports' time
+    gc.set_threshold(100_000)  # a helper's life is mostly imports

@@ -61,6 +61,8 @@ def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset
         folder = next(each.file for each in inputs if each.file.is_folder)
         raise InputError(f"{folder} is a folder. Image folders cannot be pooled with, or tested on, other data.")
     dataset.notes[:0] = notes
+    if spec.class_names and len(spec.class_names) == len(dataset.targets.of_label):
+        dataset.targets = dataset.targets.renamed(spec.class_names)
     if networks == "none":
         dataset.colours = None
     if networks == "only":  # they see no grey
@@ -242,6 +244,12 @@ def _refuse_measurements(name: str, labels: Coded, label_note: str) -> None:
 
 def _choose_classes(name: str, labels: Coded, spec: DataSpec, label_note: str) -> tuple[tuple[str, ...], np.ndarray]:
     """The classes in index order, and each row's class: -1 for rows that are left out."""
+    if spec.class_names is not None:
+        if not len(labels.names) == len(spec.class_names) == len(set(map(str, spec.class_names))):
+            raise InputError(
+                f"data.class_names needs a different name for each of the labels {some(labels.names, 12)}."
+            )
+        labels = Coded(list(map(str, spec.class_names)), labels.codes)
     present = [labels.names[code] for code in np.unique(labels.codes) if code >= 0]
     if len(present) < 2:
         raise InputError(f"{name} has only one class, {present[0]!r}, and a sweep needs two. {label_note}".rstrip())

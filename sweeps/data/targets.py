@@ -1,8 +1,12 @@
 """The numbers under which Avalanche, Continuum and torchvision would know a source's classes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
+
+import numpy as np
+
+from sweeps.data.labels import Coded, pool
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ class Targets:
         targets = {label: folders.index(name) for label, name in folder_of_label.items() if name in folders}
         others = {f"/{name}": at for at, name in enumerate(folders) if at not in targets.values()}
         return cls(targets | others, "the numbers that torchvision's ImageFolder gives the folders")
+
+    def renamed(self, names: Sequence[object]) -> Self:
+        """With new names for the labels, in their sorted order."""
+        labels = pool([Coded(list(self.of_label), np.empty(0, np.int64))]).names
+        return replace(self, of_label={str(new): self.of_label[old] for new, old in zip(names, labels, strict=True)})
 
     def class_order(self, order: Sequence[str]) -> tuple[list[int] | None, str | None]:
         """An order of labels for those frameworks, and what its numbers are; or nothing, if one has no number."""

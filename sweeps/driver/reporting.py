@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sweeps.analysis.summary import Summary
 from sweeps.common.machine import usable_cpus
+from sweeps.common.processes import importing
 from sweeps.reports.painting import Painters
 from sweeps.reports.saved import summary_if_current
 from sweeps.store.reader import Stored
@@ -13,8 +14,9 @@ OnAnswers = Callable[[Summary], None] | None
 
 def rebuild_report(stored: Stored, on_answers: OnAnswers = None, cpus: int | None = None) -> Summary:
     with Painters((cpus or usable_cpus()) - 1) as painters:
-        from sweeps.analysis.questions import analyse  # these two load Matplotlib, as the painters do meanwhile
-        from sweeps.reports.build import write_report
+        with importing():  # of Matplotlib, which the painters load meanwhile
+            from sweeps.analysis.questions import analyse
+            from sweeps.reports.build import write_report
 
         analysis = analyse(stored)
         if on_answers:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from sweeps.analysis.summary import Summary
 from sweeps.common.packages import prefer_own_packages
+from sweeps.common.processes import importing, interrupted_by_signals
+from sweeps.common.uris import without_credentials
 from sweeps.driver.places import Location, results_folder, tracking_store
 from sweeps.driver.reporting import current_summary
 from sweeps.errors import RunError
@@ -46,16 +48,20 @@ class Launch:
     folder: Folder
     backends: Executors
     tracker: Tracker | None
+    is_last: bool  # of those that share the back ends
 
     def run(self, rerun: bool = False, on_answers: Callable[[Summary], None] | None = None) -> Finished:
         """Run, report and track it. `rerun` first sets all stored trials aside. `on_answers` awaits no figure."""
         tracker, tracked = self.tracker, None
         with self.sweep.storing(self.folder, self.backends, tracker.check if tracker else None, rerun) as stored:
+            if self.is_last:
+                self.backends.release()
             summary = current_summary(stored, on_answers, self.backends.cpus)
         try:
             tracked = tracker.log(stored, summary) if tracker else None
         except RunError as error:  # MLflow never costs a result
-            catch_up = f"sweeps track {shlex.quote(self.folder.location)}"
+            store = ["--tracking-uri", without_credentials(tracker.uri)] if tracker else []
+            catch_up = shlex.join(["sweeps", "track", self.folder.address, *store])
             log.warning("%s The results are stored; catch up later with: %s", error, catch_up)
         return Finished(stored, summary, tracked, _warn_of_trials(stored))
 
@@ -102,13 +108,21 @@ def launching(
     folders = [top / loaded.spec.name if paper else top for loaded in specs]
     uri = tracking_store(tracking_uri, top) if tracking else None
     prefer_own_packages()
-    with Executors(execution) as backends, closing(Tracker(uri)) if uri and not dry_run else nullcontext() as tracker:
+    with (
+        interrupted_by_signals(),
+        Executors(execution) as backends,
+        closing(Tracker(uri)) if uri and not dry_run else nullcontext() as tracker,
+    ):
         if not (dry_run or execution.uses_cluster) and _surely_needs_ray(execution, specs[0].spec, folders[0]):
             backends.start_ray()
-        from sweeps.driver.sweep import Sweep  # MLflow loads and Ray starts beside this import
+        with importing():
+            from sweeps.driver.sweep import Sweep  # MLflow loads and Ray starts beside this import
 
         sweeps: list[Sweep] = []
         for loaded, folder in zip(specs, folders, strict=True):
             sweeps.append(Sweep(loaded, sweeps))
             sweeps[-1].check_folder(folder)
-        yield [Launch(sweep, folder, backends, tracker) for sweep, folder in zip(sweeps, folders, strict=True)]
+        yield [
+            Launch(sweep, folder, backends, tracker, sweep is sweeps[-1])
+            for sweep, folder in zip(sweeps, folders, strict=True)
+        ]

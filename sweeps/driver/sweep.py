@@ -18,7 +18,7 @@ from sweeps.features.extraction import class_mean_images
 from sweeps.kinds.base import kind_named, refuse_large_plan
 from sweeps.reports.saved import claim_files
 from sweeps.spec.loading import LoadedSpec
-from sweeps.store import opening, upkeep
+from sweeps.store import opening, patience, upkeep
 from sweeps.store.batches import BatchStore
 from sweeps.store.folder import RERUNS, Folder
 from sweeps.store.lock import locked
@@ -66,7 +66,7 @@ class Sweep:
         self, folder: Folder, backends: Executors, on_start: Callable[[], None] | None = None, rerun: bool = False
     ) -> Iterator[Stored]:
         """Run the trials that a checked folder lacks, and hold it. `on_start` is called once it cannot be refused."""
-        with _writable(folder) as check_lock:
+        with _writable(folder := folder.outlasting(patience.OUTAGE_SECONDS)) as check_lock:
             self.manifest, had_reruns = opening.claim(folder, self.manifest), _planned_reruns(folder)
             if on_start:
                 on_start()

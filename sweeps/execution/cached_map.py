@@ -100,7 +100,7 @@ class CachedMap:
                 name = outcome.item[0]
                 found[name] = outcome.failure or outcome.value
                 if self.folder and name in lasting and not outcome.failure:
-                    np.savez(content := io.BytesIO(), allow_pickle=False, **outcome.value)
+                    np.savez(content := io.BytesIO(), **outcome.value)
                     self.folder.write(f"{CACHE}/{name}", content.getvalue())
 
         if queues:

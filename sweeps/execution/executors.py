@@ -1,7 +1,8 @@
 """Chooses between this process and Ray, and holds one Ray for all the sweeps of a command."""
 
 import math
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
@@ -22,16 +23,24 @@ class Executors:
 
     def __init__(self, execution: Execution) -> None:
         self.execution, self.on_ray = execution, execution.executor == "ray"
-        self._stack = ExitStack()
+        self._stack, self._is_ending = ExitStack(), threading.Event()
+        self._starter = ThreadPoolExecutor(1)  # a head's processes end with the thread that started them
         self._cluster: Future[Cluster] | None = None
+        self._started_head = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        if self._cluster:
-            wait([self._cluster])
+        self.release()
+        self._starter.shutdown()
         self._stack.close()
+
+    def release(self) -> None:
+        """Return at once. Meanwhile a head that was started here ends, or gives up starting."""
+        if not self._is_ending.is_set() and self._started_head:
+            self._starter.submit(self._stack.close)
+        self._is_ending.set()
 
     def __call__(self, resources: ResourceSpec) -> Backend:
         if not self.on_ray:
@@ -53,13 +62,13 @@ class Executors:
 
     def start_ray(self) -> "Future[Cluster]":
         """Return at once, since a head takes seconds to start and mostly waits meanwhile."""
-        from sweeps.execution.ray_backend import connected
+        from sweeps.execution.ray_backend import connected, local_head
 
         if self._cluster is None and self.execution.uses_cluster:
-            cluster = self._stack.enter_context(connected(self.execution.cluster_address, self.cpus))
+            cluster = self._stack.enter_context(connected(self.execution.cluster_address))
             self._cluster = Future()
             self._cluster.set_result(cluster)
         elif self._cluster is None:
-            starter = self._stack.enter_context(ThreadPoolExecutor(1))  # Ray's processes end with this thread
-            self._cluster = starter.submit(self._stack.enter_context, connected(None, self.cpus))
+            self._started_head = True
+            self._cluster = self._starter.submit(self._stack.enter_context, local_head(self.cpus, self._is_ending))
         return self._cluster

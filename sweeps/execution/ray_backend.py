@@ -4,7 +4,9 @@ import logging
 import math
 import os
 import pickle
+import signal
 import socket
+import threading
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,6 +21,7 @@ import psutil
 
 from sweeps.common.machine import usable_memory
 from sweeps.common.packages import prefer_own_packages
+from sweeps.common.processes import importing
 from sweeps.common.uris import is_uri
 from sweeps.errors import InputError, RunError
 from sweeps.execution.environment import environment, loopback_variables, ray_scratch
@@ -56,21 +59,27 @@ class Cluster:
 
 
 @contextmanager
-def connected(address: str | None, cpus: int) -> Iterator[Cluster]:
-    """Use the open connection and leave it open; or else connect to `address`; or else start a head of `cpus`."""
+def connected(address: str | None) -> Iterator[Cluster]:
+    """Use the open connection and leave it open; or else connect to `address`."""
     with ExitStack() as stack:
-        starts_head = not ray.is_initialized() and address in (None, "local")
-        cluster = Cluster(str(Path.home()) if starts_head else None)
-        if starts_head:
-            variables, scratch = stack.enter_context(loopback_variables()), stack.enter_context(ray_scratch())
-            stack.callback(ray.shutdown)
-            _start_head(variables, scratch, cpus)
-        elif address and not ray.is_initialized():
+        if address and not ray.is_initialized():
+            if threading.current_thread() is threading.main_thread():  # Ray's handler would stay for good
+                stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
             stack.callback(ray.shutdown)
             _connect(address)
-        yield cluster
+        yield (cluster := Cluster(None))
         if len(cluster.nodes_used) > 1:
             log.info("Tasks ran on %d nodes.", len(cluster.nodes_used))
+
+
+@contextmanager
+def local_head(cpus: int, is_unwanted: threading.Event) -> Iterator[Cluster]:
+    """Ray on this machine, which leaves nothing behind."""
+    with ExitStack() as stack:
+        variables, scratch = stack.enter_context(loopback_variables()), stack.enter_context(ray_scratch())
+        stack.callback(ray.shutdown)
+        _start_head(variables, scratch, cpus, is_unwanted)
+        yield Cluster(str(Path.home()))
 
 
 def local_gpus(on_ray: bool) -> int | None:
@@ -78,7 +87,7 @@ def local_gpus(on_ray: bool) -> int | None:
     return None if on_ray and ray.is_initialized() else ray_private.count_gpus()
 
 
-def _start_head(variables: dict[str, str], scratch: str, cpus: int) -> None:
+def _start_head(variables: dict[str, str], scratch: str, cpus: int, is_unwanted: threading.Event) -> None:
     log.info("Starting Ray on this machine.")
     options: dict[str, Any] = {"num_cpus": cpus, "include_dashboard": False, "_temp_dir": scratch}
     if (memory := usable_memory()) < psutil.virtual_memory().total:  # Ray itself would count the machine's
@@ -87,7 +96,7 @@ def _start_head(variables: dict[str, str], scratch: str, cpus: int) -> None:
     # The driver goes on meanwhile, and must keep its own home.
     homes = {name: variables.pop(name) for name in ("HOME", "USERPROFILE")}
     try:
-        with environment(variables), ray_private.head_on_loopback(), ray_private.processes_given(homes):
+        with environment(variables), ray_private.head_on_loopback(), ray_private.processes_given(homes, is_unwanted):
             ray.init("local", **options, logging_level=logging.ERROR, log_to_driver=False)
     except Exception as error:  # at a timeout, Ray raises this very class
         raise RunError(
@@ -222,4 +231,5 @@ def _work(
 @lru_cache(maxsize=1)
 def _fetch(task: Any) -> Task:
     """The task from the object store. Keeping it keeps what it has computed, such as a Gram matrix."""
-    return ray.get(task)
+    with importing():
+        return ray.get(task)

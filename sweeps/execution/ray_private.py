@@ -1,5 +1,6 @@
 """All that we use of Ray beyond its documented interface."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -18,16 +19,28 @@ def head_on_loopback() -> Iterator[None]:
 
 
 @contextmanager
-def processes_given(variables: Mapping[str, str]) -> Iterator[None]:
-    """Meanwhile the processes that Ray starts get these environment variables, and this one does not."""
-    original = services.ConsolePopen
+def processes_given(variables: Mapping[str, str], is_unwanted: threading.Event) -> Iterator[None]:
+    """Meanwhile the processes that Ray starts get these environment variables, and this one does not.
+
+    They also get sessions of their own, so that a hang-up leaves the driver time to save. They still end with it, and
+    at once if the start fails or is no longer wanted.
+    """
+    original, started = services.ConsolePopen, []
 
     def start(*arguments: Any, env: Mapping[str, str], **options: Any) -> Any:
-        return original(*arguments, env={**env, **variables}, **options)
+        if is_unwanted.is_set():
+            raise InterruptedError
+        started.append(original(*arguments, env={**env, **variables}, start_new_session=True, **options))
+        return started[-1]
 
     services.ConsolePopen = start
     try:
         yield
+    except BaseException:
+        for process in started:
+            process.kill()
+            process.wait()
+        raise
     finally:
         services.ConsolePopen = original
 

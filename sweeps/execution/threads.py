@@ -7,7 +7,7 @@ from contextlib import contextmanager
 @contextmanager
 def limited_threads(count: int) -> Iterator[None]:
     import numba
-    import sklearn.svm  # noqa: F401  (loads SciPy's BLAS and OpenMP; a limit reaches loaded libraries only)
+    import scipy.linalg  # noqa: F401  (loads SciPy's BLAS; a limit reaches loaded libraries only)
     from threadpoolctl import threadpool_limits
 
     previous = numba.get_num_threads()

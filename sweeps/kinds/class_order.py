@@ -73,7 +73,7 @@ class ClassOrder(SteppedKind):
         """Of one subset of the classes."""
         learner, width = self.learners[config.learner_index], self.settings[config.setting_index].n_features
         shape, has_groups = (len(self.split.train), width, self.n_classes), self.dataset.groups is not None
-        return subset_seconds(learner.prototype, *shape, grouped=has_groups) if learner.ignores_order else 0.0
+        return subset_seconds(learner.blueprint, *shape, grouped=has_groups) if learner.ignores_order else 0.0
 
     def add_cost(self, costing: Costing, setting: int, trials: Sequence[OrderTrial]) -> None:
         super().add_cost(costing, setting, [trial for trial in trials if trial.order_source != "all"])
@@ -122,7 +122,7 @@ class ClassOrder(SteppedKind):
         for trial in (trial for trial in trials if trial.order_source == "all"):
             learner = self.learners[trial.config.learner_index]
             arrays = data.X_train, data.y_train, data.X_test, data.y_test
-            on_test_rows = partial(subset_test_errors, learner.prototype, *arrays, self.n_classes)
+            on_test_rows = partial(subset_test_errors, learner.blueprint, *arrays, self.n_classes)
             key = digest("test errors", trial.config.key)
             errors = subset_errors(training.cached_map, key, on_test_rows, learner, training.points)
             groups.append((_AllOrdersRunner(errors, self.step_plan.sizes), [trial]))

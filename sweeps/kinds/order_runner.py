@@ -16,7 +16,7 @@ from sweeps.kinds.runner import Runner
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.source import NoOrderError, OrderSource
 from sweeps.spec.model import EarlyStopSpec
-from sweeps.store.trial import Columns, Rows, Trial
+from sweeps.store.trial import RERUN, Columns, Rows, Trial
 from sweeps.training.early_stop import shortened
 from sweeps.training.learner import Learner
 from sweeps.training.own_training import own_rows
@@ -92,7 +92,7 @@ class OrderRunner(Runner):
         if variant == "shuffled":
             hits = self._control(trial, sequence, seen, probe)
         else:
-            hits = self._teach(trial, sequence, self.every, seen, probe)
+            hits = self._teach(trial, sequence, "step" if trial.order_source == RERUN else self.every, seen, probe)
         rows, scores = curve_rows(hits, sequence, self.data, self.classes, step_of if self.has_tasks else None)
         rows.trial["message"] = seen.warning
         return rows, probe.completed(rows, scores)

@@ -20,7 +20,7 @@ from sweeps.orders.schedule import ROW_RULES, Schedule
 from sweeps.orders.source import NoOrderError, OrderSource
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.loading import LoadedSpec
-from sweeps.store.trial import Config
+from sweeps.store.trial import RERUN, Config
 from sweeps.training.pace import Pace, Size
 from sweeps.training.probes import Extras
 from sweeps.training.scoring import TIMED_STRETCHES
@@ -135,7 +135,7 @@ class OrderedKind(Kind[OrderTrial]):
 
     def count_scores(self, trial: OrderTrial) -> int:
         every, n_rows, n_steps = self.every(trial.config), len(self.split.train), len(trial.source.plan.sizes)
-        if isinstance(every, str):
+        if isinstance(every, str) or trial.order_source == RERUN:
             return n_steps
         gap = max(every, self.learners[trial.config.learner_index].batch_size or 1)
         return min(n_rows, math.ceil(n_rows / gap) + n_steps - 1)
@@ -160,14 +160,15 @@ class OrderedKind(Kind[OrderTrial]):
     def add_cost(self, costing: Costing, setting: int, trials: Sequence[OrderTrial]) -> None:
         cost, bounds = costing.cost, self.spec.bounds
         cost.add("features.pca", costing.fitting_seconds(setting, len(self.dataset.y)))
-        for first, *others in grouped(trials, lambda trial: trial.config.key).values():
+        for first, *others in grouped(trials, lambda trial: (trial.config.key, trial.order_source == RERUN)).values():
             config, n_steps = first.config, len(first.source.plan.sizes)
             pace = self.pace(costing, config, n_steps)
             learning = SECONDS_PER_TRIAL + pace.by_step * ((n_steps + 1) / 2 if config.variant == "shuffled" else 1)
             scoring = (self.count_scores(first) - n_steps) * pace.per_score
-            cost.of_trial[config.key] = learning + scoring + SECONDS_PER_STORED_ROW * self.count_rows(first)
+            seconds = learning + scoring + SECONDS_PER_STORED_ROW * self.count_rows(first)
+            cost.of_trial.setdefault(config.key, seconds)
             key = "orders.count" if others else "features.pca"
-            cost.add("scoring.every" if scoring > learning else key, cost.of_trial[config.key], 1 + len(others))
+            cost.add("scoring.every" if scoring > learning else key, seconds, 1 + len(others))
         finds_orders = any(trial.source.uses_neighbours or trial.source.plan.easiest_first for trial in trials)
         if finds_orders or self.sorts_steps:
             n_rows = min(len(self.split.train), bounds.max_rows or len(self.split.train))

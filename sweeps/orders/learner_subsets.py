@@ -38,7 +38,7 @@ def check_subsets(key: str, learners: Sequence[Learner], n_classes: int, seconds
 
 def subset_errors(cached_map: CachedMap, key: str, errors: Errors, learner: Learner, rows: Points) -> Floats:
     """`errors` of every bitmask. The learner and its training rows set the size of the blocks."""
-    seconds = subset_seconds(learner.prototype, len(rows.X), rows.X.shape[1], rows.n_classes)
+    seconds = subset_seconds(learner.blueprint, len(rows.X), rows.X.shape[1], rows.n_classes)
     size = max(16, int(_SECONDS_PER_BLOCK / seconds))
     calls = [(MapFunction(key, partial(_block, errors)), spans(2**rows.n_classes, size))]
     return np.concatenate([block["errors"] for block in cached_map.compute("Subset blocks", calls)[0]])

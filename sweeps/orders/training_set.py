@@ -57,7 +57,7 @@ class TrainingSet:
         """Curricula by an order-free learner's own cross-validated error."""
         if learner.key not in self._cv_finders:
             rows, key = self.points, digest("cv errors", self.points.key, learner.key)
-            problem = learner.prototype, rows.X, rows.y, rows.n_classes
+            problem = learner.blueprint, rows.X, rows.y, rows.n_classes
             errors = partial(subset_cv_errors, *problem, groups=rows.groups, seed=self.seed)
             cost = subset_errors(self.cached_map, key, errors, learner, rows)
             self._cv_finders[learner.key] = CachedFinder(key, Finder(cost), self.cached_map)

@@ -104,6 +104,7 @@ class DataSpec(Section):
     label: ColumnKey | None = None
     one_hot_labels: int | list[str | int] | None = None
     label_file: str | list[str] | None = None
+    class_names: list[Label] | None = None
     classes: Annotated[list[Label], BeforeValidator(listed)] | None = None
 
     test: float | str | list[str] | InstanceOf[InMemory] = DEFAULT_TEST

@@ -1,12 +1,15 @@
 """One driver to a folder. Neither kind of lock outlives its driver."""
 
 import json
+import re
 import socket
+import sys
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +17,7 @@ from sweeps.errors import InputError, RunError
 from sweeps.store.folder import Folder
 
 _FILE = ".lock"
+_OURS = re.compile(rb'\Z|\{"holder":|\d+\n[\w.-]+\n')
 _SECONDS_BETWEEN_BEATS = 1.5
 _SECONDS_OF_SILENCE = 8.0
 _SECONDS_FOR_RIVALS = 0.5
@@ -21,13 +25,28 @@ _SECONDS_FOR_RIVALS = 0.5
 
 def locked(folder: Folder) -> AbstractContextManager[Callable[[], None]]:
     """Hold the folder. Gives a check to call before each write, which raises if the hold was lost."""
-    return _system_lock(folder) if folder.is_local else _lease(folder)
+    return _system_lock(folder) if folder.is_local and _has_locks(folder) else _lease(folder)
 
 
 def refuse_foreign_lock(folder: Folder) -> None:
-    """Taking the lock would empty a file of its name. Ours is empty, or else a lease."""
-    if folder.has(_FILE) and folder.read(_FILE)[:10] not in (b"", b'{"holder":'):
-        folder.refuse(_FILE)
+    """Taking the lock would empty a file of its name. Ours is empty, a lease, or the marker of release 0.1."""
+    with suppress(FileNotFoundError):
+        if folder.has(_FILE) and not _OURS.match(folder.read(_FILE)):
+            folder.refuse(_FILE)
+
+
+def _has_locks(folder: Folder) -> bool:
+    """Many cluster file systems are mounted without flock. filelock would then leave a marker that outlives a kill."""
+    if sys.platform == "win32":
+        return True
+    import fcntl
+
+    with Path(folder.path, _FILE).open("a+b") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+    return True
 
 
 def _taken(folder: Folder) -> InputError:
@@ -49,28 +68,31 @@ def _system_lock(folder: Folder) -> Iterator[Callable[[], None]]:
 
 @contextmanager
 def _lease(folder: Folder) -> Iterator[Callable[[], None]]:
-    """Object stores have no locks, so the holder keeps rewriting an object. Watching for that needs no shared clock."""
+    """Where there are no locks, the holder keeps rewriting a file. Watching for that needs no shared clock."""
     me = f"{socket.gethostname()}/{uuid.uuid4().hex}"
-    stop = threading.Event()
+    stop, hasty = threading.Event(), folder.outlasting(0)  # a beat that came late could overwrite a successor's
 
-    def read() -> dict[str, str]:
+    def read(place: Folder = folder) -> dict[str, str]:
         try:
-            return json.loads(folder.read(_FILE))
+            return json.loads(place.read(_FILE))
         except (FileNotFoundError, ValueError):
             return {}
 
-    def beat() -> None:
-        folder.write(_FILE, json.dumps({"holder": me, "beat": uuid.uuid4().hex}).encode())
+    def is_lost(place: Folder = folder) -> bool:
+        return read(place).get("holder", me) != me
+
+    def beat(place: Folder = folder) -> None:
+        place.write(_FILE, json.dumps({"holder": me, "beat": uuid.uuid4().hex}).encode())
 
     def keep_beating() -> None:
         while not stop.wait(_SECONDS_BETWEEN_BEATS):
             with suppress(OSError):
-                if read().get("holder") != me:
+                if is_lost(hasty):
                     return
-                beat()
+                beat(hasty)
 
     def check() -> None:
-        if read().get("holder") != me:
+        if is_lost():
             raise RunError(f"Another sweep has taken over {folder.location}, after this one fell silent.")
 
     seen, deadline = read(), time.monotonic() + _SECONDS_OF_SILENCE
@@ -81,7 +103,7 @@ def _lease(folder: Folder) -> Iterator[Callable[[], None]]:
         seen = now
     beat()
     time.sleep(_SECONDS_FOR_RIVALS)  # of two drivers that start together, the later writer wins
-    if read().get("holder") != me:
+    if is_lost():
         raise _taken(folder)
     heart = threading.Thread(target=keep_beating, daemon=True)
     heart.start()
@@ -91,5 +113,5 @@ def _lease(folder: Folder) -> Iterator[Callable[[], None]]:
         stop.set()
         heart.join()
         with suppress(OSError):
-            if read().get("holder") == me:
-                folder.delete(_FILE)
+            if not is_lost(hasty):
+                hasty.delete(_FILE)

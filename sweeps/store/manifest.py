@@ -23,7 +23,7 @@ class DataFacts(BaseModel):
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    sweep_id: str  # stays the same for as long as the folder does
+    sweep_id: str  # stays the same when the folder moves; a copy gets its own when it is tracked
     name: str
     kind: str
     spec: dict[str, Any]

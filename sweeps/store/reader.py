@@ -32,9 +32,9 @@ class Stored:
         self.folder = folder
         self.manifest = read_manifest(folder)
         self._store = BatchStore(folder, self.manifest.tables)
-        survey, self._trial_rows = _with_trials(self._store)
-        self._batches = survey.batches
-        self._rerun_rows = _with_trials(BatchStore(folder / RERUNS, ()))[1]
+        survey, trial_rows = _with_trials(self._store)
+        self._batches, self._trial_rows = survey.batches, _each_once(trial_rows)
+        self._rerun_rows = _each_once(_with_trials(BatchStore(folder / RERUNS, ()))[1])
         for file in survey.damaged:
             log.warning("%s/%s is damaged: its trials are left out until a rerun redoes them.", folder.location, file)
 
@@ -42,7 +42,8 @@ class Stored:
     def state(self) -> str:
         """Changes whenever the manifest or the stored trials do."""
         names = [*self._trial_rows, *self._rerun_rows]
-        manifest = self.manifest.model_dump_json(exclude_unset=True)  # a later release's new keys change nothing
+        # Neither a later release's new keys change it, nor the new id of a copy.
+        manifest = self.manifest.model_dump_json(exclude_unset=True, exclude={"sweep_id"})
         return hashlib.sha256("".join([manifest, *names]).encode()).hexdigest()[:20]
 
     @cached_property
@@ -93,7 +94,8 @@ class Stored:
         moved: set[tuple[str, float]] = set()
         for batch in self._batches:
             try:
-                yield from self._store.read([batch], table, columns)
+                parts, own = self._store.read([batch], table, columns), self._trial_rows[batch.name]
+                yield from parts if own.num_rows == batch.rows["trials"] else _only(parts, own["trial_id"].to_pylist())
             except FileNotFoundError:
                 moved |= _finished(self._trial_rows[batch.name])
         for _ in range(_ATTEMPTS if moved else 0):
@@ -112,11 +114,7 @@ class Stored:
             survey, trial_rows = _with_trials(store)
             for batch in survey.batches:
                 if held := moved & _finished(trial_rows[batch.name]):
-                    ids = pa.array([trial_id for trial_id, _ in held])
-                    parts = (
-                        part.filter(pc.is_in(part["trial_id"], ids)) for part in store.read([batch], table, columns)
-                    )
-                    yield from (part for part in parts if part.num_rows)
+                    yield from _only(store.read([batch], table, columns), [trial_id for trial_id, _ in held])
                     moved -= held
 
     def frame(self, table: str) -> pd.DataFrame:
@@ -137,6 +135,21 @@ def _with_trials(store: BatchStore) -> tuple[Survey, dict[str, pa.Table]]:
             if not survey.damaged:  # as a batch seems while it is being replaced
                 return survey, trial_rows
     return attempt()
+
+
+def _each_once(trial_rows: dict[str, pa.Table]) -> dict[str, pa.Table]:
+    """Folders that were merged by copying may hold a trial twice. The first that did not fail counts."""
+    if len(trial_rows) < 2:
+        return trial_rows
+    rows = pa.concat_tables(each.select(["trial_id", "status"]) for each in trial_rows.values()).to_pandas()
+    is_kept = ~rows.sort_values("status", ascending=False, kind="stable").duplicated("trial_id").sort_index().to_numpy()
+    masks = np.split(is_kept, np.cumsum([each.num_rows for each in trial_rows.values()])[:-1])
+    return {name: each.filter(mask) for (name, each), mask in zip(trial_rows.items(), masks, strict=True)}
+
+
+def _only(parts: Iterable[pa.Table], trial_ids: list[str]) -> Iterator[pa.Table]:
+    kept = (part.filter(pc.is_in(part["trial_id"], pa.array(trial_ids, pa.string()))) for part in parts)
+    return (part for part in kept if part.num_rows)
 
 
 def _finished(trials: pa.Table) -> set[tuple[str, float]]:

@@ -18,7 +18,8 @@ class Writer:
         self._n_bytes = 0
         self._closing = False
         self._error: BaseException | None = None
-        self._thread = threading.Thread(target=self._write_until_closed, name="ordersweep-writer")
+        # A second Ctrl-C ends the process without it, rather than wait out a store's outage.
+        self._thread = threading.Thread(target=self._write_until_closed, name="ordersweep-writer", daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()

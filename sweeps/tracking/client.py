@@ -4,7 +4,7 @@ import shlex
 import sqlite3
 import tempfile
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -156,7 +156,8 @@ class Client:
         files = self._private.get_artifact_repository(self._client.get_run(run_id).info.artifact_uri)
         for file in files.list_artifacts(folder):
             if not file.is_dir and file.path not in kept:
-                files.delete_artifacts(file.path)
+                with suppress(NotImplementedError, self._mlflow.MlflowException):  # Databricks deletes none
+                    files.delete_artifacts(file.path)
 
     def tag_run(self, run_id: str, tags: dict[str, str]) -> None:
         run_tags = [self._mlflow.entities.RunTag(*tag) for tag in tags.items()]

@@ -14,6 +14,7 @@ from functools import cached_property
 from sweeps.analysis.summary import Summary
 from sweeps.common.identity import digest
 from sweeps.reports.saved import PAGE, without_links
+from sweeps.store.copies import give_own_id, is_copy
 from sweeps.store.reader import Stored
 from sweeps.tracking import views
 from sweeps.tracking.address import is_database
@@ -36,8 +37,11 @@ class Mirror:
         self._stored, self._manifest, self._summary = stored, stored.manifest, summary
         self._settings = self._manifest.spec["tracking"]
         self._began = time.time_ns() // 1_000_000
-        self.view = views.view_key(self._manifest.sweep_id)
         self.n_new_runs = 0
+
+    @property
+    def view(self) -> str:
+        return views.view_key(self._manifest.sweep_id)
 
     @cached_property
     def experiment(self) -> Experiment:
@@ -53,7 +57,11 @@ class Mirror:
                 return experiment
 
     def update(self) -> None:
-        live = list(self._search("tags.role != 'trial'"))
+        while True:
+            live = list(self._search("tags.role != 'trial'"))
+            if not any(is_copy(self._stored, run.tags["results"]) for run in live if run.tags["role"] == "sweep"):
+                break
+            give_own_id(self._stored)
         self._mark_superseded(live)
         parent = self._parent([run for run in live if run.tags["role"] == "sweep"])
         records = summary_records(self._stored, self._summary)

@@ -5,8 +5,11 @@ while the sweep runs, and a request that hangs can be given up.
 """
 
 import os
+import re
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -23,7 +26,24 @@ R = TypeVar("R")
 _PATIENCE = 10  # seconds for one call
 _START_PATIENCE = 300  # for imports and for making a database's tables
 _SLOWEST_UPLOAD = 100_000  # bytes per second
+_PAUSES = (
+    0.5,
+    1,
+    2,
+    4,
+    8,
+    15,
+    30,
+    30,
+    30,
+    0,
+)  # after each answer of 429, which says that a request was not carried out
+_TOO_MANY = re.compile(r"too many 429|code 429|429 Client Error|REQUEST_LIMIT_EXCEEDED")
 _client = Client()  # used in the tracking process only
+
+
+class _Busy(Exception):
+    """The server asks for fewer requests."""
 
 
 class Connection:
@@ -54,7 +74,11 @@ class Connection:
 
     def call(self, method: Callable[Concatenate[Client, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
         upload = sum(len(argument) for argument in args if isinstance(argument, bytes))
-        return self._reply(self._submit(method, *args, **kwargs), self._patience + upload // _SLOWEST_UPLOAD)
+        for pause in _PAUSES:
+            with suppress(_Busy):
+                return self._reply(self._submit(method, *args, **kwargs), self._patience + upload // _SLOWEST_UPLOAD)
+            time.sleep(pause)
+        raise self._failure(f"it answered 429, too many requests, for {sum(_PAUSES):.0f} s")
 
     def close(self) -> None:
         self.is_alive = False
@@ -97,7 +121,7 @@ def _serve(method: Callable[..., R], *args: Any, **kwargs: Any) -> R:
     try:
         return method(_client, *args, **kwargs)
     except Exception as error:
-        raise RunError(_explain(error)) from None
+        raise _Busy if _TOO_MANY.search(str(error)) else RunError(_explain(error)) from None
 
 
 def _explain(error: BaseException) -> str:

@@ -29,7 +29,7 @@ class Tracker:
 
     def __init__(self, uri: str) -> None:
         """`uri` is as `resolve_uri` returns it. MLflow starts to load, but the store is not touched yet."""
-        self._uri = uri
+        self.uri = uri
         self._connection = Connection(uri)
         self._check: Future[None] | None = None
 
@@ -54,12 +54,12 @@ class Tracker:
         self._live_connection().open()
         mirror = Mirror(self._connection, stored, summary)
         mirror.update()
-        link = runs_link(self._uri, mirror.experiment.id, mirror.view)
-        return Tracked(ui_command(self._uri), link, mirror.n_new_runs)
+        link = runs_link(self.uri, mirror.experiment.id, mirror.view)
+        return Tracked(ui_command(self.uri), link, mirror.n_new_runs)
 
     def _live_connection(self) -> Connection:
         if not self._connection.is_alive:
-            self._connection = Connection(self._uri)
+            self._connection = Connection(self.uri)
         return self._connection
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from sweeps.training.capabilities import built_in
+from sweeps.training.built_in import built_in
 from sweeps.training.shipping import CodePickler
 from sweeps.training.user_code import is_user_module, is_user_source
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sweeps.training.capabilities import built_in
+from sweeps.training.built_in import built_in
 from sweeps.training.factory import Factory, declared_parameters, unset_seeds
 from sweeps.training.user_code import without_alias
 

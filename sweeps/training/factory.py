@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from learners.sklearn_private import validate_parameters
-
 SEED_NAMES = ("random_state", "seed")
 Path = tuple[str, ...]  # the names of nested parts, and then of a parameter
 
@@ -57,6 +55,8 @@ class Factory:
             estimator = self.source(**arguments)
         estimator = _with_params(estimator, params) if params else estimator
         if seed is None:
+            from learners.sklearn_private import validate_parameters
+
             validate_parameters(estimator)
         elif declared_parameters(estimator) is None:
             for (name,) in unset_seeds(estimator):

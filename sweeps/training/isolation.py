@@ -1,12 +1,19 @@
 """Keeps a learner's use of the process's global state apart from the caller's, and from every other trial's."""
 
+import os
 import random
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from types import ModuleType
+from typing import Any
 
 import numpy as np
+
+_handlers: dict[str, Any] = {}
 
 
 @contextmanager
@@ -45,3 +52,28 @@ def importable(modules: Mapping[str, ModuleType]) -> Iterator[None]:
         for name in modules:
             sys.modules.pop(name, None)
         sys.modules.update(hidden)
+
+
+@contextmanager
+def plain_forks() -> Iterator[None]:
+    """Meanwhile a forked process ends at SIGTERM, as multiprocessing expects. With a handler, it may hang."""
+    _watch_forks()
+    _handlers["is_learning"] = threading.current_thread() is threading.main_thread()
+    try:
+        yield
+    finally:
+        _handlers["is_learning"] = False
+
+
+@cache
+def _watch_forks() -> None:
+    def before() -> None:
+        if _handlers["is_learning"] and threading.current_thread() is threading.main_thread():
+            _handlers["held"] = signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def after() -> None:
+        if held := _handlers.pop("held", None):
+            signal.signal(signal.SIGTERM, held)
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=before, after_in_parent=after)

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from learners.model import Blueprint
 from sweeps.spec.model import TuneSpec
-from sweeps.training.capabilities import Capabilities, built_in
-from sweeps.training.isolation import importable, seeded_generators, torch_threads
+from sweeps.training.capabilities import Capabilities
+from sweeps.training.isolation import importable, plain_forks, seeded_generators, torch_threads
 
 # Libraries' messages that do not say what to change in a sweep, and what does.
 _CURES = {
@@ -37,6 +38,8 @@ class Learner:
     packages: frozenset[str] = frozenset()  # the installed ones that it reaches
     threads: int = 1
     warnings: tuple[str, ...] = ()
+    is_built_in: bool = False  # it runs no code but ours
+    blueprint: Blueprint | None = None  # which serves in place of a compiled learner's estimator
 
     def warm_up(self) -> None:
         """Load torch if the learner may: that takes seconds, and only a loaded torch is seeded."""
@@ -47,12 +50,12 @@ class Learner:
     @contextmanager
     def built(self, seed: int | None) -> Iterator[Any]:
         """A new estimator. Each seed that the user left unset is `seed`, and so meanwhile are the global generators."""
+        if self.blueprint and seed is not None:  # it touches nothing global, and its trials may take a millisecond
+            yield self.blueprint
+            return
         self.warm_up()
         factory, modules = pickle.loads(self.pickled)
-        if self.capabilities.compiled:  # it touches nothing global, and its trials may take a millisecond
-            yield factory.build(seed)
-            return
-        with importable(modules), seeded_generators(seed or 0), torch_threads(self.threads):
+        with importable(modules), seeded_generators(seed or 0), torch_threads(self.threads), plain_forks():
             try:
                 yield factory.build(seed)
             except Exception as error:
@@ -70,14 +73,10 @@ class Learner:
     def ignores_order(self) -> bool:
         return self.capabilities.order_free and not self.replay
 
-    @property
-    def is_built_in(self) -> bool:
-        """Whether it runs no code but ours: it holds no estimator or module of the user's."""
-        if self.capabilities.compiled:
-            return True
-        plain = type(None) | str | int | float | list | tuple
-        is_ours = built_in(type(self.prototype)) is not None
-        return is_ours and all(isinstance(value, plain) for value in self.prototype.get_params(deep=False).values())
-
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "prototype"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if not (self.blueprint or self.capabilities.own_training):  # before a trial is timed, or its threads limited
+            importlib.import_module("learners.ensemble.scored")

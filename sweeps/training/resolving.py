@@ -13,12 +13,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from learners.model import blueprint_of
 from sweeps.common.identity import digest
 from sweeps.data.files import find_files
 from sweeps.errors import InputError
 from sweeps.spec.data import locate
 from sweeps.spec.model import LearnerSpec, Spec
-from sweeps.training.capabilities import Capabilities, capabilities_of, refuse_non_classifier
+from sweeps.training.built_in import capabilities_of, is_built_in, refuse_non_classifier
+from sweeps.training.capabilities import Capabilities
 from sweeps.training.content import Content, source_hash
 from sweeps.training.description import Description
 from sweeps.training.factory import Factory, declared_parameters, unset_seeds
@@ -134,6 +136,8 @@ def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec
         batch_size=batch_size,
         replay=entry.replay,
         tune=entry.tune,
+        is_built_in=is_built_in(estimator),
+        blueprint=blueprint_of(estimator) if capabilities.compiled else None,
     )
     return replace(learner, warnings=tuple(_warnings(learner, entry, factory, spec, is_plain)))
 

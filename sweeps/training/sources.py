@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from learners import NeuralNetwork
 from sweeps.errors import InputError, did_you_mean
-from sweeps.training.capabilities import BUILT_IN
+from sweeps.training.built_in import BUILT_IN
 from sweeps.training.content import Content
 from sweeps.training.factory import Factory, declared_parameters, unset_seeds
 from sweeps.training.isolation import seeded_generators

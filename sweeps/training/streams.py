@@ -9,10 +9,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from learners.curves import ScoredStream, Workload, new_model, tuned_stream
-from learners.ensemble.scored import ScoredEnsemble
 from sweeps.common.arrays import Floats, Ints
 from sweeps.training.learner import Learner
 from sweeps.training.replay import ReplayStream
@@ -31,7 +29,7 @@ class Observations:
 
     members: list[Ints] = field(default_factory=list)  # for each stage of an ensemble, the hits after each new member
     # Called at each stop, with the answers on the test rows. Compiled streams have none, so it slows their learners.
-    on_score: Callable[["PlainStream", Ints], None] | None = None
+    on_score: Callable[["PlainStream", Ints], object] | None = None
     warning: str = ""
 
 
@@ -195,6 +193,8 @@ class _Refitted(PlainStream):
         self._rows, self._fitted = np.concatenate([self._rows, rows]), None
 
     def _predict(self, X: Floats) -> Ints:
+        from sklearn.base import clone
+
         # Some libraries insist on the labels 0, 1, 2, ... without gaps.
         labels, codes = np.unique(self._data.y_train[self._rows], return_inverse=True)
         try:
@@ -247,6 +247,8 @@ class _Ensemble(PlainStream):
     """It answers on the test rows alone, whose votes it keeps."""
 
     def __init__(self, estimator: Any, workload: Workload, seen: Observations) -> None:
+        from learners.ensemble.scored import ScoredEnsemble
+
         super().__init__(ScoredEnsemble(estimator, workload.X_test), workload, seen)
 
     def _learn(self, rows: Ints) -> None:

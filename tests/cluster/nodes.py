@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from sweeps.execution.environment import environment, loopback_variables
+from sweeps.execution.environment import environment, loopback_variables, ray_scratch
 from tests.servers import free_port, kill_tree, wait_until
 from tests.sweeps.running import write_blobs
 
@@ -104,7 +104,12 @@ def kill_node(cluster, node):
 @contextmanager
 def head(**options):
     """A cluster of one node. As under `sweeps run`, it neither probes for a cloud nor reports usage."""
-    with loopback_variables() as variables, environment(variables | {"PATH": _path_with_this_python()}):
+    # A job finds its cluster through a file in RAY_TMPDIR, which a second cluster would overwrite.
+    with (
+        loopback_variables() as variables,
+        ray_scratch() as scratch,
+        environment(variables | {"PATH": _path_with_this_python(), "RAY_TMPDIR": scratch}),
+    ):
         import ray.cluster_utils
 
         from sweeps.execution.ray_private import head_on_loopback

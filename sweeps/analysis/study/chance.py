@@ -35,12 +35,11 @@ class Chance:
         return statistics.stands_out(lead, self.deviation("score"), len(self.changes), len(scores))
 
 
-def measure_chance(reruns: pd.DataFrame, cohorts: Sequence[Cohort]) -> dict[Cohort, Chance]:
-    measures, found = ["score", "shown", "final_accuracy"], {}
-    by_config = dict(iter(reruns[reruns["status"] == "ok"].set_index("order_id").groupby("config")))
-    for cohort in cohorts:
-        if cohort.config in by_config:
-            first = cohort.trials[cohort.trials["repeat"] == 0].set_index("order_id")
-            if len(changes := (by_config[cohort.config][measures] - first[measures]).dropna()):
-                found[cohort] = Chance(cohort, changes)
-    return found
+def measure_chance(trials: pd.DataFrame, reruns: pd.DataFrame, cohorts: Sequence[Cohort]) -> dict[Cohort, Chance]:
+    measures, keys = ["score", "shown", "final_accuracy"], ["config", "order_id"]
+    first = trials.loc[trials["repeat"] == 0, [*keys, *measures]].reset_index(names="row")
+    pairs = first.merge(reruns.loc[reruns["status"] == "ok", [*keys, *measures]], on=keys, suffixes=("", "_again"))
+    again = pairs[[f"{name}_again" for name in measures]].to_numpy()
+    changes = pd.DataFrame(again - pairs[measures].to_numpy(), pairs["row"], measures).dropna()
+    own = ((cohort, changes[changes.index.isin(cohort.trials.index)]) for cohort in cohorts)
+    return {cohort: Chance(cohort, rows) for cohort, rows in own if len(rows)}

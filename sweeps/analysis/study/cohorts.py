@@ -21,6 +21,7 @@ from sweeps.store.trial import CONFIRMATION, ENUMERATED
 
 # Orders are ranked by their `score`, and lower is better. People read it as `shown`, which may be an accuracy.
 MEASURES = ["score", "shown", "final_accuracy", *METRICS, "n_samples", "seconds"]
+_AT = {name: position for position, name in enumerate(MEASURES)}
 Role = Literal["curriculum", "fixed", "best", "worst"]
 
 
@@ -64,17 +65,21 @@ class Cohort:
         self.task_sizes = _sizes(first["task_sizes"])  # of its first order: fixed tasks take their sizes along
         self.initial = [] if self.start is None else list(first["units"][: self.task_sizes[0]])
 
-        is_random = finished["order_source"].isin(["random", "draw", ENUMERATED])
+        is_random = np.isin(finished["order_source"].to_numpy(), ["random", "draw", ENUMERATED])
         self.is_random = bool(is_random.any())
         listed = attempted["status"][attempted["order_source"] == ENUMERATED]
         self.is_population = is_complete and len(listed) > 0 and bool((listed == "ok").all())
         self.is_sample = self.is_random and not self.is_population
-        self.trials = finished[is_random] if self.is_random else finished
-        self.orders = self.trials.groupby("order_id", sort=False)[MEASURES].mean()
-        self.named = [
-            self._order(trials, trials["order_source"].iloc[0])
-            for _, trials in finished[~is_random].groupby("order_id", sort=False)
-        ]
+        self.trials = finished[is_random] if self.is_random and not is_random.all() else finished
+        # As arrays, since a sweep may have hundreds of cohorts, and each call to pandas takes a millisecond.
+        self._finished, self._values = finished, finished[MEASURES].to_numpy(float)
+        self._codes, ids = pd.factorize(finished["order_id"])
+        self._means = _means_by(self._codes, self._values)
+        counted_codes = np.unique(self._codes[is_random] if self.is_random else self._codes)
+        self._counted, self._seeds = np.isin(self._codes, counted_codes), pd.factorize(self.trials["repeat"])[0]
+        self._orders = counted_codes
+        self.orders = pd.DataFrame(self._means[counted_codes], ids[counted_codes].rename("order_id"), MEASURES)
+        self.named = [self._order(code) for code in np.unique(self._codes[~is_random])]
         self.named.sort(key=lambda order: (order.role, order.name if order.role == "curriculum" else ""))
         self._spreads: dict[str, Estimate] = {}
 
@@ -96,19 +101,20 @@ class Cohort:
     @cached_property
     def extremes(self) -> list[NamedOrder]:
         """The best and the worst order, the first of equals; neither if all orders tie."""
-        scores = self.orders["score"]
+        scores = self._means[self._orders, _AT["score"]]
         if not statistics.spread(scores) > 0:
             return []
         ends: dict[Role, float] = {"best": scores.min(), "worst": scores.max()}
-        ids = {role: ((scores - score).abs() <= statistics.TIE).idxmax() for role, score in ends.items()}
-        return [self._order(self.trials[self.trials["order_id"] == ids[role]], role) for role in ends]
+        places = {role: np.argmax(np.abs(scores - score) <= statistics.TIE) for role, score in ends.items()}
+        return [self._order(self._orders[place], role) for role, place in places.items()]
 
     def mean(self, measure: str) -> float:
-        return float(self.orders[measure].mean())
+        known = _known(self._means[self._orders, _AT[measure]])
+        return float(known.mean()) if len(known) else math.nan
 
     def over_trials(self, measure: str) -> tuple[float, float]:
         """The mean, and the standard deviation of a single trial."""
-        return self.mean(measure), self.deviation(self.trials[measure].dropna())
+        return self.mean(measure), self.deviation(_known(self._values[self._counted, _AT[measure]]))
 
     def mean_estimate(self, measure: str) -> Estimate:
         """The mean of an error or an accuracy over the orders, with its interval."""
@@ -139,24 +145,26 @@ class Cohort:
         return statistics.split_spread(_complete(self._by_seed(measure)))
 
     def _by_seed(self, measure: str) -> Floats:
-        orders, _ = pd.factorize(self.trials["order_id"])
-        repeats, seeds = pd.factorize(self.trials["repeat"])
-        table = np.full((self.n_orders, len(seeds)), np.nan)
-        table[orders, repeats] = self.trials[measure]
+        table = np.full((self.n_orders, self._seeds.max() + 1), np.nan)
+        orders = np.searchsorted(self._orders, self._codes[self._counted])
+        table[orders, self._seeds] = self._values[self._counted, _AT[measure]]
         return table
 
-    def _order(self, trials: pd.DataFrame, role: Role) -> NamedOrder:
-        measures = {name: float(value) for name, value in trials[MEASURES].mean().items()}
-        units = trials["units"].iloc[0]
+    def _order(self, code: int, role: Role | None = None) -> NamedOrder:
+        rows, measures = (
+            np.flatnonzero(self._codes == code),
+            dict(zip(MEASURES, self._means[code].tolist(), strict=True)),
+        )
+        first, scores = self._finished.iloc[rows[0]], self._means[self._orders, _AT["score"]]
         return NamedOrder(
-            order_id=trials["order_id"].iloc[0],
-            name=trials["order_id"].iloc[0].removeprefix(f"start-{self.start}/"),
-            role=role,
-            rows=trials.index.to_numpy(),
+            order_id=first["order_id"],
+            name=first["order_id"].removeprefix(f"start-{self.start}/"),
+            role=role or first["order_source"],
+            rows=self._finished.index.to_numpy()[rows],
             measures=measures,
-            units=[] if units is None else list(units),
-            task_sizes=_sizes(trials["task_sizes"].iloc[0]),
-            beats=statistics.share_beaten(measures["score"], self.orders["score"]) if self.is_random else math.nan,
+            units=[] if first["units"] is None else list(first["units"]),
+            task_sizes=_sizes(first["task_sizes"]),
+            beats=statistics.share_beaten(measures["score"], scores) if self.is_random else math.nan,
         )
 
 
@@ -182,6 +190,18 @@ def compare(first: Cohort, second: Cohort, measure: str) -> statistics.Differenc
     """`first` minus `second`, order by order. An interval is given for a sample of orders only."""
     difference = statistics.paired_difference(*paired(first, second, measure))
     return difference if first.is_sample and second.is_sample else replace(difference, low=math.nan, high=math.nan)
+
+
+def _known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
+def _means_by(codes: NDArray[np.intp], values: Floats) -> Floats:
+    """A row for each code. NaN counts for nothing."""
+    sums, counts = np.zeros((2, codes.max() + 1, values.shape[1]))
+    np.add.at(sums, codes, np.nan_to_num(values))
+    np.add.at(counts, codes, ~np.isnan(values))
+    return sums / np.where(counts > 0, counts, np.nan)
 
 
 def _sizes(task_sizes: Iterable[int] | None) -> list[int]:

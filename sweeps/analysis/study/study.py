@@ -87,7 +87,7 @@ class Study:
     @cached_property
     def chance(self) -> dict[Cohort, Chance]:
         """Of the cohorts that have reruns."""
-        return measure_chance(self._scored(self.stored.reruns), self.originals)
+        return measure_chance(self.trials, self._scored(self.stored.reruns), self.originals)
 
     @cached_property
     def marked_names(self) -> list[str]:

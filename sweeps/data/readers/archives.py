@@ -119,7 +119,7 @@ def _table(origin: str, arrays: Arrays, spec: DataSpec) -> RawTable:
     aside = {_array_name(origin, names, getattr(spec, key), (), key): f"{key}s" for key in named}
     rest = [name for name in names if name not in (label, *aside)]
     features = rest[0] if len(rest) == 1 else _array_name(origin, names, None, _FEATURE_ARRAYS, "feature")
-    X, y = arrays[features](), label and arrays[label]()
+    X, y = arrays[features](), arrays[label]() if label else np.empty(())
     if np.ndim(y) == 1 and isinstance(X, np.ndarray) and X.ndim > 1 and len(X) != len(y) == X.shape[-1]:
         X = np.moveaxis(X, -1, 0)  # as MATLAB's users store rows
     table = features_table(origin, X)

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from bounds.compiling import CACHE
 from sweeps.common.arrays import Floats, Ints
 from sweeps.orders.search.error_model import ErrorModel
 
@@ -37,7 +38,7 @@ def _toward(model: ErrorModel) -> Floats:
     return model.affinity.reshape(-1, model.affinity.shape[-1]).T.copy()
 
 
-@njit(cache=True)
+@njit(cache=CACHE)
 def _by_step(toward: Floats, step_of: Ints, n_steps: int) -> Floats:
     """Row t holds all affinities, summed over the classes of step t."""
     by_step = np.zeros((n_steps, toward.shape[1]))
@@ -46,7 +47,7 @@ def _by_step(toward: Floats, step_of: Ints, n_steps: int) -> Floats:
     return by_step
 
 
-@njit(cache=True)
+@njit(cache=CACHE)
 def _anneal(
     strength: Floats, toward: Floats, class_rows: Floats, weights: Floats, step_of: Ints, moves: Ints, chances: Floats
 ) -> Ints:
@@ -80,7 +81,7 @@ def _anneal(
     return best
 
 
-@njit(cache=True)
+@njit(cache=CACHE)
 def _swap(toward: Floats, by_step: Floats, step_of: Ints, a: int, b: int) -> None:
     first, second = step_of[a], step_of[b]
     for at in range(toward.shape[1]):
@@ -90,7 +91,7 @@ def _swap(toward: Floats, by_step: Floats, step_of: Ints, a: int, b: int) -> Non
     step_of[a], step_of[b] = second, first
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=CACHE, error_model="numpy")
 def _errors(
     strength: Floats,
     by_step: Floats,

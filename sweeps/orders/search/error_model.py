@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from bounds.compiling import CACHE
 from sweeps.common.arrays import Floats, Ints
 from sweeps.orders.search.confusions import Confusions
 
@@ -63,7 +64,7 @@ def _stacked(runs: Sequence[Confusions]) -> tuple[Ints, Ints]:
     return np.array([run.step_of for run in runs]), np.array([run.n_rows for run in runs])
 
 
-@njit(cache=True)
+@njit(cache=CACHE)
 def _tally(step_of: Ints, cells: Ints, counts: Ints, by_age: Floats, by_pair: Floats) -> None:
     for at in range(len(counts)):
         step, true, answer = cells[at, 0], cells[at, 1], cells[at, 2]
@@ -73,7 +74,7 @@ def _tally(step_of: Ints, cells: Ints, counts: Ints, by_age: Floats, by_pair: Fl
             by_pair[min(own, 1), min(other, 1), true, answer] += counts[at]
 
 
-@njit(cache=True)
+@njit(cache=CACHE)
 def _chances(strength: Floats, affinity: Floats, step_of: Ints, n_rows: Ints, both: bool) -> tuple[Floats, Floats]:
     """For each strength and, if `both`, each affinity: the wrong answers expected through it, divided by it."""
     n_steps, n_classes = len(strength), step_of.shape[1]

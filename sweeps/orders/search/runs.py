@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
 
 from learners.curves import Workload
 from sweeps.common.arrays import Floats, Ints
@@ -40,6 +39,8 @@ def held_out_folds(y: Ints, groups: Ints | None, seed: int) -> list[Ints]:
         by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
         folds = [np.sort(by_class[fold::_FOLDS]) for fold in range(_FOLDS)]
     elif (n_folds := min(_FOLDS, len(np.unique(groups)), np.bincount(y).max())) > 1:
+        from sklearn.model_selection import StratifiedGroupKFold
+
         splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=int(random.integers(2**31)))
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # at a class with fewer rows than folds
             folds = [held for _, held in splitter.split(y, y, groups)]

@@ -124,7 +124,7 @@ def is_exact(learner: Learner, plan: StepPlan, n_rows: int, n_features: int, n_c
     if not (learner.ignores_order and plan.increment) or n_classes > learner_subsets.MAX_CLASSES:
         return False
     return (
-        2**n_classes * subset_seconds(learner.prototype, n_rows, n_features, n_classes, grouped=grouped)
+        2**n_classes * subset_seconds(learner.blueprint, n_rows, n_features, n_classes, grouped=grouped)
         <= _MOST_EXACT_SECONDS
     )
 

@@ -1,0 +1,49 @@
+"""Short sweeps as whole commands, against the first release in the same run."""
+
+import itertools
+import os
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.command import run_sweep
+from benchmarks.harness import Measurement
+
+_RELEASE = "1118b7e"
+_N_RUNS = int(os.environ.get("ORDERSWEEP_RUNS", 3))
+_GRID = f"""
+kind = "class-order"
+data.source = "digits"
+orders.count = 4
+learners = [{{ type = "online-logistic", grid.l2 = {[number / 10_000 for number in range(1, 101)]} }}]
+"""
+
+
+def measure() -> Iterator[Measurement]:
+    with tempfile.TemporaryDirectory() as name:
+        folder, outs = Path(name), (Path(name, f"out-{number}") for number in itertools.count())
+        (release := folder / "release").mkdir()
+        archive = subprocess.check_output(["git", "archive", _RELEASE], cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "-x"], input=archive, cwd=release, check=True)
+        (grid := folder / "grid.toml").write_text(_GRID)
+
+        def against_release(
+            work: str, most: float, spec: str | Path, *options: str, n_runs: int = _N_RUNS
+        ) -> Measurement:
+            """Each side keeps its compiled kernels in a folder that is empty at first."""
+            sides = {"ours": {}, "released": {"PYTHONPATH": str(release)}}
+            times: dict[str, list[float]] = {side: [] for side in sides}
+            for _, side in itertools.product(range(n_runs), sides):
+                variables = sides[side] | {"NUMBA_CACHE_DIR": str(folder / side)}
+                times[side].append(run_sweep(spec, next(outs), *options, variables=variables).seconds)
+            ours, released = map(statistics.median, times.values())
+            method = f"{ours:.1f} s against {released:.1f} s, the median of {n_runs}"
+            return Measurement(f"{work}, against the release", ours / released, "×", method, at_most=most)
+
+        yield against_release("The quickstart on Ray, nothing compiled", 0.7, "quickstart", "--executor=ray", n_runs=1)
+        yield against_release("The quickstart on Ray", 0.75, "quickstart", "--executor=ray")
+        yield against_release("The quickstart with two orders", 0.5, "quickstart", "--set=orders.count=2")
+        options = "--executor=serial", "--no-tracking"
+        yield against_release("100 configurations of 4 class orders", 0.3, grid, *options, n_runs=1)
