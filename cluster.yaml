@@ -24,15 +24,25 @@ available_node_types:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 64}}
   spot-worker:
     min_workers: 0
-    max_workers: 8
+    max_workers: 1  # 4 vCPUs, which fits a new account's quota. docs/cluster.md says how to raise it
     resources: {}
     node_config:
-      InstanceType: m6i.4xlarge
+      InstanceType: m6i.xlarge
       ImageId: *image
       BlockDeviceMappings: *disk
       InstanceMarketOptions: {MarketType: spot}
+  gpu-worker:
+    min_workers: 0
+    max_workers: 0  # raise it for sweeps that set resources.gpus
+    resources: {}
+    node_config:
+      InstanceType: g6.xlarge
+      ImageId: ami-of-ubuntu-24.04-with-nvidia-drivers  # such as AWS's Deep Learning Base image
+      BlockDeviceMappings:
+        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 128}}
+      InstanceMarketOptions: {MarketType: spot}
 
-# The project's wheel, and the versions of all other packages on your machine. Every node installs exactly these.
+# The project's wheel, and all other packages of your environment, your learner's too. Every node installs exactly these.
 file_mounts:
   ~/dist: ./dist
 
@@ -40,7 +50,7 @@ setup_commands:
   - sudo apt-get -o DPkg::Lock::Timeout=300 update -qq
   - sudo apt-get -o DPkg::Lock::Timeout=300 install -y -qq python3-venv
   - python3 -m venv ~/venv
-  - ~/venv/bin/pip install --quiet --constraint ~/dist/versions.txt ~/dist/ordersweep-*.whl boto3
+  - ~/venv/bin/pip install --quiet --requirement ~/dist/versions.txt ~/dist/ordersweep-*.whl boto3
   - ~/venv/bin/pip install --quiet --no-deps --force-reinstall ~/dist/ordersweep-*.whl  # a rebuilt wheel of one version
   - grep -q '~/venv/bin' ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH' >> ~/.bashrc
 head_setup_commands: []

@@ -1,26 +1,34 @@
 """Set up .venv if needed, and run the quickstart, the tests, the linters or the benchmarks in it.
 
-    python3 dev.py quickstart|test|lint|benchmarks [ARGUMENT]...
+    python3 dev.py quickstart|test|lowest|lint|benchmarks [ARGUMENT]...
 
-Needs only Python 3.11 or later. RUN_PREFIX is put before the command that runs, but not before the installation, so
-that a sandbox without a network can hold the one and not the other. VENV names another folder for the environment.
+Needs only Python 3.11 or later, and installs several times faster if uv is on PATH. `lowest` runs the tests in
+.venv-lowest, on the lowest version of each package that pyproject.toml allows.
+
+RUN_PREFIX is put before the command that runs, but not before the installation, so that a sandbox without a network
+can hold the one and not the other. VENV names another folder for the environment.
 """
 
 import hashlib
 import os
+import re
 import shlex
+import shutil
 import subprocess
 import sys
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-VENV = Path(os.environ.get("VENV") or ROOT / ".venv").resolve()
+IS_LOWEST = sys.argv[1:2] == ["lowest"]
+VENV = Path(os.environ.get("VENV") or ROOT / (".venv-lowest" if IS_LOWEST else ".venv")).resolve()
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 # For each task: the extras that it needs, and its commands.
 TASKS = {
     "quickstart": ("", ["sweeps run quickstart --executor ray"]),
     "test": ("[test]", ["pytest --numprocesses 2 --dist loadgroup"]),
+    "lowest": ("", ["pytest --numprocesses 2 --dist loadgroup"]),
     "lint": ("[lint]", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
     "benchmarks": ("[benchmarks]", ["python -m benchmarks"]),
 }
@@ -37,14 +45,23 @@ def run(*command: str | Path) -> None:
         sys.exit(process.returncode)
 
 
+def lowest_versions() -> list[str]:
+    """With the test tools, but for River, which needs a newer NumPy than we do."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    tools = [each for each in project["optional-dependencies"]["test"] if not each.startswith("river")]
+    return [re.sub(r">=([\d.]+).*", r"==\1", each) for each in project["dependencies"]] + tools
+
+
 def install(extras: str) -> None:
-    wanted = hashlib.sha256(f"{ROOT}{extras}".encode() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()[:16]
-    if (stamp := VENV / f"installed-{wanted}").exists():
+    wanted = f"{ROOT}{extras}{IS_LOWEST}".encode() + (ROOT / "pyproject.toml").read_bytes()
+    if (stamp := VENV / f"installed-{hashlib.sha256(wanted).hexdigest()[:16]}").exists():
         return
-    print(f"Installing into {VENV}. The first time takes a few minutes.", file=sys.stderr)
+    uv, python = shutil.which("uv"), SCRIPTS / "python"
+    print(f"Installing into {VENV}" + (" with uv." if uv else ". This takes a few minutes."), file=sys.stderr)
     if not any(SCRIPTS.glob("pip*")):
         run(sys.executable, "-m", "venv", VENV)
-    run(SCRIPTS / "python", "-m", "pip", "install", "--quiet", "--no-compile", "--editable", f".{extras}")
+    installer = (uv, "pip", "install", "--python", python) if uv else (python, "-m", "pip", "install", "--no-compile")
+    run(*installer, "--quiet", "--editable", f".{extras}", *(lowest_versions() if IS_LOWEST else ()))
     stamp.touch()
 
 

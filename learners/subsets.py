@@ -2,6 +2,7 @@
 
 Bit i of a mask stands for class i. Each subset is computed on its own, whatever other masks a call holds.
 
+>>> from learners import NearestClassMean
 >>> X, y = np.array([[0.0], [2.0], [3.0], [9.0], [20.0], [21.0]]), np.array([0, 0, 1, 1, 2, 2])
 >>> subset_test_errors(NearestClassMean(), X, y, X, y, 3, [0b011, 0b101]).tolist()
 [0.25, 0.0]

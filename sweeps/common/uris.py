@@ -3,7 +3,8 @@
 import re
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+://"
-_USER = re.compile(rf"({_SCHEME})(?:[^\s/@:]*:\S*|[^\s/]*)@")
+# The user `anonymous` only tells GCS to look for no credentials.
+_USER = re.compile(rf"({_SCHEME})(?!anonymous@)(?:[^\s/@:]*:\S*|[^\s/]*)@")
 _SECRET_ARGUMENT = re.compile(r"([?&;][\w-]*(?:password|pwd|secret|token|key|sig|credential)[\w-]*=)[^&;\s'\"]+", re.I)
 
 

@@ -89,6 +89,6 @@ def _visible(folder: File) -> list[File]:
 def _unwrapped(folder: File) -> File:
     """Unpacking an archive often leaves a folder of folders within a folder that holds no other."""
     inner = [child for child in _visible(folder) if child.is_folder]
-    if len(inner) == 1 and (sum(each.is_folder for each in _visible(inner[0])) > 1 or inner[0].name in ("raw", "data")):
+    if len(inner) == 1 and (any(each.is_folder for each in _visible(inner[0])) or inner[0].name in ("raw", "data")):
         return _unwrapped(inner[0])
     return folder

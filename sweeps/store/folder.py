@@ -90,13 +90,13 @@ class Folder:
         return self._attempt(lambda: self.system.get_file_info(f"{self.path}/{name}")).is_file
 
     def open(self, name: str) -> pa.NativeFile:
-        file = self._attempt(lambda: self.system.open_input_file(f"{self.path}/{name}"))
-        return file if self.is_local else pa.PythonFile(patience.PatientFile(file, self._attempt), mode="r")
+        opener = partial(self.system.open_input_file, f"{self.path}/{name}")
+        return opener() if self.is_local else pa.PythonFile(patience.PatientFile(opener, self._attempt), mode="r")
 
     def read(self, name: str) -> bytes:
         def request() -> bytes:  # a stream, unlike a file, is not tied to a version that may be replaced meanwhile
             with self.system.open_input_stream(f"{self.path}/{name}", compression=None) as stream:
-                return stream.read()
+                return patience.opened(stream).read()
 
         return self._attempt(request)
 
@@ -132,7 +132,7 @@ class Folder:
 
     def _upload(self, target: str, content: pa.Buffer) -> None:
         with self.system.open_output_stream(target, compression=None) as file:
-            file.write(content)
+            patience.opened(file).write(content)
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):

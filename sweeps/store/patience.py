@@ -40,15 +40,29 @@ def patiently(request: Callable[[], T], seconds: float, location: str) -> T:
             time.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
 
 
+def opened(file: pa.NativeFile) -> pa.NativeFile:
+    """Where its first request to GCS fails, Arrow may give a closed file and no error."""
+    if file.closed:
+        raise OSError("The store did not open the object")
+    return file
+
+
 class PatientFile(io.RawIOBase):
     """An object that never changes, of which each part is asked for through `attempt`."""
 
-    def __init__(self, file: pa.NativeFile, attempt: Callable[[Callable[[], Any]], Any]) -> None:
-        self._file, self._attempt, self._size, self._position = file, attempt, file.size(), 0
+    def __init__(self, opener: Callable[[], pa.NativeFile], attempt: Callable[[Callable[[], Any]], Any]) -> None:
+        self._opener, self._attempt, self._file, self._position = opener, attempt, None, 0
+        self._size = attempt(lambda: self._use(lambda file: file.size()))
+
+    def _use(self, request: Callable[[pa.NativeFile], T]) -> T:
+        """A file of GCS is spoilt by a request that fails, so the next attempt opens another."""
+        file, self._file = self._file or self._opener(), None
+        result, self._file = request(opened(file)), file
+        return result
 
     def read(self, size: int = -1) -> bytes:
         size = max(0, self._size - self._position if size < 0 else min(size, self._size - self._position))
-        content = self._attempt(lambda: self._file.read_at(size, self._position)) if size else b""
+        content = self._attempt(lambda: self._use(lambda file: file.read_at(size, self._position))) if size else b""
         self._position += len(content)
         return content
 

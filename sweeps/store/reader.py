@@ -42,8 +42,7 @@ class Stored:
     def state(self) -> str:
         """Changes whenever the manifest or the stored trials do."""
         names = [*self._trial_rows, *self._rerun_rows]
-        # Neither a later release's new keys change it, nor the new id of a copy.
-        manifest = self.manifest.model_dump_json(exclude_unset=True, exclude={"sweep_id"})
+        manifest = self.manifest.model_dump_json(exclude_unset=True)  # a later release's new keys change nothing
         return hashlib.sha256("".join([manifest, *names]).encode()).hexdigest()[:20]
 
     @cached_property

@@ -26,18 +26,8 @@ R = TypeVar("R")
 _PATIENCE = 10  # seconds for one call
 _START_PATIENCE = 300  # for imports and for making a database's tables
 _SLOWEST_UPLOAD = 100_000  # bytes per second
-_PAUSES = (
-    0.5,
-    1,
-    2,
-    4,
-    8,
-    15,
-    30,
-    30,
-    30,
-    0,
-)  # after each answer of 429, which says that a request was not carried out
+# After each answer of 429, which says that a request was not carried out.
+_PAUSES = (0.5, 1, 2, 4, 8, 15, 30, 30, 30, 0)
 _TOO_MANY = re.compile(r"too many 429|code 429|429 Client Error|REQUEST_LIMIT_EXCEEDED")
 _client = Client()  # used in the tracking process only
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -93,6 +94,12 @@ class Project:
 
     def await_trials(self, count):
         wait_until(lambda: len(self.notes()) >= count)
+
+
+def default_signals():
+    """For `preexec_fn`: a shell's background jobs, and nohup, ignore these."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def kill_node(cluster, node):

@@ -110,3 +110,14 @@ def test_an_open_connection_serves_python_objects_and_stays_open(cluster, tmp_pa
         assert ray.get(ray.put("still open")) == "still open"
     assert set(results.trials["status"]) == {"ok"}
     assert_same_rows(results, store(spec, tmp_path / "serial"))
+
+
+@pytest.mark.parametrize("versions", [("2.0.0", "3.11.7"), (None, "3.0.0")], ids=["Ray", "Python"])
+def test_a_cluster_of_another_version_is_refused_with_the_cure(cluster, tmp_path, monkeypatch, versions):
+    import ray
+
+    ours = (versions[0] or ray.__version__, versions[1])
+    monkeypatch.setattr("ray._private.utils.compute_version_info", lambda: ours)
+    with pytest.raises(sweeps.InputError, match=r"Version mismatch.*Install the cluster's Python and Ray") as refused:
+        store(Project(tmp_path).spec, tmp_path / "out", "ray", cluster.address)
+    assert ("\n" in str(refused.value), ray.is_initialized()) == (False, False)

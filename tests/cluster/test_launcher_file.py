@@ -21,14 +21,15 @@ def test_it_passes_rays_schema_which_would_catch_a_typo(config):
 
 
 def test_trials_run_on_spot_workers_that_scale_from_zero(config):
-    head, worker = config["available_node_types"].values()
+    head, worker, on_gpu = config["available_node_types"].values()
     assert head["resources"]["CPU"] == 0
     assert (worker["min_workers"], worker["node_config"]["InstanceMarketOptions"]["MarketType"]) == (0, "spot")
+    assert (worker["max_workers"], worker["node_config"]["InstanceType"], on_gpu["max_workers"]) == (1, "m6i.xlarge", 0)
 
 
 def test_none_of_rays_unsafe_defaults_is_filled_in(config):
     assert config["auth_mode"] == "token"
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
     for commands in (config["head_setup_commands"], config["worker_setup_commands"]):
-        assert "--constraint ~/dist/versions.txt ~/dist/ordersweep-*.whl" in "\n".join(commands)
+        assert "--requirement ~/dist/versions.txt ~/dist/ordersweep-*.whl" in "\n".join(commands)
         assert "ray-wheels" not in "\n".join(commands)

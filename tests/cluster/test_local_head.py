@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 import sweeps
-from tests.cluster.nodes import SWEEPS, Project
+from tests.cluster.nodes import SWEEPS, Project, default_signals
 from tests.servers import kill_tree, wait_until
 from tests.sweeps.running import assert_same_rows, store
 
@@ -34,7 +34,9 @@ def test_it_talks_to_loopback_only_and_resumes_after_ctrl_c(tmp_path):
     options = {"cwd": tmp_path, "env": variables | {"HOME": str(home)}, "text": True}
     command = [*SWEEPS, "run", project.spec, "--out", project.out, "--max-cpus", "2"]
 
-    driver = psutil.Popen(command, stderr=subprocess.PIPE, start_new_session=True, **options)
+    driver = psutil.Popen(
+        command, stderr=subprocess.PIPE, start_new_session=True, preexec_fn=default_signals, **options
+    )
     try:
         with project.held():
             project.await_trials(11)
@@ -45,7 +47,7 @@ def test_it_talks_to_loopback_only_and_resumes_after_ctrl_c(tmp_path):
     finally:
         kill_tree(driver)
     assert driver.returncode == 130, log
-    assert log.endswith("Interrupted. Finished trials are kept, and the same command resumes.\n")
+    assert log.endswith("Interrupted. Finished trials are kept, and the same command, without --rerun, resumes.\n")
     wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in started), 20)
     assert {note["home"] for note in project.notes()} == {str(home)}
     n_kept = len(sweeps.load(project.out).trials)

@@ -56,8 +56,9 @@ def spec_keys():
     schema = Spec.model_json_schema()
     for section in (schema, *schema["$defs"].values()):
         for key, rule in section["properties"].items():
-            is_plain = "default" in rule and "$ref" not in rule
-            yield f"{section['title']}.{key}" + (f" = {rule['default']!r}" if is_plain else "")
+            yield f"{section['title']}.{key}"
+            if "default" in rule and "$ref" not in rule:
+                yield f"{section['title']}.{key} = {rule['default']!r}"
 
 
 def columns():

@@ -10,7 +10,7 @@ from sweeps.data.files import File, find_files
 from sweeps.data.parts import role_of
 from sweeps.data.readers import archives, arff, arrays, frames, idx, named, sparse
 from sweeps.data.readers.delimited import read_delimited
-from sweeps.data.readers.refusals import refuse_unread
+from sweeps.data.readers.refusals import refuse_stand_in, refuse_unread
 from sweeps.data.readers.workbook import read_workbook
 from sweeps.data.roles import count_index_columns
 from sweeps.data.table import RawTable
@@ -83,6 +83,7 @@ def read_tables(spec: DataSpec, inputs: Sequence[Input], n_sources: int) -> list
 def _format(file: File) -> str:
     if not file.size:
         raise InputError(f"{file} is empty.")
+    refuse_stand_in(file)
     if known := [name for name, extensions in _EXTENSIONS.items() if file.extension in extensions]:
         return known[0]
     refuse_unread(file)

@@ -46,7 +46,8 @@ def read_mat(file: File, spec: DataSpec) -> list[RawTable]:
 
     with file.open() as stream:
         try:
-            return _tables(file, {name: partial(read, name, shape) for name, shape, _ in io.whosmat(stream)}, spec)
+            arrays = {name: partial(read, name, shape) for name, shape, _ in io.whosmat(stream)}
+            return _tables(file, arrays, spec, from_matlab=True)
         except NotImplementedError:
             raise InputError(f"{file} is in MATLAB's format 7.3. There, save it with the option '-v7'.") from None
         except InputError:
@@ -96,7 +97,7 @@ def _check_size(file: File, name: str, shape: Sequence[int], item_bytes: int = 8
     limits.check_limit(f"{file}, array {name!r},", math.prod(shape) * item_bytes, limits.MAX_BINARY_BYTES, "bytes")
 
 
-def _tables(file: File, arrays: Arrays, spec: DataSpec) -> list[RawTable]:
+def _tables(file: File, arrays: Arrays, spec: DataSpec, from_matlab: bool = False) -> list[RawTable]:
     """One table; or two, if the names tell of a split, as x_train and train_images do."""
     by_part: dict[str | None, dict[str, Callable[[], Any]]] = {}
     for name, read in arrays.items():
@@ -104,14 +105,14 @@ def _tables(file: File, arrays: Arrays, spec: DataSpec) -> list[RawTable]:
         by_part.setdefault(part, {})[rest or "data"] = read
     parts = train_and_test(by_part)
     if not parts or any(name.lower() in _FEATURE_ARRAYS for name in arrays):
-        return [_table(str(file), arrays, spec)]
-    tables = [_table(f"{file} ({part})", own, spec) for part, own in parts.items()]
+        return [_table(str(file), arrays, spec, from_matlab)]
+    tables = [_table(f"{file} ({part})", own, spec, from_matlab) for part, own in parts.items()]
     for table, part in zip(tables, parts, strict=True):
         table.part = part
     return tables
 
 
-def _table(origin: str, arrays: Arrays, spec: DataSpec) -> RawTable:
+def _table(origin: str, arrays: Arrays, spec: DataSpec, from_matlab: bool) -> RawTable:
     """Features and labels. data.label, group, domain and time may name arrays."""
     names = list(arrays)
     label = None if spec.label_file else _array_name(origin, names, spec.label, _LABEL_ARRAYS, "label")
@@ -120,8 +121,9 @@ def _table(origin: str, arrays: Arrays, spec: DataSpec) -> RawTable:
     rest = [name for name in names if name not in (label, *aside)]
     features = rest[0] if len(rest) == 1 else _array_name(origin, names, None, _FEATURE_ARRAYS, "feature")
     X, y = arrays[features](), arrays[label]() if label else np.empty(())
-    if np.ndim(y) == 1 and isinstance(X, np.ndarray) and X.ndim > 1 and len(X) != len(y) == X.shape[-1]:
-        X = np.moveaxis(X, -1, 0)  # as MATLAB's users store rows
+    is_turned = np.ndim(y) == 1 and isinstance(X, np.ndarray) and X.ndim > 1 and len(X) != len(y) == X.shape[-1]
+    if is_turned := is_turned and from_matlab:  # whose users often store an example in each column
+        X = np.moveaxis(X, -1, 0)
     table = features_table(origin, X)
     if aside or isinstance(spec.label, str):  # the arrays' names become columns' names, for the spec to find
         table.names = [""] * len(table.columns) + list(aside)
@@ -131,6 +133,7 @@ def _table(origin: str, arrays: Arrays, spec: DataSpec) -> RawTable:
         if table.names:
             table.names[-1] = label
     table.how_read = f"features from array {features!r}" + (f", labels from {label!r}" if label else "")
+    table.how_read += ", with the examples along its last axis" * is_turned
     return table
 
 

@@ -55,9 +55,18 @@ _BY_START = {
     b"SQLite format 3": _SQLITE,
     b"\xd0\xcf\x11\xe0": _SPREADSHEET,
     b"%PDF": _BY_EXTENSION[".pdf"],
-    b"<!DOCTYPE html": "is a web page. Download the file that it shows, and not the page.",
+}
+_STAND_INS = {
+    b"<!doctype html": "is a web page. Download the file that it shows, and not the page.",
     b"version https://git-lfs": "only stands for a file that Git LFS holds. Fetch that with `git lfs pull`.",
 }
+
+
+def refuse_stand_in(file: File) -> None:
+    """What a download left under the file's name, whatever format that names."""
+    head = file.head(64).lstrip().lower()
+    for advice in (advice for start, advice in _STAND_INS.items() if head.startswith(start)):
+        raise InputError(f"{file} {advice}")
 
 
 def refuse_unread(file: File) -> None:

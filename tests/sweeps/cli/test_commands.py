@@ -33,12 +33,12 @@ def test_the_recommended_order_is_the_best_of_all_permutations(tmp_path):
     assert pair["knn_error"] == pytest.approx(problem.knn_error(pair["classes"]))
 
 
-def test_the_words_name_the_scaling_and_give_a_list_of_the_users_numbers(tmp_path):
+def test_the_words_name_the_scaling_and_end_in_a_list_for_other_frameworks(tmp_path):
     file = write_blobs(tmp_path / "numbers.csv", labels=[3, 10, 200])
     text = command("curriculum", file, "--label", "animal").stdout
     assert "scale = standard" in text
     assert "can lower the final accuracy" in text
-    assert sorted(json.loads(text.splitlines()[-1])) == [3, 10, 200]
+    assert sorted(json.loads(text.splitlines()[-1])) == [0, 1, 2]
 
 
 def test_classes_that_are_never_confused_get_a_warning(tmp_path):

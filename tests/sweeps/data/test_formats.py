@@ -164,7 +164,7 @@ def test_noise_is_refused_in_every_format(load_text, name):
         ("a.arff", ARFF.replace("0,5,0,-2", "0,5,0,8"), "line 11"),
         ("a.arff", ARFF.replace("0,5,0,-2", "0,5%"), "line 11"),
         ("a.arff", "@relation r\n@attribute a {" + "v," * 99, "line 2: The values of a need a closing brace"),
-        ("a.xlsx", b"PK", "Save it as CSV"),
+        ("a.xlsx", b"PK", "is no .xlsx file"),
         ("a.pkl", b"x", "pickle"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",

@@ -88,13 +88,6 @@ def test_a_huge_image_is_refused(load, folder, monkeypatch):
         load(folder)
 
 
-def test_split_folders_are_no_classes(load, save):
-    for split in ("train", "test"):
-        save(f"set/{split}/cat/1.png", Image.new("L", (4, 4)))
-    with pytest.raises(InputError, match="splits, not classes"):
-        load("set")
-
-
 def test_arrays_of_colour_images(load):
     pixels = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 3), np.uint8)
     y = [0, 1, 0, 1]

@@ -3,9 +3,12 @@ import io
 import tracemalloc
 import zipfile
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
+import scipy.sparse
 import sklearn.datasets  # noqa: F401 (imported before memory is traced)
 
 from sweeps.data import limits
@@ -34,6 +37,23 @@ def zipped(**members):
     return stream.getvalue()
 
 
+def declared_in_hdf5(shape):
+    with h5py.File(stream := io.BytesIO(), "w") as file:
+        file.create_dataset("X", shape, float, chunks=True)
+        file["y"] = [0, 1]
+    return stream.getvalue()
+
+
+def declared_in_matlab(shape):
+    scipy.io.savemat(stream := io.BytesIO(), {"X": scipy.sparse.csc_array(shape), "y": [0, 1]})
+    return stream.getvalue()
+
+
+def feather(column):
+    pd.DataFrame({"a": column}).to_feather(stream := io.BytesIO())
+    return stream.getvalue()
+
+
 WIDE_ARFF = "@relation r\n" + "".join(f"@attribute a{i} real\n" for i in range(2000)) + "@data\n" + "{}\n" * 200_000
 TOO_LARGE = {
     "rows.csv.gz": (bomb(b"1,2\n", 5000), "rows"),
@@ -47,13 +67,20 @@ TOO_LARGE = {
     "a.npy": (declared((1_000_000, 1000)), "values"),
     "text.npy": (declared((100, 100), "<U1000000"), "bytes"),
     "a.npz": (zipped(X=declared((10**12, 5)), y=declared((5,))), "rows"),
+    "a.jsonl.gz": (bomb(b'{"a":1}\n', 5000), "rows"),
+    "keys.jsonl": ("".join(f'{{"k{n}":1}}\n' for n in range(20_000)), "values"),
+    "x-images-idx3-ubyte": (b"\0\0\x08\x03" + np.array([10**6, 100, 100], ">u4").tobytes(), "values"),
+    "a.h5": (declared_in_hdf5((1_000_000, 1000)), "values"),
+    "a.mat": (declared_in_matlab((1_000_000, 1000)), "values"),
+    "a.feather": (feather(np.zeros(5_000_001, bool)), "rows"),
     "a.parquet": (pd.DataFrame({"a": np.zeros(5_000_001, bool)}).to_parquet(), "rows"),
 }
 
 
 @pytest.mark.parametrize("name", TOO_LARGE)
-def test_too_much_is_refused_in_little_memory(load_text, name):
+def test_too_much_is_refused_in_little_memory(load_text, tmp_path, name):
     content, unit = TOO_LARGE[name]
+    (tmp_path / "x-labels-idx1-ubyte").touch()
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match=f"{unit}.* limit|limit.* {unit}"):
@@ -63,10 +90,12 @@ def test_too_much_is_refused_in_little_memory(load_text, name):
         tracemalloc.stop()
 
 
-def test_unpacking_stops_at_the_limit(load_text, monkeypatch):
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.zip", "a.xlsx"])
+def test_unpacking_stops_at_the_limit(load_text, monkeypatch, name):
     monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 3_000_000)
+    monkeypatch.setattr(limits, "MAX_BINARY_BYTES", 3_000_000)
     with pytest.raises(InputError, match="bytes when unpacked"):
-        load_text(bomb(b"1", 50), "a.csv.gz")
+        load_text(bomb(b"1", 50) if name.endswith(".gz") else zipped(a=b"1" * 4_000_000), name)
 
 
 def test_too_many_categories(load):

@@ -1,11 +1,11 @@
 """The stream as it came, and the test-then-train error."""
 
 import itertools
+import pkgutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from river import evaluate, linear_model, metrics, naive_bayes, tree
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 
@@ -45,9 +45,13 @@ def test_time_sorts_the_rows_and_ties_keep_the_files_order(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "model", [linear_model.SoftmaxRegression(), naive_bayes.GaussianNB(), tree.HoeffdingTreeClassifier()]
+    "name", ["linear_model.SoftmaxRegression", "naive_bayes.GaussianNB", "tree.HoeffdingTreeClassifier"]
 )
-def test_the_prequential_error_is_rivers(model, tmp_path):
+def test_the_prequential_error_is_rivers(name, tmp_path):
+    pytest.importorskip("river")
+    from river import evaluate, metrics
+
+    model = pkgutil.resolve_name(f"river.{name}")()
     X, labels = blobs()
     y, results = np.unique(labels, return_inverse=True)[1], store(stream_spec([model]), tmp_path)
     for order_id, rows in (("as-given", range(len(y))), ("random-0", shuffled_rows(len(y), 0, 0))):
@@ -114,7 +118,8 @@ def drifting(seed, n_rows=200):
 
 
 def said(spec, out):
-    [finding] = as_given.answer(Study(store(spec, out)._stored)).findings
+    study = Study(store(spec, out)._stored)
+    [finding] = as_given.findings(study, study.cohorts[0])
     return finding
 
 

@@ -188,6 +188,7 @@ def test_task_aware_scoring_changes_no_other_number(learner, every, tmp_path):
 
 
 def test_river_gives_task_aware_scores_and_an_ensemble_says_that_it_has_none(tmp_path):
+    pytest.importorskip("river")
     learners = ["river.naive_bayes.GaussianNB", "sklearn.naive_bayes.GaussianNB", "learnpp"]
     learners[1] = {"type": learners[1], "batch_size": "step"}
     scoring = BY_STEP | {"task_aware": True}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import uuid
 
 import pyarrow as pa
@@ -19,7 +20,9 @@ FILES = {"report.html": b"<h1>Report</h1>", "figures/curves.png": b"png", "figur
 def sample(path, errors=None, *, sweep_id=None, params=None, n_points=3, folder=None, files=FILES, **tracking):
     """A stored sweep and its summary. Each configuration in `errors` has a finished and a failed trial."""
     errors = errors or {"logistic": 0.25, "lda": 0.125}
-    folder = Folder.at(folder or path / uuid.uuid4().hex / "sample")
+    sweep_id = sweep_id or uuid.uuid4().hex
+    folder = Folder.at(folder or path / sweep_id / "sample")
+    shutil.rmtree(folder.path, ignore_errors=True)
     spec = {
         "seed": 0,
         "data": {"source": "digits"},
@@ -29,7 +32,7 @@ def sample(path, errors=None, *, sweep_id=None, params=None, n_points=3, folder=
     }
     facts = DataFacts(name="digits", n_rows=20, n_features=4, class_counts=[10, 10], notes=[], warnings=[])
     manifest = Manifest(
-        sweep_id=sweep_id or uuid.uuid4().hex,
+        sweep_id=sweep_id,
         name="sample",
         kind="class-order",
         spec=spec,

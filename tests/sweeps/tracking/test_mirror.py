@@ -236,3 +236,18 @@ def test_only_our_oldest_views_are_dropped(log, uri, tmp_path):
     kept = {key.removeprefix(views.TAG) for key in client(uri).get_experiment(experiment).tags}
     assert {"mine", "sweep-2", "sweep-21"} <= kept
     assert not {"sweep-0", "sweep-1"} & kept
+
+
+def test_a_copy_is_a_sweep_of_its_own_and_a_moved_folder_stays_itself(connection, uri, tmp_path):
+    def mirrored(name):
+        Mirror(connection, stored := Stored(Folder.at(tmp_path / name)), summary).update()
+        assert_mirrored(uri, stored, summary)
+        return stored.manifest.sweep_id, live_runs(uri, stored)["sample"].info.run_id
+
+    stored, summary = sample(tmp_path, folder=tmp_path / "original")
+    original = mirrored("original")
+    shutil.copytree(tmp_path / "original", tmp_path / "copy")
+    assert not set(copy := mirrored("copy")) & set(original)
+    assert_mirrored(uri, stored, summary)
+    (tmp_path / "original").rename(tmp_path / "moved")
+    assert (mirrored("moved"), mirrored("copy")) == (original, copy)

@@ -11,6 +11,7 @@ from sweeps.errors import RunError
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.tracking import Tracker, resolve_uri
+from tests.proxy import Fault, proxy_to
 from tests.servers import free_port, serving
 from tests.sweeps.tracking.samples import assert_mirrored, client, live_runs, sample
 
@@ -111,3 +112,14 @@ def test_a_server_that_refuses_is_quoted(ui, tmp_path):
     with pytest.raises(RunError, match=r"/no-mlflow-here: .*404") as failure:
         Tracker(f"{ui.server.url}/no-mlflow-here").log(*sample(tmp_path))
     assert "\n" not in str(failure.value)
+
+
+def test_a_server_that_asks_for_fewer_requests_gets_every_point_once(ui, tmp_path):
+    stored, summary = sample(tmp_path, experiment="rate limit")
+    busy = ["runs/create", "runs/log-batch", "runs/search", "mlflow-artifacts", "runs/update"]
+
+    with proxy_to(ui.server.port, tmp_path) as proxy:
+        proxy.inject(*(Fault(429, path=call, times=1) for call in busy))
+        Tracker(f"http://127.0.0.1:{proxy.port}").log(stored, summary)
+        assert proxy.mend() == len(busy)
+    assert_mirrored(ui.server.url, stored, summary)
