@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import sweeps
+from sweeps.execution.environment import ray_scratch
 from tests.cluster.nodes import Project, head
 from tests.servers import free_port
 from tests.sweeps.kinds.test_domain_order import sites
@@ -19,8 +20,12 @@ CLONE = Path(sweeps.__file__).parents[1]
 
 @pytest.fixture(scope="module")
 def ray_job():
-    with head(num_cpus=1, include_dashboard=True, dashboard_host="127.0.0.1", dashboard_port=free_port()) as cluster:
-        cluster.add_node(num_cpus=1)
+    with (
+        ray_scratch() as own_disk,
+        head(num_cpus=1, include_dashboard=True, dashboard_host="127.0.0.1", dashboard_port=free_port()) as cluster,
+    ):
+        # In the head's folder, this node would unpack each upload anew, and so delete the job's current folder.
+        cluster.add_node(num_cpus=1, temp_dir=own_disk)
 
         def call(verb, *arguments, cwd):
             command = ["ray", "job", verb, "--address", f"http://{cluster.webui_url}", *map(str, arguments)]

@@ -83,9 +83,12 @@ def test_a_read_only_install_and_home_and_output_that_nobody_reads(tmp_path):
     assert (tmp_path / "results/spec/report.html").exists()
 
 
-def test_a_start_that_times_out_names_the_cure_and_leaves_no_process(monkeypatch):
-    from ray._private import node
+def test_a_start_that_times_out_names_the_cure_and_leaves_no_process(tmp_path, monkeypatch):
+    from ray._private import node, services
 
+    (stuck := tmp_path / "raylet").write_text("#!/bin/sh\nexec sleep 60\n")
+    stuck.chmod(0o755)
+    monkeypatch.setattr(services, "RAYLET_EXECUTABLE", str(stuck))
     hasty = SimpleNamespace(**vars(time) | {"monotonic": lambda: time.monotonic() * 1e6})
     monkeypatch.setattr(node, "time", hasty)
     before = set(psutil.Process().children(recursive=True))
@@ -95,7 +98,7 @@ def test_a_start_that_times_out_names_the_cure_and_leaves_no_process(monkeypatch
     ):
         executors.start_ray().result()
     left = set(psutil.Process().children(recursive=True)) - before
-    assert [each.name() for each in left if each.name() in ("raylet", "gcs_server")] == []
+    assert [each.name() for each in left if each.name() in ("sleep", "gcs_server")] == []
 
 
 WITHOUT_ALARMS = """

@@ -90,7 +90,7 @@ def test_a_run_warns_once_if_it_is_long_or_large_and_else_not(tmp_path, monkeypa
 
 def test_limits_count_the_whole_sweep():
     def exhaustive(n_settings):
-        rows, grid = blobs(range(17), [20] * 17, n_features=600), {"ridge": np.linspace(0.1, 0.9, n_settings).tolist()}
+        rows, grid = blobs(range(19), [20] * 19, n_features=600), {"ridge": np.linspace(0.1, 0.9, n_settings).tolist()}
         learners = [{"type": "streaming-lda", "grid": grid}]
         return spec_of("class-order", learners, {"source": rows}, orders={"count": 1, "exhaustive": True})
 
