@@ -22,6 +22,7 @@ share=(--num-cpus="$SLURM_CPUS_PER_TASK" --object-store-memory=$((bytes * 3 / 10
 
 ray start --head --port="$port" --include-dashboard=false "${share[@]}" &
 server=$!
+trap 'kill $(jobs -p); wait' EXIT # not every Slurm finds and ends what a job leaves running
 until (: </dev/tcp/"${head/://}") 2>/dev/null; do
     kill -0 $server
     sleep 1
@@ -31,5 +32,8 @@ if ((SLURM_JOB_NUM_NODES > 1)); then
     srun --nodes=$others --ntasks=$others --exclude="$SLURMD_NODENAME" ray start --address="$head" "${share[@]}" &
 fi
 
-# The sweep uses each node as it joins. Slurm ends Ray with the job.
-exec sweeps run "$@" --address "$head"
+# The sweep uses each node as it joins. A minute before the end it gets the signal, and stores its finished trials.
+sweeps run "$@" --address "$head" &
+sweep=$!
+trap 'kill $sweep; wait $sweep' TERM
+wait $sweep
