@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sweeps.common.wording import counted
 from sweeps.data import Dataset, limits
 from sweeps.errors import InputError
 from sweeps.features.embedding import Embedding
@@ -93,7 +94,7 @@ class FeatureSetting:
     def describe(self) -> str:
         steps = ", ".join(f"{key} = {value}" for key, value in self.steps.items())
         cache = f", cached in {self.embedding.cache.location}" if self.embedding else ""
-        return f"{steps}; {self.n_features:,} numbers a row{cache}"
+        return f"{steps}; {counted(self.n_features, 'number')} a row{cache}"
 
 
 def _image_width(dataset: Dataset, shape: tuple[int, ...], hog: HogSpec | None) -> int:
