@@ -28,13 +28,15 @@ def answer(study: Study) -> Analysis:
     searched = {each.cohort for each in study.confirmations if each.order.name == BEST}
     sentences = {cohort: _sentences(study, cohort, cohort in searched) for cohort in study.featured}
     first = sentences[study.leader].pop(0) if study.leader and study.leader not in searched else None
+    rows = [_row(study, cohort, order) for cohort in study.originals for order in (*cohort.named, *cohort.extremes)]
+    of_tasks = f" Tasks gives the steps as indices into the sweep's {'domains' if study.domains else 'classes'}."
     table = tabulate(
         "named_orders",
         "The named, the best and the worst orders",
-        [_row(study, cohort, order) for cohort in study.originals for order in (*cohort.named, *cohort.extremes)],
+        rows,
         "The percentile is the share of random orders from the same start that do worse; a tie counts half. The best "
-        "and the worst were picked by these very scores, so they will be less extreme on new data. Tasks gives the "
-        f"steps as indices into the sweep's {'domains' if study.domains else 'classes'}.",
+        "and the worst were picked by these very scores, so they will be less extreme on new data."
+        + of_tasks * any(row["Tasks"] for row in rows),
         unfolded=True,
     )
     plots = drawing.of_few(

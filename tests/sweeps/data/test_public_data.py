@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from sweeps.data import load_dataset, split_rows
+from sweeps.spec import presets
 from sweeps.spec.data import DataSpec, FeatureSpec, HogSpec
 from tests.shared_data import ROOT, shared_path
 from tests.sweeps.running import extracted_features, store
@@ -87,3 +88,11 @@ def test_facade_elements(tmp_path):
     assert_sweeps(example_of("cmp-facade"), tmp_path, tmp_path / "out")
     assert not set(dataset.groups[split.train]) & set(dataset.groups[split.test])
     np.testing.assert_allclose(np.bincount(dataset.y[split.test]) / sizes, 0.4, atol=0.03)
+
+
+@pytest.mark.parametrize("name", [name for name in presets.of_paper("wenzel") if name.endswith("digits")])
+def test_the_digits_that_openml_counts_from_one_keep_their_names(name):
+    data, digits = presets.values(name, local_files=False)["data"], np.tile(np.arange(10), 400)
+    source = np.random.default_rng(0).random((len(digits), 256)), digits + 1
+    dataset = load_dataset(DataSpec(**data | {"source": source}))
+    assert [dataset.classes[code] for code in dataset.y] == list(map(str, digits))
