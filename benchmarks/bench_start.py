@@ -29,21 +29,28 @@ def measure() -> Iterator[Measurement]:
         subprocess.run(["tar", "-x"], input=archive, cwd=release, check=True)
         (grid := folder / "grid.toml").write_text(_GRID)
 
+        sides = {"ours": {}, "released": {"PYTHONPATH": str(release)}}
+
+        def seconds(side: str, spec: str | Path, *options: str, compiled: bool = True) -> float:
+            out = next(outs)
+            kernels = folder / side if compiled else out.with_suffix(".kernels")
+            return run_sweep(spec, out, *options, variables=sides[side] | {"NUMBA_CACHE_DIR": str(kernels)}).seconds
+
         def against_release(
-            work: str, most: float, spec: str | Path, *options: str, n_runs: int = _N_RUNS
+            work: str, most: float, spec: str | Path, *options: str, n_runs: int = _N_RUNS, compiled: bool = True
         ) -> Measurement:
-            """Each side keeps its compiled kernels in a folder that is empty at first."""
-            sides = {"ours": {}, "released": {"PYTHONPATH": str(release)}}
             times: dict[str, list[float]] = {side: [] for side in sides}
             for _, side in itertools.product(range(n_runs), sides):
-                variables = sides[side] | {"NUMBA_CACHE_DIR": str(folder / side)}
-                times[side].append(run_sweep(spec, next(outs), *options, variables=variables).seconds)
+                times[side].append(seconds(side, spec, *options, compiled=compiled))
             ours, released = map(statistics.median, times.values())
             method = f"{ours:.1f} s against {released:.1f} s, the median of {n_runs}"
             return Measurement(f"{work}, against the release", ours / released, "×", method, at_most=most)
 
-        yield against_release("The quickstart on Ray, nothing compiled", 0.7, "quickstart", "--executor=ray", n_runs=1)
-        yield against_release("The quickstart on Ray", 0.75, "quickstart", "--executor=ray")
+        on_ray = "quickstart", "--executor=ray"
+        for side in sides:  # untimed, or the side that starts would pay for both sides' bytecode and list of fonts
+            seconds(side, *on_ray)
+        yield against_release("The quickstart on Ray, nothing compiled", 0.7, *on_ray, compiled=False)
+        yield against_release("The quickstart on Ray", 0.75, *on_ray)
         yield against_release("The quickstart with two orders", 0.5, "quickstart", "--set=orders.count=2")
         options = "--executor=serial", "--no-tracking"
         yield against_release("100 configurations of 4 class orders", 0.3, grid, *options, n_runs=1)

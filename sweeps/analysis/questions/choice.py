@@ -36,7 +36,8 @@ def answer(study: Study) -> Analysis:
         rows,
         "The percentile is the share of random orders from the same start that do worse; a tie counts half. The best "
         "and the worst were picked by these very scores, so they will be less extreme on new data."
-        + of_tasks * any(row["Tasks"] for row in rows),
+        + of_tasks
+        * any(row["Tasks"] for row in rows),
         unfolded=True,
     )
     plots = drawing.of_few(
