@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import pytest
+import ray
 import yaml
+from packaging.version import Version
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 FILE = Path(__file__).parents[2] / "cluster.yaml"
@@ -14,6 +16,7 @@ def config():
     return prepare_config(yaml.safe_load(FILE.read_text()))
 
 
+@pytest.mark.skipif(Version(ray.__version__) < Version("2.52"), reason="the file asks for tokens, which this Ray lacks")
 def test_it_passes_rays_schema_which_would_catch_a_typo(config):
     validate_config(config)
     with pytest.raises(Exception, match="max_wrokers"):
