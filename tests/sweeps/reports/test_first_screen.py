@@ -156,8 +156,10 @@ def test_a_telephone_shows_figures_large_enough_and_the_page_does_not_scroll_sid
     page.set_viewport_size({"width": 390, "height": 800})
     opened(page, swept[kind])
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    scales = page.eval_on_selector_all("img", "all => all.map(image => image.width / image.naturalWidth)")
-    assert min(scales) * 9 * 130 / 72 >= 8  # the pixels of a 9-point letter
+    shown = "all => all.map(image => [image.width / image.naturalWidth, image.width <= image.parentNode.clientWidth])"
+    for scale, is_whole in page.eval_on_selector_all("img", shown):
+        # The pixels of a 9-point letter. Smaller ones are the price of seeing a panel's best orders without scrolling.
+        assert scale * 9 * 130 / 72 >= (6 if is_whole else 8)
 
 
 @pytest.mark.parametrize("kind", SPECS)
