@@ -8,6 +8,7 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 import pytest
+from sklearn.svm import SVC
 
 import sweeps
 from sweeps.store import upkeep
@@ -43,14 +44,21 @@ def test_it_is_reported(folder):
     assert sweeps.load(folder).findings
 
 
+def skip_under_other_defaults(kind):
+    if kind == "stages" and SVC().get_params().get("probability") != "deprecated":
+        pytest.skip("a tuned ensemble's id holds the defaults of SVC, which differ from those of scikit-learn 1.9")
+
+
 def test_it_resumes_without_running_a_trial(folder):
     """Raising a kind's or a learner's version ends this promise for its trials, and none of those above."""
+    skip_under_other_defaults(folder.name)
     seconds = sweeps.load(folder).trials["seconds"]
     assert store(FIXTURES / f"{folder.name}.toml", folder).trials["seconds"].equals(seconds)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_its_spec_gives_the_same_rows_afresh(kind, tmp_path):
+    skip_under_other_defaults(kind)
     fresh, released = rows_of(store(FIXTURES / f"{kind}.toml", tmp_path)), rows_of(sweeps.load(FIXTURES / kind))
     for table, rows in released.items():
         stored = pd.read_parquet(FIXTURES / kind / table).columns.drop("seconds", errors="ignore")
