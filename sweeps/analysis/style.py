@@ -119,7 +119,9 @@ def legend_below(figure: Figure, handles: Sequence[Artist], labels: Sequence[str
     entry_width = 0.75 + 0.07 * widest(labels)
     columns = max(1, min(len(labels), int(width / entry_width)))
     figure.set_size_inches(width, height + 0.1 + 0.2 * math.ceil(len(labels) / columns))
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+    legend = figure.legend(handles, [""] * len(labels), loc="outside lower center", ncols=columns)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
 
 
 def percent_ticks(axis: Axis) -> None:

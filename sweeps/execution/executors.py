@@ -1,5 +1,6 @@
 """Chooses between this process and Ray, and holds one Ray for all the sweeps of a command."""
 
+import logging
 import math
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,7 @@ from sweeps.spec.model import ResourceSpec
 if TYPE_CHECKING:
     from sweeps.execution.ray_backend import Cluster
 
+log = logging.getLogger(__name__)
 RAY_SECONDS = 7.0  # that starting Ray and its workers adds to a sweep
 
 
@@ -26,7 +28,7 @@ class Executors:
         self._stack, self._is_ending = ExitStack(), threading.Event()
         self._starter = ThreadPoolExecutor(1)  # a head's processes end with the thread that started them
         self._cluster: Future[Cluster] | None = None
-        self._started_head = False
+        self._started_head = self._announced_head = False
 
     def __enter__(self) -> Self:
         return self
@@ -47,7 +49,11 @@ class Executors:
             return SerialBackend()
         from sweeps.execution.ray_backend import RayBackend
 
-        return RayBackend(self.start_ray().result(), resources, self.execution.max_cpus)
+        cluster = self.start_ray()
+        if self._started_head and not self._announced_head:  # no sooner, or a refusal would not be the one message
+            log.info("Starting Ray on this machine.")
+            self._announced_head = True
+        return RayBackend(cluster.result(), resources, self.execution.max_cpus)
 
     @property
     def cpus(self) -> int:

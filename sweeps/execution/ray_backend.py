@@ -88,7 +88,6 @@ def local_gpus(on_ray: bool) -> int | None:
 
 
 def _start_head(variables: dict[str, str], scratch: str, cpus: int, is_unwanted: threading.Event) -> None:
-    log.info("Starting Ray on this machine.")
     options: dict[str, Any] = {"num_cpus": cpus, "include_dashboard": False, "_temp_dir": scratch}
     if (memory := usable_memory()) < psutil.virtual_memory().total:  # Ray itself would count the machine's
         store = int(_OBJECT_STORE_SHARE * memory)

@@ -62,7 +62,9 @@ def read_arff(file: File, spec: DataSpec) -> RawTable:
             raise InputError(
                 f"{file} is truncated or not ARFF, at line {next(numbers) - 1}: {_arff_reason(error)}"
             ) from None
-    columns = [pa.chunked_array(chunk, arrow_type) for chunk, arrow_type in zip(chunks, types, strict=True)]
+    columns = [
+        pa.chunked_array(chunk, arrow_type).combine_chunks() for chunk, arrow_type in zip(chunks, types, strict=True)
+    ]
     columns = [c.dictionary_encode() if isinstance(kind, list) else c for c, kind in zip(columns, kinds, strict=True)]
     table = from_columns(str(file), zip(names, columns, strict=True))
     table.label = table.find_one(outputs[0].strip("'\""), "@outputs") if len(outputs) == 1 else None

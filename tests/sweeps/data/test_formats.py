@@ -210,6 +210,7 @@ def openml_cache(tmp_path, monkeypatch):
     ]
     for path, content in {
         "r.arff": arff,
+        "data/v1/download/1": arff,  # where scikit-learn 1.6 looks
         "api/v1/json/data/1": json.dumps({"data_set_description": about}),
         "api/v1/json/data/features/1": json.dumps({"data_features": {"feature": features}}),
         "api/v1/json/data/qualities/1": json.dumps(
