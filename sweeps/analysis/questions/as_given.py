@@ -1,6 +1,7 @@
 """Does the order that the data came in hurt? It is placed among the random ones."""
 
 import math
+from collections.abc import Iterator
 
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
@@ -12,24 +13,24 @@ _TAIL = 0.025  # of the rank test, on either side
 
 
 def findings(study: Study, cohort: Cohort) -> list[str]:
-    """One sentence, if the cohort has the given order."""
-    return [_finding(study, cohort, order) for order in cohort.named if order.name == AS_GIVEN]
+    """If the cohort has the given order: the verdict, then how it ends."""
+    return [each for order in cohort.named if order.name == AS_GIVEN for each in _sentences(study, cohort, order)]
 
 
-def _finding(study: Study, cohort: Cohort, order: NamedOrder) -> str:
+def _sentences(study: Study, cohort: Cohort, order: NamedOrder) -> Iterator[str]:
     if not cohort.is_random:
-        return (
+        yield (
             f"In the given order, the {study.score_name} of {cohort.label} is {percent(order.measures['shown'])}: "
             "to see where that stands, raise orders.count."
         )
-    has_test_rows = not math.isnan(order.measures["final_error"])
-    ending = (
-        f"; its final accuracy is {_standing(cohort, order, 'final_error', 'final_accuracy')}" if has_test_rows else ""
-    )
-    return (
+        return
+    yield (
         f"Among {cohort.orders_in_words}, the given order {_verdict(*_ranks(cohort, order, 'score'), cohort)} "
-        f"{cohort.label}: its {study.score_name} is {_standing(cohort, order, 'score', 'shown')}{ending}."
+        f"{cohort.label}: its {study.score_name} is {_standing(cohort, order, 'score', 'shown')}."
     )
+    if not math.isnan(order.measures["final_error"]):  # a stream may have no test rows
+        ending = _standing(cohort, order, "final_error", "final_accuracy")
+        yield f"Beside the other orders, the given one leaves {cohort.label} a final accuracy of {ending}."
 
 
 def _ranks(cohort: Cohort, order: NamedOrder, measure: str) -> tuple[int, int]:

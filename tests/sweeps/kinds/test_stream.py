@@ -119,8 +119,7 @@ def drifting(seed, n_rows=200):
 
 def said(spec, out):
     study = Study(store(spec, out)._stored)
-    [finding] = as_given.findings(study, study.cohorts[0])
-    return finding
+    return " ".join(as_given.findings(study, study.cohorts[0]))
 
 
 def test_a_real_order_is_said_to_hurt_or_help_only_if_it_does(tmp_path):
@@ -136,7 +135,9 @@ def test_a_real_order_is_said_to_hurt_or_help_only_if_it_does(tmp_path):
     X, y = drifting(0)
     by_class = X[np.argsort(y)], np.sort(y)
     assert said(spec(by_class), tmp_path / "a").count("order hurts online-logistic: its mean error is")
-    assert "all of them do better. Its final error is" in said(spec(by_class), tmp_path / "a")
+    verdict, ending = said(spec(by_class), tmp_path / "a").split("all of them do better. ")
+    assert "final" not in verdict
+    assert "online-logistic a final accuracy of" in ending
     assert "cannot yet be told from chance" in said(spec(by_class, 10), tmp_path / "a")
     assert "raise orders.count" in said(spec(by_class, 0), tmp_path / "a")
     assert said(spec(by_class, scoring={"prequential": True}), tmp_path / "a").count("the given order helps")

@@ -89,7 +89,9 @@ def live_runs(uri, stored):
     store = client(uri)
     experiments = [experiment.experiment_id for experiment in store.search_experiments()]
     runs = store.search_runs(experiments, f"tags.sweep_id = '{stored.manifest.sweep_id}'")
-    by_name = {run.info.run_name.removesuffix(" [sample]"): run for run in runs}
+    folder = stored.folder.location.rpartition("/")[2]
+    title = "sample" if folder == "sample" else f"sample in {folder}"
+    by_name = {run.info.run_name.replace(title, "sample").removesuffix(" [sample]"): run for run in runs}
     assert len(by_name) == len(runs)
     return by_name
 
