@@ -15,7 +15,7 @@ _STAGES = [[120] * 6 + [0] * 4, [60] * 6 + [120] * 2 + [0] * 2, [40] * 8 + [200]
 _SPECS = {
     "sample-order": f"""
         data = {{ source = "{DATA}/letter/letter-recognition.data", label = 0 }}
-        orders.count = 14
+        orders.count = 28
         scoring.every = 10
         learners = ["online-logistic", {{ type = "sklearn.naive_bayes.GaussianNB", batch_size = 100 }}]
     """,
@@ -28,7 +28,7 @@ _SPECS = {
     """,
     "domain-order": f"""
         data = {{ source = "{DATA}/gas-drift/batch*.dat.gz", domain_by_file = true }}
-        orders.count = 100
+        orders.count = 200
         learners = ["streaming-lda", "ilda-apca"]
     """,
     "bounds": f"""
