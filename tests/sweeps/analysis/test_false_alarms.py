@@ -88,8 +88,8 @@ def test_the_best_random_order(tmp_path):
 
 def test_the_given_order_hurts_or_helps(tmp_path):
     def claims(study):
-        [sentence] = as_given.findings(study, study.leader)
-        return "order hurts" in sentence or "order helps" in sentence
+        verdict, _ending = as_given.findings(study, study.leader)
+        return "order hurts" in verdict or "order helps" in verdict
 
     Simulated(tmp_path, [*randoms(80), "as-given"]).check(claims, 0.05, lead_of("order_id", "as-given", -0.1))
 
