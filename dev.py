@@ -1,9 +1,9 @@
 """Set up .venv if needed, and run the quickstart, the tests, the linters or the benchmarks in it.
 
-    python3 dev.py quickstart|test|lowest|lint|benchmarks [ARGUMENT]...
+    python3 dev.py quickstart|test|slow|lowest|lint|benchmarks [ARGUMENT]...
 
-Needs only Python 3.11 or later, and installs several times faster if uv is on PATH. `lowest` runs the tests in
-.venv-lowest, on the lowest version of each package that pyproject.toml allows.
+Needs only Python 3.11 or later, and installs several times faster if uv is on PATH. `slow` runs the long tests that
+`test` leaves out. `lowest` runs both in .venv-lowest, on the lowest version of each package that pyproject.toml allows.
 
 RUN_PREFIX is put before the command that runs, but not before the installation, so that a sandbox without a network
 can hold the one and not the other. VENV names another folder for the environment.
@@ -24,11 +24,13 @@ ROOT = Path(__file__).resolve().parent
 IS_LOWEST = sys.argv[1:2] == ["lowest"]
 VENV = Path(os.environ.get("VENV") or ROOT / (".venv-lowest" if IS_LOWEST else ".venv")).resolve()
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTEST = "pytest --numprocesses 2 --dist loadgroup"
 # For each task: the extras that it needs, and its commands.
 TASKS = {
     "quickstart": ("", ["sweeps run quickstart --executor ray"]),
-    "test": ("[test]", ["pytest --numprocesses 2 --dist loadgroup"]),
-    "lowest": ("", ["pytest --numprocesses 2 --dist loadgroup"]),
+    "test": ("[test]", [f"{PYTEST} -m 'not slow'"]),
+    "slow": ("[test]", [f"{PYTEST} -m slow"]),
+    "lowest": ("", [PYTEST]),
     "lint": ("[lint]", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
     "benchmarks": ("[benchmarks]", ["python -m benchmarks"]),
 }
@@ -71,7 +73,7 @@ def main() -> None:
     extras, commands = TASKS[sys.argv[1]]
     install(extras)
     for command in commands:
-        program, *arguments = command.split()
+        program, *arguments = shlex.split(command)
         run(*shlex.split(os.environ.get("RUN_PREFIX", "")), SCRIPTS / program, *arguments, *sys.argv[2:])
 
 

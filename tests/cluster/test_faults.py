@@ -68,7 +68,11 @@ def test_nodes_come_and_go_and_a_worker_is_killed(empty_cluster, tmp_path):
 
 @pytest.mark.parametrize(
     ("fate", "cause"),
-    [("crash", "crashed"), ("sleep", "passed the time limit of 1 s"), ("deaf", "was ended at the time limit of 1 s")],
+    [
+        ("crash", "crashed"),
+        ("sleep", "passed the time limit of 1 s"),
+        pytest.param("deaf", "was ended at the time limit of 1 s", marks=pytest.mark.slow),
+    ],
 )
 def test_a_deadly_trial_fails_alone(cluster, tmp_path, fate, cause):
     more = """

@@ -79,11 +79,13 @@ def test_class_order_with_the_packages_shipped_is_stopped_and_resumed(ray_job, t
     assert all("runtime_resources" in note["package"] for note in project.notes())
 
 
+@pytest.mark.slow
 def test_stages_from_a_clone(ray_job, tmp_path):
     project = Project(tmp_path, "stages", count=8, seconds=0.1)
     assert_ran_on_both_nodes_as_if_serial(project, *submit(ray_job, project, cwd=CLONE, spec=project.spec))
 
 
+@pytest.mark.slow
 def test_bounds(ray_job, tmp_path):
     project = Project(tmp_path, "bounds", more="bounds = { k = [1, 3], block_rows = 5 }")
     assert_ran_on_both_nodes_as_if_serial(project, *submit(ray_job, project))
@@ -133,6 +135,7 @@ SORTS = {
 
 
 @pytest.mark.parametrize("sort", SORTS)
+@pytest.mark.slow
 def test_each_protocol_runs_as_a_job(sort, ray_job, tmp_path, monkeypatch):
     project, (kind, keys) = Project(tmp_path), SORTS[sort]
     project.spec.write_text(f"kind = '{kind}'\n{keys}")

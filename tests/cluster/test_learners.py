@@ -109,7 +109,9 @@ def test_prints_and_tracebacks_come_home_and_a_failing_learner_stops(address, tm
     assert "\0" not in printed(tmp_path)
 
 
-@pytest.mark.parametrize(("gpus", "at_once"), [(0.5, 2), (1, 1), (2, 1)])
+@pytest.mark.parametrize(
+    ("gpus", "at_once"), [(0.5, 2), *(pytest.param(gpus, 1, marks=pytest.mark.slow) for gpus in (1, 2))]
+)
 def test_trials_share_gpus_as_asked_and_reuse_their_workers(address, tmp_path, gpus, at_once):
     learners = '[{ type = "talker.Talker", params.seconds = 0.3, batch_size = "step" }]'
     spec = project(tmp_path, f"orders.count = 16\nresources.gpus = {gpus}\nlearners = {learners}", talker=TALKER)
@@ -151,6 +153,7 @@ class Counted(OnlineLogisticRegression):
 """
 
 
+@pytest.mark.slow
 def test_a_killed_search_repeats_no_stored_run_and_ends_as_a_serial_one(address, tmp_path):
     keys = 'orders = { count = 0, curricula = ["searched"] }\nsearch.budget = 50\n'
     keys += 'learners = [{ type = "counted.Counted", batch_size = "step" }]'

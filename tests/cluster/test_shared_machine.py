@@ -83,6 +83,7 @@ def test_a_read_only_install_and_home_and_output_that_nobody_reads(tmp_path):
     assert (tmp_path / "results/spec/report.html").exists()
 
 
+@pytest.mark.slow
 def test_a_start_that_times_out_names_the_cure_and_leaves_no_process(tmp_path, monkeypatch):
     from ray._private import node, services
 

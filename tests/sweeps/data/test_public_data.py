@@ -78,6 +78,7 @@ def test_usps(tmp_path):
     assert (train.shape, test.shape) == ((1900, 612), (1800, 612))
 
 
+@pytest.mark.slow
 def test_facade_elements(tmp_path):
     with tarfile.open(shared_path("cmp-facade-elements/cmp-facade-elements.tar.gz")) as archive:
         archive.extractall(tmp_path, filter="data")

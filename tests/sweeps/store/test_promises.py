@@ -188,6 +188,7 @@ def test_folders_merged_by_copying_count_no_trial_twice(place, undisturbed, tmp_
 
 
 @on(*OBJECT_STORES)
+@pytest.mark.slow
 def test_the_printed_command_reaches_the_store_and_holds_no_credential(place, tmp_path, monkeypatch):
     Folder.at(place("data")).write("animals.csv", write_blobs(tmp_path / "animals.csv").read_bytes())
     keys = 'kind = "sample-order"\norders.count = 2\nlearners = ["nearest-mean"]\n'

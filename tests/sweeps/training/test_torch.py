@@ -44,6 +44,7 @@ def test_a_module_gets_images_in_every_kind(kind, features, tmp_path):
     assert (store(spec, tmp_path).trials["final_error"] < 0.05).all()
 
 
+@pytest.mark.slow
 def test_the_example_keeps_more_than_fine_tuning_and_replay_far_more(tmp_path):
     (tmp_path / "lwf.py").write_text((EXAMPLES / "lwf.py").read_text())
     (spec := tmp_path / "lwf.toml").write_text((EXAMPLES / "lwf.toml").read_text().replace("count = 10", "count = 3"))
