@@ -64,7 +64,7 @@ def test_a_learner_that_leads_in_each_of_120_fixed_orders_is_named_in_few_lines(
 
 
 def test_fifty_configurations_take_few_lines_in_a_narrow_window(tmp_path, capsys, monkeypatch):
-    for name, value in {"TTY_COMPATIBLE": "1", "TERM": "xterm", "COLUMNS": "80"}.items():
+    for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "80"}.items():
         monkeypatch.setenv(name, value)
     names = [f"online-logistic learning_rate=0.{number} l2=0.001" for number in range(50)]
     trials = [scored(name, f"random-{n}", ORDERS[n], 0.5 + n / 100, 0.5) for name in names for n in range(3)]

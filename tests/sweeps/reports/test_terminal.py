@@ -18,7 +18,7 @@ WIDE = Table(
 
 
 def in_a_window(monkeypatch, width):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", str(width))
 

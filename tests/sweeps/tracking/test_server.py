@@ -40,6 +40,8 @@ def ui(tmp_path_factory):
 def page(browser, tmp_path):
     page = browser.new_page(viewport={"width": 1500, "height": 900})
     page.set_default_timeout(90_000)
+    # MLflow 3.15's UI asks its own server nothing while the browser finds no network.
+    page.add_init_script("Object.defineProperty(navigator, 'onLine', {value: true})")
     yield page
     page.screenshot(path=tmp_path / "last.png")
     page.close()
