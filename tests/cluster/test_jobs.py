@@ -1,6 +1,7 @@
 """The real `ray job submit`, on a head and a worker node."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -39,7 +40,10 @@ def ray_job():
 
 def submit(ray_job, project, *options, arguments=("--no-tracking",), cwd=None, spec="spec.toml"):
     entry = ["python", "-m", "sweeps", "run", spec, "--out", project.out, *arguments]
-    return ray_job("submit", "--working-dir", ".", *options, "--", *entry, cwd=cwd or project.folder)
+    status, streamed = ray_job("submit", "--working-dir", ".", *options, "--", *entry, cwd=cwd or project.folder)
+    job = re.search(r"Job '(\S+)' submitted", streamed)
+    assert job, streamed
+    return status, ray_job("logs", job[1], cwd=project.folder)[1]  # Ray 2.37 may not stream the last lines
 
 
 def assert_ran_on_both_nodes_as_if_serial(project, status, log):
