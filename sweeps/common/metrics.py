@@ -46,6 +46,7 @@ class TrialScores:
     chance: float = math.nan  # the accuracy of guessing, if a task can be known before it is taught
     task_aware_accuracy: float = math.nan
     prequential_error: float = math.nan
+    tasks_share_test_rows: bool = False  # then no task can be compared with another
 
     @property
     def matrix(self) -> Floats:
@@ -98,5 +99,7 @@ METRICS = {
 def measure(scores: TrialScores) -> dict[str, float]:
     """Every metric that applies, by its column."""
     n_tasks = 0 if scores.tasks is None else len(scores.matrix)
+    if scores.tasks_share_test_rows:
+        n_tasks = 1
     values = {name: metric.formula(scores) for name, metric in METRICS.items() if n_tasks >= metric.least_tasks}
     return {name: value for name, value in values.items() if not math.isnan(value)}

@@ -15,15 +15,24 @@ MISSING_NUMBER = (*MISSING_TEXT, "none")  # among words, "none" is an ordinary c
 
 _SPACERS = " '\u00a0\u202f\u2019"
 _THOUSANDS = {".": f"[,{_SPACERS}]", ",": f"[.{_SPACERS}]"}
-_PATTERNS = {
-    mark: (
-        f"[-+−]?(?:(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
-        "(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
-    )
+_MAGNITUDES = {
+    mark: f"(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
     for mark, thousands in _THOUSANDS.items()
 }
+# Accountants write a negative number in brackets.
+_PATTERNS = {
+    mark: rf"(?:[-+−]?(?:{magnitude}(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))|\({magnitude}\))"
+    for mark, magnitude in _MAGNITUDES.items()
+}
 _ANY_NUMBER = re.compile("|".join(_PATTERNS.values()))
-_WITH_UNIT = r"^[-+]?[$€£¥]? ?[-+]?[0-9][0-9.,]*(?:\s?[%$€£¥°]\pL?|\s\pL{1,3}|[kmcµ]?[gm])?$"
+_WITH_UNIT = r"^\(?[-+]?[$€£¥]? ?\(?[-+]?[0-9][0-9.,]*(?:\s?[%$€£¥°]\pL?|\s\pL{1,3}|[kmcµ]?[gm])?\)?$"
+# One number among signs or before a unit, such as `<0.5`, `12-`, `USD 3.50` or `4.1mg/l`. An id such as `#12` is none.
+_ADORNED = (
+    r"^(?:(?:[^\pL\pN#]{1,4}|[A-Z]{3} )[0-9][0-9.,]*\PN{0,8}"
+    r"|[0-9][0-9.,]*[^\pL\pN]\PN{0,8}"
+    r"|[0-9]+[.,][0-9]+\PN{1,8})$"
+)
+_MOST_BANDS = 10  # categories such as `<30` and `60+`
 
 
 def is_number(cell: str) -> bool:
@@ -78,8 +87,8 @@ def parse_numbers(cells: pa.Array, decimal: str, also_missing: list[str]) -> tup
             pass
     cells = pc.utf8_trim_whitespace(cells)
     fits = _fits(cells, decimal)
-    plain = pc.replace_substring_regex(cells.filter(fits), rf"^\+|{_THOUSANDS[decimal]}", "")
-    plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "−", "-")
+    plain = pc.replace_substring_regex(cells.filter(fits), rf"^\+|\)$|{_THOUSANDS[decimal]}", "")
+    plain = pc.replace_substring_regex(pc.replace_substring(plain, ",", "."), r"^[(−]", "-")
     numbers = np.full(len(cells), np.nan)
     numbers[fits] = plain.cast(pa.float64()).to_numpy()
     return numbers, np.flatnonzero(~fits & ~is_missing(cells, (*MISSING_NUMBER, *also_missing)))
@@ -91,9 +100,26 @@ def is_missing(cells: pa.Array, markers: Iterable[str]) -> np.ndarray:
     return _mask(pc.or_(pc.is_in(pc.utf8_lower(cells), lowered), cells.is_null()))
 
 
-def have_units(words: pa.Array) -> bool:
-    """Whether all the words are amounts, such as `12 %` or `$3.50`."""
-    return bool(pc.all(pc.match_substring_regex(words, _WITH_UNIT)).as_py())
+def numbers_among(values: Iterable[object], decimal: str) -> list[float]:
+    """Those of a spec's values that are numbers, also as a file with this decimal mark writes them.
+
+    >>> numbers_among(["Infinity", "-999,5", 0.5, "unknown"], ",")
+    [inf, -999.5, 0.5]
+    """
+    numbers = []
+    for value in values:
+        cell = pa.array([str(value)], pa.large_string())
+        mark = decimal if "," in str(value) else "."
+        numbers.append(float(parse_numbers(cell, mark, [])[0][0]))
+    return [number for number in numbers if not np.isnan(number)]
+
+
+def are_amounts(words: pa.Array) -> bool:
+    """Whether the words are numbers in a form that is not read, such as `12 %`, `$3.50` or `<0.5`."""
+    if _mask(pc.match_substring_regex(words, _WITH_UNIT)).all():
+        return True
+    distinct = words.unique()
+    return len(distinct) > _MOST_BANDS and _mask(pc.match_substring_regex(distinct, _ADORNED)).mean() > 0.5
 
 
 def _fits(cells: pa.Array, decimal: str) -> np.ndarray:

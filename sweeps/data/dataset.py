@@ -13,9 +13,11 @@ from sweeps.common.identity import digest
 from sweeps.data.files import File
 from sweeps.data.labels import find_class
 from sweeps.data.targets import Targets
+from sweeps.data.tones import USUAL_TONES, Tones
 from sweeps.spec.section import Label
 
 COMMON_IMAGE_SHAPE = (32, 32)
+OF_NO_DOMAIN = -1  # a test row that all domains are scored on
 _BLOCK_VALUES = 1 << 20
 
 
@@ -24,6 +26,10 @@ class Domains(NamedTuple):
 
     names: Sequence[str]
     of_row: np.ndarray
+
+    @property
+    def share_test_rows(self) -> bool:
+        return bool((self.of_row == OF_NO_DOMAIN).any())
 
     def take(self, rows: np.ndarray) -> "Domains":
         return Domains(self.names, self.of_row[rows])
@@ -47,6 +53,8 @@ class Dataset:
     source_rows: np.ndarray | None = None  # each row's number before any were left out or sorted
     image_files: list[File] | None = None  # a network reads them again, in colour and at full size
     colours: np.ndarray | None = None  # for a network, the images that `numbers` holds in grey
+    hog_in_colour: bool = False  # else HOG takes grey, even where other features take the colours
+    tones: Tones = USUAL_TONES  # of image files that have more than 8 bits
     content: str = ""  # the hash of a folder's rows, taken as its images are read
     has_own_test: bool = False  # its test rows came apart from the others, and are not split from them
     targets: Targets = field(default_factory=lambda: Targets.of_labels(()))

@@ -7,32 +7,40 @@ import numpy as np
 
 from sweeps.common.arrays import Ints
 from sweeps.data import limits
-from sweeps.data.dataset import Dataset, Domains
+from sweeps.data.dataset import OF_NO_DOMAIN, Dataset, Domains
 from sweeps.data.files import File
-from sweeps.data.labels import alike
+from sweeps.data.labels import Coded, misspelt
 from sweeps.data.table import some
 from sweeps.errors import InputError
 
 
 def domains_by_column(dataset: Dataset, names: Sequence[str], codes: Ints) -> None:
+    if spellings := misspelt(Coded(list(names), codes)):
+        raise InputError(
+            f"data.domain has the values {spellings}, which may be spellings of one. "
+            "Make them alike or, if they are separate domains, give one another name."
+        )
+    is_test = dataset.file_index < 0
+    if is_test.any() and not np.intersect1d(codes[is_test], codes[~is_test]).size:
+        codes = np.where(is_test, OF_NO_DOMAIN, codes)
     _assign(dataset, names, codes, "data.domain")
-    dataset.warnings += [
-        f"The domains {some(spellings)} are separate, but may be spellings of one." for spellings in alike(names)
-    ]
 
 
 def domains_by_file(dataset: Dataset, sources: Sequence[File], tests: Sequence[File], files_of_rows: Ints) -> None:
-    """`files_of_rows` counts through the sources and then the tests, which pair up in that order."""
+    """`files_of_rows` counts through the sources and then the tests: one for all sources, or one for each in turn."""
     if len(sources) < 2:
         raise InputError("data.domain_by_file needs several files or folders in data.source, as a list or a glob.")
-    if len(tests) not in (0, len(sources)):
+    if len(tests) not in (0, 1, len(sources)):
         raise InputError(
             f"With data.domain_by_file, data.test needs one file for each of the {len(sources)} in data.source, "
-            f"and it has {len(tests)}. A fraction splits each file instead."
+            f"or one for all, and it has {len(tests)}. A fraction splits each file instead."
         )
     names = _names(sources)
-    _assign(dataset, names, files_of_rows % len(sources), "data.domain_by_file")
-    if tests:
+    codes = files_of_rows % len(sources)
+    if len(tests) == 1:
+        codes[files_of_rows == len(sources)] = OF_NO_DOMAIN
+    _assign(dataset, names, codes, "data.domain_by_file")
+    if len(tests) > 1:
         pairs = [f"{name}: {test}" for name, test in zip(names, _names(tests), strict=True)]
         dataset.notes.append(f"The domains take their test files in turn: {some(pairs, 10)}.")
 
@@ -54,7 +62,9 @@ def _names(files: Sequence[File]) -> list[str]:
 
 
 def _assign(dataset: Dataset, names: Sequence[str], codes: Ints, key: str) -> None:
-    present, of_row, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    has_domain = codes != OF_NO_DOMAIN
+    present, counts = np.unique(codes[has_domain], return_counts=True)
+    of_row = np.where(has_domain, np.searchsorted(present, codes), OF_NO_DOMAIN)
     if len(present) < 2:
         raise InputError(f"{key} gives only one domain, {names[present[0]]!r}, and an order needs two.")
     limits.check_limit(key, len(present), limits.MAX_DOMAINS, "domains")
@@ -63,3 +73,8 @@ def _assign(dataset: Dataset, names: Sequence[str], codes: Ints, key: str) -> No
     dataset.notes.append(
         f"{len(sizes):,} domains, with their rows: {', '.join(sizes[:20])}{', ...' * (len(sizes) > 20)}."
     )
+    if dataset.domains.share_test_rows:
+        dataset.notes.append(
+            "The test rows belong to none of the domains, so every step is scored on them all. "
+            "Forgetting and transfer need each domain's own test rows, and are not measured."
+        )

@@ -11,7 +11,7 @@ import shlex
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
@@ -65,6 +65,12 @@ class File:
         """The file at another path of the same file system, if there is one."""
         info = self.system.get_file_info(path)
         return None if info.type == fs.FileType.NotFound else self._described(info)
+
+    def beside(self, path: str) -> "File | None":
+        """The file at a path that is absolute or starts at this file's folder, if there is one."""
+        with suppress(OSError, pa.ArrowException):  # any text may be asked for, and not all of it is a path
+            return self.at(posixpath.join(posixpath.dirname(self.path), path.replace("\\", "/")))
+        return None
 
     def _described(self, info: fs.FileInfo) -> "File":
         return File(self.system, self.scheme, info.path, info.size or 0, info.type == fs.FileType.Directory)
@@ -136,7 +142,8 @@ class File:
     def _not_text(self, encoding: str) -> str:
         return (
             f"{self} is not {encoding.removesuffix('-sig').upper()} text. If it is text, set data.encoding "
-            '("cp1252" or "utf-16" for many Windows files); if it is a binary file, set data.format.'
+            '("cp1252" or "utf-16" for many Windows files). If it holds raw bytes, read them in Python, as with '
+            "numpy.fromfile, and save the arrays with `numpy.savez('data.npz', X=X, y=y)`."
         )
 
     def count_lines(self) -> int:
@@ -172,7 +179,10 @@ def _find(place: str, key: str) -> list[File]:
             return [found]
         parent, parts = _nearest_folder(wanted)
         if re.search(r"[*?[]", "/".join(parts)):
-            if matches := list(_matches(parent, parts) if parent else ()):
+            matches = list(_matches(parent, parts) if parent else ())
+            if shown.endswith("/"):  # as in a shell
+                matches = [match for match in matches if match.is_folder]
+            if matches:
                 return matches
             raise MissingFileError(f"{key}: no file matches {shown}.")
         names = [child.name for child in parent.children()] if parent else []

@@ -10,11 +10,14 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 
+from sweeps.common.wording import counted
+from sweeps.data.cells import MISSING_NUMBER
 from sweeps.data.table import RawColumn, folded, some
 from sweeps.errors import InputError, did_you_mean
 from sweeps.spec.section import Label
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,40}(?:\.[0-9]{0,60})?|\.[0-9]{1,60})(?:[eE][-+]?0?[0-9]{1,2})?")
+_RARE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,31 @@ def find_class(classes: Sequence[str], label: Label, where: str, noun: str = "cl
         if equal:
             raise InputError(f"{where}: {label!r} could be any of {some(equal)}. Write one as text.")
     raise InputError(f"{where}: the data has no {noun} {label!r}. {did_you_mean(text, classes)}")
+
+
+def without_missing_markers(files: list[Coded], markers: Sequence[str]) -> list[Coded]:
+    """Among numbers, a marker such as NA or ? is a missing value. Among words it may be a name."""
+    names = {name for file in files for name in file.names}
+    words = {name for name in names if not _NUMBER.fullmatch(name)}
+    missing = words & set(markers)
+    if len(names - words) > 1 and all(word.lower() in MISSING_NUMBER for word in words - missing):
+        missing = words
+    kept = [[name for name in file.names if name not in missing] for file in files]
+    return [Coded(own, file.recoded(own)) for own, file in zip(kept, files, strict=True)]
+
+
+def misspelt(coded: Coded) -> str:
+    """Names that look like one name spelt in several ways, with their rows; or nothing.
+
+    Single letters and numbers, such as a and A or 1.1 and 1.10, may well differ, unless one of them is rare.
+    """
+    n_rows = dict(zip(coded.names, np.bincount(coded.codes + 1, minlength=len(coded.names) + 1)[1:], strict=True))
+    for names in alike([name for name in coded.names if n_rows[name]]):
+        counts = [n_rows[name] for name in names]
+        are_codes = all(len(name) == 1 or _NUMBER.fullmatch(name) for name in names)
+        if not are_codes or min(counts) < _RARE_SHARE * max(counts):
+            return " and ".join(f"{name!r} ({counted(int(n_rows[name]), 'row')})" for name in names[:3])
+    return ""
 
 
 def label_warnings(classes: Sequence[str]) -> list[str]:

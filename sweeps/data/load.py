@@ -16,11 +16,12 @@ from sweeps.data.dataset import Dataset
 from sweeps.data.domains import domains_by_column, domains_by_file
 from sweeps.data.files import File, find_files
 from sweeps.data.image_column import image_column, kept_images
-from sweeps.data.labels import Coded, find_class, label_warnings, pool
+from sweeps.data.labels import Coded, find_class, label_warnings, misspelt, pool, without_missing_markers
 from sweeps.data.parts import folder_parts, role_of, split_note
-from sweeps.data.pixels import add_images, shape_as_images
-from sweeps.data.readers import Input, images, read_tables
+from sweeps.data.pixels import ImagesWanted, add_images, shape_as_images
+from sweeps.data.readers import Input, has_labels, images, read_tables
 from sweeps.data.roles import ASIDE, Roles
+from sweeps.data.splits import latest_note
 from sweeps.data.table import RawTable, align, some
 from sweeps.data.targets import Targets
 from sweeps.data.times import read_times
@@ -44,25 +45,27 @@ _TABLE_KEYS = (
 def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset:
     """Read and check the rows that a spec names, keeping what its features need. Its paths must be located already."""
     networks = features.networks if features else "none"
+    images_wanted = ImagesWanted.of(spec, features or FeatureSpec())
     if spec.source is None:
         return _without_rows(spec)
     is_files = not spec.in_memory and not (isinstance(spec.source, str) and is_named_source(spec.source))
     sources = find_files(spec.source, "data.source") if is_files else []
     tests = find_files(spec.test_files, "data.test")
     name = _name(spec, sources)
+    _refuse_repeated_files(sources, tests)
     files = sources + tests
     inputs, notes = _inputs(files, len(sources), spec)
     if not any(each.file.is_folder for each in inputs):
-        dataset, files_of_rows = _from_tables(name, read_tables(spec, inputs, len(sources)), spec, networks == "only")
+        dataset, files_of_rows = _from_tables(name, read_tables(spec, inputs, len(sources)), spec, images_wanted)
         pa.default_memory_pool().release_unused()
     elif sources and all(each.file.is_folder for each in inputs) and not isinstance(spec.test, InMemory):
-        dataset, files_of_rows = _from_folders(name, inputs, spec, networks == "only")
+        dataset, files_of_rows = _from_folders(name, inputs, spec, images_wanted)
     else:
-        folder = next(each.file for each in inputs if each.file.is_folder)
-        raise InputError(f"{folder} is a folder. Image folders cannot be pooled with, or tested on, other data.")
+        raise InputError(_folders_beside_tables(inputs, len(sources)))
     dataset.notes[:0] = notes
     if spec.class_names and len(spec.class_names) == len(dataset.targets.of_label):
         dataset.targets = dataset.targets.renamed(spec.class_names)
+    dataset.hog_in_colour = bool(spec.color)
     if networks == "none":
         dataset.colours = None
     if networks == "only":  # they see no grey
@@ -71,6 +74,7 @@ def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset
         raise InputError("With data.domain_by_file, data.test must be a fraction, or a file for each domain.")
     if spec.domain_by_file:
         domains_by_file(dataset, sources, tests, files_of_rows)
+    dataset.notes += latest_note(dataset, spec)
     dataset.warnings += label_warnings(dataset.classes)
     dataset.warnings += [
         f"{place} is named {count} times in data.source and data.test, so its rows repeat."
@@ -84,11 +88,41 @@ def _inputs(files: list[File], n_sources: int, spec: DataSpec) -> tuple[list[Inp
     """The files, with a folder's training and test parts in its place; and notes on those."""
     inputs, notes = [], []
     for position, file in enumerate(files):
-        parts, found = folder_parts(file, spec) if file.is_folder else ([(None, file)], [])
+        parts, found = folder_parts(file, spec, has_labels) if file.is_folder else ([(None, file)], [])
         roles = ((each, role_of(part, position >= n_sources, spec)) for part, each in parts)
         inputs += [Input(each, position, is_test) for each, is_test in roles if is_test is not None]
         notes += found if position < n_sources else []
+    if len(files) > n_sources and not any(each.is_test for each in inputs):
+        raise InputError(f"data.test: the test rows in {files[-1]} have no labels. Name others, or a fraction.")
     return inputs, notes
+
+
+def _refuse_repeated_files(sources: list[File], tests: list[File]) -> None:
+    """A file that is pooled twice, or a glob that takes in the test file, puts training rows among the test rows."""
+    source_places = Counter(map(str, sources))
+    for place, count in source_places.items():
+        if count > 1:
+            raise InputError(f"data.source names {place} {count} times. Name it once.")
+    shared = [file for file in tests if str(file) in source_places]
+    if shared and len(set(map(str, shared))) < len(sources):
+        raise InputError(
+            f"data.source includes the test file {shared[0]}, whose rows would be trained on. "
+            "List the training files alone, or narrow the glob."
+        )
+
+
+def _folders_beside_tables(inputs: list[Input], n_sources: int) -> str:
+    folder = next(each for each in inputs if each.file.is_folder)
+    others = [each for each in inputs if not each.file.is_folder]
+    if others and (others[0].position < n_sources) == (folder.position < n_sources):
+        return (
+            f"{folder.file} is a folder and {others[0].file} is a file, and the two cannot be pooled. "
+            'List only folders or only files. A glob that ends with a slash, as "images/*/" does, matches only folders.'
+        )
+    return (
+        f"{folder.file} is a folder of images, so data.source and data.test must both be such folders. "
+        "Move the other images into one sub-folder for each class, and name their folder."
+    )
 
 
 def _without_rows(spec: DataSpec) -> Dataset:
@@ -105,7 +139,7 @@ def _name(spec: DataSpec, sources: list[File]) -> str:
     return sources[0].name + (f" and {counted(len(sources) - 1, 'more file')}" if len(sources) > 1 else "")
 
 
-def _from_tables(name: str, tables: list[RawTable], spec: DataSpec, as_thumbnails: bool) -> tuple[Dataset, Ints]:
+def _from_tables(name: str, tables: list[RawTable], spec: DataSpec, wanted: ImagesWanted) -> tuple[Dataset, Ints]:
     """The dataset, and the position of each row's file."""
     tables = align(tables)
     first = tables[0]
@@ -114,17 +148,17 @@ def _from_tables(name: str, tables: list[RawTable], spec: DataSpec, as_thumbnail
     if spec.group_pattern is not None and pictures is None:
         raise InputError("data.group_pattern is for the file names in an image folder. For a column, set data.group.")
     label_note = "" if first.fixed_label else roles.describe(first, spec)
-    labels = pool([_filled(roles.read_labels(table), table, roles.labels[0], "label", spec) for table in tables])
+    labels = _read_codes(tables, roles.labels[0], "label", spec, [roles.read_labels(table) for table in tables])
     if spec.classes is None:
         _refuse_measurements(name, labels, label_note)
     none = np.empty((len(labels.codes), 0), np.int32)
-    features = read_features(tables, roles, spec) if pictures is None else Features(none * 1.0, none)
+    features = read_features(tables, roles, labels, spec) if pictures is None else Features(none * 1.0, none)
     notes = [*_reading_notes(tables), *filter(None, [label_note]), *features.notes]
     notes += [split_note(name, ("the first part", "the second"), spec)] * any(table.part for table in tables)
     notes += [f"Left out {first.title(at)}, which names the rows (data.columns would keep it)." for at in roles.index]
 
     coded = {
-        role: pool([_filled(Coded.of(table.columns[index]), table, index, role, spec) for table in tables])
+        role: _read_codes(tables, index, role, spec, [Coded.of(table.columns[index]) for table in tables])
         for role, index in roles.aside.items()
         if role != "time"
     }
@@ -165,7 +199,7 @@ def _from_tables(name: str, tables: list[RawTable], spec: DataSpec, as_thumbnail
         categories=features.categories[kept],
         source_rows=np.arange(len(y))[kept],
         notes=notes,
-        warnings=roles.doubt(first, spec, classes) + features.warnings,
+        warnings=features.warnings,
         has_own_test=any(table.is_test for table in tables),
         targets=Targets.of_names(declared)
         if (declared := first.class_names.get(roles.labels[0]))
@@ -175,19 +209,20 @@ def _from_tables(name: str, tables: list[RawTable], spec: DataSpec, as_thumbnail
         files = kept_images(tables, pictures, np.arange(len(y))[kept])
         dataset.groups = dataset.groups if spec.group_pattern is None else _groups_by_name(files, spec.group_pattern)
         dataset.notes.append(f"The images are in {first.title(pictures)}.")
-        add_images(dataset, files, spec.color, as_thumbnails)
+        add_images(dataset, files, wanted)
     elif shape := spec.image_shape or first.image_shape:
-        shape_as_images(dataset, tuple(shape), spec, is_flat=first.image_shape is None)
+        shape_as_images(dataset, tuple(shape), spec, wanted, is_flat=first.image_shape is None)
     if "domain" in coded:
         domains_by_column(dataset, coded["domain"].names, coded["domain"].codes[kept])
     return dataset, files_of_rows
 
 
-def _from_folders(name: str, folders: list[Input], spec: DataSpec, as_thumbnails: bool) -> tuple[Dataset, Ints]:
+def _from_folders(name: str, folders: list[Input], spec: DataSpec, wanted: ImagesWanted) -> tuple[Dataset, Ints]:
+    by_top_folder = str(spec.label) == "0"
     for key in _TABLE_KEYS:
-        if getattr(spec, key) not in (None, []):
+        if getattr(spec, key) not in (None, []) and not (key == "label" and by_top_folder):
             raise InputError(f"data.{key} does not apply to an image folder, whose sub-folders are the classes.")
-    listings = [images.list_images(folder.file) for folder in folders]
+    listings = [images.list_images(folder.file, by_top_folder) for folder in folders]
     labels = pool([Coded.of(pa.array(listing.labels)) for listing in listings])
     classes, y = _choose_classes(name, labels, spec, "Each sub-folder is a class.")
     files = [file for listing in listings for file in listing.files]
@@ -210,7 +245,7 @@ def _from_folders(name: str, folders: list[Input], spec: DataSpec, as_thumbnails
         targets=Targets.of_folders({labels.names[code]: name for code, name in folder_of.items()}, listings[0].folders),
         notes=[note for listing in listings for note in listing.notes],
     )
-    add_images(dataset, files, spec.color, as_thumbnails)
+    add_images(dataset, files, wanted)
     return dataset, files_of_rows
 
 
@@ -222,13 +257,30 @@ def _reading_notes(tables: list[RawTable]) -> list[str]:
     return [f"Read {some(files, 2)}: {how}." for how, files in names.items() if how]
 
 
-def _filled(coded: Coded, table: RawTable, index: int, role: str, spec: DataSpec) -> Coded:
-    if spec.missing != "drop" and (empty := coded.codes < 0).any():
+def _read_codes(tables: list[RawTable], index: int, role: str, spec: DataSpec, columns: list[Coded]) -> Coded:
+    """The labels, groups or domains of all tables."""
+    columns = without_missing_markers(columns, [str(value) for value in spec.missing_values])
+    for table, coded in zip(tables, columns, strict=True):
+        _refuse_rounded(table, index, role)
+        if spec.missing != "drop" and (empty := coded.codes < 0).any():
+            raise InputError(
+                f"{table.place(int(empty.argmax()), index)}: the {role} is missing. "
+                f'Fill it in, remove the row, set data.{role} to another column, or set data.missing = "drop".'
+            )
+    return pool(columns)
+
+
+def _refuse_rounded(table: RawTable, index: int, role: str) -> None:
+    """Long ids that were saved as floats have lost the digits that told them apart."""
+    column = table.columns[index]
+    if not (isinstance(column, np.ndarray) and column.dtype.kind == "f"):
+        return
+    least_rounded = 2.0 ** (np.finfo(column.dtype).nmant + 1)
+    if (rounded := np.abs(column) > least_rounded).any():
         raise InputError(
-            f"{table.place(int(empty.argmax()), index)}: the {role} is missing. "
-            f'Fill it in, remove the row, set data.{role} to another column, or set data.missing = "drop".'
+            f"{table.place(int(rounded.argmax()), index)}: the {role} is stored as a float that is too large to be "
+            "exact, so several may have become one. Save the column as text or as integers."
         )
-    return coded
 
 
 def _refuse_measurements(name: str, labels: Coded, label_note: str) -> None:
@@ -256,6 +308,11 @@ def _choose_classes(name: str, labels: Coded, spec: DataSpec, label_note: str) -
     if spec.classes is not None:
         present = [present[find_class(present, label, "data.classes")] for label in spec.classes]
         _refuse_repeated(present)
+    elif spellings := misspelt(labels):
+        raise InputError(
+            f"{name} has the labels {spellings}, which may be spellings of one. Make them alike. "
+            "If they are separate classes, list all classes in data.classes."
+        )
     limits.check_limit(name, len(present), MAX_CLASSES, "classes")
     return tuple(present), labels.recoded(present)
 

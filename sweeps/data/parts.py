@@ -1,7 +1,7 @@
 """Sources that bring their own split: a folder, or a file of arrays, with a training and a test part."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from sweeps.data.files import File, is_hidden
@@ -56,22 +56,62 @@ def split_note(origin: str, names: Iterable[str], spec: DataSpec) -> str:
     return f"{origin} has its own split: {train} is for training, and {test} is {use[role_of('test', False, spec)]}."
 
 
-def folder_parts(folder: File, spec: DataSpec) -> tuple[list[tuple[str | None, File]], list[str]]:
+def folder_parts(
+    folder: File, spec: DataSpec, has_labels: Callable[[File, DataSpec], bool]
+) -> tuple[list[tuple[str | None, File]], list[str]]:
     """What a folder stands for, each with its part; and notes. Mostly that is itself: a folder of classes."""
     children = _visible(folder := _unwrapped(folder))
     by_part: dict[str | None, list[File]] = {}
     for child in children:
         # torchvision keeps each IDX file both packed and unpacked.
         is_twin = child.packing and any(other.name == child.name[: -len(child.packing)] for other in children)
-        if child.is_folder or (_SHARDS.search(child.name) and not is_twin):
-            by_part.setdefault(part_of(child.name)[0], []).append(_unwrapped(child))
+        if child.is_folder or (_is_shard(child) and not is_twin):
+            by_part.setdefault(part_of(child.name)[0], []).extend(_shards(child) or [_unwrapped(child)])
+    whole: list[tuple[str | None, File]] = [(None, file) for file in _saved_shards(folder) or [folder]]
+    if "train" not in by_part or not _holds_rows(by_part["train"][0]):
+        return whole, []
+    unlabelled = [part for part in ("test", "validation") if part in by_part and not has_labels(by_part[part][0], spec)]
+    notes = [f"{folder.name}: left out the {part} part, which has no labels." for part in unlabelled]
+    by_part = {part: files for part, files in by_part.items() if part not in unlabelled}
+    if set(by_part) == {"train"}:
+        return [("train", file) for file in by_part["train"]], notes
     parts = train_and_test(by_part)
     if not parts or not _is_split(parts["train"][0], parts["test"][0], len(by_part.get(None, ()))):
-        return [(None, folder)], []
-    notes = [split_note(folder.name, (some([file.name for file in files], 2) for files in parts.values()), spec)]
-    if others := [file.name for files in by_part.values() if files not in parts.values() for file in files]:
-        notes.append(f"{folder.name}: left out {some(others)}.")
+        return whole, []
+    shown = {
+        part: some(list(dict.fromkeys(_name_within(folder, file) for file in files)), 2)
+        for part, files in parts.items()
+    }
+    notes.append(split_note(folder.name, shown.values(), spec))
+    others = [file for files in by_part.values() if files not in parts.values() for file in files]
+    if others:
+        notes.append(f"{folder.name}: left out {some([_name_within(folder, file) for file in others])}.")
     return [(part, file) for part, files in parts.items() for file in files], notes
+
+
+def _name_within(folder: File, file: File) -> str:
+    return file.name if file.is_folder else file.path.removeprefix(folder.path).strip("/")
+
+
+def _is_shard(file: File) -> bool:
+    """Hugging Face leaves the results of `map` beside a saved dataset's own files."""
+    return not file.is_folder and bool(_SHARDS.search(file.name)) and not file.name.startswith("cache-")
+
+
+def _shards(folder: File) -> list[File]:
+    """The files of one table, if the folder holds nothing else but their description."""
+    children = _visible(folder)
+    return [] if any(child.is_folder for child in children) else [child for child in children if _is_shard(child)]
+
+
+def _saved_shards(folder: File) -> list[File]:
+    """Those of a dataset without parts, as Hugging Face's `save_to_disk` leaves it."""
+    return _shards(folder) if any(child.name == "state.json" for child in _visible(folder)) else []
+
+
+def _holds_rows(part: File) -> bool:
+    """A folder that holds images and no folders is a class, whatever its name."""
+    return not part.is_folder or any(child.is_folder for child in _visible(part))
 
 
 def _is_split(train: File, test: File, n_others: int) -> bool:

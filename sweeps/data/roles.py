@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sweeps.data.cells import is_number, parse_numbers
+from sweeps.data.cells import MISSING_NUMBER, is_number, is_text, parse_numbers
 from sweeps.data.labels import Coded
 from sweeps.data.table import RawTable, folded
 from sweeps.errors import InputError
@@ -14,8 +14,10 @@ from sweeps.spec.data import DataSpec
 
 ASIDE = ("group", "domain", "time")  # the keys that name a column which is neither label nor feature
 LABEL_NAMES = {"label", "labels", "class", "target", "y", "category", "species"}
+LABEL_WORD = re.compile(r"(?i)(^|[\W_])(labels?|class|target|species)($|[\W_])")  # within a longer name
 _NO_NAME = re.compile(r"|Unnamed: [0-9.]+|\.\.\.1")  # the last two as pandas and readr save them a second time
 _FEWEST_ROWS, _ROWS_JUDGED, _COLUMNS_JUDGED = 6, 2000, 200
+_MOST_CODES = 10  # beyond it, a last column of numbers that follows a column of words may be a score
 _ALIKE = 0.75  # the overlap of two columns' histograms
 
 
@@ -50,8 +52,10 @@ class Roles:
         text = listed("text_columns")
         index = [at for at in range(count_index_columns(table)) if spec.columns is None and at in chosen - text]
         features = sorted(chosen.difference(index))
-        if not (table.names or _names_label(spec) or table.label is not None) and features:
-            _refuse_label_first(table, features[0] if index else 0, features)
+        if not _names_label(spec) and table.label is None and features:
+            _refuse_other_label(table, features)
+            if not table.names:
+                _refuse_label_first(table, features[0] if index else 0, features)
         if not features:
             raise InputError(f"{table.origin} has no feature columns left. Check data.columns and data.drop.")
         return cls(labels, aside, features, text, index)
@@ -59,12 +63,7 @@ class Roles:
     def read_labels(self, table: RawTable) -> Coded:
         """A table's labels. One-hot columns give their names, or their positions where there is no header."""
         if len(self.labels) == 1:
-            coded, names = Coded.of(table.columns[self.labels[0]]), table.class_names.get(self.labels[0])
-            if not names:
-                return coded
-            # Hugging Face marks a row without a label by -1.
-            declared = [names[int(float(n))] if 0 <= float(n) < len(names) else "" for n in coded.names]
-            return Coded.of(pa.array([*declared, ""]).take(np.where(coded.codes < 0, len(declared), coded.codes)))
+            return Coded.of(table.columns[self.labels[0]])
         flags = np.column_stack([_flags(table, index) for index in self.labels])
         if (wrong := flags.sum(axis=1) != 1).any():
             row = int(wrong.argmax())
@@ -81,22 +80,6 @@ class Roles:
         how = "" if _names_label(spec) or table.label is not None else ", the last (data.label chooses another)"
         return f"The label is {table.title(self.labels[0])}{how}."
 
-    def doubt(self, table: RawTable, spec: DataSpec, classes: tuple[str, ...]) -> list[str]:
-        """A warning where the label is the last column only by default, and another column looks more like one."""
-        names = [folded(name) for name in table.names or ()]
-        if _names_label(spec) or table.label is not None or LABEL_NAMES.intersection(names[-1:]):
-            return []
-        if len(classes) == 2 and (count := _count_one_hot(table)):
-            return [f"The last {count} columns look like one-hot labels. If so, set data.one_hot_labels = {count}."]
-        likely = [index for index in self.features if names and names[index] in LABEL_NAMES]
-        if 0 in self.features and all(map(is_number, classes)):
-            start = Coded.of(table.columns[0][:100]).names
-            likely += [0] if start and not any(map(is_number, start)) else []
-        return [
-            f"The label is the last column, but {table.title(index)} looks more like one. Set data.label to settle it."
-            for index in likely[:1]
-        ]
-
 
 def count_index_columns(table: RawTable) -> int:
     """Those at the left that name the rows, as pandas and R save them: without a name, or as plain line numbers."""
@@ -111,13 +94,64 @@ def count_index_columns(table: RawTable) -> int:
     return n_unnamed if table.lines is not None or table.names[0] else 0  # arrays have no names at all
 
 
+def _refuse_other_label(table: RawTable, features: list[int]) -> None:
+    """The label is the last column by default. Ask for it where another column looks more like one."""
+    last = len(table.columns) - 1
+    names = [folded(name) for name in table.names or ()]
+    rivals = [index for index in features if index in table.class_names]
+    if not rivals and LABEL_NAMES.intersection(names[-1:]):
+        return
+    if count := _count_one_hot(table):
+        raise InputError(
+            f"The last {count} columns of {table.origin} look like one-hot labels. If so, set data.one_hot_labels = "
+            f"{count}. If the last alone is the label, set data.label = -1."
+        )
+    label_names = LABEL_NAMES - {"y"} if "x" in names else LABEL_NAMES
+    rivals += [index for index in features if names and names[index] in label_names]
+    rivals += _words_before_a_score(table, features)
+    if rivals:
+        keys = [repr(table.names[at]) if table.names else str(at) for at in (rivals[0], last)]
+        raise InputError(
+            f"The label of {table.origin} may be in {table.title(rivals[0])} or in the last, {table.title(last)}. "
+            f"Set data.label = {keys[0]} or data.label = {keys[1]}; sweeps curriculum takes it as --label."
+        )
+
+
+def _words_before_a_score(table: RawTable, features: list[int]) -> list[int]:
+    """The columns of a few words that may be the label, if the last column has numbers that may be no classes."""
+    last = len(table.columns) - 1
+    values = _sampled(table, last).names
+    if len(values) < 3 or not all(map(is_number, values)):
+        return []
+    counts_classes = all(value.isdecimal() for value in values) and min(map(int, values)) <= 1
+    if counts_classes and table.names and len(values) <= _MOST_CODES:
+        return []
+    suspects = [index for index in features if index == last - 1 or not counts_classes]
+    return [index for index in suspects[::-1] if is_text(table.columns[index]) and _has_few_words(table, index)]
+
+
+def _has_few_words(table: RawTable, index: int) -> bool:
+    coded = _sampled(table, index)
+    words = [name for name in coded.names if name.lower() not in MISSING_NUMBER]
+    return 2 <= len(words) <= len(coded.codes) / 2 and not any(map(is_number, words))
+
+
+def _sampled(table: RawTable, index: int) -> Coded:
+    """A column's values in rows from all over the table. A column of lists or images has none."""
+    rows = np.unique(np.linspace(0, table.n_rows - 1, _ROWS_JUDGED).astype(int))
+    column = table.columns[index]
+    if isinstance(column, pa.Array) and pa.types.is_nested(column.type):
+        return Coded([], np.full(len(rows), -1))
+    return Coded.of(column.take(rows))
+
+
 def _refuse_label_first(table: RawTable, first: int, features: list[int]) -> None:
     """In a table without a header, a first column may be the label if it has few values, and is unlike all others."""
-    rows = np.unique(np.linspace(0, table.n_rows - 1, _ROWS_JUDGED).astype(int))
+    n_rows = min(table.n_rows, _ROWS_JUDGED)
 
     def shares(index: int) -> dict[float | str, float]:
-        coded = Coded.of(table.columns[index].take(rows))
-        counts = np.bincount(coded.codes + 1, minlength=len(coded.names) + 1)[1:] / len(rows)
+        coded = _sampled(table, index)
+        counts = np.bincount(coded.codes + 1, minlength=len(coded.names) + 1)[1:] / n_rows
         values = (float(name) if re.fullmatch(r"[-+]?\d+(\.\d*)?(e[-+]\d+)?", name) else name for name in coded.names)
         return dict(zip(values, counts, strict=True))
 
@@ -125,7 +159,7 @@ def _refuse_label_first(table: RawTable, first: int, features: list[int]) -> Non
         return not any(isinstance(value, float) or is_number(value) for value in values)
 
     own = shares(first)
-    if first not in features or len(rows) < _FEWEST_ROWS or not 2 <= len(own) <= len(rows) / 2:
+    if first not in features or n_rows < _FEWEST_ROWS or not 2 <= len(own) <= n_rows / 2:
         return
     whole = [value for value in own if isinstance(value, float) and value.is_integer()]
     is_coded = len(whole) == len(own) and -1 <= min(whole) <= 1 and max(whole) <= 2 * len(own)
@@ -171,7 +205,7 @@ def _count_one_hot(table: RawTable) -> int:
         if total.max() > 1:
             break
         if total.min() == 1:
-            return count
+            return count if count > 1 else 0
     return 0
 
 

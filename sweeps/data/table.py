@@ -30,7 +30,7 @@ class RawTable:
     how_read: str = ""  # for a note
     n_index_columns: int = 0  # at the left, where the file says that they name its rows
     pixels: np.ndarray | None = None  # the first columns once more, if they are one array of bytes
-    class_names: dict[int, list[str]] = field(default_factory=dict)  # by column, what its numbers stand for
+    class_names: dict[int, list[str]] = field(default_factory=dict)  # by column, in the order of the file's own numbers
     part: str | None = None  # "train" or "test", in a file that has a split of its own
     file: File | None = None
     position: int = 0  # of its file, among those of data.source and then data.test
@@ -62,6 +62,11 @@ class RawTable:
                 return found
         if re.fullmatch(r"-?[0-9]{1,9}", wanted):
             return self.find(int(wanted), key)
+        if self.file and self.file.beside(wanted):
+            raise InputError(
+                f"{key} takes a column of {self.origin}, and {wanted!r} is a file. Paste its values into the table as "
+                f"a last column, and set {key} = -1."
+            )
         if self.names is None:
             raise InputError(
                 f"{key}: {self.origin} has no header, so no column is named {wanted!r}. "

@@ -18,6 +18,7 @@ from sweeps.features.extraction import class_mean_images
 from sweeps.kinds.base import kind_named, refuse_large_plan
 from sweeps.reports.saved import claim_files
 from sweeps.spec.loading import LoadedSpec
+from sweeps.spec.model import Spec
 from sweeps.store import opening, patience, upkeep
 from sweeps.store.batches import BatchStore
 from sweeps.store.folder import RERUNS, Folder
@@ -40,8 +41,7 @@ class Sweep:
     def __init__(self, loaded: LoadedSpec, earlier: Sequence["Sweep"] = ()) -> None:
         """Data that an `earlier` sweep has read is shared, and with it the features computed so far."""
         self.spec = loaded.spec
-        wanted = self.spec.data, self.spec.features.networks
-        shared = (other.dataset for other in earlier if (other.spec.data, other.spec.features.networks) == wanted)
+        shared = (other.dataset for other in earlier if _data_wanted(other.spec) == _data_wanted(self.spec))
         try:
             self.dataset: Dataset = next(shared, None) or load_dataset(self.spec.data, self.spec.features)
         except MissingFileError as error:
@@ -105,6 +105,11 @@ class Sweep:
         write_manifest(folder, self.manifest)
         if mixed := [f"{package} {self.manifest.versions[package]}" for package in self.manifest.mixed_versions]:
             log.warning("This sweep's trials ran under several versions: %s. --rerun runs all again.", "; ".join(mixed))
+
+
+def _data_wanted(spec: Spec) -> tuple[object, ...]:
+    """All that decides what `load_dataset` gives."""
+    return spec.data, spec.features.networks, spec.features.uses_pixels
 
 
 def _planned_reruns(folder: Folder) -> bool:

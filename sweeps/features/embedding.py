@@ -19,6 +19,7 @@ from sweeps.common.identity import digest
 from sweeps.common.wording import counted
 from sweeps.data import Dataset
 from sweeps.data.readers.images import in_colour
+from sweeps.data.tones import USUAL_TONES, Tones
 from sweeps.errors import InputError, RunError
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans, stored_results
 from sweeps.features.pretrained import ModelFiles
@@ -53,9 +54,9 @@ class Embedding:
         model = ModelFiles.find(name, base)
         size = size or model.usual_size
         root = Path(os.environ.get("ORDERSWEEP_CACHE") or user_cache_path("ordersweep"))
-        return cls(
-            model, size, gpus, dataset, divisor, Folder.at(root / "features" / digest(model.key, size, _VERSION))
-        )
+        tones = [] if dataset.tones == USUAL_TONES else [dataset.tones]
+        cache = Folder.at(root / "features" / digest(model.key, size, _VERSION, *tones))
+        return cls(model, size, gpus, dataset, divisor, cache)
 
     @property
     def identity(self) -> str:
@@ -105,7 +106,7 @@ class Embedding:
         content = np.frombuffer(b"".join(images), np.uint8)  # an array is shared between a node's workers
         images.clear()
         load = partial(self.model.load, bool(self.gpus))
-        block = partial(_embed, self.model, bool(self.gpus), self.size, content, ends, shape)
+        block = partial(_embed, self.model, bool(self.gpus), self.size, content, ends, shape, self.dataset.tones)
         function = MapFunction(hashlib.sha256(self._digests()[rows].tobytes()).hexdigest(), block, load)
         return cached_map.compute("Network features", [(function, spans(len(rows), _IMAGES_PER_BLOCK))])[0]
 
@@ -150,6 +151,7 @@ def _embed(
     content: np.ndarray,
     ends: Ints,
     shape: tuple[int, ...] | None,
+    tones: Tones,
     span: Span,
 ) -> Arrays:
     """The images lie end to end in `content`: as files, or as pixels of this shape."""
@@ -157,7 +159,7 @@ def _embed(
     if shape:
         images = [Image.fromarray(part.reshape(shape)).convert("RGB") for part in parts]
     else:
-        images = [in_colour(io.BytesIO(part.data), 2 * max(size)) for part in parts]
+        images = [in_colour(io.BytesIO(part.data), 2 * max(size), tones) for part in parts]
     if not np.isfinite(features := model.load(on_gpu).features(images, size)).all():
         raise ValueError(f"{model.name} gave features that are not finite.")
     return {"digests": np.array([_digest(part.tobytes(), shape) for part in parts]), "features": features}

@@ -51,7 +51,7 @@ def _extracted(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap)
     if setting.embedding:
         return setting.embedding.features(setting.n_extracted, cached_map)
     steps = setting.steps
-    key = digest(dataset.fingerprint, {step: steps.get(step) for step in ("divide", "resize", "hog")})
+    key = digest(dataset.fingerprint, {step: steps.get(step) for step in ("divide", "resize", "hog", "grey")})
     block = partial(_extract_block, _images(dataset), setting.image_shape or (), steps)
     function = MapFunction(key if "hog" in steps else None, block)
     [blocks] = cached_map.compute("Features", [(function, spans(len(dataset.y), _IMAGES_PER_BLOCK))])
@@ -64,6 +64,8 @@ def _extract_block(images: Sequence[np.ndarray], shape: tuple[int, ...], steps: 
         from skimage import feature
 
         sizes, colours = (hog["orientations"], hog["cell"], hog["block"]), 2 if len(shape) == 3 else None
+        if steps.get("grey"):
+            pixels, colours = (to_grey(image) for image in pixels), None
         return {"features": np.array([feature.hog(image, *sizes, channel_axis=colours) for image in pixels])}
     return {"features": np.array([image.ravel() for image in pixels])}
 

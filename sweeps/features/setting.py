@@ -49,6 +49,8 @@ class FeatureSetting:
                 steps["resize"] = list(wanted[:2])
             if spec.hog:
                 steps["hog"] = spec.hog.model_dump()
+                if len(wanted) == 3 and not dataset.hog_in_colour:
+                    steps["grey"] = True
             if dataset.images or steps.keys() & {"resize", "hog"}:
                 width, shape = _image_width(dataset, wanted, spec.hog), wanted
         elif key := next((key for key in ("network", "hog", "resize") if getattr(spec, key)), None):

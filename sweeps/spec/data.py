@@ -66,7 +66,9 @@ def _places(value: Any) -> str | list[str] | None:
 def locate(place: str, base: Path) -> str:
     if is_uri(place) or is_named_source(place):
         return place
-    return str((base / os.path.expanduser(place)).absolute())  # noqa: PTH111 (Path.expanduser raises on "~name.csv")
+    path = (base / os.path.expanduser(place)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~name.csv")
+    is_glob_of_folders = place.endswith("/") and re.search(r"[*?[]", place)
+    return f"{path}/" if is_glob_of_folders else str(path)
 
 
 ColumnKey = Annotated[str | int, BeforeValidator(_column)]
@@ -108,6 +110,7 @@ class DataSpec(Section):
     classes: Annotated[list[Label], BeforeValidator(listed)] | None = None
 
     test: float | str | list[str] | InstanceOf[InMemory] = DEFAULT_TEST
+    split: Literal["latest", "random"] | None = None
     test_label_file: str | list[str] | None = None
     train_per_class: Count | None = None
     test_per_class: Count | None = None
@@ -134,7 +137,7 @@ class DataSpec(Section):
 
     image_shape: Sides | None = None
     channels: Literal["first", "last"] | None = None
-    color: bool = False
+    color: bool | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -333,6 +336,11 @@ class FeatureSpec(Section):
         """How many of the settings have one."""
         has_one = [bool(name) for name in self.grid.get("network", [self.network])]
         return "only" if all(has_one) else "some" if any(has_one) else "none"
+
+    @property
+    def uses_pixels(self) -> bool:
+        """Whether some setting takes images as they are, with neither HOG nor a network."""
+        return any(not (setting.hog or setting.network) for _, setting in self.settings())
 
     def _setting(self, point: dict[str, Any]) -> tuple[str, "FeatureSpec"]:
         name = ", ".join(f"{key}={_short(value)}" for key, value in point.items())

@@ -13,13 +13,14 @@ _ORDERS = (
     *_keys("bounds", "k metric block_rows"),
 )
 _STEPS = ("search", *_keys("orders", "within_step fixed curricula control reruns"))
+_STREAMS = _keys("data", "time split")
 _CLASS_STEPS = _keys("orders", "initial_classes increment tasks initial exhaustive early_stop")
 
 # For each kind, the spec's tables and keys that apply to it. Its code is the module of its name in sweeps.kinds.
 KINDS = {
-    "sample-order": (*_ORDERS, "orders.sample_curricula", "orders.fixed", "scoring.prequential", "data.time"),
+    "sample-order": (*_ORDERS, "orders.sample_curricula", "orders.fixed", "scoring.prequential", *_STREAMS),
     "class-order": (*_ORDERS, *_STEPS, *_CLASS_STEPS, "scoring.task_aware", "bounds.max_rows"),
-    "domain-order": (*_ORDERS, *_STEPS, *_keys("data", "domain domain_by_file time")),
+    "domain-order": (*_ORDERS, *_STEPS, *_STREAMS, *_keys("data", "domain domain_by_file")),
     "bounds": ("bounds",),
     "stages": ("learners", "stages"),
 }

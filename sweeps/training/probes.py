@@ -29,6 +29,13 @@ class Extras:
         return self.test_domains is not None or self.task_aware or self.prequential
 
 
+def _count_by_domain(domains: Domains, chosen: np.ndarray) -> Ints:
+    """How many of each domain's test rows are chosen."""
+    if domains.share_test_rows:
+        return np.full(len(domains.names), chosen.sum())
+    return np.bincount(domains.of_row[chosen], minlength=len(domains.names))
+
+
 @dataclass
 class Probe:
     """Takes one trial's extra scores, as its streams call the function that `watching` gives."""
@@ -49,8 +56,7 @@ class Probe:
         def on_score(stream: PlainStream, answers: Ints) -> None:
             taught, following = next(stretches)
             if (domains := self.extras.test_domains) and taught in step_ends:
-                right = domains.of_row[answers == self.data.y_test]
-                self._domain_hits.append(np.bincount(right, minlength=len(domains.names)))
+                self._domain_hits.append(_count_by_domain(domains, answers == self.data.y_test))
             if self.extras.task_aware and teaches_all and not following:
                 self._task_aware = self._within_tasks(stream.class_scores(self.data.X_test))
             if self.extras.prequential and following:
@@ -62,11 +68,12 @@ class Probe:
     def completed(self, rows: Rows, scores: TrialScores) -> TrialScores:
         """Add what was seen to a trial's rows and scores."""
         if domains := self.extras.test_domains:
-            n_test = np.bincount(domains.of_row)
+            n_test = _count_by_domain(domains, np.ones(len(domains.of_row), bool))
             accuracy = np.array(self._domain_hits) / n_test
             rows.tables["domain_scores"] = score_columns(accuracy, n_test, domains.names, "domain")
             tasks = TaskMatrix.of(accuracy, n_test, self.step_of_unit)
             scores = replace(scores, tasks=tasks, chance=1 / self.data.n_classes)
+            scores = replace(scores, tasks_share_test_rows=domains.share_test_rows)
         if self.extras.task_aware and np.isnan(self._task_aware):
             rows.trial["message"] = rows.trial["message"] or _NO_SCORES
         if self.extras.prequential:

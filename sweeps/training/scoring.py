@@ -86,11 +86,12 @@ def curve_rows(
         return rows, TrialScores(UNKNOWN, UNKNOWN[None])
     n_seen = n_test[labels[arrival]].cumsum()[n_classes - 1]
     curves["error_all"] = (len(data.y_test) - hits.total) / len(data.y_test)
-    curves["error_seen"] = (n_seen - hits.total) / n_seen
-    accuracy = hits.by_class / n_test
+    with np.errstate(invalid="ignore"):  # the latest rows of a stream may lack a class
+        curves["error_seen"] = (n_seen - hits.total) / n_seen
+        accuracy = hits.by_class / n_test
     rows.tables["class_scores"] = score_columns(accuracy, n_test, classes)
     if task_of_class is None:
-        return rows, TrialScores(curves["error_all"], accuracy)
+        return rows, TrialScores(curves["error_all"], accuracy[:, n_test > 0])
     return rows, TrialScores(curves["error_seen"], accuracy, TaskMatrix.of(accuracy, n_test, task_of_class))
 
 

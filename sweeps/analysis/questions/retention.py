@@ -26,6 +26,7 @@ _MAX_TASKS_IN_TABLE = 20
 
 def answer(study: Study) -> Analysis:
     stepped, scored = list(study.task_scores), [cohort for cohort in study.plain if cohort in study.class_scores]
+    with_matrix = [] if study.domains_share_test_rows else stepped
     task = f"Task j is {'the domain' if study.domains else 'the classes'} that step j taught"
     tables = [
         *tabulate(
@@ -37,7 +38,7 @@ def answer(study: Study) -> Analysis:
         *tabulate(
             "accuracy_matrix",
             "Accuracy matrix",
-            [row for c in stepped if len(c.task_sizes) <= _MAX_TASKS_IN_TABLE for row in _matrix_rows(study, c)],
+            [row for c in with_matrix if len(c.task_sizes) <= _MAX_TASKS_IN_TABLE for row in _matrix_rows(study, c)],
             f"Mean accuracy after each step. {task}.",
         ),
         *tabulate(
@@ -60,7 +61,7 @@ def answer(study: Study) -> Analysis:
         "accuracy_matrix",
         "Accuracy matrix",
         f"Mean accuracy. {task}: read down a column to see it fade.",
-        stepped,
+        with_matrix,
         partial(_draw_matrices, study),
     ) + drawing.of_few(
         study,

@@ -23,7 +23,7 @@ _MOST_NAMED = 20
 
 
 def answer(study: Study) -> Analysis:
-    if not study.tasks:
+    if not study.tasks or study.domains_share_test_rows:
         return Analysis()
     noun, names, cohorts = (
         "domain" if study.domains else "task",

@@ -110,6 +110,11 @@ class Study:
         """The units of each task, if all orders have the same tasks."""
         return self.stored.manifest.tasks or [[domain] for domain in self.domains]
 
+    @property
+    def domains_share_test_rows(self) -> bool:
+        """Forgetting is measured wherever each domain has test rows of its own."""
+        return bool(self.domains) and bool(self.trials["forgetting"].isna().all())
+
     @cached_property
     def task_scores(self) -> dict[Cohort, TaskScores]:
         """Of the plain cohorts with several steps."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from sweeps.data import limits
 from sweeps.data.files import File, find_files
+from sweeps.data.labels import Coded
 from sweeps.data.parts import role_of
 from sweeps.data.readers import archives, arff, arrays, frames, idx, named, sparse
 from sweeps.data.readers.delimited import read_delimited
@@ -78,6 +79,19 @@ def read_tables(spec: DataSpec, inputs: Sequence[Input], n_sources: int) -> list
         if not table.n_rows:
             raise InputError(f"{table.origin} has no rows of data.")
     return tables
+
+
+def has_labels(part: File, spec: DataSpec) -> bool:
+    """Benchmarks publish their test part without: as loose images, or with -1 in place of each label."""
+    if part.is_folder:
+        return any(child.is_folder for child in part.children())
+    if part.extension not in (".parquet", ".arrow"):
+        return True
+    table = frames.read_parquet(part, spec) if part.extension == ".parquet" else frames.read_arrow(part, spec)
+    index = table.label if spec.label is None else table.find_one(spec.label, "data.label")
+    if index is None:
+        return True
+    return bool(set(Coded.of(table.columns[index]).names) - {"-1", "-1.0"})
 
 
 def _format(file: File) -> str:

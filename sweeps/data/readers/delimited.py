@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from sweeps.common.wording import counted
 from sweeps.data import limits
 from sweeps.data.files import File
+from sweeps.data.readers.images import IMAGE_EXTENSIONS
 from sweeps.data.readers.layout import SEPARATORS, Layout, Row, find_separator, split_lines
 from sweeps.data.table import RawTable
 from sweeps.errors import InputError
@@ -21,6 +22,7 @@ from sweeps.spec.data import DataSpec
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 1_000_000
 _BATCH_CELLS = 1 << 18
+_IMAGE_AND_LABEL = re.compile(rf'(?i)([^"\s][^"]*(?:{"|".join(map(re.escape, IMAGE_EXTENSIONS))})) +(\S+)\s*')
 
 
 def read_delimited(file: File, spec: DataSpec) -> RawTable:
@@ -33,6 +35,8 @@ def read_delimited(file: File, spec: DataSpec) -> RawTable:
         if head and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\W*', head[0], re.IGNORECASE)):  # Excel's own hint
             separator, head[0] = separator or declared[1], "\n"
         separator = separator or find_separator(head) or ("," if spec.label_file else None)
+        if separator == " " and not spec.separator and _lists_images(file, head):
+            head, lines = [_quoted_path(line) for line in head], map(_quoted_path, lines)
         sample = [[cell.strip() for cell in cells] for _, cells in split_lines(head, separator or ",", strict=False)]
         if not sample:
             raise InputError(f"{file} is empty{' below data.skip_rows' if skipped else ''}.")
@@ -79,6 +83,20 @@ def _head(lines: Iterator[str]) -> list[str]:
         if n_filled >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and n_filled > 3):
             break
     return head
+
+
+def _lists_images(file: File, head: list[str]) -> bool:
+    """Whether each line is a path, which may hold spaces, and then a label."""
+    entries = [_IMAGE_AND_LABEL.fullmatch(line) for line in head if line.strip()]
+    if not all(entries):
+        return False
+    spaced = [entry[1] for entry in entries if entry and " " in entry[1]]
+    return not spaced or bool(file.beside(spaced[0])) or not file.beside(spaced[0].partition(" ")[2])
+
+
+def _quoted_path(line: str) -> str:
+    entry = _IMAGE_AND_LABEL.fullmatch(line)
+    return f'"{entry[1]}" {entry[2]}\n' if entry else line
 
 
 def _collect(file: File, rows: Iterator[Row], layout: Layout, separator: str) -> RawTable:

@@ -3,8 +3,8 @@
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from sweeps.data.table import RawColumn, RawTable, folded
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
+_LEAST_ROUNDED = 2**53  # from here on, a float cannot hold every integer
 _JSON_KEY = re.compile(r'"([^"]*)"\s*:')
 
 
@@ -76,12 +77,34 @@ def read_json_lines(file: File, spec: DataSpec) -> RawTable:
             content.write(line.encode())
     options = pyarrow.json.ReadOptions(block_size=4 * limits.MAX_LINE_LENGTH + 8)
     try:
-        table = _from_arrow(file, pyarrow.json.read_json(pa.BufferReader(content.getbuffer()), options))
-    except pa.ArrowException as error:
+        parsed = pyarrow.json.read_json(pa.BufferReader(content.getbuffer()), options)
+        table = _from_arrow(file, _with_long_integers(parsed, content))
+    except (pa.ArrowException, json.JSONDecodeError) as error:
         raise InputError(f"{file} is not one JSON object a line, with one type for each key: {error}") from None
     if len(likely := [at for at, name in enumerate(table.names or ()) if folded(name) in LABEL_NAMES]) == 1:
         table.label = likely[0]
     return table
+
+
+def _with_long_integers(table: pa.Table, content: io.BytesIO) -> pa.Table:
+    """Arrow rounds integers beyond 64 bits. Such a column is read again, as text, which keeps ids apart."""
+    rounded = [
+        name
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= _LEAST_ROUNDED
+    ]
+    if not rounded:
+        return table
+    rows = [json.loads(line, parse_int=str, parse_float=str, parse_constant=str) for line in _lines(content)]
+    for name in rounded:
+        texts = pa.array([row.get(name) for row in rows], pa.large_string())
+        table = table.set_column(table.column_names.index(name), name, texts)
+    return table
+
+
+def _lines(content: io.BytesIO) -> Iterator[bytes]:
+    content.seek(0)
+    return (line for line in content if line.strip())
 
 
 def _from_arrow(file: File, table: pa.Table) -> RawTable:
@@ -93,14 +116,42 @@ def _from_arrow(file: File, table: pa.Table) -> RawTable:
     raw = from_columns(str(file), sorted(named, key=lambda pair: pair[0] not in index))
     limits.check_shape(str(file), raw.n_rows, len(raw.columns))
     raw.n_index_columns = sum(name in index for name, _ in named)
-    if any(is_image(column) for column in raw.columns):
-        with suppress(ValueError, KeyError, TypeError, AttributeError):
-            declared = json.loads(table.schema.metadata[b"huggingface"])["info"]["features"]
-            names = {at: declared.get(name, {}).get("names") for at, name in enumerate(raw.names or ())}
-            raw.class_names = {at: list(map(str, each)) for at, each in names.items() if each}
-        others = [at for at, column in enumerate(raw.columns) if not is_image(column)]
-        raw.label = next(iter(raw.class_names)) if len(raw.class_names) == 1 else others[-1] if others else None
+    _name_classes(raw, table.schema)
+    raw.label = _declared_label(raw)
     return raw
+
+
+def _name_classes(table: RawTable, schema: pa.Schema) -> None:
+    """Hugging Face stores a ClassLabel as numbers, with their names in the schema, and -1 for a row without one."""
+    try:
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        declared = {at: features.get(name, {}).get("names") for at, name in enumerate(table.names or ())}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return
+    for at, names in declared.items():
+        numbers = table.columns[at]
+        if not names or not isinstance(numbers, np.ndarray):
+            continue
+        counts = Counter(map(str, names))
+        # ImageNet has two classes that are called crane.
+        distinct = [f"{name} ({code})" if counts[str(name)] > 1 else str(name) for code, name in enumerate(names)]
+        is_named = (numbers >= 0) & (numbers < len(names))
+        codes = pa.array(np.where(is_named, numbers, 0).astype(np.int32), mask=~is_named)
+        table.columns[at] = pa.DictionaryArray.from_arrays(codes, pa.array(distinct, pa.large_string()))
+        table.class_names[at] = distinct
+
+
+def _declared_label(table: RawTable) -> int | None:
+    """The one ClassLabel, or the one that is called the label; or else the one column beside the images."""
+    names = table.names or []
+    others = [at for at, column in enumerate(table.columns) if not is_image(column)]
+    called = [at for at in others if folded(names[at]) in LABEL_NAMES]
+    declared = list(table.class_names)
+    if both := [at for at in declared if at in called]:
+        return both[0] if len(both) == 1 else None
+    if declared:
+        return declared[0] if len(declared) == 1 and not called else None
+    return others[0] if len(others) == 1 < len(table.columns) else None
 
 
 def is_image(column: RawColumn) -> bool:
@@ -130,7 +181,7 @@ def to_columns(values: Any) -> list[RawColumn]:
         lengths = pc.list_value_length(values).unique().to_pylist()
         if len(lengths) == 1 and lengths[0] and _is_numeric(kind.value_type):
             return list(values.flatten().to_numpy(zero_copy_only=False).reshape(len(values), -1).T)
-    if _is_numeric(kind):
+    if _is_numeric(kind) and not _would_be_rounded(values):
         return [values.to_numpy(zero_copy_only=False)]
     if pa.types.is_boolean(kind):
         return [values.cast(pa.float32()).to_numpy(False) if values.null_count else values.to_numpy(False)]
@@ -143,6 +194,13 @@ def to_columns(values: Any) -> list[RawColumn]:
 
 def _is_numeric(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
+def _would_be_rounded(values: pa.Array) -> bool:
+    """NumPy holds integers that have gaps as floats."""
+    if not (pa.types.is_integer(values.type) and 0 < values.null_count < len(values)):
+        return False
+    return max(abs(extreme) for extreme in pc.min_max(values).as_py().values()) >= _LEAST_ROUNDED
 
 
 def _is_null(value: Any) -> bool:

@@ -1,9 +1,11 @@
 """Image files, and a folder of them with one sub-folder per class."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -13,6 +15,7 @@ from sweeps.data import limits
 from sweeps.data.files import File, is_hidden
 from sweeps.data.parts import part_of
 from sweeps.data.table import some
+from sweeps.data.tones import Tones
 from sweeps.errors import InputError
 
 IMAGE_EXTENSIONS = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
@@ -35,7 +38,7 @@ def names_images(texts: Sequence[str]) -> bool:
     return bool(texts) and all(text.lower().endswith(IMAGE_EXTENSIONS) for text in texts[:100])
 
 
-def list_images(folder: File) -> Listing:
+def list_images(folder: File, by_top_folder: bool) -> Listing:
     """The images at any depth below each sub-folder. Hidden files and other files are stray."""
     files, labels, stray = [], [], []
     try:
@@ -43,6 +46,7 @@ def list_images(folder: File) -> Listing:
     except OSError as error:
         raise InputError(f"{folder} cannot be read: {error}") from None
     empty, counted_folders = set(), set()
+    tops_of_inner: dict[str, set[str]] = defaultdict(set)
     for child in children:
         parts = child.path.removeprefix(folder.path).strip("/").split("/")
         hidden = is_hidden("/".join(parts))
@@ -55,6 +59,8 @@ def list_images(folder: File) -> Listing:
         else:
             files.append(child)
             labels.append(parts[0])
+            if len(parts) > 2:
+                tops_of_inner[parts[-2]].add(parts[0])
     if not files:
         raise InputError(
             f"{folder} has no sub-folders with images, one for each class. "
@@ -65,6 +71,13 @@ def list_images(folder: File) -> Listing:
             f"The sub-folders of {folder} are {some(sorted(set(labels)))}, which are splits, not classes. "
             "Give each a sub-folder for each class, or name a table of image paths and labels in data.source."
         )
+    repeated = sorted(name for name, tops in tops_of_inner.items() if len(tops) > 1 and not part_of(name)[0])
+    if len(repeated) > 1 and not by_top_folder:
+        raise InputError(
+            f"The classes in {folder} may be its sub-folders, {some(sorted(set(labels)), 3)}, or the folders within "
+            f"those, {some(repeated, 3)}. For the first, set data.label = 0. For the second, end data.source with "
+            '"/*/"; data.domain_by_file then makes each sub-folder a domain.'
+        )
     notes = [f"{folder.name}: {counted(len(files), 'image')}, labelled by sub-folder."]
     for names, what in ((stray, "stray file"), (sorted(empty - set(labels)), "imageless folder")):
         if names:
@@ -72,61 +85,88 @@ def list_images(folder: File) -> Listing:
     return Listing(files, labels, notes, sorted(counted_folders))
 
 
+class Decoded(NamedTuple):
+    """Image files as arrays."""
+
+    images: list[np.ndarray]
+    tones: Tones  # that suit their values
+    notes: list[str]
+
+
 def read_images(
-    files: list[File], color: bool, keep: Callable[[np.ndarray], np.ndarray]
-) -> tuple[list[np.ndarray], list[str]]:
-    """What `keep` makes of each file's pixels, upright and from 0 to 255; and notes on what was done to them."""
+    files: list[File], color: bool | None, tones: Tones, keep: Callable[[np.ndarray], np.ndarray]
+) -> Decoded:
+    """What `keep` makes of each file's pixels, upright and from 0 to 255. Without `color`, each keeps what it has."""
     images, n_bytes, n_shrunk, any_color = [], 0, 0, False
+    extremes: dict[str, list[float]] = {"I": [], "F": []}
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         for file in files:
-            with file.open() as stream:
-                try:
-                    image = Image.open(stream, formats=_DECODERS)
-                    limits.check_limit(str(file), image.width * image.height, limits.MAX_IMAGE_PIXELS, "pixels")
-                    n_shrunk += max(image.size) > LONGEST_SIDE
-                    any_color |= Image.getmodebase(image.mode) != "L"
-                    pixels = _pixels(image, color)
-                except InputError:
-                    raise
-                except Image.DecompressionBombError:
-                    raise InputError(f"{file} is too large: the limit is {limits.MAX_IMAGE_PIXELS:,} pixels.") from None
-                except (OSError, ValueError, SyntaxError):
-                    raise InputError(f"{file} is truncated, or is no image. Repair or remove it.") from None
-            if not np.isfinite(pixels).all():
-                raise InputError(f"{file} has pixels that are infinite or missing.")
+            with _opened(file) as image:
+                n_shrunk += max(image.size) > LONGEST_SIDE
+                any_color |= Image.getmodebase(image.mode) != "L"
+                if image.mode[0] in extremes:
+                    values = np.asarray(image)
+                    if not np.isfinite(values).all():
+                        raise InputError(f"{file} has pixels that are infinite or missing.")
+                    extremes[image.mode[0]] += [float(values.min()), float(values.max())]
+                pixels = _pixels(image, color, tones)
             images.append(keep(pixels))
             n_bytes += images[-1].nbytes
             limits.check_limit("The image folder", n_bytes, limits.MAX_FOLDER_BYTES, "bytes of pixels")
-    notes = [GREY_NOTE] if any_color and not color else []
+    notes = [GREY_NOTE] if any_color and color is False else []
     if n_shrunk:
         notes.append(f"Shrank {counted(n_shrunk, 'image')} to {LONGEST_SIDE} pixels on the longer side.")
-    return images, notes
+    return Decoded(images, Tones.covering(extremes["I"], extremes["F"]), notes)
 
 
-def _pixels(image: Image.Image, color: bool) -> np.ndarray:
-    image = _upright(image, color, 2 * LONGEST_SIDE)
+@contextmanager
+def _opened(file: File) -> Iterator[Image.Image]:
+    with file.open() as stream:
+        try:
+            image = Image.open(stream, formats=_DECODERS)
+            limits.check_limit(str(file), image.width * image.height, limits.MAX_IMAGE_PIXELS, "pixels")
+            yield image
+        except InputError:
+            raise
+        except Image.DecompressionBombError:
+            raise InputError(f"{file} is too large: the limit is {limits.MAX_IMAGE_PIXELS:,} pixels.") from None
+        except (OSError, ValueError, SyntaxError):
+            raise InputError(f"{file} is truncated, or is no image. Repair or remove it.") from None
+
+
+def _pixels(image: Image.Image, color: bool | None, tones: Tones) -> np.ndarray:
+    may_have_color = Image.getmodebase(image.mode) != "L" if color is None else color
+    image = _upright(image, may_have_color, 2 * LONGEST_SIDE, tones)
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BILINEAR)
     pixels = np.asarray(image)
-    return np.dstack([pixels] * 3) if color and pixels.ndim == 2 else pixels
+    if color is None and pixels.ndim == 3 and is_grey(pixels):
+        return pixels[..., 0].copy()
+    return with_three_colours(pixels) if color else pixels
 
 
-def in_colour(stream: IO[bytes], side: int) -> Image.Image:
+def is_grey(pixels: np.ndarray) -> bool:
+    """Whether red, green and blue, along the last axis, are equal everywhere."""
+    return bool((pixels[..., 1:] == pixels[..., :1]).all())
+
+
+def with_three_colours(pixels: np.ndarray) -> np.ndarray:
+    return np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels
+
+
+def in_colour(stream: IO[bytes], side: int, tones: Tones) -> Image.Image:
     """An image file as RGB, for use at a size of at most `side` pixels."""
-    return _upright(Image.open(stream, formats=_DECODERS), True, side).convert("RGB")
+    return _upright(Image.open(stream, formats=_DECODERS), True, side, tones).convert("RGB")
 
 
-def _upright(image: Image.Image, color: bool, side: int) -> Image.Image:
+def _upright(image: Image.Image, color: bool, side: int, tones: Tones) -> Image.Image:
     image.draft(None, (side, side))  # a large JPEG decodes much faster at a reduced size
     ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits to 255
-        image = Image.fromarray(np.asarray(image, np.float32) / 257)
-    elif image.mode == "F":
-        image = Image.fromarray(np.asarray(image) * 255)
-    else:
-        if image.has_transparency_data:  # else ink on a clear ground turns black on black
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        image = image.convert("RGB" if color else "L")
-    return image
+    if image.mode[0] in "IF":  # Pillow's own conversion would clip the values to 255
+        black, white = tones.of_floats if image.mode == "F" else tones.of_integers
+        return Image.fromarray((np.asarray(image, np.float32) - black) / ((white - black) / 255))
+    if image.has_transparency_data:  # else ink on a clear ground turns black on black
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB" if color else "L")
 
 
 def resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
