@@ -1,5 +1,5 @@
 # A Ray cluster on AWS for ordersweep. docs/cluster.md goes from here to results.
-# This file passes Ray's schema, but no cloud launch has been tested. Set ImageId before use.
+# It needs Ray 2.61 or later, for auth_mode. It passes Ray's schema, but no cloud launch has been tested. Set ImageId before use.
 cluster_name: ordersweep
 max_workers: 8
 idle_timeout_minutes: 5

@@ -2,8 +2,8 @@
 
 import math
 import pkgutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -29,7 +29,6 @@ _ADAM = {
     "weight_decay": 0,
     "amsgrad": False,
     "maximize": False,
-    "fused": True,
 }
 _COUNT = Interval(Integral, 1, None, closed="left")
 
@@ -49,8 +48,9 @@ class NeuralNetwork(ClassifierMixin, BaseEstimator):
     optimizer : "adam", or "sgd" without momentum.
     learning_rate : The optimizer's.
     module : In place of the perceptron: a class or function, or its import path. It is called with the number of
-        classes, which the first `partial_fit` must declare in `classes` unless it brings all. The module gets float32
-        rows, and returns a score for each class, in sorted order.
+        classes, which the first `partial_fit` must declare in `classes` unless it brings all. The module gets rows in
+        its weights' dtype, and returns a score for each class, in sorted order: as they are, as `logits`, or first of
+        several outputs.
     image_shape : (height, width) or (height, width, channels), if each row holds an image with its channels last. A
         `module` then gets (rows, channels, height, width).
     device : A torch device, or "auto" for a GPU if there is one.
@@ -212,12 +212,16 @@ class NeuralNetwork(ClassifierMixin, BaseEstimator):
         means, squares, counts = (
             list(each) for each in zip(*(self._moments[weight] for weight in gradients), strict=True)
         )
-        adam(list(gradients), list(gradients.values()), means, squares, [], counts, lr=self.learning_rate, **_ADAM)
+        tensors = (*gradients, *gradients.values(), *means, *squares)
+        fused = all(tensor.is_contiguous() for tensor in tensors)  # the fused kernel ignores strides
+        weights, slopes = list(gradients), list(gradients.values())
+        adam(weights, slopes, means, squares, [], counts, lr=self.learning_rate, fused=fused, **_ADAM)
 
     def _inputs(self, rows: NDArray[np.float32]) -> "torch.Tensor":
         import torch
 
-        inputs = torch.from_numpy(rows).to(self._device)
+        dtypes = (weight.dtype for weight in self.module_.parameters() if weight.is_floating_point())
+        inputs = torch.from_numpy(rows).to(self._device, next(dtypes, torch.float32))
         if self.module is None or self.image_shape is None:
             return inputs
         return inputs.reshape(len(rows), *self.image_shape[:2], -1).permute(0, 3, 1, 2).contiguous()
@@ -228,7 +232,7 @@ class NeuralNetwork(ClassifierMixin, BaseEstimator):
         columns = torch.from_numpy(np.searchsorted(self._outputs, self.classes_)).to(self._device)
 
         def scores(inputs: "torch.Tensor") -> "torch.Tensor":
-            outputs = self.module_(inputs)
+            outputs = _logits(self.module_(inputs))
             if outputs.shape != (len(inputs), len(self._outputs)):
                 wanted = f"{len(self._outputs)} scores for each of {len(inputs)} rows"
                 raise ValueError(f"The module must give {wanted}, and gave the shape {tuple(outputs.shape)}.")
@@ -254,7 +258,7 @@ class NeuralNetwork(ClassifierMixin, BaseEstimator):
         scores = self._taught_scores()
         weights = [weight for weight in self.module_.parameters() if weight.requires_grad]
         for rows in self._minibatches(len(inputs)):
-            with torch.enable_grad():
+            with torch.enable_grad(), _normalising_lone_rows(self.module_) if len(rows) == 1 else nullcontext():
                 torch.nn.functional.cross_entropy(scores(inputs.index_select(0, rows)), targets[rows]).backward()
             with torch.no_grad():
                 self._step({weight: weight.grad for weight in weights if weight.grad is not None})
@@ -269,4 +273,30 @@ class NeuralNetwork(ClassifierMixin, BaseEstimator):
         self.module_.eval()
         scores, blocks = self._taught_scores(), np.array_split(rows, math.ceil(len(rows) / _ROWS_PER_PREDICTION))
         with torch.no_grad():
-            return torch.cat([scores(self._inputs(block)) for block in blocks]).double().cpu().numpy()
+            return torch.cat([scores(self._inputs(block)) for block in blocks]).cpu().double().numpy()
+
+
+def _logits(outputs: Any) -> "torch.Tensor":
+    """The scores among a module's outputs."""
+    if isinstance(outputs, Mapping):
+        return outputs["logits"] if "logits" in outputs else next(iter(outputs.values()))
+    if hasattr(outputs, "logits"):
+        return outputs.logits
+    return outputs[0] if isinstance(outputs, tuple | list) else outputs
+
+
+@contextmanager
+def _normalising_lone_rows(module: "torch.nn.Module") -> Iterator[None]:
+    """One value has no variance, so batch normalisation takes its running statistics for it."""
+    from torch.nn.modules.batchnorm import _BatchNorm
+
+    def use_running_statistics(layer: _BatchNorm, inputs: tuple["torch.Tensor", ...]) -> None:
+        if inputs[0].numel() == inputs[0].shape[1]:
+            layer.eval()
+
+    with ExitStack() as stack:
+        for layer in module.modules():
+            if isinstance(layer, _BatchNorm):
+                stack.callback(layer.train, layer.training)
+                stack.enter_context(layer.register_forward_pre_hook(use_running_statistics))
+        yield

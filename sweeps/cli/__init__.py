@@ -10,7 +10,7 @@ import click
 
 from sweeps.cli.curriculum import curriculum
 from sweeps.cli.folders import report, track
-from sweeps.cli.run import orders, presets, run
+from sweeps.cli.run import ADVICE_IF_INTERRUPTED, orders, presets, run
 from sweeps.cli.streams import forgiving_streams
 from sweeps.common.packages import prefer_own_packages
 from sweeps.common.processes import interrupted_by_signals
@@ -39,12 +39,8 @@ class _Commands(click.Group):
             click.echo(f"Error: {without_credentials(str(error))}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
         except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
-            resumes = (
-                " Finished trials are kept, and the same command, without --rerun, resumes."
-                if ctx.invoked_subcommand == "run"
-                else ""
-            )
-            click.echo(f"Interrupted.{resumes}", err=True)
+            advice = ctx.meta.get(ADVICE_IF_INTERRUPTED)
+            click.echo(f"Interrupted. {advice()}" if advice else "Interrupted.", err=True)
             ctx.exit(130)
         finally:
             log.removeHandler(messages)

@@ -3,8 +3,10 @@
 import json
 import logging
 import time
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,7 +14,11 @@ from sweeps.cli.folders import print_answers, print_links, print_places, trackin
 from sweeps.errors import InputError
 from sweeps.spec import presets as known
 
+if TYPE_CHECKING:
+    from sweeps.driver.running import Launch
+
 log = logging.getLogger(__name__)
+ADVICE_IF_INTERRUPTED = "sweeps.advice"  # in the context's meta
 set_option = click.option(
     "--set", "changes", metavar="KEY=VALUE", multiple=True, help="Change a key of the spec, as in orders.count=20."
 )
@@ -57,6 +63,7 @@ def run(
     dry_run: bool,
 ) -> None:
     """Run a sweep, or resume it. A paper's name runs all its presets in turn."""
+    context.meta[ADVICE_IF_INTERRUPTED] = lambda: _how_to_resume(rerun, [])
     from sweeps.execution.options import Execution
     from sweeps.spec.loading import load_paper, load_spec
 
@@ -71,6 +78,7 @@ def run(
     with launching(
         specs, out, execution, tracking_uri, tracking=not no_tracking, paper=paper, dry_run=dry_run
     ) as launches:
+        context.meta[ADVICE_IF_INTERRUPTED] = lambda: _how_to_resume(rerun, launches)
         for launch in launches:
             if paper:
                 click.echo(f"\n== {launch.sweep.spec.name} ==\n")
@@ -87,6 +95,14 @@ def run(
     if paper and not dry_run:
         log.info("%d sweeps took %s.", len(specs), timedelta(seconds=round(time.monotonic() - start)))
     context.exit(1 if n_failed else 0)
+
+
+def _how_to_resume(rerun: bool, launches: Sequence["Launch"]) -> str:
+    if not rerun:
+        return "Finished trials are kept, and the same command resumes."
+    if launches and all(launch.sweep.has_set_aside for launch in launches):
+        return "Finished trials are kept, and the same command, without --rerun, resumes."
+    return "The old trials are not all set aside yet. Give the same command again, with --rerun."
 
 
 @click.command()

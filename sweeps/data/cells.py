@@ -64,7 +64,9 @@ def find_decimal_mark(table: RawTable, columns: Iterable[int]) -> str:
         for marks, rows in ((".", point & ~comma), (",", comma & ~point), ("both", point & comma & has_comma)):
             if marks not in fitting and rows.any():
                 row = int(rows.argmax())
-                fitting[marks] = f"{cells[row].as_py()!r} ({table.place(row, index)})"
+                fitting[marks] = (
+                    f"{cells[row].as_py()!r} ({table.place(row, index if len(table.columns) > 1 else None)})"
+                )
     if "." in fitting and "," in fitting:
         raise InputError(
             f"The numbers {fitting['.']} and {fitting[',']} have different decimal marks. "

@@ -48,6 +48,19 @@ def kept_images(tables: list[RawTable], index: int, rows: np.ndarray) -> list[Fi
         if file is None:
             raise InputError(
                 f"{table.place(row, index)}: the image {table.columns[index][row].as_py()!s:.200} does not exist. "
-                "Paths must be absolute, or start at the table's own folder."
+                f"Paths must be absolute, or start at the table's own folder.{_where_paths_start(table, row, index)}"
             )
     return [file for at in rows if (file := found[at][2])]
+
+
+def _where_paths_start(table: RawTable, row: int, index: int) -> str:
+    """Benchmarks often keep their lists in a folder beside the images."""
+    path = table.columns[index][row].as_py()
+    if not (table.file and isinstance(path, str)):
+        return ""
+    folder = posixpath.dirname(table.file.path)
+    while (parent := posixpath.dirname(folder)) not in (folder, ""):
+        if table.file.beside(posixpath.join(parent, path)):
+            return f" These start at {parent}, so move the table there."
+        folder = parent
+    return ""

@@ -42,6 +42,10 @@ class Targets:
         labels = pool([Coded(list(self.of_label), np.empty(0, np.int64))]).names
         return replace(self, of_label={str(new): self.of_label[old] for new, old in zip(names, labels, strict=True)})
 
+    def ranked(self, labels: Sequence[str]) -> np.ndarray:
+        """The positions of these labels, sorted by their numbers."""
+        return np.argsort([self.of_label.get(label, len(self.of_label)) for label in labels], kind="stable")
+
     def class_order(self, order: Sequence[str]) -> tuple[list[int] | None, str | None]:
         """An order of labels for those frameworks, and what its numbers are; or nothing, if one has no number."""
         if not all(label in self.of_label for label in order):

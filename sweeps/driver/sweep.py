@@ -41,6 +41,7 @@ class Sweep:
     def __init__(self, loaded: LoadedSpec, earlier: Sequence["Sweep"] = ()) -> None:
         """Data that an `earlier` sweep has read is shared, and with it the features computed so far."""
         self.spec = loaded.spec
+        self.has_set_aside = False  # its stored trials, for a rerun
         shared = (other.dataset for other in earlier if _data_wanted(other.spec) == _data_wanted(self.spec))
         try:
             self.dataset: Dataset = next(shared, None) or load_dataset(self.spec.data, self.spec.features)
@@ -79,6 +80,7 @@ class Sweep:
                 clear_cache(folder)
                 upkeep.supersede(folder, self.kind.tables)
                 upkeep.supersede(folder / RERUNS, ())
+                self.has_set_aside = True
             pending = upkeep.reconcile(folder, self.kind.tables, self.plan)
             if not (pending or had_reruns or "reruns" in self.spec.orders.model_fields_set) and self.reruns:
                 self.reruns, self.manifest.spec["orders"]["reruns"] = [], 0  # a finished sweep stays finished

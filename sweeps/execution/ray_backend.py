@@ -25,6 +25,7 @@ from sweeps.common.processes import importing
 from sweeps.common.uris import is_uri
 from sweeps.errors import InputError, RunError
 from sweeps.execution.environment import environment, loopback_variables, ray_scratch
+from sweeps.execution.gpus import NO_GPUS, release_gpu_memory
 from sweeps.execution.tasks import Done, Lost, Task, run_batch
 from sweeps.execution.threads import limited_threads
 from sweeps.spec.model import ResourceSpec
@@ -45,7 +46,17 @@ _SAME_VERSIONS = (
     " Both must be equal. Install the cluster's Python and Ray here, or run the sweep in the cluster's own with "
     "`ray job submit`."
 )
-_gpus_given: set[tuple[Any, ...]] = set()  # to this process, as a worker
+
+
+@dataclass
+class _Worker:
+    """What this process remembers between batches."""
+
+    gpus: tuple[Any, ...] | None = None  # a process stays bound to those that it first saw, or to none
+    is_retiring: bool = False
+
+
+_worker = _Worker()
 
 
 @dataclass
@@ -199,7 +210,8 @@ class RayBackend:
         except errors.RayError as error:
             raise RunError(f"Ray could not run trials: {error}") from error
         self._cluster.nodes_used.add(node)
-        self._cluster.n_retiring += isinstance(done, Lost)
+        if isinstance(done, Lost) or done.spoilt_its_process:
+            self._cluster.n_retiring += 1
         return done
 
     def cancel(self) -> None:
@@ -212,18 +224,24 @@ def _work(
     task: list[Any], items: bytes, time_limit: float | None, cpus: int, home: str | None
 ) -> tuple[str, Done | Lost]:
     node = ray.get_runtime_context().get_node_id()
-    if len(_gpus_given) > 1:
+    if _worker.is_retiring:
         os._exit(0)
-    if gpus := tuple(ray.get_gpu_ids()):
-        _gpus_given.add(gpus)
-    if len(_gpus_given) > 1:  # a process stays bound to the GPUs that it first used
+    gpus = tuple(ray.get_gpu_ids())
+    if _worker.gpus not in (None, gpus):
+        _worker.is_retiring = True
         return node, Lost("was given other GPUs", suspicious=False)
+    _worker.gpus = gpus
+    if not gpus:  # Ray would leave them all in view
+        os.environ.update(NO_GPUS)
     if home:
         os.environ.update(HOME=home, USERPROFILE=home)
     prefer_own_packages()
     shared = _fetch(task[0])
     with limited_threads(cpus):
         done = run_batch(shared, pickle.loads(items), time_limit, own_process=True)
+    _worker.is_retiring = done.spoilt_its_process
+    if gpus and not _worker.is_retiring:
+        release_gpu_memory()
     return node, done
 
 

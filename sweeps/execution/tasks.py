@@ -15,10 +15,13 @@ from types import FrameType
 from typing import Any
 
 from sweeps.common.packages import is_own
+from sweeps.execution.children import end_children
+from sweeps.execution.gpus import ends_gpu_context
 from sweeps.execution.output import captured_output
 
 # A batch that proves slow hands back what it has, so that finished work is soon written.
 _BATCH_SECONDS = 3.0
+_SECONDS_BEFORE_CHILDREN_END = 0.5
 _SECONDS_BEFORE_KILL = 3.0
 _LONGEST_MESSAGE = 2000
 _LONGEST_TRACEBACK = 10_000
@@ -66,6 +69,7 @@ class Done:
     seconds: float
     gathered: Any
     n_failed: int = 0
+    spoilt_its_process: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,9 @@ class TimeLimitExceeded(BaseException):
 
 def run_batch(task: Task, items: Sequence[Any], time_limit: float | None, *, own_process: bool) -> Done:
     """`own_process` says that this process may be ended, and will be replaced."""
-    failures = (Exception, TimeLimitExceeded) if own_process else (Exception, TimeLimitExceeded, SystemExit)
     outcomes: list[Outcome] = []
     seconds = 0.0
+    is_spoilt = False
     with captured_output() if own_process else nullcontext(str) as printed:
         for item in items:
             value, failure, start = None, None, time.perf_counter()
@@ -93,12 +97,23 @@ def run_batch(task: Task, items: Sequence[Any], time_limit: float | None, *, own
                 start = time.perf_counter()
                 with _limited(time_limit, own_process):
                     value = task.run(item)
-            except failures as error:
+            except (Exception, TimeLimitExceeded, SystemExit) as error:
+                if _is_rays_exit(error):
+                    raise
                 failure = _failure(error)
+                is_spoilt = own_process and ends_gpu_context(error)
             outcomes.append(Outcome(item, value, failure, time.perf_counter() - start, printed()))
-            if (seconds := seconds + outcomes[-1].seconds) > _BATCH_SECONDS:
+            seconds += outcomes[-1].seconds
+            if seconds > _BATCH_SECONDS or is_spoilt:
                 break
-    return Done(len(outcomes), seconds, task.gather(outcomes), sum(bool(outcome.failure) for outcome in outcomes))
+    n_failed = sum(bool(outcome.failure) for outcome in outcomes)
+    return Done(len(outcomes), seconds, task.gather(outcomes), n_failed, is_spoilt)
+
+
+def _is_rays_exit(error: BaseException) -> bool:
+    """Ray ends a process by SystemExit, from its signal handler. That is no failure of the item that it interrupts."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return isinstance(error, SystemExit) and frames[-1].f_globals.get("__name__", "").startswith("ray.")
 
 
 def _failure(error: BaseException) -> Failure:
@@ -132,6 +147,10 @@ def _limited(seconds: float | None, own_process: bool) -> Iterator[None]:
             seconds_to_kill = seconds + _SECONDS_BEFORE_KILL
         else:
             seconds_to_kill = seconds
+        # A call such as os.system sees the signal only once its child has ended.
+        timer = threading.Timer(seconds + _SECONDS_BEFORE_CHILDREN_END, end_children)
+        stack.callback(timer.cancel)
+        timer.start()
         if own_process:  # compiled code never sees the signal, and some systems lack it: this watchdog needs none
             stack.callback(faulthandler.cancel_dump_traceback_later)
             faulthandler.dump_traceback_later(seconds_to_kill, exit=True, file=sys.__stderr__ or 2)

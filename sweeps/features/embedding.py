@@ -52,7 +52,7 @@ class Embedding:
         elif divisor != dataset.pixel_range:
             raise InputError("features.divide does not apply to image files under a network, which scales them itself.")
         model = ModelFiles.find(name, base)
-        size = size or model.usual_size
+        size = model.whole_patches(size or model.usual_size)
         root = Path(os.environ.get("ORDERSWEEP_CACHE") or user_cache_path("ordersweep"))
         tones = [] if dataset.tones == USUAL_TONES else [dataset.tones]
         cache = Folder.at(root / "features" / digest(model.key, size, _VERSION, *tones))

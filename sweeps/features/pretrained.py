@@ -4,9 +4,10 @@ import hashlib
 import importlib.util
 import inspect
 import json
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -16,8 +17,10 @@ from PIL import Image
 
 from sweeps.common.identity import digest
 from sweeps.errors import InputError
+from sweeps.execution.gpus import require_cuda
 
-_SETTINGS = ("config.json", "preprocessor_config.json")
+_CONFIG = "config.json"
+_PROCESSORS = ("preprocessor_config.json", "processor_config.json")  # a timm model needs neither
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
 _INDEX = "model.safetensors.index.json"
 _PIXELS_PER_BATCH = 400_000  # on a CPU, where larger batches only take memory
@@ -40,14 +43,16 @@ class ModelFiles:
                 raise InputError(f'features.network needs {package}. In a clone, run: pip install ".[pretrained]"')
         if not (folder := base / Path(name).expanduser()).is_dir():
             folder = _fetched(name)
-        for wanted in _SETTINGS:
-            if not (folder / wanted).is_file():
-                raise InputError(f"features.network: {name} has no {wanted}, which an image model of transformers has.")
+        if not (folder / _CONFIG).is_file():
+            raise InputError(f"features.network: {name} has no {_CONFIG}, which a model of transformers has.")
+        processors = [folder / wanted for wanted in _PROCESSORS if (folder / wanted).is_file()]
+        if not processors and b'"pretrained_cfg"' not in (folder / _CONFIG).read_bytes():
+            raise InputError(f"features.network: {name} has no {_PROCESSORS[0]}, which says how images are scaled.")
         if not (weights := sorted(file for pattern in _WEIGHTS for file in folder.glob(pattern))):
             raise InputError(
                 f"features.network: {name} has no model.safetensors. Other formats can run code, and are not loaded."
             )
-        files = [*(folder / wanted for wanted in _SETTINGS), *folder.glob(_INDEX), *weights]
+        files = [folder / _CONFIG, *processors[:1], *folder.glob(_INDEX), *weights]
         if empty := [file.name for file in files if not file.stat().st_size]:
             raise InputError(f"features.network: the file {empty[0]} of {name} is empty.")
         contents = {file.name: np.asarray(np.memmap(file, mode="r")) for file in files}
@@ -59,12 +64,28 @@ class ModelFiles:
     def usual_size(self) -> list[int]:
         """The height and width of the images that it was trained on."""
         try:
-            settings = json.loads(self.contents[_SETTINGS[1]].tobytes())
+            if timm := self._settings(_CONFIG).get("pretrained_cfg"):
+                return [int(side) for side in timm["input_size"][1:]]
+            settings = self._settings(_PROCESSORS[0]) or self._settings(_PROCESSORS[1])["image_processor"]
             size = (settings.get("do_center_crop") and settings.get("crop_size")) or settings["size"]
             sides = size if isinstance(size, dict) else {"shortest_edge": size}
             return [int(sides.get(side) or sides["shortest_edge"]) for side in ("height", "width")]
         except (ValueError, LookupError, TypeError):
             raise InputError(f"features.network: {self.name} names no input size. Set features.resize.") from None
+
+    def whole_patches(self, size: Sequence[int]) -> list[int]:
+        """The nearest size that the model's patches cover. It would ignore whatever is left over."""
+        config = self._settings(_CONFIG)
+        patch = config.get("vision_config", config).get("patch_size")
+        if not isinstance(patch, int) or patch < 1:
+            return list(size)
+        return [max(1, math.floor(side / patch + 0.5)) * patch for side in size]
+
+    def _settings(self, file: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.contents[file].tobytes())) if file in self.contents else {}
+        except (ValueError, TypeError):
+            raise InputError(f"features.network: the file {file} of {self.name} is damaged.") from None
 
     def load(self, on_gpu: bool = False) -> "Loaded":
         if (key := f"{self.key} {on_gpu}") not in _loaded:
@@ -74,10 +95,14 @@ class ModelFiles:
 
     def width_at(self, size: Sequence[int]) -> int:
         """The number of features, from a made-up image. Refuses a model that cannot give any."""
-        noise = Image.fromarray(np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8))
+        noise = np.random.default_rng(0).integers(256, size=(*size, 3), dtype=np.uint8)
+        other_bottom, other_side = noise.copy(), noise.copy()
+        other_bottom[-1] ^= 128
+        other_side[:, -1] ^= 128
         try:
             model = Loaded(self, on_gpu=False)
-            first, second = model.features([noise], size), model.features([noise], size)
+            images = (noise, noise, other_bottom, other_side)
+            first, second, *changed = (model.features([Image.fromarray(image)], size) for image in images)
         except Exception as error:
             reason = " ".join(str(error).split())[:300]
             raise InputError(
@@ -86,14 +111,33 @@ class ModelFiles:
             ) from error
         if not np.allclose(first, second, atol=1e-4):
             raise InputError(f"features.network: {self.name} gives an image other features each time.")
+        if any(np.array_equal(first, features) for features in changed):
+            raise InputError(
+                f"features.network: {self.name} ignores the edge of an image of {size[0]} × {size[1]} pixels. "
+                "Set features.resize to a multiple of its stride, such as 32 or 224."
+            )
         return first.shape[1]
 
 
 def _fetched(name: str) -> Path:
-    from huggingface_hub import snapshot_download
+    """File by file, since a mirror of the hub may not list a model's files."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    def first_of(*files: str) -> Path | None:
+        for file in files:
+            with suppress(EntryNotFoundError):
+                return Path(hf_hub_download(name, file))
+        return None
 
     try:
-        return Path(snapshot_download(name, allow_patterns=[*_SETTINGS, _INDEX, *_WEIGHTS]))
+        folder = Path(hf_hub_download(name, _CONFIG)).parent
+        first_of(*_PROCESSORS)
+        weights = first_of(_WEIGHTS[0], _INDEX)
+        if weights and weights.name == _INDEX:
+            for shard in sorted(set(json.loads(weights.read_bytes())["weight_map"].values())):
+                hf_hub_download(name, shard)
+        return folder
     except Exception as error:  # the hub's client has many classes, and those of its HTTP library besides
         raise InputError(
             f"features.network: {name!r} is no folder, and could not be fetched from Hugging Face "
@@ -108,7 +152,9 @@ class Loaded:
         import torch
         from transformers import AutoImageProcessor, AutoModel
 
-        self._device = "cuda" if on_gpu and torch.cuda.is_available() else "cpu"
+        if on_gpu:
+            require_cuda()
+        self._device = "cuda" if on_gpu else "cpu"
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, _quiet():
             for name, content in files.contents.items():
                 content.tofile(Path(folder, name))
@@ -116,9 +162,12 @@ class Loaded:
             model, report = AutoModel.from_pretrained(
                 folder, trust_remote_code=False, use_safetensors=True, dtype=torch.float32, output_loading_info=True
             )
+        # Of a model for images and text, only the image part is used, and a fine-tuned one may have no other.
+        part = "vision_model." if hasattr(model, "vision_model") else ""
+        missing = [key for key in report["missing_keys"] if key.startswith(part)]
         # A classifier's checkpoint lacks the pooler, which transformers would fill with random weights.
-        self._has_pooler = not report["missing_keys"]
-        if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        self._has_pooler = not missing
+        if lacking := sorted(key for key in missing if "pooler" not in key):
             raise ValueError(f"its weights lack {lacking[0]}")
         self._model = getattr(model, "vision_model", model).eval().to(self._device)
         resizes = "interpolate_pos_encoding" in inspect.signature(self._model.forward).parameters
@@ -132,11 +181,19 @@ class Loaded:
         resample, rows = int(getattr(self._processor, "resample", None) or Image.Resampling.BILINEAR), []
         for start in range(0, len(images), batch):
             resized = [image.resize((size[1], size[0]), resample) for image in images[start : start + batch]]
-            inputs = self._processor(images=resized, do_resize=False, do_center_crop=False, return_tensors="pt")
             with torch.inference_mode():
-                output = self._model(pixel_values=inputs["pixel_values"].to(self._device), **self._options)
+                output = self._model(pixel_values=self._normalised(resized).to(self._device), **self._options)
                 rows.append(self._pooled(output).cpu().numpy().copy())  # a view would keep all tokens alive
         return np.concatenate(rows)
+
+    def _normalised(self, images: list[Image.Image]) -> Any:
+        import torch
+
+        if timm := getattr(self._processor, "data_config", None):  # its processor cannot be kept from cropping
+            pixels = (np.stack([np.asarray(image) for image in images]) / 255 - timm["mean"]) / timm["std"]
+            return torch.from_numpy(pixels).float().permute(0, 3, 1, 2)
+        inputs = self._processor(images=images, do_resize=False, do_center_crop=False, return_tensors="pt")
+        return inputs["pixel_values"]
 
     def _pooled(self, output: Any) -> Any:
         if not self._has_pooler:

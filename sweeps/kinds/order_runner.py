@@ -94,7 +94,6 @@ class OrderRunner(Runner):
         else:
             hits = self._teach(trial, sequence, "step" if trial.order_source == RERUN else self.every, seen, probe)
         rows, scores = curve_rows(hits, sequence, self.data, self.classes, step_of if self.has_tasks else None)
-        rows.trial["message"] = seen.warning
         return rows, probe.completed(rows, scores)
 
     @contextmanager

@@ -72,7 +72,8 @@ def _fixed(plan: StepPlan, dataset: Dataset, entry: Sequence[Label] | str, key: 
         raise InputError(f"{key}: classes have no given order without orders.tasks. List them.")
     if isinstance(entry, str):
         # The field's customary order comes from this legacy generator and from no other.
-        classes = np.random.RandomState(_CUSTOMARY_SEED).permutation(len(dataset.classes)).tolist()
+        positions = np.random.RandomState(_CUSTOMARY_SEED).permutation(len(dataset.classes))
+        classes = dataset.targets.ranked(dataset.classes)[positions].tolist()
     else:
         classes = _all_classes(entry, dataset, key)
     items = [item for item, _ in itertools.groupby(plan.item_of_unit()[list(classes)].tolist())]

@@ -26,7 +26,7 @@ def check_subsets(key: str, learners: Sequence[Learner], n_classes: int, seconds
         )
     if n_classes > MAX_CLASSES:
         raise InputError(
-            f"{key} would fit {2**n_classes:,} subsets of {n_classes} classes; the limit is {MAX_CLASSES} classes. "
+            f"{key} would fit every subset of {n_classes:,} classes; the limit is {MAX_CLASSES} classes. "
             'Use random orders and curricula = ["optimal", "worst"], or keep fewer classes with data.classes.'
         )
     if (hours := 2**n_classes * seconds / 3600) > _MAX_CPU_HOURS:

@@ -39,6 +39,7 @@ class Content(CodePickler):
         self.imported_late: dict[str, ModuleType] = {}  # those of them that a function imports when it is called
         self.packages: set[str] = set()  # the installed ones
         self.has_user_code = False
+        self.names_the_cpu = False  # in a global called device
         self._met: dict[int, tuple[int, Any]] = {}
         self.dump(value)
         self.hash = hashed.hexdigest()
@@ -64,9 +65,8 @@ class Content(CodePickler):
             signature = value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount, value.co_flags
             names = [*value.co_names, *value.co_varnames]
             return "code", signature, value.co_code, value.co_exceptiontable, names, list(value.co_consts)
-        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):  # its pickle holds an address
-            flat = value.detach().cpu().to_dense().flatten().clone(memory_format=torch.contiguous_format)
-            return type(value), value.dtype, tuple(value.shape), value.requires_grad, flat.view(torch.uint8).numpy()
+        if (torch := sys.modules.get("torch")) and (stand_in := _torch_stand_in(torch, value)) is not None:
+            return stand_in
         if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):  # its pickle holds a random id
             return "compiled", value.py_func, value.targetoptions
         return None
@@ -84,6 +84,7 @@ class Content(CodePickler):
             return "class", value.__qualname__, type(value), value.__bases__, _namespace(value)
         names = sorted(_global_names(value.__code__) & value.__globals__.keys() - _BOOKKEEPING)
         used = {name: value.__globals__[name] for name in names}
+        self.names_the_cpu |= any(name.lower() == "device" and str(each) == "cpu" for name, each in used.items())
         late = list(self._imports(value.__code__, value.__globals__.get("__package__")))
         defaults = value.__defaults__, value.__kwdefaults__
         return "function", value.__code__, defaults, value.__closure__, vars(value), used, late
@@ -112,6 +113,22 @@ class Content(CodePickler):
                 for each in (*parents, *(f"{name}.{member}" for member in members)):
                     if each in sys.modules:
                         yield self.imported_late.setdefault(each, sys.modules[each])
+
+
+def _torch_stand_in(torch: ModuleType, value: Any) -> Any:
+    """A tensor's pickle holds an address, and hooks are numbered through the whole process."""
+    if isinstance(value, torch.nn.parameter.UninitializedTensorMixin):
+        return type(value), value.dtype, value.requires_grad
+    if isinstance(value, torch.Tensor):
+        flat = value.detach().cpu().to_dense().flatten().clone(memory_format=torch.contiguous_format)
+        return type(value), value.dtype, tuple(value.shape), value.requires_grad, flat.view(torch.uint8).numpy()
+    if isinstance(value, torch.utils.hooks.RemovableHandle):
+        return "hook handle"
+    if isinstance(value, torch.nn.Module):
+        hooks = {name: each for name, each in vars(value).items() if "_hooks" in name and isinstance(each, dict)}
+        if any(hooks.values()):
+            return type(value), vars(value) | {name: list(each.values()) for name, each in hooks.items()}
+    return None
 
 
 def source_hash(module: ModuleType) -> str:

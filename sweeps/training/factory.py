@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 SEED_NAMES = ("random_state", "seed")
+_OTHER_SEED_NAME = "random_seed"  # CatBoost has it besides random_state, and refuses to be given both
 Path = tuple[str, ...]  # the names of nested parts, and then of a parameter
 
 
@@ -49,7 +50,8 @@ class Factory:
         estimator = self.source
         if self.is_call:
             arguments = {name: params.pop(name) for name in list(params) if "__" not in name}
-            for name, parameter in inspect.signature(self.source).parameters.items():
+            is_seeded = arguments.get(_OTHER_SEED_NAME) is not None
+            for name, parameter in () if is_seeded else inspect.signature(self.source).parameters.items():
                 if name in SEED_NAMES and (given := arguments.get(name, parameter.default)) in (None, parameter.empty):
                     arguments[name] = 0 if seed is None and given is not None else seed
             estimator = self.source(**arguments)

@@ -2,23 +2,27 @@
 
 import importlib
 import pickle
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from learners.model import Blueprint
+from sweeps.execution.children import ending_children
+from sweeps.execution.gpus import hidden_gpus, require_cuda, torch_without_gpus
 from sweeps.spec.model import TuneSpec
 from sweeps.training.capabilities import Capabilities
 from sweeps.training.isolation import importable, plain_forks, seeded_generators, torch_threads
+from sweeps.training.process_settings import own_settings
+from sweeps.training.shipping import sent_to_children
 
 # Libraries' messages that do not say what to change in a sweep, and what does.
 _CURES = {
     "Negative values in data": 'Set features.scale = "minmax", or "none" if the data has no negative values.',
     "Double": "Features arrive as float64. Convert them for torch: `x.float()` in the module's forward.",
     "(double)": "Features arrive as float64. Convert them for torch: `x.float()` in the module's forward.",
-    "Can't pickle": "multiprocessing cannot send the learner's own code. Use joblib.Parallel, or resources.cpus.",
+    "No CUDA GPUs": "A trial sees a GPU only if resources.gpus asks for one.",
 }
 
 
@@ -38,6 +42,8 @@ class Learner:
     packages: frozenset[str] = frozenset()  # the installed ones that it reaches
     threads: int = 1
     warnings: tuple[str, ...] = ()
+    torch_settings: Mapping[str, Any] = field(default_factory=dict)  # as its file or script left them
+    has_user_code: bool = False
     is_built_in: bool = False  # it runs no code but ours
     blueprint: Blueprint | None = None  # which serves in place of a compiled learner's estimator
 
@@ -48,14 +54,29 @@ class Learner:
                 importlib.import_module("torch")
 
     @contextmanager
-    def built(self, seed: int | None) -> Iterator[Any]:
-        """A new estimator. Each seed that the user left unset is `seed`, and so meanwhile are the global generators."""
+    def built(self, seed: int | None, *, is_trial: bool = True) -> Iterator[Any]:
+        """A new estimator. Each seed that the user left unset is `seed`, and so meanwhile are the global generators.
+
+        What it does to the process ends with the block. Outside a trial Ray may be starting, and is left alone.
+        """
         if self.blueprint and seed is not None:  # it touches nothing global, and its trials may take a millisecond
             yield self.blueprint
             return
         self.warm_up()
-        factory, modules = pickle.loads(self.pickled)
-        with importable(modules), seeded_generators(seed or 0), torch_threads(self.threads), plain_forks():
+        with ExitStack() as stack:
+            stack.enter_context(own_settings(self.torch_settings))
+            if not self.capabilities.on_gpu:
+                stack.enter_context(hidden_gpus() if is_trial else torch_without_gpus())
+            elif is_trial and "torch" in self.packages:
+                require_cuda()
+            if is_trial and self.has_user_code:
+                stack.enter_context(ending_children())
+            factory, modules = pickle.loads(self.pickled)
+            stack.enter_context(importable(modules))
+            stack.enter_context(sent_to_children(modules))
+            stack.enter_context(seeded_generators(seed or 0))
+            stack.enter_context(torch_threads(self.threads))
+            stack.enter_context(plain_forks())
             try:
                 yield factory.build(seed)
             except Exception as error:
@@ -66,7 +87,7 @@ class Learner:
     @cached_property
     def prototype(self) -> Any:
         """An estimator to look at, which is never taught."""
-        with self.built(None) as estimator:
+        with self.built(None, is_trial=False) as estimator:
             return estimator
 
     @property

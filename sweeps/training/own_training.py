@@ -11,6 +11,9 @@ from sweeps.store.trial import Rows
 from sweeps.training.scoring import UNKNOWN, score_columns
 
 Tasks = Sequence[Sequence[int]]
+_CLEAR_LEAD = 0.2  # in accuracy
+_LEAD_OVER_NOTHING = 0.02
+_FAR_MORE = 10
 
 
 class OwnTraining:
@@ -35,11 +38,17 @@ class OwnTraining:
             return _checked_counts(np.array(steps), tasks)
         if len(steps) == len(tasks) and all(step.ndim == 1 and len(step) <= len(tasks) for step in steps):
             return _checked_matrix(steps)
+        if len(steps) == len(tasks) and steps[-1].shape == (len(tasks) + 1,):
+            raise ValueError(
+                f"The accuracy matrix has {len(tasks) + 1} columns for {len(tasks)} tasks. "
+                "Leave out any column of means or of step numbers."
+            )
         shapes = " and ".join(dict.fromkeys(str(step.shape) for step in steps)) or "none"
         raise ValueError(f"The function returned {len(steps)} steps, of shape {shapes:.80}. {wanted}")
 
 
 def _checked_matrix(steps: Sequence[Floats]) -> Floats:
+    _refuse_transposed(steps)
     matrix = np.zeros((len(steps), len(steps)))
     for step, row in enumerate(steps):
         for task in range(step + 1):
@@ -52,9 +61,43 @@ def _checked_matrix(steps: Sequence[Floats]) -> Floats:
     return matrix
 
 
+def _refuse_transposed(steps: Sequence[Floats]) -> None:
+    """No learner is clearly better at the tasks that are yet to come than at those that it was taught."""
+    if len(steps) < 2:
+        return
+    taught = np.nan_to_num(np.concatenate([row[:step] for step, row in enumerate(steps)]))
+    untaught = np.nan_to_num(np.concatenate([row[step + 1 :] for step, row in enumerate(steps)]))
+    shrinks = [len(row) for row in steps] == list(range(len(steps), 0, -1))
+    if not (shrinks or (taught.size and untaught.size)):
+        return
+    margin = _CLEAR_LEAD if taught.any() else _LEAD_OVER_NOTHING
+    if shrinks or untaught.mean() > taught.mean() + margin:
+        raise ValueError(
+            "The accuracy matrix looks transposed: it is fuller above its diagonal than below. Row i holds the "
+            "accuracy after step i, and column j that on task j. Return its transpose or, if it is right, its np.tril."
+        )
+
+
+def _refuse_renumbered(counts: Floats, tasks: Tasks) -> None:
+    """Code that numbers the classes as they are taught answers 0, 1, 2 and so on, whichever they are."""
+    taught: set[int] = set()
+    for step, task in enumerate(tasks):
+        taught.update(task)
+        n_answers = counts[step].sum(axis=0)
+        low_untaught = [index for index in range(len(taught)) if index not in taught]
+        high_new = [index for index in task if index >= len(taught)]
+        if high_new and n_answers[low_untaught].sum() > _FAR_MORE * n_answers[high_new].sum():
+            raise ValueError(
+                f"At step {step}, the confusion counts answer with untaught classes, such as {low_untaught[0]}, and "
+                f"hardly with the class {high_new[0]} that it taught. Number rows and columns as `tasks` numbers the "
+                "classes, not in the order in which they are taught. If they are, let only taught classes answer."
+            )
+
+
 def _checked_counts(counts: Floats, tasks: Tasks) -> Ints:
     if (odd := ~np.isfinite(counts) | (counts < 0) | (counts != np.round(counts))).any():
         raise ValueError(f"The confusion counts hold {counts[odd][0]:g}. They must be whole numbers of test rows.")
+    _refuse_renumbered(counts, tasks)
     n_test, taught = counts.sum(axis=2), list[int]()
     for step, task in enumerate(tasks):
         taught += task

@@ -96,7 +96,7 @@ class Timer:
 
     def _timed(self, learner: Learner, data: Workload, gap: float, stops: Ints) -> float:
         seen = Observations(on_score=None if len(data.y_test) else lambda stream, _: stream.answers(data.X_train[:1]))
-        with learner.built(0) as estimator:
+        with learner.built(0, is_trial=False) as estimator:
             stream = open_stream(learner, estimator, data, 0, gap, seen, self.image_shape)
             start = time.thread_time()  # other programs may be busy, Ray's start above all
             stream.advance(np.arange(stops[-1]) % len(data.y_train), stops)

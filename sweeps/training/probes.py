@@ -14,6 +14,9 @@ from sweeps.store.trial import Rows
 from sweeps.training.scoring import TrainingSequence, score_columns
 from sweeps.training.streams import PlainStream
 
+_ROWS_CHECKED = 500
+_MOST_DIFFERING = 0.05
+_MOST_DIFFERING_IF_NAMED = 0.5  # an SVM, for one, answers by votes and not by its scores
 _NO_SCORES = "It gives no scores by decision_function or predict_proba, so it has no task-aware accuracy."
 
 
@@ -57,8 +60,10 @@ class Probe:
             taught, following = next(stretches)
             if (domains := self.extras.test_domains) and taught in step_ends:
                 self._domain_hits.append(_count_by_domain(domains, answers == self.data.y_test))
+            if self.extras.task_aware and taught in step_ends:
+                _refuse_misplaced_scores(stream, self.data.X_test, answers)
             if self.extras.task_aware and teaches_all and not following:
-                self._task_aware = self._within_tasks(stream.class_scores(self.data.X_test))
+                self._task_aware = self._within_tasks(stream.class_scores(self.data.X_test), answers)
             if self.extras.prequential and following:
                 rows = sequence.rows[taught:following]
                 self._wrong.append(int((stream.answers(X[rows]) != y[rows]).sum()))
@@ -75,7 +80,7 @@ class Probe:
             scores = replace(scores, tasks=tasks, chance=1 / self.data.n_classes)
             scores = replace(scores, tasks_share_test_rows=domains.share_test_rows)
         if self.extras.task_aware and np.isnan(self._task_aware):
-            rows.trial["message"] = rows.trial["message"] or _NO_SCORES
+            rows.trial["message"] = _NO_SCORES
         if self.extras.prequential:
             curves = rows.tables["curves"]
             so_far = np.cumsum(self._wrong) / (curves["n_samples"][1:] - curves["n_samples"][0])
@@ -83,11 +88,30 @@ class Probe:
             scores = replace(scores, prequential_error=so_far[-1])
         return replace(scores, task_aware_accuracy=self._task_aware)
 
-    def _within_tasks(self, scores: Floats | None) -> float:
+    def _within_tasks(self, scores: Floats | None, answers: Ints) -> float:
+        """An answer that lies in the row's own task stands. Any other gives way to that task's best score."""
         if scores is None or np.isnan(scores).any():
             return np.nan
         y, n_right = self.data.y_test, 0
         for step in np.unique(self.step_of_unit):
-            classes, rows = np.flatnonzero(self.step_of_unit == step), self.step_of_unit[y] == step
-            n_right += (classes[scores[rows][:, classes].argmax(axis=1)] == y[rows]).sum()
+            classes = np.flatnonzero(self.step_of_unit == step)
+            rows = self.step_of_unit[y] == step
+            best = classes[scores[rows][:, classes].argmax(axis=1)]
+            chosen = np.where(np.isin(answers[rows], classes), answers[rows], best)
+            n_right += (chosen == y[rows]).sum()
         return n_right / len(y)
+
+
+def _refuse_misplaced_scores(stream: PlainStream, X: Floats, answers: Ints) -> None:
+    """If the best score is often not the answer, the scores' columns are not the classes that they are taken for."""
+    rows = np.flatnonzero(answers >= 0)
+    rows = rows[:: 1 + len(rows) // _ROWS_CHECKED]
+    if stream.knows_one_class or not len(rows) or (scores := stream.class_scores(X[rows])) is None:
+        return
+    differing = np.mean(scores[np.arange(len(rows)), answers[rows]] < scores.max(axis=1))
+    if differing > (_MOST_DIFFERING_IF_NAMED if stream.names_its_classes else _MOST_DIFFERING):
+        raise ValueError(
+            f"Its best score disagrees with predict on {differing:.0%} of the test rows, so its task-aware accuracy "
+            "cannot be told. List the class of each column of scores in the attribute classes_, "
+            "or set scoring.task_aware = false."
+        )

@@ -8,7 +8,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from learners.model import blueprint_of
 from sweeps.common.identity import digest
 from sweeps.data.files import find_files
 from sweeps.errors import InputError
+from sweeps.execution.gpus import cuda_answering, torch_without_gpus
 from sweeps.spec.data import locate
 from sweeps.spec.model import LearnerSpec, Spec
 from sweeps.training.built_in import capabilities_of, is_built_in, refuse_non_classifier
@@ -26,11 +27,17 @@ from sweeps.training.description import Description
 from sweeps.training.factory import Factory, declared_parameters, unset_seeds
 from sweeps.training.isolation import seeded_generators
 from sweeps.training.learner import Learner
+from sweeps.training.process_settings import changed_torch_settings, own_settings
 from sweeps.training.shipping import pickled_with_code
 from sweeps.training.sources import make_factory, own_training_factory, title_of
-from sweeps.training.user_code import Importer, importing_from, without_alias
+from sweeps.training.user_code import Importer, importing_from, is_called_by_an_import, without_alias
 
 _MAX_GRID = 10_000
+TEACHING_VERSION = 2  # raise it when a change to streams, tuning or isolation alters results, so that trials run again
+_CHOOSE_ON_THE_WORKER = (
+    "That runs on the driver, which sees none, though resources.gpus asks for one. "
+    "Choose the device in the constructor or the function, which run on the worker."
+)
 
 
 def resolve_learners(spec: Spec, folder: Path, n_classes: int) -> list[Learner]:
@@ -58,24 +65,45 @@ def _expand(entry: LearnerSpec, spec: Spec, folder: Path, n_classes: int) -> Ite
     if (size := math.prod(map(len, entry.grid.values()))) > _MAX_GRID:
         raise InputError(f"its grid has {size:,} points; the limit is {_MAX_GRID:,}.")
     files = [_file_hashes(locate(place, folder)) for place in entry.depends_on]
-    with _importing(entry, folder) as importer:
+    with _importing(entry, folder, bool(spec.resources.gpus)) as importer:
         for values in itertools.product(*entry.grid.values()):
             learner = _resolve(entry, dict(zip(entry.grid, values, strict=True)), importer, spec, n_classes)
             yield replace(learner, key=digest(learner.key, files)) if files else learner
 
 
 @contextmanager
-def _importing(entry: LearnerSpec, folder: Path) -> Iterator[Importer]:
-    """A file may draw random numbers as it is imported, so the generators are seeded: torch's once it is loaded."""
+def _importing(entry: LearnerSpec, folder: Path, on_gpu: bool) -> Iterator[Importer]:
+    """A file may draw random numbers or look for a GPU as it is imported. If it loads torch, it is imported again."""
     had_torch = "torch" in sys.modules
-    with seeded_generators(0), importing_from(folder) as importer:
+    with _as_in_a_trial(folder, on_gpu) as importer:
         if not had_torch:
             _factory(entry, {name: values[0] for name, values in entry.grid.items()}, importer)
         if had_torch or "torch" not in sys.modules:
             yield importer
             return
-    with seeded_generators(0), importing_from(folder) as importer:
+    with _as_in_a_trial(folder, on_gpu) as importer:
         yield importer
+
+
+@contextmanager
+def _as_in_a_trial(folder: Path, on_gpu: bool) -> Iterator[Importer]:
+    gpus = _refusing_early_choice() if on_gpu else torch_without_gpus()
+    with own_settings(), seeded_generators(0), gpus, importing_from(folder) as importer:
+        yield importer
+
+
+def _refusing_early_choice() -> AbstractContextManager[None]:
+    """The driver of a cluster may have no GPU, and a file's top level runs there alone."""
+    torch = sys.modules.get("torch")
+    if not torch or torch.cuda.is_available():
+        return nullcontext()
+
+    def is_available() -> bool:
+        if is_called_by_an_import(sys._getframe(1)):
+            raise InputError(f"its file looks for a GPU as it is imported. {_CHOOSE_ON_THE_WORKER}")
+        return False
+
+    return cuda_answering("is_available", is_available)
 
 
 def _factory(entry: LearnerSpec, point: dict[str, Any], importer: Importer) -> Factory:
@@ -96,7 +124,21 @@ def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec
             content = Content(factory.identity())
         modules = {*importer.modules(), *content.modules.values()}
         pickled = pickled_with_code((factory, content.imported_late), modules)
-    draft = Learner("", "", "", "", pickled, packages=frozenset(content.packages), threads=spec.resources.cpus)
+    if spec.resources.gpus and content.names_the_cpu:
+        raise InputError(f'{title} uses a global device that is "cpu". {_CHOOSE_ON_THE_WORKER}')
+    has_torch_code = content.has_user_code and "torch" in content.packages
+    draft = Learner(
+        name="",
+        family="",
+        params="",
+        key="",
+        pickled=pickled,
+        capabilities=Capabilities(on_gpu=bool(spec.resources.gpus)),
+        packages=frozenset(content.packages),
+        threads=spec.resources.cpus,
+        torch_settings=changed_torch_settings() if has_torch_code else {},
+        has_user_code=content.has_user_code,
+    )
     with _explaining(f"cannot build {title}"):
         estimator = draft.prototype
         described = Description(estimator, factory)
@@ -107,19 +149,23 @@ def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec
             raise InputError(f'{title} needs {package}. Install it, or in a clone run: pip install ".[{package}]"')
 
     batch_size = _batch_size(entry, capabilities)
+    is_plain = described.is_complete and not content.has_user_code
+    may_use_gpu = capabilities.network or not (is_plain or capabilities.compiled)
     extras = {
         "batch_size": (batch_size or "step") if capabilities.takes_batches and batch_size != 1 else None,
         "replay": entry.replay,
         "tune": entry.tune and entry.tune.model_dump(exclude_defaults=True),
-        "gpu": bool(spec.resources.gpus) and not capabilities.compiled,
+        "gpu": bool(spec.resources.gpus) and may_use_gpu,
+        "torch": draft.torch_settings,
     }
     extras = {key: value for key, value in extras.items() if value}
-    is_plain = described.is_complete and not content.has_user_code
     if is_plain:
         key = digest(described.type, _by_value(described.params), described.versions, extras)
     else:
         versions = {name: version for name, version in described.versions.items() if name in content.packages}
         key = digest(content.hash, sorted(map(source_hash, modules)), versions, extras)
+    if entry.tune or not (capabilities.compiled or (capabilities.ensemble and is_plain)):
+        key = digest(key, TEACHING_VERSION)
 
     by_type = entry.type if isinstance(entry.type, str) else type(estimator).__name__
     family = entry.name or (by_type if entry.run is None else title)

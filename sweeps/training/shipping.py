@@ -5,8 +5,10 @@ import io
 import marshal
 import pickle
 import sys
-from collections.abc import Callable, Iterable
-from types import CodeType, ModuleType
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from multiprocessing.reduction import ForkingPickler
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -44,6 +46,25 @@ def pickled_with_code(value: Any, modules: Iterable[ModuleType]) -> bytes:
     finally:
         for module in added:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+@contextmanager
+def sent_to_children(modules: Mapping[str, ModuleType]) -> Iterator[None]:
+    """Meanwhile multiprocessing, and so a DataLoader, sends the user's code by value: a child cannot import it."""
+
+    def by_value(_pickler: ForkingPickler, value: Any) -> Any:
+        if not isinstance(value, type | FunctionType):
+            return NotImplemented
+        if value.__module__ in sys.modules and value.__module__ not in (*modules, "__main__"):
+            return NotImplemented
+        return pickle.loads, (pickled_with_code(value, modules.values()),)
+
+    ForkingPickler.reducer_override = by_value  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        with suppress(AttributeError):
+            del ForkingPickler.reducer_override
 
 
 def _is_users(function: Any) -> bool:

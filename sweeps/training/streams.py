@@ -17,8 +17,9 @@ from sweeps.training.replay import ReplayStream
 
 # Many classifiers refuse a handful of rows: kNN wants k of them, LDA more than it has classes.
 _ROWS_OF_GRACE = 50
+_ROWS_CHECKED = 200
 _NAN_SCORES = (
-    "All its scores were NaN, so its answers there are those of chance. Single rows have no variance: give it a larger "
+    "Its scores are NaN, so its answers mean nothing. Single rows have no variance: give it a larger "
     'batch_size, such as 50 or "step". A network that diverges needs a lower learning rate.'
 )
 
@@ -30,7 +31,6 @@ class Observations:
     members: list[Ints] = field(default_factory=list)  # for each stage of an ensemble, the hits after each new member
     # Called at each stop, with the answers on the test rows. Compiled streams have none, so it slows their learners.
     on_score: Callable[["PlainStream", Ints], object] | None = None
-    warning: str = ""
 
 
 def open_stream(
@@ -106,11 +106,32 @@ class PlainStream(ABC):
 
     def answers(self, X: Floats) -> Ints:
         """Many learners cannot predict while they know one class, which is then the answer."""
-        return np.full(len(X), self._taught.argmax()) if self._taught.sum() == 1 else self._predict(X)
+        return np.full(len(X), self._taught.argmax()) if self.knows_one_class else self._predict(X)
+
+    @property
+    def knows_one_class(self) -> bool:
+        return bool(self._taught.sum() == 1)
 
     def class_scores(self, X: Floats) -> Floats | None:
-        """A column for each class, once all are taught; or None, if the learner gives no scores."""
+        """A column for each class, with -inf for the untaught; or None, if the learner gives no scores."""
         return None
+
+    @property
+    def names_its_classes(self) -> bool:
+        """Whether the learner says which class each of its scores belongs to."""
+        return True
+
+    def _refuse_nan_scores(self, X: Floats, predictions: Ints) -> None:
+        """One answer for all rows is what the largest of NaNs looks like."""
+        # A single row always has one answer, so its scores are checked only as the rows learnt double.
+        is_due = len(X) > 1 or self._n_rows.bit_count() == 1
+        if self._n_rows <= self._grace or not is_due or np.ptp(predictions):
+            return
+        scores = None
+        with suppress(Exception):  # the trial needs no scores, so it does not fail for want of them
+            scores = self.class_scores(X[:_ROWS_CHECKED])
+        if scores is not None and np.isnan(scores).any(axis=1).all():
+            raise ValueError(_NAN_SCORES)
 
     def _score(self) -> Ints:
         X, y = self._data.X_test, self._data.y_test
@@ -142,7 +163,7 @@ class _Linear(PlainStream):
 
     def class_scores(self, X: Floats) -> Floats:
         rule = self._estimator.rule()
-        return rule.scores(X)[:, np.argsort(rule.classes)]
+        return _in_columns(rule.scores(X), rule.classes, self._taught)
 
 
 class _Incremental(PlainStream):
@@ -164,25 +185,25 @@ class _Incremental(PlainStream):
         # A declared class without rows has a prior of zero, at whose logarithm naive Bayes warns.
         with np.errstate(divide="ignore", invalid="ignore"):
             predictions = class_indices(self._estimator.predict(X.copy()), len(X), self._data.n_classes)
-            # A single row always has one answer, so its scores are checked only as the rows learnt double.
-            is_due = len(X) > 1 or self._n_rows.bit_count() == 1
-            if self._n_rows > self._grace and is_due and not self._seen.warning and not np.ptp(predictions):
-                self._check_scores(X[:_ROWS_OF_GRACE].copy())
-            if (untaught := ~self._taught[predictions]).any():
-                scores = _scores(self._estimator, X[untaught])
-                if scores.shape[1:] == self._taught.shape:
-                    taught = np.flatnonzero(self._taught)
-                    predictions[untaught] = taught[scores[:, taught].argmax(axis=1)]
+            self._refuse_nan_scores(X, predictions)
+            untaught = ~self._taught[predictions]
+            if untaught.any() and (scores := self.class_scores(X[untaught])) is not None:
+                taught = np.flatnonzero(self._taught)
+                predictions[untaught] = taught[scores[:, taught].argmax(axis=1)]
         return predictions
 
     def class_scores(self, X: Floats) -> Floats | None:
-        return _by_class(self._estimator, X, self._data.n_classes)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores = _scores(self._estimator, X)
+        if scores is None:
+            return None
+        candidates = (getattr(self._estimator, "classes_", ()), range(len(self._taught)), np.flatnonzero(self._taught))
+        classes = next((each for each in candidates if len(each) == scores.shape[1]), None)
+        return None if classes is None else _in_columns(scores, np.asarray(classes, np.int64), self._taught)
 
-    def _check_scores(self, X: Floats) -> None:
-        """One answer for all rows is what the largest of NaNs looks like."""
-        with suppress(Exception):  # the trial needs no scores, so it does not fail for their sake
-            if (scores := _scores(self._estimator, X)).size and np.isnan(scores).all():
-                self._seen.warning = _NAN_SCORES
+    @property
+    def names_its_classes(self) -> bool:
+        return hasattr(self._estimator, "classes_")
 
 
 class _Refitted(PlainStream):
@@ -207,10 +228,21 @@ class _Refitted(PlainStream):
             if self._n_rows > self._grace:
                 raise
             return np.full(len(X), labels[np.bincount(codes).argmax()])
-        return labels[class_indices(answers, len(X), len(labels))]
+        predictions = labels[class_indices(answers, len(X), len(labels))]
+        self._refuse_nan_scores(X, predictions)
+        return predictions
 
     def class_scores(self, X: Floats) -> Floats | None:
-        return _by_class(self._fitted, X, self._data.n_classes)
+        taught = np.flatnonzero(self._taught)
+        scores = _scores(self._fitted, X)
+        if scores is None or scores.shape[1] != len(taught):
+            return None
+        codes = np.asarray(getattr(self._fitted, "classes_", range(len(taught))), np.int64)
+        return _in_columns(scores, taught[codes], self._taught)
+
+    @property
+    def names_its_classes(self) -> bool:
+        return hasattr(self._fitted, "classes_")
 
 
 class _River(PlainStream):
@@ -234,12 +266,15 @@ class _River(PlainStream):
             raise ValueError(f"predict_one still gives None for every row, after learning {self._n_rows:,}.")
         predictions = np.full(len(answers), -1)
         predictions[known] = class_indices([answers[at] for at in known], len(known), self._data.n_classes)
+        self._refuse_nan_scores(X, predictions)
         return predictions
 
     def class_scores(self, X: Floats) -> Floats | None:
         with suppress(AttributeError, NotImplementedError):
             shares = map(self._estimator.predict_proba_one, _as_dicts(X))
-            return np.array([[each.get(index, 0.0) for index in range(self._data.n_classes)] for each in shares])
+            classes = np.arange(self._data.n_classes)
+            scores = np.array([[each.get(index, 0.0) for index in classes.tolist()] for each in shares])
+            return _in_columns(scores, classes, self._taught)
         return None
 
 
@@ -263,15 +298,19 @@ def _as_dicts(X: Floats) -> list[dict[int, float]]:
     return [dict(enumerate(row)) for row in X.tolist()]
 
 
-def _scores(estimator: Any, X: Floats) -> np.ndarray:
-    scorers = (getattr(estimator, name, None) for name in ("decision_function", "predict_proba"))
-    return np.asarray(scorer(X)) if (scorer := next(filter(None, scorers), None)) else np.empty(0)
+def _scores(estimator: Any, X: Floats) -> Floats | None:
+    """A row of scores for each row, in the learner's own order of classes."""
+    scorer = getattr(estimator, "decision_function", None) or getattr(estimator, "predict_proba", None)
+    if scorer is None:
+        return None
+    scores = np.asarray(scorer(X.copy()))
+    if scores.shape == (len(X),):  # of the second of two classes
+        return np.column_stack([-scores, scores])
+    return scores if scores.ndim == 2 and len(scores) == len(X) else None
 
 
-def _by_class(estimator: Any, X: Floats, n_classes: int) -> Floats | None:
-    """Its scores, in the order of the class indices. A learner may list its classes in another."""
-    scores = _scores(estimator, X.copy())
-    if scores.shape == (len(X),) and n_classes == 2:
-        scores = np.column_stack([-scores, scores])
-    order = np.argsort(np.asarray(getattr(estimator, "classes_", range(n_classes))))
-    return scores[:, order] if scores.shape == (len(X), n_classes) == (len(X), len(order)) else None
+def _in_columns(scores: Floats, classes: Ints, taught: np.ndarray) -> Floats:
+    by_class = np.full((len(scores), len(taught)), -np.inf)
+    by_class[:, classes] = scores
+    by_class[:, ~taught] = -np.inf
+    return by_class

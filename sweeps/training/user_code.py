@@ -8,11 +8,12 @@ import pkgutil
 import site
 import sys
 import sysconfig
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from sweeps.common.packages import is_own
@@ -52,6 +53,16 @@ def _installed_in(folder: Path) -> set[str]:
     return {file.parts[0] for package in packages for file in package.files or ()}
 
 
+def is_called_by_an_import(caller: FrameType) -> bool:
+    """Whether the calls lead back, through the user's code alone, to the top level of one of their files."""
+    for frame, _ in traceback.walk_stack(caller):
+        if not is_user_module(sys.modules.get(frame.f_globals.get("__name__", ""))):
+            return False
+        if frame.f_code.co_name == "<module>":
+            return True
+    return False
+
+
 def without_alias(text: str) -> str:
     """Text that calls the files beside the spec by their own names."""
     return text.replace(_ALIAS, "")
@@ -75,6 +86,8 @@ class Importer:
             if beside and beside.origin and is_user_source(beside):
                 return pkgutil.resolve_name(f"{self._load(Path(beside.origin)).__name__}.{rest}")
             return pkgutil.resolve_name(path)
+        except InputError:
+            raise
         except SystemExit:
             raise InputError(
                 f"Cannot import {path}: its file exits while it is imported, as argparse does without the arguments "
@@ -106,9 +119,9 @@ class Importer:
 @contextmanager
 def importing_from(folder: Path) -> Iterator[Importer]:
     """Forgets the folder's modules afterwards, so that the next sweep in this process reads their present text."""
-    importer, previous = Importer(folder), (sys.dont_write_bytecode, sys.argv)
+    importer, previous = Importer(folder), sys.dont_write_bytecode
     sys.path.append(str(folder))
-    sys.dont_write_bytecode, sys.argv = True, sys.argv[:1]  # our arguments are not for a file's own argparse
+    sys.dont_write_bytecode = True
     importlib.invalidate_caches()
     _is_user_path.cache_clear()
     try:
@@ -116,5 +129,5 @@ def importing_from(folder: Path) -> Iterator[Importer]:
     finally:
         for module in importer.modules():
             sys.modules.pop(module.__name__, None)
-        sys.dont_write_bytecode, sys.argv = previous
+        sys.dont_write_bytecode = previous
         sys.path.remove(str(folder))

@@ -16,7 +16,7 @@ def config():
     return prepare_config(yaml.safe_load(FILE.read_text()))
 
 
-@pytest.mark.skipif(Version(ray.__version__) < Version("2.52"), reason="the file asks for tokens, which this Ray lacks")
+@pytest.mark.skipif(Version(ray.__version__) < Version("2.61"), reason="this Ray's launcher does not know auth_mode")
 def test_it_passes_rays_schema_which_would_catch_a_typo(config):
     validate_config(config)
     with pytest.raises(Exception, match="max_wrokers"):

@@ -18,6 +18,7 @@ _ATTRIBUTE = re.compile(rf"(?i)@attribute +({_ARFF_WORD})(?: +|(?=\{{))(\S.*)")
 _NOMINAL = re.compile(rf"\{{ *{_ARFF_WORD}(?: *, *{_ARFF_WORD})* *\}}")
 _PLAIN_KINDS = {"integer": "numeric", "date": "string"}
 _START = re.compile(rb"(?i)(?:\xef\xbb\xbf)?(?:\s|%[^\n]*\n)*+@relation\s")
+_WEIGHT = re.compile(r",\s*\{\s*[-+0-9.eE]+\s*\}\s*$")
 _KEEL_ROLES = re.compile(r"(?i)\s*@(in|out)puts?\s+(.*\S)")
 
 
@@ -37,6 +38,11 @@ def read_arff(file: File, spec: DataSpec) -> RawTable:
         if roles := _KEEL_ROLES.match(line):
             outputs.extend(roles[2].split(",") if roles[1].lower() == "out" else ())
             return ""
+        if _WEIGHT.search(line) and not line.lstrip().startswith(("@", "%")):
+            raise InputError(
+                f"{file}, line {next(numbers) - 1}: the row ends with a weight in braces, and a sweep counts all rows "
+                "alike. Delete the weights, each with its comma, or repeat a row as often as it should count."
+            )
         # MOA ends each row with a comma, and KEEL has its own word for a missing value.
         return (
             _plain_declaration(line)

@@ -23,6 +23,7 @@ from sweeps.store.trial import Config
 from sweeps.training.description import Description
 from sweeps.training.learner import Learner
 from sweeps.training.pace import Size
+from sweeps.training.resolving import TEACHING_VERSION
 
 _REFERENCES = ("ceiling", "floor")
 _USUAL_MEMBERS = 10  # that a stage adds, where an ensemble decides for itself
@@ -116,7 +117,7 @@ class Stages(Kind[DrawTrial]):
             if tune := self.learners[position].tune:
                 # Ensembles with the same base have the same key, and so share this work.
                 key = ("folds", self.data_key(setting, self.draws.key), _classifier(self.learners[position])[1])
-                items = list(itertools.product({trial.draw for trial in own}, tuning.gammas(tune)))
+                items = list(itertools.product({trial.draw for trial in own}, tuning.candidates(tune)))
                 calls[position] = MapFunction(key, partial(runner.cross_validate, position)), items
         results = cached_map.attempt("Cross-validation", list(calls.values()))
         for (position, (_, items)), row in zip(calls.items(), results, strict=True):
@@ -133,4 +134,5 @@ def _classifier(learner: Learner) -> tuple[str, str]:
     if learner.tune:
         params["tune"] = learner.tune.model_dump(exclude_defaults=True)
     own_code = learner.prototype.estimator is None or learner.key
-    return json.dumps(params, sort_keys=True), digest(params, own_code)
+    key = digest(params, own_code)
+    return json.dumps(params, sort_keys=True), digest(key, TEACHING_VERSION) if learner.tune else key

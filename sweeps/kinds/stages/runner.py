@@ -39,7 +39,7 @@ class StageRunner(Runner):
     classes: Sequence[str]
     learners: Sequence[Learner]
     # By learner, and then by draw and gamma.
-    cross_validated: dict[int, dict[tuple[int, float], Arrays | Failure]] = field(default_factory=dict)
+    cross_validated: dict[int, dict[tuple[int, tuning.Gamma], Arrays | Failure]] = field(default_factory=dict)
 
     def warm_up(self, trial: DrawTrial) -> None:
         self.learners[trial.config.learner_index].warm_up()
@@ -50,7 +50,7 @@ class StageRunner(Runner):
         choice = None
         if learner.tune:
             results = self.cross_validated[trial.config.learner_index]
-            by_gamma = [results[trial.draw, gamma] for gamma in tuning.gammas(learner.tune)]
+            by_gamma = [results[trial.draw, gamma] for gamma in tuning.candidates(learner.tune)]
             choice, rows.tables["tuning"] = tuning.choose(learner.tune, by_gamma)
 
         def taught(steps: list[Ints], gap: float) -> Ints:
@@ -67,11 +67,10 @@ class StageRunner(Runner):
         else:
             hits = taught(stages, len(data.y_train) / len(stages))
         self._add_scores(rows, hits, seen.members, data)
-        rows.trial["message"] = seen.warning
         return rows
 
-    def cross_validate(self, position: int, item: tuple[int, float]) -> Arrays:
-        """The accuracy of the learner at `position` with every C, for one draw and one gamma."""
+    def cross_validate(self, position: int, item: tuple[int, tuning.Gamma]) -> Arrays:
+        """The right answers of the learner at `position` with every C, for one draw and one gamma."""
         learner, (number, gamma) = self.learners[position], item
         assert learner.tune is not None
         data, (first, *_) = self._workload(number)
@@ -79,7 +78,7 @@ class StageRunner(Runner):
         X, y = data.X_train[first], data.y_train[first]
         with learner.built(learner_seed(self.draws.seed, number)) as estimator:
             classifier = tuning.classifier_of(learner, estimator)
-            return {"accuracies": tuning.fold_accuracies(classifier, X, y, groups, learner.tune.C, gamma)}
+            return tuning.right_answers(classifier, X, y, groups, learner.tune.C, gamma)
 
     def _workload(self, number: int) -> tuple[Workload, list[Ints]]:
         """The draw's features, and each stage's positions among its training rows."""

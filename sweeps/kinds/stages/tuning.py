@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import binomtest
 from sklearn.base import clone
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, cross_val_score
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, cross_val_predict
 
 from learners.ensemble.estimators import base_estimator
 from sweeps.common.arrays import Floats, Ints
@@ -22,10 +23,17 @@ from sweeps.store.trial import Columns
 from sweeps.training.learner import Learner
 
 N_FOLDS = 5
+OWN = "own"  # in place of a gamma: the learner's own C and gamma
+Gamma = float | str
+_LEVEL = 0.05
 
 
 def gammas(tune: TuneSpec) -> list[float]:
     return [float(gamma) for gamma in tune.gamma] or [1 / (2 * sigma**2) for sigma in tune.sigma]
+
+
+def candidates(tune: TuneSpec) -> list[Gamma]:
+    return [*gammas(tune), OWN]
 
 
 def classifier_of(learner: Learner, estimator: Any) -> Any:
@@ -46,36 +54,52 @@ def check_tuning(learner: Learner, first_stage: Ints) -> None:
         )
 
 
-def fold_accuracies(
-    classifier: Any,
-    X: Floats,
-    y: Ints,
-    groups: Ints | None,
-    costs: list[float],
-    gamma: float,
-) -> Floats:
-    """The mean accuracy over the folds for each C. The rows come shuffled."""
+def right_answers(classifier: Any, X: Floats, y: Ints, groups: Ints | None, costs: list[float], gamma: Gamma) -> Arrays:
+    """For each C, the rows that cross-validation gets right. The rows come shuffled."""
     folds = StratifiedKFold(N_FOLDS) if groups is None else StratifiedGroupKFold(min(N_FOLDS, len(np.unique(groups))))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # at a class with fewer rows than folds
         splits = list(folds.split(X, y, groups))
-    candidates = (clone(classifier).set_params(C=cost, gamma=gamma) for cost in costs)
-    return np.array(
-        [cross_val_score(candidate, X, y, cv=splits, error_score="raise").mean() for candidate in candidates]
-    )
+    settings = [{}] if gamma == OWN else [{"C": cost, "gamma": gamma} for cost in costs]
+    models = (clone(classifier).set_params(**setting) for setting in settings)
+    right = np.array([cross_val_predict(model, X, y, cv=splits) == y for model in models])
+    own_gamma = classifier.get_params()["gamma"]  # it may be a rule, such as "scale"
+    own = [classifier.get_params()["C"], own_gamma if isinstance(own_gamma, int | float) else np.nan]
+    return {"right": right, "own": np.array(own, dtype=float)}
 
 
 def choose(tune: TuneSpec, by_gamma: Sequence[Arrays | Failure]) -> tuple[dict[str, float], Columns]:
-    """The best parameters, and the table `tuning`. Ties go to the smoothest model."""
-    accuracies = np.array([value_of(result, "Cross-validation")["accuracies"] for result in by_gamma])
+    """The parameters to change, and the table `tuning`, whose last row has the learner's own values.
+
+    An easy first stage cannot tell settings apart, so those stay unless another is better by a sign test.
+    """
+    results = [value_of(result, "Cross-validation") for result in by_gamma]
+    right = np.concatenate([result["right"] for result in results])
     costs, widths = (grid.ravel() for grid in np.meshgrid(np.array(tune.C, dtype=float), gammas(tune)))
-    best = np.lexsort((widths, costs, -accuracies.ravel().round(12)))[0]
-    return {"C": float(costs[best]), "gamma": float(widths[best])}, {
+    best = _central_best(right[:-1].sum(axis=1), costs, widths)
+    is_better = _is_clearly_better(right[best], right[-1])
+    choice = {"C": float(costs[best]), "gamma": float(widths[best])} if is_better else {}
+    own_cost, own_width = results[-1]["own"]
+    costs, widths = np.append(costs, own_cost), np.append(widths, own_width)
+    return choice, {
         "C": costs,
         "sigma": np.sqrt(1 / (2 * widths)),
         "gamma": widths,
-        "accuracy": accuracies.ravel(),
-        "chosen": np.arange(len(costs)) == best,
+        "accuracy": right.mean(axis=1),
+        "chosen": np.arange(len(costs)) == (best if is_better else len(costs) - 1),
     }
+
+
+def _central_best(n_right: Ints, costs: Floats, widths: Floats) -> int:
+    """Of the settings that tie for the best, the one nearest their middle. Those at the edge are next to worse ones."""
+    tied = np.flatnonzero(n_right == n_right.max())
+    places = np.log(np.column_stack([costs, widths])[tied])
+    distances = np.square(places - places.mean(axis=0)).sum(axis=1).round(9)
+    return int(tied[np.lexsort((widths[tied], costs[tied], distances))[0]])
+
+
+def _is_clearly_better(right: np.ndarray, own_right: np.ndarray) -> bool:
+    wins, losses = int((right & ~own_right).sum()), int((own_right & ~right).sum())
+    return wins > losses and binomtest(wins, wins + losses, alternative="greater").pvalue < _LEVEL
 
 
 def with_choice(learner: Learner, estimator: Any, choice: dict[str, float]) -> Any:
