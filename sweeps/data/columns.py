@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from sweeps.common.wording import counted
 from sweeps.data import cells, ids, limits
-from sweeps.data.labels import Coded, alike, pool
+from sweeps.data.labels import Coded, alike, pool, with_one_spelling
 from sweeps.data.readers.images import names_images
 from sweeps.data.roles import LABEL_WORD, Roles
 from sweeps.data.table import RawTable, some
@@ -59,6 +59,9 @@ def read_features(tables: list[RawTable], roles: Roles, labels: Coded, spec: Dat
             if index not in roles.text and ids.names_rows(coded):
                 warnings.append(_distinct_texts(title, coded))
             else:
+                if index not in roles.text:
+                    coded, merged = with_one_spelling(coded)
+                    notes += [f"In {title}, {some(names)} count as one category." for names in merged[:3]]
                 texts[index] = coded
                 warnings += _checked_categories(first, index, coded)
         elif not are_pixels and all(np.isnan(part[0]) and np.isnan(part).all() for part in parts):

@@ -40,7 +40,7 @@ def readings_of_text(written: pd.Series) -> Readings:
     return readings
 
 
-def readings_of_numbers(numbers: pd.Series) -> Readings:
+def readings_of_numbers(numbers: pd.Series, written: pd.Series) -> Readings:
     """Numbers such as 28122023 or 10.2023 are dates, and do not sort by their value. Most numbers give no reading."""
     values = numbers.dropna()
     if values.empty or not values.between(1, 10**8).all():
@@ -54,7 +54,7 @@ def readings_of_numbers(numbers: pd.Series) -> Readings:
     elif values.max() < 13 and (values == values.round(4)).all():
         spellings = [("month", values.map("{:07.4f}".format), "%m.%Y")]
     elif (values == values.round(2)).all():
-        spellings = [("year", _years_and_months(values), "%Y.%m")]
+        spellings = [("year", _years_and_months(values, written), "%Y.%m")]
     else:
         return {}
     readings: Readings = {}
@@ -77,10 +77,17 @@ def without_unlikely_years(readings: Readings) -> Readings:
     return year_last if years_if_first > years_if_last else readings
 
 
-def _years_and_months(values: pd.Series) -> pd.Series:
+def may_hide_october(written: pd.Series) -> bool:
+    """Whether months are written as 2023.9 and 2023.11, and a spreadsheet may have made 2023.1 of 2023.10."""
+    months = set(written.str.extract(r"^\d{4}[.,](\d\d?)$")[0].dropna())
+    has_short_months = bool(months & set("23456789"))
+    return has_short_months and "1" in months and "10" not in months and bool(months & {"11", "12"})
+
+
+def _years_and_months(values: pd.Series, written: pd.Series) -> pd.Series:
     """As a number, 2023.10 is 2023.1. That is October where other months are written as in 2023.09."""
     padded = values.map("{:.2f}".format)
-    return padded if (padded.str[-2:] <= "12").all() else values.map("{:g}".format)
+    return padded if (padded.str[-2:] <= "12").all() else written[values.index].str.replace(",", ".")
 
 
 def _full_years(years: pd.Series) -> pd.Series:

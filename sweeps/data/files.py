@@ -142,7 +142,7 @@ class File:
     def _not_text(self, encoding: str) -> str:
         return (
             f"{self} is not {encoding.removesuffix('-sig').upper()} text. If it is text, set data.encoding "
-            '("cp1252" or "utf-16" for many Windows files). If it holds raw bytes, read them in Python, as with '
+            '("cp1252" or "utf-16" for many Windows files). If it is binary, read them in Python, as with '
             "numpy.fromfile, and save the arrays with `numpy.savez('data.npz', X=X, y=y)`."
         )
 

@@ -94,13 +94,33 @@ def misspelt(coded: Coded) -> str:
 
     Single letters and numbers, such as a and A or 1.1 and 1.10, may well differ, unless one of them is rare.
     """
-    n_rows = dict(zip(coded.names, np.bincount(coded.codes + 1, minlength=len(coded.names) + 1)[1:], strict=True))
+    n_rows = _count_rows(coded)
     for names in alike([name for name in coded.names if n_rows[name]]):
         counts = [n_rows[name] for name in names]
-        are_codes = all(len(name) == 1 or _NUMBER.fullmatch(name) for name in names)
-        if not are_codes or min(counts) < _RARE_SHARE * max(counts):
-            return " and ".join(f"{name!r} ({counted(int(n_rows[name]), 'row')})" for name in names[:3])
+        if not _are_codes(names) or min(counts) < _RARE_SHARE * max(counts):
+            return " and ".join(f"{name!r} ({counted(n_rows[name], 'row')})" for name in names[:3])
     return ""
+
+
+def with_one_spelling(coded: Coded) -> tuple[Coded, list[list[str]]]:
+    """Words that differ only in letter case or spaces as the commonest of them; and the sets of such words."""
+    merged = [names for names in alike(coded.names) if not _are_codes(names)]
+    if not merged:
+        return coded, []
+    n_rows = _count_rows(coded)
+    usual = {name: max(names, key=lambda each: (n_rows[each], each)) for names in merged for name in names}
+    respelt = Coded([usual.get(name, name) for name in coded.names], coded.codes)
+    distinct = sorted(set(respelt.names))
+    return Coded(distinct, respelt.recoded(distinct)), merged
+
+
+def _are_codes(names: Sequence[str]) -> bool:
+    return all(len(name) == 1 or _NUMBER.fullmatch(name) for name in names)
+
+
+def _count_rows(coded: Coded) -> dict[str, int]:
+    counts = np.bincount(coded.codes + 1, minlength=len(coded.names) + 1)[1:]
+    return dict(zip(coded.names, counts.tolist(), strict=True))
 
 
 def label_warnings(classes: Sequence[str]) -> list[str]:

@@ -53,7 +53,7 @@ class Roles:
         index = [at for at in range(count_index_columns(table)) if spec.columns is None and at in chosen - text]
         features = sorted(chosen.difference(index))
         if not _names_label(spec) and table.label is None and features:
-            _refuse_other_label(table, features)
+            _refuse_other_label(table, features, set(table.class_names) - dropped - {*labels, *aside.values()})
             if not table.names:
                 _refuse_label_first(table, features[0] if index else 0, features)
         if not features:
@@ -94,11 +94,11 @@ def count_index_columns(table: RawTable) -> int:
     return n_unnamed if table.lines is not None or table.names[0] else 0  # arrays have no names at all
 
 
-def _refuse_other_label(table: RawTable, features: list[int]) -> None:
+def _refuse_other_label(table: RawTable, features: list[int], declared: set[int]) -> None:
     """The label is the last column by default. Ask for it where another column looks more like one."""
     last = len(table.columns) - 1
     names = [folded(name) for name in table.names or ()]
-    rivals = [index for index in features if index in table.class_names]
+    rivals = sorted(declared)
     if not rivals and LABEL_NAMES.intersection(names[-1:]):
         return
     if count := _count_one_hot(table):

@@ -63,9 +63,10 @@ class RawTable:
         if re.fullmatch(r"-?[0-9]{1,9}", wanted):
             return self.find(int(wanted), key)
         if self.file and self.file.beside(wanted):
+            n_own_columns = width - 1 if self.fixed_label else width
             raise InputError(
                 f"{key} takes a column of {self.origin}, and {wanted!r} is a file. Paste its values into the table as "
-                f"a last column, and set {key} = -1."
+                f"a last column, and set {key} = {n_own_columns}."
             )
         if self.names is None:
             raise InputError(

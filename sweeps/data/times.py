@@ -24,7 +24,11 @@ def read_times(tables: Sequence[RawTable], index: int, spec: DataSpec) -> tuple[
     if numbers is None:
         readings = _complete(dates.readings_of_text(written), written, tables, index)
     else:
-        readings = dates.readings_of_numbers(numbers)
+        readings = dates.readings_of_numbers(numbers, written)
+        if readings and dates.may_hide_october(written):
+            raise InputError(
+                f"In {tables[0].title(index)}, a month such as 2023.1 may be January or October. {_ADVICE}"
+            )
     values = numbers if not readings else _agreed(readings, written, tables, index)
     assert values is not None
     if spec.missing != "drop" and (empty := values.isna()).any():

@@ -40,7 +40,7 @@ class OwnTraining:
             return _checked_matrix(steps)
         if len(steps) == len(tasks) and steps[-1].shape == (len(tasks) + 1,):
             raise ValueError(
-                f"The accuracy matrix has {len(tasks) + 1} columns for {len(tasks)} tasks. "
+                f"The accuracy matrix has rows of shape {steps[-1].shape} for {len(tasks)} tasks. "
                 "Leave out any column of means or of step numbers."
             )
         shapes = " and ".join(dict.fromkeys(str(step.shape) for step in steps)) or "none"

@@ -10,7 +10,6 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-import sklearn
 
 # Ray may be starting in another thread, with variables that it sets and removes itself.
 _RAYS_VARIABLES = ("RAY_", "PYTHONUSERBASE")
@@ -48,6 +47,8 @@ def changed_torch_settings() -> dict[str, Any]:
 @contextmanager
 def own_settings(torch_settings: Mapping[str, Any] | None = None) -> Iterator[None]:
     """Undo what the block changes. With `torch_settings`, it starts from torch's defaults but for these."""
+    from sklearn import config_context
+
     with ExitStack() as stack:
         stack.callback(_restore_torch, _read(_torch_settings()))
         stack.callback(_restore_environment, dict(os.environ))
@@ -55,7 +56,7 @@ def own_settings(torch_settings: Mapping[str, Any] | None = None) -> Iterator[No
         stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
         stack.callback(setattr, sys, "argv", sys.argv)
         stack.enter_context(np.errstate(**np.geterr()))
-        stack.enter_context(sklearn.config_context())
+        stack.enter_context(config_context())
         stack.enter_context(warnings.catch_warnings())
         sys.argv = sys.argv[:1]  # our arguments are not for the user's own argparse
         if torch_settings is not None:

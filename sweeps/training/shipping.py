@@ -1,6 +1,7 @@
 """Pickles the user's code by value, so that a worker needs none of its files and runs what the driver has in memory."""
 
 import functools
+import importlib
 import io
 import marshal
 import pickle
@@ -24,6 +25,8 @@ class CodePickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, _CACHED_FUNCTION) and _is_users(value.__wrapped__):  # pickle would look it up by name
             return _cached, (value.__wrapped__, value.cache_parameters())
+        if isinstance(value, ModuleType) and type(value) is not ModuleType and not is_user_module(value):
+            return importlib.import_module, (value.__name__,)  # as torch.backends.cudnn, which cloudpickle refuses
         if isinstance(value, CodeType):  # cloudpickle drops the file's name, which a traceback needs
             return marshal.loads, (marshal.dumps(value),)
         reduced = super().reducer_override(value)

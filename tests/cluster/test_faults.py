@@ -106,7 +106,8 @@ def test_an_open_connection_serves_python_objects_and_stays_open(cluster, tmp_pa
 
     X, y = blobs()
     frame = pd.DataFrame(X, columns=list("abcd")).assign(animal=y)
-    learners = ["online-logistic", "streaming-lda", "ilda-apca", "nearest-mean", LearnPPMT(), GaussianNB()]
+    learners = ["online-logistic", "streaming-lda", "ilda-apca", "nearest-mean", LearnPPMT()]
+    learners.append({"type": GaussianNB(), "batch_size": "step"})
     orders = {"count": 3, "curricula": ["optimal", "optimal-cv"], "exhaustive": True}
     spec = spec_of("class-order", learners, {"source": frame}, orders=orders, scoring={"every": 3})
     with ray.init(cluster.address):

@@ -180,3 +180,39 @@ def test_a_killed_search_repeats_no_stored_run_and_ends_as_a_serial_one(address,
     assert len(held) > 1
     assert any("== searched, " in log.read_text() for log in out.glob("logs/*"))
     assert_same_rows(results, store(spec, tmp_path / "serial"))
+
+
+ENDS = """
+import os, sys
+
+def run(tasks, seed, how):
+    print("process", os.getpid(), repr(os.environ.get("CUDA_VISIBLE_DEVICES")))
+    if how == "exit":
+        sys.exit("no config")
+    raise RuntimeError("CUDA error: an illegal memory access was encountered")
+"""
+
+
+def test_an_exit_is_one_failure_and_a_dead_gpu_context_ends_its_worker(address, tmp_path):
+    (tmp_path / "ends.py").write_text(ENDS)
+    for how, n_workers in (("exit", range(1, 4)), ("cuda", [4])):
+        (spec := tmp_path / f"{how}.toml").write_text(
+            f"""kind = "class-order"
+            data.classes = 4
+            orders = {{ count = 4, reruns = 0 }}
+            learners = [{{ run = "ends.run", params.how = "{how}" }}]"""
+        )
+        trials = store(spec, tmp_path / how / "out", "ray", address).trials
+        [message] = set(trials["message"])
+        assert message.startswith("SystemExit: no config" if how == "exit" else "RuntimeError: CUDA error")
+        workers = re.findall(r"process (\d+) ''", printed(tmp_path / how))
+        assert (len(workers), len(set(workers)) in n_workers) == (4, True)
+
+
+def test_a_trial_that_cannot_use_its_gpu_fails(address, tmp_path):
+    torch = pytest.importorskip("torch", reason="needs the extra `torch`")
+    if torch.cuda.is_available():
+        pytest.skip("needs a torch that sees no GPU")
+    spec = project(tmp_path, 'orders = { count = 1, reruns = 0 }\nresources.gpus = 1\nlearners = ["network"]')
+    [trial] = store(spec, tmp_path / "out", "ray", address).trials.itertuples()
+    assert (trial.status, "sees no CUDA device" in trial.message) == ("failed", True)

@@ -47,7 +47,7 @@ def test_it_talks_to_loopback_only_and_resumes_after_ctrl_c(tmp_path):
     finally:
         kill_tree(driver)
     assert driver.returncode == 130, log
-    assert log.endswith("Interrupted. Finished trials are kept, and the same command, without --rerun, resumes.\n")
+    assert log.endswith("Interrupted. Finished trials are kept, and the same command resumes.\n")
     wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in started), 20)
     assert {note["home"] for note in project.notes()} == {str(home)}
     n_kept = len(sweeps.load(project.out).trials)

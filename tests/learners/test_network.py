@@ -1,6 +1,7 @@
 """The network against the learners' contract, and against a plain torch loop."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -146,3 +147,34 @@ def test_a_module_that_does_not_fit_the_classes_is_named():
 def test_bad_parameters_are_refused(params):
     with pytest.raises(ValueError, match="parameter"):
         NeuralNetwork(**params).fit([[0.0]], [0])
+
+
+class Head(nn.Module):
+    def __init__(self, n_classes, sliced=False, gives=lambda scores: scores):
+        super().__init__()
+        weight = torch.randn(4, 2 * n_classes)[:, :n_classes]
+        self.weight, self.gives = nn.Parameter(weight if sliced else weight.clone()), gives
+
+    def forward(self, rows):
+        return self.gives(rows[:, :4] @ self.weight)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sliced": True},
+        {"gives": lambda scores: {"features": scores * 0, "logits": scores}},
+        {"gives": lambda scores: (scores, None)},
+    ],
+)
+def test_a_sliced_weight_and_further_outputs_change_nothing(options):
+    X, y = np.random.default_rng(0).normal(size=(40, 4)), np.arange(40) % 3
+    plain, other = (clone(SMALL).set_params(module=module).fit(X, y) for module in (Head, partial(Head, **options)))
+    assert_allclose(other.predict_proba(X), plain.predict_proba(X), atol=1e-5)
+
+
+def test_batch_normalisation_takes_a_lone_row_and_goes_on_learning():
+    X, y = np.random.default_rng(0).normal(size=(9, 4)), np.arange(9) % 3
+    model = clone(SMALL).set_params(module=lambda n: nn.Sequential(nn.BatchNorm1d(4), nn.Linear(4, n)), epochs=1)
+    model.partial_fit(X[:4], y[:4]).partial_fit(X[4:5], y[4:5]).partial_fit(X[5:], y[5:])
+    assert (model.module_[0].num_batches_tracked, np.isfinite(model.predict_proba(X)).all()) == (2, True)

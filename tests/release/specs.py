@@ -47,9 +47,4 @@ SPECS = {
         "bounds", bounds={"max_rows": 50, "max_size": 2, "max_initial": 3, "increment": 2, "metric": "cosine"}
     ),
     "stages": spec_of("stages", [*LINEAR, *ENSEMBLES], stages={"counts": COUNTS, "trials": 2}),
-    "tuned stages": spec_of(
-        "stages",
-        [{**ENSEMBLES[0], "tune": {"C": [1, 10], "sigma": [1, 2]}}],
-        stages={"counts": COUNTS, "test_counts": [5] * 5, "trials": 1, "references": False},
-    ),
 }

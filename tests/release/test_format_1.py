@@ -8,7 +8,6 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 import pytest
-from sklearn.svm import SVC
 
 import sweeps
 from sweeps.store import upkeep
@@ -20,6 +19,7 @@ from tests.sweeps.running import command, rows_of, store
 
 FIXTURES = Path(__file__).with_name("format_1")
 KINDS = ["sample-order", "class-order", "bounds", "stages"]
+UNCHANGED = KINDS[:3]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -44,25 +44,27 @@ def test_it_is_reported(folder):
     assert sweeps.load(folder).findings
 
 
-def skip_under_other_defaults(kind):
-    if kind == "stages" and SVC().get_params().get("probability") != "deprecated":
-        pytest.skip("a tuned ensemble's id holds the defaults of SVC, which differ from those of scikit-learn 1.9")
-
-
-def test_it_resumes_without_running_a_trial(folder):
+@pytest.mark.parametrize("kind", UNCHANGED)
+def test_it_resumes_without_running_a_trial(kind, tmp_path):
     """Raising a kind's or a learner's version ends this promise for its trials, and none of those above."""
-    skip_under_other_defaults(folder.name)
+    folder = shutil.copytree(FIXTURES / kind, tmp_path / kind)
     seconds = sweeps.load(folder).trials["seconds"]
-    assert store(FIXTURES / f"{folder.name}.toml", folder).trials["seconds"].equals(seconds)
+    assert store(FIXTURES / f"{kind}.toml", folder).trials["seconds"].equals(seconds)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", UNCHANGED)
 def test_its_spec_gives_the_same_rows_afresh(kind, tmp_path):
-    skip_under_other_defaults(kind)
     fresh, released = rows_of(store(FIXTURES / f"{kind}.toml", tmp_path)), rows_of(sweeps.load(FIXTURES / kind))
     for table, rows in released.items():
         stored = pd.read_parquet(FIXTURES / kind / table).columns.drop("seconds", errors="ignore")
         pd.testing.assert_frame_equal(fresh[table][stored], rows[stored], rtol=1e-12)
+
+
+def test_trials_that_were_tuned_by_the_old_rule_are_set_aside(tmp_path):
+    folder = shutil.copytree(FIXTURES / "stages", tmp_path / "stages")
+    old = set(sweeps.load(folder).trials["trial_id"])
+    assert old.isdisjoint(store(FIXTURES / "stages.toml", folder).trials["trial_id"])
+    assert set(pd.read_parquet(folder / "set-aside/trials")["trial_id"]) == old
 
 
 @pytest.mark.parametrize("full_batch", [1, 2**20], ids=["large batches", "small batches"])

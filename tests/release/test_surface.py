@@ -4,8 +4,10 @@ from pathlib import Path
 
 from tests.release.surface import surface
 
-# Either executor gives the same rows.
-NEW_DEFAULTS = {"sweeps.run(executor='ray') by name": "sweeps.run(executor='auto') by name"}
+NEW_DEFAULTS = {
+    "sweeps.run(executor='ray') by name": "sweeps.run(executor='auto') by name",  # either gives the same rows
+    "DataSpec.color = False": "DataSpec.color = None",  # in CHANGELOG.md
+}
 
 
 def test_all_that_was_released_is_still_there():

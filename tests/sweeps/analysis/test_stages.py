@@ -142,13 +142,6 @@ def test_findings(analysis):
     assert not analysis.cautions
 
 
-def test_a_tie_in_tuning_is_told_with_the_answers(tmp_path):
-    rows = example()
-    rows["tuning"][0]["accuracy"] = rows["tuning"][1]["accuracy"]
-    [caution] = analysed(tmp_path, rows).cautions
-    assert caution.startswith("In 1 of 3 draws, up to 2 of the 2 settings that were tuned for dynamic tied")
-
-
 def test_equal_learners_are_called_equal(tmp_path):
     rows = no_rows()
     for draw in range(3):

@@ -25,7 +25,7 @@ def test_roles(load_text):
 
 def test_rows_with_missing_values_can_be_dropped(load_text):
     dataset = load_text(TABLE + "13,s9,1,red,\n", missing="drop")
-    assert dataset.numbers[:, 0].tolist() == [1, 4, 5, 7, 8, 11]
+    assert (dataset.source_rows + 1).tolist() == [1, 4, 5, 7, 8, 11]
     assert "Dropped 7 rows with missing values." in dataset.notes
 
 
@@ -33,9 +33,7 @@ def test_number_columns_can_be_categories(load_text):
     assert load_text(TABLE, columns="size", text_columns="size").categories[:4, 0].tolist() == [1, -1, 2, 0]
 
 
-def test_ids_get_a_warning(load_text):
-    assert "column 'id' look like an id" in load_text(TABLE).warnings[0]
-    assert not load_text(TABLE, drop="id").warnings
+def test_a_text_id_is_left_out(load_text):
     named = "name,x,y\n" + "".join(f"p{i},{i % 3},{i % 2}\n" for i in range(10))
     dataset = load_text(named, label="y")
     assert dataset.n_features == 1
@@ -43,21 +41,23 @@ def test_ids_get_a_warning(load_text):
     assert load_text(named, text_columns="name").n_features == 2
 
 
-@pytest.mark.parametrize("text", ["class,x,year\n1,2,2007\n2,3,2008\n", "A,1,2\nB,3,4\nA,5,2\n"])
-def test_a_doubtful_default_label_gets_a_warning(load_text, text):
-    assert "looks more like one" in load_text(text).warnings[0]
+@pytest.mark.parametrize("text", ["class,x,year\n1,2,2007\n2,3,2008\n", "A,1,2\nB,3,4\nA,5,2\n" * 2])
+def test_a_doubtful_default_label_is_a_question(load_text, text):
+    with pytest.raises(InputError, match=r"Set data.label = "):
+        load_text(text)
     assert not load_text(text, label=-1).warnings
 
 
-def test_two_spellings_of_a_category_get_a_warning(load_text):
-    assert "'Red', 'red'" in load_text(TABLE.replace("red", "Red", 1), drop="id").warnings[0]
+def test_two_spellings_of_a_code_get_a_warning(load_text):
+    assert "'R', 'r'" in load_text(TABLE.replace("red", "R", 1).replace("red", "r"), drop="id").warnings[0]
 
 
 def test_one_hot_labels(load_text):
     named = load_text("x,oak,elm\n5,TRUE,FALSE\n6,0,1.0\n", one_hot_labels=["oak", "elm"])
     assert (named.classes, named.y.tolist(), named.n_features) == (("elm", "oak"), [1, 0], 1)
     assert load_text("5,1,0\n6,0,1\n", one_hot_labels=2).classes == ("0", "1")
-    assert "data.one_hot_labels = 3" in load_text("5,1,0,0\n6,0,1,0\n7,0,0,1\n").warnings[0]
+    with pytest.raises(InputError, match=r"data.one_hot_labels = 3"):
+        load_text("5,1,0,0\n6,0,1,0\n7,0,0,1\n")
     for row, message in (("7,1,1", "line 3: 2 of"), ("7,0,0", "line 3: 0 of"), ("7,0,2", "line 3, column 2")):
         with pytest.raises(InputError, match=message):
             load_text(f"5,1,0\n6,0,1\n{row}\n", one_hot_labels=2)
@@ -89,7 +89,7 @@ def test_bad_roles(load_text, keys, message):
     [
         (["10", "9.0000", "-2", "0.50", "1e2"], ("-2", "0.5", "9", "10", "100")),
         (["1", "01", "2.0"], ("01", "1", "2")),
-        (["10", "9", "NA"], ("10", "9", "NA")),
+        (["10", "9", "other"], ("10", "9", "other")),
         (["None", "null", "NA", "nan"], ("NA", "None", "nan", "null")),
         (["9007199254740993", "9007199254740992"], ("9007199254740992", "9007199254740993")),
     ],

@@ -28,7 +28,7 @@ def folder(save, tmp_path):
     save("set/light/a_3.png", Image.new("RGBA", (8, 8), (0, 0, 0, 0)))
     save("set/light/a_4.gif", Image.new("L", (8, 8), 255))
     save("set/light/c_1.tif", Image.new("1", (8, 8), 1))
-    save("set/light/c_2.pgm", Image.new("L", (8, 8), 255))
+    save("set/light/c_2.pgm", Image.new("I", (8, 8), 65535))
     save("set/.cache/x.png", Image.new("L", (8, 8)))
     for stray in (".DS_Store", "dark/Thumbs.db", "dark/._a_1.PNG"):
         (tmp_path / "set" / stray).write_bytes(b"\0")
@@ -39,7 +39,7 @@ def test_a_folder_of_mixed_images(load, folder):
     dataset = load(folder, group_pattern="(.*)_")
     assert (dataset.classes, dataset.y.tolist()) == (("dark", "light"), [0] * 4 + [1] * 4)
     assert dataset.groups.tolist() == [0, 0, 1, 1, 0, 0, 2, 2]
-    assert all(part in " ".join(dataset.notes) for part in ("skipped 4 stray files", "Shrank 1 image", "as grey"))
+    assert all(part in " ".join(dataset.notes) for part in ("skipped 4 stray files", "Shrank 1 image"))
     extracted = extracted_features(dataset, FeatureSpec())
     assert extracted.steps == {"divide": 255, "resize": [32, 32], "scale": "none"}
     np.testing.assert_allclose(extracted.numbers, np.repeat([0.2, 1], 4)[:, None] * np.ones(1024), atol=1e-6)
@@ -68,7 +68,7 @@ def test_a_test_folder(load, save, folder):
 
 @pytest.mark.parametrize(
     ("keys", "message"),
-    [({"label": 0}, "data.label does not apply"), ({"group_pattern": "a_"}, "does not match the name of .*b_1.png")],
+    [({"label": 1}, "data.label does not apply"), ({"group_pattern": "a_"}, "does not match the name of .*b_1.png")],
 )
 def test_bad_keys(load, folder, keys, message):
     with pytest.raises(InputError, match=message):
@@ -91,7 +91,7 @@ def test_a_huge_image_is_refused(load, folder, monkeypatch):
 def test_arrays_of_colour_images(load):
     pixels = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 3), np.uint8)
     y = [0, 1, 0, 1]
-    grey = load((pixels, y))
+    grey = load((pixels, y), color=False)
     assert (grey.image_shape, grey.pixel_range) == ((5, 6), 255)
     np.testing.assert_allclose(grey.numbers[0], np.ravel(Image.fromarray(pixels[0]).convert("L")), atol=0.51)
     channels_first = load((pixels.transpose(0, 3, 1, 2), y), color=True)

@@ -124,6 +124,7 @@ def test_classes_may_be_called_train_and_test_tube(load, tmp_path):
 def test_test_images_without_classes_are_no_class(load, tmp_path):
     save_folders(tmp_path / "root/train", ["cat", "dog"])
     save_folders(tmp_path / "root", ["test"])
+    assert load("root").classes == load("root/train").classes == ("cat", "dog")
+    save_folders(tmp_path / "flat", ["train", "test"])
     with pytest.raises(InputError, match="splits, not classes"):
-        load("root")
-    assert load("root/train").classes == ("cat", "dog")
+        load("flat")

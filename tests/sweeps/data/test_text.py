@@ -127,7 +127,7 @@ def test_a_table_of_words_only(load_text, header):
         (CLEAN.replace("7.5", "1e999"), "line 4, column 'height': the value is infinite"),
         (CLEAN.replace("7.5", "1e200"), "beyond the limit"),
         ("\n\n" + CLEAN.replace("7.5", "tall"), "line 6, column 'height': 'tall' is not a number"),
-        (CLEAN + CLEAN, "line 8, column 'mass': 'mass' is not a number"),
+        (CLEAN + CLEAN, "line 8 repeats the header"),
         (HEADER + "kg,m,name\n" + BODY, "line 2, column 'mass': 'kg' is not a number"),
         (re.sub(r",(?=red|ér)", " %,", CLEAN), "line 2, column 'height': '-2 %' is not a number"),
         (GERMAN.replace("7,5", "7.5"), "different decimal marks"),

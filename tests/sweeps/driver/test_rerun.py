@@ -6,11 +6,12 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import sweeps
 from sweeps.common import version
 from tests.release.test_format_1 import FIXTURES
-from tests.sweeps.running import command, spec_of, store
+from tests.sweeps.running import command, spec_of, store, write_blobs
 
 
 class Moody:
@@ -92,3 +93,28 @@ def test_the_first_release_keeps_its_versions_too(tmp_path, monkeypatch):
         file.write_text((FIXTURES / file.name).read_text().replace("count = 2", f"count = {count}"))
         store(file, folder)
         assert versions(folder, "numba") == expected
+
+
+@pytest.mark.parametrize("moment", ["sweeps.driver.sweep.load_dataset", "sweeps.driver.sweep.execute"])
+def test_the_advice_after_an_interrupted_rerun_leads_to_the_new_numbers(tmp_path, monkeypatch, moment):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    write_blobs(tmp_path / "animals.csv")
+    (tmp_path / "spec.toml").write_text(
+        f"""kind = "sample-order"
+        data.source = "animals.csv"
+        orders.count = 1
+        scoring.every = "step"
+        learners = ["{__name__}.Moody"]"""
+    )
+    monkeypatch.setenv("ANSWER", "1")
+    stale = store(tmp_path / "spec.toml", tmp_path / "out").trials["final_error"][0]
+    monkeypatch.setenv("ANSWER", "2")
+    arguments = ["run", tmp_path / "spec.toml", "--out", tmp_path / "out", "--executor=serial", "--no-tracking"]
+    with monkeypatch.context() as patch:
+        patch.setattr(moment, interrupt)
+        advice = command(*arguments, "--rerun").stderr.splitlines()[-1]
+    command(*arguments, *([] if "without --rerun" in advice else ["--rerun"]))
+    assert ("without --rerun" in advice) == moment.endswith("execute")
+    assert sweeps.load(tmp_path / "out").trials["final_error"][0] != stale

@@ -1,7 +1,13 @@
 """`features.network`, on tiny models with random weights that the tests save themselves."""
 
+import hashlib
+import http.server
 import json
+import os
 import shutil
+import subprocess
+import sys
+import threading
 
 import numpy as np
 import pytest
@@ -229,3 +235,67 @@ def test_data_that_a_network_cannot_take_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(pretrained.importlib.util, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"pip install \"\.\[pretrained\]\""):
         features_of((np.ones((4, 2, 2)), y))
+
+
+def test_a_size_that_patches_do_not_cover_is_rounded_so_that_no_pixel_is_ignored(tmp_path):
+    save_model(tmp_path / "model")
+    images = np.zeros((3, 7, 7), np.uint8)
+    images[1, -1], images[2, :, -1] = 255, 255
+    features = features_of((images, [0, 1, 1]), resize=7)
+    assert len(np.unique(features, axis=0)) == 3
+    np.testing.assert_array_equal(features, features_of((images, [0, 1, 1]), resize=8))
+
+
+def test_a_processor_config_alone_and_a_fine_tuned_clip_are_loaded(tmp_path):
+    images = write_images(tmp_path / "images")
+    text = LAYERS | {"vocab_size": 8, "bos_token_id": 0, "eos_token_id": 1}
+    model = save_model(tmp_path / "model", "CLIPForImageClassification", vision_config=PATCHES, text_config=text)
+    old = tmp_path / "model/preprocessor_config.json"
+    old.with_name("processor_config.json").write_text(json.dumps({"image_processor": json.loads(old.read_text())}))
+    old.unlink()
+    with torch.no_grad():
+        expected = model.vision_model(plain_inputs(images, 16, 16)).pooler_output
+    np.testing.assert_allclose(features_of("images"), expected, atol=1e-5)
+
+
+def test_a_timm_model_is_loaded(tmp_path):
+    pytest.importorskip("timm", reason="needs timm and torchvision")
+    images = write_images(tmp_path / "images")
+    scaling = {"input_size": [3, 32, 32], "mean": MEAN, "std": DEVIATION, "interpolation": "bicubic"}
+    config = transformers.TimmWrapperConfig(architecture="test_resnet", pretrained_cfg=scaling)
+    (model := transformers.TimmWrapperModel(config).eval()).save_pretrained(tmp_path / "model")
+    with torch.no_grad():
+        expected = model(plain_inputs(images, 32, 32)).pooler_output
+    np.testing.assert_allclose(features_of("images"), expected, atol=1e-4)
+
+
+def test_a_mirror_that_serves_files_and_no_listing_is_enough(tmp_path):
+    save_model(tmp_path / "model")
+
+    class Mirror(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            file = tmp_path / "model" / self.path.rpartition("/")[2]
+            exists = self.path.startswith("/lab/tiny/resolve/") and file.exists()
+            self.content = file.read_bytes() if exists else b""
+            self.send_response(200 if exists else 404)
+            headers = {
+                "X-Repo-Commit": "a" * 40,
+                "ETag": f'"{hashlib.sha256(self.content).hexdigest()}"',
+                "Content-Length": len(self.content),
+            }
+            for name, value in (headers | ({} if exists else {"X-Error-Code": "EntryNotFound"})).items():
+                self.send_header(name, value)
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(self.content)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        variables |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hub")}
+        code = "from sweeps.features.pretrained import *; print(ModelFiles.find('lab/tiny', Path()).key)"
+        found = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True)
+        server.shutdown()
+    assert found.stdout.strip() == pretrained.ModelFiles.find("model", tmp_path).key, found.stderr

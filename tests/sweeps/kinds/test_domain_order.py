@@ -112,7 +112,7 @@ def test_files_of_one_name_go_by_their_folders_and_pair_with_test_files(tmp_path
     assert list(dataset.domains.names) == sorted(SITES)
     assert np.bincount(dataset.domains.of_row[dataset.file_index < 0]).tolist() == [20, 10, 30, 40]
     with pytest.raises(InputError, match="one file for each of the 4"):
-        load("*/train.csv", test="east/test.csv", domain_by_file=True)
+        load("*/train.csv", test=["east/test.csv", "west/test.csv"], domain_by_file=True)
 
 
 @pytest.mark.parametrize("keys", [{}, {"train_per_class": 5, "test_per_class": 3}, {"group": "person"}])

@@ -104,7 +104,7 @@ GOOD = np.array([[[5, 0, 0], [1, 4, 0], [2, 2, 1]]] * 2)
         ([[0.9, 0.8, 0.7]] * 2, "of shape (3,)"),
         ([[90], [60, 80]], "Row 0 of the accuracy matrix holds 90. Accuracies are fractions"),
         ([[0.9], [-0.1, 0.8]], "holds -0.1"),
-        ([[0.9, 0.6], [None, 0.8]], "Row 1 of the accuracy matrix lacks task 0"),
+        ([[0.9, 0], [None, 0.8]], "Row 1 of the accuracy matrix lacks task 0"),
         ([[0.9], [0.8]], "lacks task 1"),
         (GOOD[:, :2, :2], "of shape (2, 2)"),
         (GOOD / 5, "hold 0.2. They must be whole numbers"),
@@ -192,3 +192,38 @@ def test_the_search_works_on_counts_and_says_what_it_had(tmp_path):
 def test_what_does_not_fit_is_refused(spec, message, tmp_path):
     with pytest.raises(InputError, match=message):
         store(spec, tmp_path / "out")
+
+
+MATRIX = np.array([[0.9, 0, 0], [0.7, 0.8, 0], [0.6, 0.5, 0.95]])
+
+
+def outcome(tmp_path, answer, order=(0, 1, 2)):
+    spec = own_spec({"run": constant, "params": {"answer": answer}}, count=0, fixed=[list(order)], increment=[1, 1, 1])
+    return store(spec, tmp_path).trials.iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (MATRIX.T, "looks transposed"),
+        (np.where(MATRIX > 0, MATRIX, np.nan).T, "looks transposed"),
+        (np.where(MATRIX > 0, MATRIX, 0.1).T, "looks transposed"),
+        ([[0.9, 0.7, 0.6], [0.8, 0.5], [0.95]], "looks transposed"),
+        (np.column_stack([MATRIX, MATRIX.mean(axis=1)]), "any column of means"),
+    ],
+)
+def test_a_matrix_in_another_layout_fails_by_name(tmp_path, answer, message):
+    assert message in outcome(tmp_path, answer)["message"]
+
+
+@pytest.mark.parametrize("answer", [np.eye(3), np.eye(3) + np.triu(np.full((3, 3), 0.004), 1), np.maximum(MATRIX, 0.5)])
+def test_forgetting_and_chance_on_later_tasks_are_no_transposition(tmp_path, answer):
+    assert outcome(tmp_path, answer)["status"] == "ok"
+
+
+def test_counts_in_the_order_of_teaching_fail_by_name(tmp_path):
+    as_taught = np.array([[[5, 0, 0]] * 3, [[5, 0, 0], [0, 5, 0], [2, 3, 0]], 5 * np.eye(3)])
+    order = [2, 0, 1]
+    assert "not in the order in which they are taught" in outcome(tmp_path / "a", as_taught, order)["message"]
+    places = np.argsort(order)
+    assert outcome(tmp_path / "b", as_taught[:, places][:, :, places], order)["final_error"] == 0

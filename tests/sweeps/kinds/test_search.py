@@ -57,7 +57,12 @@ def searched(
 def guessing(learner=Guesser, params=None, **options):
     y = np.repeat(np.arange(6), 24)
     learner = {"type": f"{__name__}.{learner.__name__}", "params": params or {}, "batch_size": "step"}
-    spec = searched([learner], data={"source": (np.column_stack([y, np.arange(len(y))]), y)}, increment=2, **options)
+    spec = searched(
+        [learner],
+        data={"source": (np.column_stack([y, np.arange(len(y))]), y), "columns": [0, 1]},
+        increment=2,
+        **options,
+    )
     return spec | {"features": NO_SCALING}
 
 

@@ -3,6 +3,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
 
+import sweeps
 from learners import LearnPP, NearestClassMean
 from sweeps.common.identity import learner_seed
 from sweeps.driver.sweep import Sweep
@@ -64,15 +65,37 @@ def test_learners_and_references_equal_plain_loops(tmp_path):
     assert last["accuracy"].tolist() == [right[Y[test] == label].mean() for label in LABELS]
 
 
-def test_c_and_sigma_are_chosen_as_a_grid_search_would(tmp_path):
+def test_c_and_sigma_are_scored_as_a_grid_search_would_and_a_small_lead_changes_nothing(tmp_path):
     tune = {"C": [0.01, 10], "sigma": [0.1, 2]}
     learner = {"type": "learnpp-mt", "params": {"n_estimators": 2}, "tune": tune}
     spec = spec_of("stages", [learner], stages=STAGES | {"trials": 1, "references": False}, features=NO_SCALING)
     table, first = store(spec, tmp_path).tuning, draw(spec, 0)[0][0]
     search = GridSearchCV(SVC(), {"C": tune["C"], "gamma": [50, 0.125]}, cv=StratifiedKFold(5)).fit(X[first], Y[first])
-    np.testing.assert_allclose(table.sort_values(["C", "sigma"])["accuracy"], search.cv_results_["mean_test_score"])
-    np.testing.assert_allclose(table["gamma"], 1 / (2 * table["sigma"] ** 2))
-    assert table["accuracy"][table["chosen"]].tolist() == [pytest.approx(search.best_score_)]
+    grid, own = table[:-1].sort_values(["C", "sigma"]), table.iloc[-1]
+    np.testing.assert_allclose(grid["accuracy"], search.cv_results_["mean_test_score"])
+    np.testing.assert_allclose(grid["gamma"], 1 / (2 * grid["sigma"] ** 2))
+    assert (table["chosen"].sum(), own["chosen"], own["accuracy"] < search.best_score_) == (1, True, True)
+
+
+@pytest.mark.parametrize(("own_gamma", "keeps_own"), [("scale", True), (1e4, False)])
+def test_tuning_keeps_the_learners_own_values_unless_others_are_clearly_better(tmp_path, own_gamma, keeps_own):
+    random, y = np.random.default_rng(0), np.repeat([0, 1, 2, 3], 60)
+    centres = np.array([[-9, 0], [9, 0], [0, 1.5], [0, -1.5]])  # the first stage is easy, and the second is not
+    data = {"source": (centres[y] + random.normal(size=(240, 2)), y)}
+    stages = {"counts": [[25, 25, 0, 0], [0, 0, 25, 25]], "trials": 2, "references": False}
+    plain = {"type": "sklearn.svm.SVC", "params": {"gamma": own_gamma}, "name": "plain"}
+    tuned = plain | {"name": "tuned", "tune": {"C": [0.1, 1, 10], "gamma": [1e-4, 1e-2, 1]}}
+    results = sweeps.run(
+        spec_of("stages", [plain, tuned], data, stages=stages), tmp_path, executor="serial", tracking=False
+    )
+    errors = results.trials.groupby("config")["final_error"].mean()
+    chosen = results.tuning.query("chosen")
+    if keeps_own:
+        assert (errors["tuned"], chosen["gamma"].isna().all()) == (errors["plain"], True)
+        assert "kept the learner&#39;s own C and gamma in 2 of 2" in (tmp_path / "report.html").read_text()
+    else:
+        assert errors["tuned"] < errors["plain"] - 0.1
+        assert set(zip(chosen["C"], chosen["gamma"], strict=True)) == {(1, 1e-2)}
 
 
 def test_one_file_for_each_stage(tmp_path):

@@ -39,7 +39,7 @@ def test_time_sorts_the_rows_and_ties_keep_the_files_order(tmp_path):
     in_order = frame.sort_values("day", kind="stable").drop(columns="day")
     timed, plain = (
         store(spec_of("sample-order", ["online-logistic"], data, orders=AS_GIVEN), tmp_path / str(len(data)))
-        for data in ({"source": frame, "time": "day"}, {"source": in_order})
+        for data in ({"source": frame, "time": "day"}, {"source": in_order, "split": "latest", "label": -1})
     )
     assert_same_rows(timed, plain)
 

@@ -74,7 +74,9 @@ def test_river(problem, tmp_path):
 
 def test_an_estimator_object_is_left_unfitted(problem, tmp_path):
     estimator = GaussianNB()
-    trials = store(problem.spec("class-order", [estimator], orders=ONE_ORDER), tmp_path).trials
+    trials = store(
+        problem.spec("class-order", [{"type": estimator, "batch_size": "step"}], orders=ONE_ORDER), tmp_path
+    ).trials
     assert (trials["config"][0], trials["status"][0]) == ("GaussianNB", "ok")
     assert not hasattr(estimator, "classes_")
 
@@ -122,7 +124,12 @@ def test_a_trial_that_raises_is_stored_as_failed_and_retried(tmp_path, monkeypat
                 raise RuntimeError("not today")
             return super().partial_fit(X, y, classes)
 
-    spec = spec_of("class-order", [Moody(), "nearest-mean"], orders={"count": 2}, scoring={"every": "step"})
+    spec = spec_of(
+        "class-order",
+        [{"type": Moody(), "batch_size": "step"}, "nearest-mean"],
+        orders={"count": 2},
+        scoring={"every": "step"},
+    )
     monkeypatch.setenv("MOOD", "bad")
     first = store(spec, tmp_path).trials
     assert first["message"].tolist() == ["RuntimeError: not today"] * 2 + [""] * 2

@@ -132,3 +132,14 @@ def test_seeds_reach_the_parts_of_river_models():
     assert [model.seed for model in Factory(voting, {}).build(7).models] == [7, 1]
     with pytest.raises(ValueError, match="no parameter 'Scaler__with_std'"):
         Factory(pipeline, {"Scaler__with_std": False}).build(7)
+
+
+class TwoNames:
+    """Like CatBoost, it refuses a seed under both of its names."""
+
+    def __init__(self, random_seed=None, random_state=None):
+        self.given = [seed for seed in (random_seed, random_state) if seed is not None]
+
+
+def test_a_seed_under_catboosts_name_is_kept_and_gets_no_second():
+    assert (Factory(TwoNames, {"random_seed": 1}).build(7).given, Factory(TwoNames, {}).build(7).given) == ([1], [7])

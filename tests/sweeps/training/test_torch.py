@@ -11,6 +11,7 @@ import sweeps
 from learners import NeuralNetwork
 from sweeps.common.identity import learner_seed
 from sweeps.orders.schedule import shuffled_rows
+from sweeps.training.content import Content
 from tests.sweeps.running import spec_of, store, write_blobs
 
 torch = pytest.importorskip("torch", reason="needs the extra `torch`")
@@ -91,3 +92,15 @@ sweeps.run(spec | {"learners": ["network"]}, executor="serial", tracking=False)
         'InputError: learners.0: NeuralNetwork needs torch. Install it, or in a clone run: pip install ".[torch]"'
         in done.stderr
     )
+
+
+def test_lazy_layers_and_hooks_have_a_stable_hash():
+    torch = pytest.importorskip("torch", reason="needs the extra `torch`")
+
+    def hashed(hook):
+        torch.manual_seed(0)
+        module = torch.nn.Sequential(torch.nn.LazyLinear(3), torch.nn.Linear(3, 2))
+        module.handle = module[1].register_forward_hook(hook)
+        return Content(module).hash
+
+    assert hashed(print) == hashed(print) != hashed(max)

@@ -54,11 +54,10 @@ def test_it_is_refused_with_the_cause(tmp_path, parts, cause):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_pool_of_processes_gets_advice_that_works(tmp_path):
+def test_pools_of_processes_work(tmp_path):
     top = "import multiprocessing, joblib\ndef first(row): return 0"
     spec = project(tmp_path, top, "with multiprocessing.Pool(1) as pool: return pool.map(first, X)")
-    message = store(spec, tmp_path / "out").trials["message"][0]
-    assert "Use joblib.Parallel" in message
+    assert set(store(spec, tmp_path / "out").trials["status"]) == {"ok"}
     spec = project(tmp_path, top, "return joblib.Parallel(2)(joblib.delayed(first)(row) for row in X)")
     assert set(store(spec, tmp_path / "out").trials["status"]) == {"ok"}
 

@@ -60,16 +60,16 @@ def test_a_whole_number_of_any_type_is_a_class(answer, tmp_path):
     assert store(spec({"type": Incremental, "params": {"answer": answer}}), tmp_path).trials["status"][0] == "ok"
 
 
-@pytest.mark.parametrize(("batch_size", "is_warned"), [(1, True), (30, False)])
-def test_scores_that_are_all_nan_get_the_cure_and_the_cure_works(batch_size, is_warned, tmp_path, caplog):
+@pytest.mark.parametrize(("batch_size", "fails"), [(1, True), (30, False)])
+def test_scores_that_are_all_nan_get_the_cure_and_the_cure_works(batch_size, fails, tmp_path, caplog):
     X, y = blobs()
     data = {"source": (np.column_stack([X, np.ones(len(X))]), y)}
     learners = {"type": GaussianNB, "batch_size": batch_size}, {"type": Incremental, "params": {"answer": 0}}
     results = sweeps.run(spec(*learners, data=data), tmp_path, executor="serial", tracking=False)
-    assert (results.trials["message"] != "").tolist() == [is_warned, False]
-    assert (results.trials["final_error"][0] > 0.6) == is_warned
+    assert (results.trials["message"] != "").tolist() == [fails, False]
+    assert (results.trials["status"] == "failed").tolist() == [fails, False]
     for shown in (caplog.text, (tmp_path / "report.html").read_text("utf-8")):
-        assert ("larger batch_size" in shown) == is_warned
+        assert ("larger batch_size" in shown) == fails
 
 
 class Shifted(ClassifierMixin, BaseEstimator):
@@ -177,3 +177,40 @@ def test_a_refitted_learner_is_called_that_and_not_the_least_forgetful(tmp_path)
     assert "Pipeline is refitted on all rows so far" in findings
     assert "online-logistic forgets" in findings
     assert "least forgetful" not in findings
+
+
+class Growing:
+    """Its columns of scores come in the order in which their classes did."""
+
+    def __init__(self, names_them):
+        self.names_them, self.means = names_them, {}
+
+    def partial_fit(self, X, y):
+        self.means |= {label: X[y == label].mean(axis=0) for label in set(y.tolist())}
+        if self.names_them:
+            self.classes_ = list(self.means)
+
+    def decision_function(self, X):
+        return -np.column_stack([np.square(X - mean).sum(axis=1) for mean in self.means.values()])
+
+    def predict(self, X):
+        return np.array(list(self.means))[self.decision_function(X).argmax(axis=1)]
+
+
+def test_scores_in_another_order_of_classes_fail_until_they_are_named(tmp_path):
+    orders = {"count": 0, "fixed": [["eel", "cat", "ant", "dog", "bee"]], "increment": [2, 3]}
+    learners = [{"type": Growing, "grid": {"names_them": [False, True]}, "batch_size": "step"}, "nearest-mean"]
+    sweep = spec_of("class-order", learners, orders=orders, scoring={"every": "step", "task_aware": True})
+    unnamed, named, reference = store(sweep, tmp_path).trials.itertuples()
+    assert (unnamed.status, "in the attribute classes_" in unnamed.message) == ("failed", True)
+    assert named.task_aware_accuracy == reference.task_aware_accuracy > 1 - reference.final_error
+
+
+class Diverged(Refitted):
+    def predict_proba(self, X):
+        return np.full((len(X), 5), np.nan)
+
+
+def test_a_refitted_learner_whose_scores_are_nan_fails_too(tmp_path):
+    trials = store(spec({"type": Diverged, "params": {"answer": 0}}), tmp_path).trials
+    assert "Its scores are NaN" in trials["message"][0]
