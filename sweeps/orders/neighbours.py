@@ -52,9 +52,9 @@ class Points:
 def check_points(dataset: Dataset, rows: Ints, spec: BoundsSpec) -> None:
     n_classes, n_rows = len(dataset.classes), min(len(rows), spec.max_rows or len(rows))
     counts = np.bincount(dataset.y[rows], minlength=n_classes)
-    if counts.min() < 2:
-        label = dataset.classes[int(counts.argmin())]
-        raise InputError(f"Class {label!r} has {counts.min()} training row, and so no neighbour in its own class.")
+    if (is_lone := counts == 1).any():
+        label = dataset.classes[int(is_lone.argmax())]
+        raise InputError(f"Class {label!r} has 1 training row, and so no neighbour in its own class.")
     if n_rows < 2 * n_classes:
         raise InputError(f"bounds.max_rows must be at least {2 * n_classes}: two rows for each class.")
     if (entries := n_rows * n_classes * max(spec.k)) > _MAX_TABLE_ENTRIES:

@@ -213,6 +213,6 @@ def test_a_trial_that_cannot_use_its_gpu_fails(address, tmp_path):
     torch = pytest.importorskip("torch", reason="needs the extra `torch`")
     if torch.cuda.is_available():
         pytest.skip("needs a torch that sees no GPU")
-    spec = project(tmp_path, 'orders = { count = 1, reruns = 0 }\nresources.gpus = 1\nlearners = ["network"]')
+    spec = project(tmp_path, 'orders.count = 1\nresources.gpus = 1\nlearners = ["network"]')
     [trial] = store(spec, tmp_path / "out", "ray", address).trials.itertuples()
     assert (trial.status, "sees no CUDA device" in trial.message) == ("failed", True)
