@@ -17,7 +17,7 @@ from sweeps.driver.sweep import Sweep
 from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.environment import environment, loopback_variables
 from sweeps.execution.serial import SerialBackend
-from sweeps.kinds.runner import Runner
+from sweeps.kinds.trial_runner import Runner
 from sweeps.spec.loading import load_spec
 from sweeps.store.trial import Trial
 

@@ -12,11 +12,11 @@ from sweeps.errors import InputError, did_you_mean
 from sweeps.reports.saved import summary_if_current
 from sweeps.store.reader import Stored
 from sweeps.store.split import read_split
-from sweeps.store.trial import CONFIRMATION
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from sweeps.analysis.study.cohorts import NamedOrder
     from sweeps.analysis.study.study import Study
 
 
@@ -98,7 +98,7 @@ class Results:
         plots = {plot.name: plot for plot in self._analysis.plots}
         if name not in plots:
             raise InputError(f"This sweep has no figure {name!r}. It has: {', '.join(plots) or 'none yet'}.")
-        return drawn(plots[name], self._stored.manifest)
+        return drawn(plots[name])
 
     @cached_property
     def _study(self) -> "Study":
@@ -119,7 +119,7 @@ class Results:
     def easiest_order(self, config: str | None = None) -> list[list[int]]:
         """The best order of the classes or domains.
 
-        That is the order `searched`, best for `search.objective`, if it was confirmed. Otherwise it is the best of
+        That is the order that the report recommends, such as a confirmed `searched`. Without one it is the best of
         those run, by average incremental accuracy or, in a `bounds` sweep, by total bound.
 
         Parameters
@@ -149,31 +149,23 @@ class Results:
         else:
             if "curves" not in self.tables or (len(trials) and not (self._stored.has_tasks or self.domains)):
                 raise InputError(f"A sweep of the kind {self.spec['kind']} has no class orders.")
-            trials = trials[trials["order_source"] != CONFIRMATION]
-            if confirmed := self._confirmed(trials, easiest=easiest):
-                trials = trials[trials["order_id"].isin(confirmed)]
-            accuracy = trials.dropna(subset="domain_order" if self.domains else "class_order").groupby(
-                "order_id", sort=False
-            )["avg_incremental_accuracy"]
-            if (means := accuracy.mean()).empty:
-                raise InputError("No order has been run yet. Run the sweep again.")
-            row = trials[trials["order_id"] == (means.idxmax() if easiest else means.idxmin())].iloc[0]
+            chosen = self._chosen_order(set(trials["config"]), easiest=easiest)
+            row = self._study.trials.iloc[chosen.rows[0]]
             if self.domains:
                 return [[self.domains.index(domain)] for domain in row["domain_order"]]
             order, ends = row["class_order"], row["task_sizes"].cumsum()
         tasks = (order[start:end] for start, end in itertools.pairwise([0, *ends]))
         return [[self.classes.index(label) for label in task] for task in tasks]
 
-    def _confirmed(self, trials: pd.DataFrame, *, easiest: bool) -> list[str]:
-        from sweeps.analysis.study.confirmation import BEST
-
-        return [
-            each.order.order_id
-            for each in self._study.confirmations
-            if each.is_confirmed
-            and (each.order.name == BEST) == easiest
-            and each.cohort.config in set(trials["config"])
-        ]
+    def _chosen_order(self, configs: set[str], *, easiest: bool) -> "NamedOrder":
+        """The one that the verdicts name; or else the best or the worst of those that ran."""
+        cohorts = [cohort for cohort in self._study.cohorts if cohort.config in configs]
+        verdicts = [self._study.verdicts[cohort] for cohort in cohorts if cohort.variant is None]
+        named = [verdict.recommended if easiest else verdict.confirmed_worst for verdict in verdicts]
+        orders = list(filter(None, named)) or [order for cohort in cohorts for order in cohort.notable_orders]
+        if not orders:
+            raise InputError("No order has been run yet. Run the sweep again.")
+        return (min if easiest else max)(orders, key=lambda order: round(order.score, 12))
 
     def _trials_of(self, config: str | None) -> pd.DataFrame:
         trials, configs = self._stored.trials, self._stored.manifest.configs

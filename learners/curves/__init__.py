@@ -9,7 +9,8 @@
 """
 
 from learners.curves.choice import new_model, tuned_stream
+from learners.curves.resumed import ResumedStream
 from learners.curves.streams import ScoredStream
 from learners.curves.workload import Workload
 
-__all__ = ["ScoredStream", "Workload", "new_model", "tuned_stream"]
+__all__ = ["ResumedStream", "ScoredStream", "Workload", "new_model", "tuned_stream"]

@@ -1,5 +1,6 @@
 """Which stream serves a learner best. The choice rests on the data and the settings alone."""
 
+from collections.abc import Callable
 from typing import Any
 
 from learners.curves.discriminant import ScatterStream
@@ -33,7 +34,8 @@ def tuned_stream(learner: Any, workload: Workload, samples_per_score: float) -> 
         return None
     dense, model = DENSE_STREAMS[blueprint.model_type], new_model(blueprint, workload)
     view = workload.raw if dense is SoftmaxStream else workload.centred
-    if samples_per_score <= _break_even_gap(dense, workload) and _updates_are_accurate(blueprint, workload):
+    pays_to_update = samples_per_score <= break_even_gap(dense, workload)
+    if pays_to_update and updates_are_accurate(model, len(workload.X_train), lambda: workload.variance):
         return dense(model, workload, view)
     return SparseStream(model, workload, view)
 
@@ -43,16 +45,16 @@ def new_model(blueprint: Blueprint, workload: Workload) -> Model:
     return blueprint.build(workload.n_classes, workload.X_train.shape[1])
 
 
-def _updates_are_accurate(blueprint: Blueprint, workload: Workload) -> bool:
-    limit, ridge = LARGEST_SCATTER_OVER_RIDGE.get(blueprint.model_type), blueprint.settings.get("ridge", "auto")
-    return (
-        limit is None
-        or ridge == "auto"
-        or workload.variance * min(len(workload.X_train), REFRESH_ROWS) <= limit * ridge
-    )
+def updates_are_accurate(model: Model, n_rows: int, variance: Callable[[], float]) -> bool:
+    """`variance` gives the rows' mean squared distance from the origin. Most models need not ask for it."""
+    limit = LARGEST_SCATTER_OVER_RIDGE.get(type(model))
+    ridge = getattr(model, "ridge", "auto")
+    if limit is None or isinstance(ridge, str):
+        return True
+    return variance() * min(n_rows, REFRESH_ROWS) <= limit * ridge
 
 
-def _break_even_gap(dense: type[DenseStream], workload: Workload) -> float:
+def break_even_gap(dense: type[DenseStream], workload: Workload) -> float:
     """How many rank-one updates cost as much as scoring afresh, both counted in operations of a matrix product."""
     (n_test, n_features), n_classes = workload.X_test.shape, workload.n_classes
     update = 5e3 + 6 * n_test * n_classes

@@ -8,6 +8,8 @@ how rows are grouped into stages and on the stages' order, but not on the names 
 ['a', 'b', 'c']
 """
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -26,10 +28,13 @@ from learners.ensemble.training import Trainer
 from learners.ensemble.voting import Tally
 from learners.sklearn_private import HasMethods, Interval, InvalidParameterError, StrOptions, validate_parameters
 
+Prepare = Callable[[np.ndarray], np.ndarray]
+
 
 class StagedEnsemble(ClassifierMixin, BaseEstimator):
     """What both methods share: everything but the vote."""
 
+    _preparation: tuple[np.ndarray, Prepare] | None = None  # within `add_prepared_stage`
     _dynamic: ClassVar[bool]
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "estimator": [HasMethods(["fit", "predict", "get_params"]), None],
@@ -147,12 +152,17 @@ class StagedEnsemble(ClassifierMixin, BaseEstimator):
         fixed_size = None if self.n_estimators == "auto" else int(self.n_estimators)
         held = np.zeros(len(X), dtype=bool) if fixed_size else held_out(codes, self.validation_fraction, self._random)
         trainer = Trainer(X[~held], codes[~held], labels, base_estimator(self), gamma, self.n_prototypes)
-        tally = empty_tally(self, trainer.X).add_stages(stages)
+        given, prepare = self._preparation or (X, None)
+        tally = empty_tally(self, given[~held] if prepare else trainer.X).add_stages(stages)
         booster = Booster(trainer, tally, self._random, self.subset_size, self.replacement, self.error_floor)
+        candidates: Iterator[Member]
         candidates = islice(booster.members(first_stage=not stages), fixed_size or self.max_estimators)
+        if prepare:
+            pool = given[~held]
+            candidates = (replace(member, prepare=prepare, unprepared_pool=pool) for member in candidates)
         if fixed_size:
             return list(candidates)
-        rows, truth = validation_rows(X, codes, held, stages)
+        rows, truth = validation_rows(given, codes, held, stages)
         validation = empty_tally(self, rows).add_stages(stages)
         return best_prefix(candidates, validation, truth, patience=self.patience, n_earlier=sum(map(len, stages)))
 
@@ -216,6 +226,15 @@ def base_estimator(ensemble: StagedEnsemble) -> Any:
     if not isinstance(ensemble.estimator, BaseEstimator) or not is_classifier(ensemble.estimator):
         raise InvalidParameterError(f"The 'estimator' must be a scikit-learn classifier, not {ensemble.estimator!r}.")
     return clone(ensemble.estimator)
+
+
+def add_prepared_stage(ensemble: StagedEnsemble, X: np.ndarray, y: Any, prepare: Prepare) -> None:
+    """Learn a stage on `prepare(X)`. Its members keep that function, so they vote on rows that are not prepared."""
+    ensemble._preparation = X, prepare
+    try:
+        ensemble.partial_fit(prepare(X), y)
+    finally:
+        del ensemble._preparation
 
 
 def empty_tally(ensemble: StagedEnsemble, X: np.ndarray) -> Tally:

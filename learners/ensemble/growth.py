@@ -28,7 +28,7 @@ def validation_rows(
     scored = held | ~np.isin(codes, codes[held])
     parts = [(X[scored], codes[scored])]
     for members in stages:
-        pool = members[0].pool
+        pool = members[0].pool if members[0].unprepared_pool is None else members[0].unprepared_pool
         pool_codes = np.empty(len(pool), dtype=np.intp)
         for member in members:
             for code, rows in zip(member.codes, member.kept, strict=True):

@@ -3,6 +3,7 @@
 Classes are coded by first appearance throughout, so that no vote depends on their names.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -32,6 +33,9 @@ class Member:
     pool: np.ndarray  # rows, shared with the other members of its stage
     kept: list[np.ndarray]  # per class in `codes`, indices into `pool`, support vectors first
     weight: float = 0.0
+    # If each stage scales its rows in its own way: this stage's way, and the pool as it was before that.
+    prepare: Callable[[np.ndarray], np.ndarray] | None = None
+    unprepared_pool: np.ndarray | None = None
 
     @property
     def classes_(self) -> np.ndarray:
@@ -64,14 +68,20 @@ def compact(members: list[Member]) -> list[Member]:
     """The same members of one stage, with a pool of only the rows that they keep."""
     used = np.unique(np.concatenate([rows for member in members for rows in member.kept]))
     pool = members[0].pool[used]
+    unprepared = None if members[0].unprepared_pool is None else members[0].unprepared_pool[used]
     return [
-        replace(member, pool=pool, kept=[np.searchsorted(used, rows) for rows in member.kept]) for member in members
+        replace(
+            member, pool=pool, unprepared_pool=unprepared, kept=[np.searchsorted(used, rows) for rows in member.kept]
+        )
+        for member in members
     ]
 
 
 def poll(members: list[Member], X: np.ndarray) -> list[Ballot]:
     """The ballots of members that share a pool, from one comparison per block of rows."""
     pool, gamma = members[0].pool, members[0].gamma
+    if members[0].prepare:
+        X = members[0].prepare(X)
     height = max(len(pool), *(len(member.codes) ** 2 for member in members))
     ballots = [Ballot(np.empty(len(X), dtype=np.intp), np.empty(len(X))) for _ in members]
     for block in gen_batches(len(X), max(64, BLOCK_CELLS // height)):

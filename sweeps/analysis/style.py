@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import matplotlib.style
@@ -13,11 +13,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, fontManager, get_font
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from rich.cells import cell_len, set_cell_size
-
-from sweeps.analysis.fonts import fonts_for
 
 # Okabe and Ito's colours for colour-blind readers, less their yellow, which is faint on white.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY, BLACK = PALETTE = (
@@ -33,7 +32,8 @@ GREY = "#B0B0B0"
 
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
 _MARKERS = "os^DvPX<>"
-_undrawable: ContextVar[frozenset[str]] = ContextVar("undrawable", default=frozenset())
+# Matplotlib takes each letter from the first of these that is installed and has it.
+_FONTS = ("DejaVu Sans", "Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
 _RC = {
     "text.parse_math": False,  # a class named $x_1$ is text
     "font.size": 9,
@@ -65,18 +65,22 @@ class ShownFigure(Figure):
 
 
 @contextmanager
-def figure_style(labels: str = "") -> Iterator[None]:
-    """The settings under which every figure is drawn and saved, whatever the user's own matplotlibrc says.
+def figure_style() -> Iterator[None]:
+    """The settings under which every figure is drawn and saved, whatever the user's own matplotlibrc says."""
+    with matplotlib.style.context(["default", {**_RC, "font.family": _installed_fonts()}]):
+        yield
 
-    `labels` holds the user's text that the figures may show.
-    """
-    families, lacking = fonts_for(frozenset(labels))
-    token = _undrawable.set(lacking)
-    try:
-        with matplotlib.style.context(["default", {**_RC, "font.family": families}]):
-            yield
-    finally:
-        _undrawable.reset(token)
+
+@cache
+def _installed_fonts() -> list[str]:
+    installed = set(fontManager.get_font_names())
+    return [family for family in _FONTS if family in installed]
+
+
+@cache
+def _drawable_letters() -> frozenset[int]:
+    fonts = (get_font(fontManager.findfont(FontProperties(family=[family]))) for family in _installed_fonts())
+    return frozenset(code for font in fonts for code in font.get_charmap())
 
 
 def series(index: int, *, marker: bool = False) -> dict[str, Any]:
@@ -152,9 +156,8 @@ def shorten(text: str, limit: int = 40) -> str:
     >>> shorten("online-logistic learning_rate=0.01", 20)
     'online-log…rate=0.01'
     """
-    lacking = _undrawable.get()
     line = "".join(
-        f"<{ord(letter):X}>" if letter in lacking or not letter.isprintable() else letter
+        f"<{ord(letter):X}>" if ord(letter) not in _drawable_letters() or not letter.isprintable() else letter
         for letter in " ".join(text.split())
     )
     if cell_len(line) <= limit:

@@ -3,6 +3,7 @@
 from sweeps.common.arrays import Split
 from sweeps.data.dataset import Dataset, Domains
 from sweeps.data.load import load_dataset
-from sweeps.data.splits import split_rows, stratified_sample
+from sweeps.data.splitting.split import split_rows
+from sweeps.data.splitting.strata import stratified_sample
 
 __all__ = ["Dataset", "Domains", "Split", "load_dataset", "split_rows", "stratified_sample"]

@@ -10,10 +10,10 @@ import numpy as np
 
 from sweeps.common.arrays import Split
 from sweeps.common.identity import digest
-from sweeps.data.files import File
-from sweeps.data.labels import find_class
+from sweeps.data.columns.labels import find_class
+from sweeps.data.finding.files import File
+from sweeps.data.images.tones import USUAL_TONES, Tones
 from sweeps.data.targets import Targets
-from sweeps.data.tones import USUAL_TONES, Tones
 from sweeps.spec.section import Label
 
 COMMON_IMAGE_SHAPE = (32, 32)

@@ -7,9 +7,9 @@ import numpy as np
 
 from sweeps.common.arrays import Ints
 from sweeps.data import limits
+from sweeps.data.columns.labels import Coded, misspelt
 from sweeps.data.dataset import OF_NO_DOMAIN, Dataset, Domains
-from sweeps.data.files import File
-from sweeps.data.labels import Coded, misspelt
+from sweeps.data.finding.files import File
 from sweeps.data.table import some
 from sweeps.errors import InputError
 

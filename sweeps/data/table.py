@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from sweeps.data.files import File
+from sweeps.data.finding.files import File
 from sweeps.errors import InputError, did_you_mean
 
 # Numbers are NumPy arrays with NaN for missing. Text is an Arrow string array, which may turn out to hold numbers,

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from sweeps.data.labels import Coded, pool
+from sweeps.data.columns.labels import Coded, pool
 
 
 @dataclass(frozen=True)

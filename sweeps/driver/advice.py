@@ -1,26 +1,21 @@
 """From a dataset straight to the class order of the lowest kNN bounds, in this process."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from bounds.curricula import Curriculum
-from bounds.lattice import MAX_CLASSES
 from bounds.small import small_subset_errors
 from sweeps.analysis.ties import tie_warning
-from sweeps.data import load_dataset, split_rows
+from sweeps.data import load_dataset
+from sweeps.driver.planned_orders import without_learners
 from sweeps.errors import InputError
-from sweeps.execution.cached_map import CachedMap
-from sweeps.execution.serial import SerialBackend
-from sweeps.features.extraction import extract_features
-from sweeps.features.setting import FeatureSetting
-from sweeps.orders.finder import Finder, first_step, method_name, task_sizes
-from sweeps.orders.neighbours import Points, check_points, lattices, neighbour_tables
+from sweeps.orders.finder import first_step, method_name, task_sizes
 from sweeps.orders.schedule import Schedule
 from sweeps.spec.kinds import applies
 from sweeps.spec.loading import LoadedSpec
-from sweeps.spec.model import ResourceSpec
+from sweeps.spec.model import OrderSpec
 
 _PAIRS_SHOWN = 5
 
@@ -47,38 +42,40 @@ class Advice:
 
 def advise(loaded: LoadedSpec, k: int | None, initial_classes: int | None, increment: int | None) -> Advice:
     """The arguments that are given override the spec."""
-    spec, settings = loaded.spec, loaded.spec.features.settings()
-    if len(settings) > 1:
+    spec = loaded.spec
+    if len(spec.features.settings()) > 1:
         raise InputError(
             "features.grid gives several settings. Rank them with a sweep of the kind bounds, and keep one."
         )
     if k is None and len(spec.bounds.k) > 1:
         raise InputError("bounds.k has several values. Choose one with --k.")
-    k, steps = k or spec.bounds.k[0], spec.orders if applies("orders.increment", spec.kind) else spec.bounds
     if spec.data.source is None:
         raise InputError("An order by kNN bounds needs rows to look at. Set data.source.")
-    if spec.orders.tasks or not isinstance(size := increment or steps.increment, int):
+    k = k or spec.bounds.k[0]
+    steps = spec.orders if applies("orders.increment", spec.kind) else spec.bounds
+    size = increment or steps.increment
+    if spec.orders.tasks or not isinstance(size, int):
         raise InputError("kNN bounds arrange single classes in even steps. For tasks or uneven steps, add --learner.")
     dataset = load_dataset(spec.data, spec.features)
-    classes, increment = dataset.classes, size
-    n_initial = first_step(initial_classes or steps.initial_classes, increment, len(classes), "--initial-classes")
-    rows = split_rows(dataset, spec.data, spec.seed).train
-    check_points(dataset, rows, spec.bounds.model_copy(update={"k": [k]}))
-    setting = FeatureSetting.of(dataset, settings[0][1], base=loaded.folder)
-    setting.check(len(rows))
+    classes = dataset.classes
+    n_initial = first_step(initial_classes or steps.initial_classes, size, len(classes), "--initial-classes")
 
-    cached_map = CachedMap(lambda _resources: SerialBackend(), ResourceSpec())
-    X, _ = extract_features(dataset, setting, cached_map).fit_transform(rows, rows[:0])
-    points = Points.of("", dataset, rows, X, spec.bounds.metric).sample(spec.bounds.max_rows, spec.seed)
-    [table] = neighbour_tables(cached_map, [points], k, spec.bounds.block_rows)
-    finder = Finder(lattices(cached_map, [(table, k)])[0] if len(classes) <= MAX_CLASSES else None, table, k)
-    [best], [worst] = finder.find("optimal", n_initial, increment), finder.find("worst", n_initial, increment)
-    pairs, errors = small_subset_errors(table, k, 2)
+    orders = OrderSpec(count=0, curricula=["optimal", "worst"], initial_classes=n_initial, increment=size)
+    changes = {
+        "kind": "class-order",
+        "bounds": spec.bounds.model_copy(update={"k": [k]}),
+        "features": spec.features.model_copy(update={"fit": "all"}),
+    }
+    kind, training = without_learners(replace(loaded, spec=spec.model_copy(update=changes)), orders, dataset)
+    best = training.knn_finder.find("optimal", n_initial, size)
+    worst = training.knn_finder.find("worst", n_initial, size)
+    pairs, errors = small_subset_errors(training.neighbours, k, 2)
 
     def tasks(curriculum: Curriculum) -> list[list[str]]:
-        schedule = Schedule.cut(curriculum.order, task_sizes(len(classes), n_initial, increment))
+        schedule = Schedule.cut(curriculum.order, task_sizes(len(classes), n_initial, size))
         return [[classes[index] for index in step] for step in schedule.steps]
 
+    n_rows = training.neighbours.class_sizes.sum()
     order = [classes[index] for index in best.order]
     numbers, holds = dataset.targets.class_order(order)
     return Advice(
@@ -99,9 +96,9 @@ def advise(loaded: LoadedSpec, k: int | None, initial_classes: int | None, incre
         class_order_holds=holds,
         notes=[
             *dataset.notes,
-            f"Bounds are estimated by leave-one-out {k}-NN ({points.metric}) on {len(points.y):,} of "
+            f"Bounds are estimated by leave-one-out {k}-NN ({spec.bounds.metric}) on {n_rows:,} of "
             f"{len(dataset.y):,} rows in {len(classes)} classes.",
-            f"Features: {setting.describe()}. Change them with --set, as in features.scale=none.",
+            f"Features: {kind.settings[0].describe()}. Change them with --set, as in features.scale=none.",
         ],
         warnings=[*dataset.warnings, *filter(None, [tie_warning(errors, best.total, worst.total)])],
     )

@@ -15,6 +15,8 @@ from sweeps.store.batches import Versions
 from sweeps.store.manifest import DataFacts, Manifest
 from sweeps.store.trial import Trial
 from sweeps.training.learner import Learner
+from sweeps.training.teaching.own_training import ByOwnFunction
+from sweeps.training.teaching.refitted import ByRefitting
 
 _COMPUTING = ("numpy", "scipy", "scikit-learn", "scikit-image", "pillow", "numba")
 _CARRYING = ("pandas", "pyarrow", "ray", "mlflow")  # these change no row
@@ -24,7 +26,7 @@ _KNOWN = {"sklearn", "skimage", "PIL", "cloudpickle", "learners", "bounds", "swe
 def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> Manifest:
     dataset, configs = kind.dataset, {trial.config.name: trial.config for trial in plan}
     # The kind `bounds` has configurations, and no learner.
-    can = {name: kind.learners[each.learner_index].capabilities for name, each in configs.items() if kind.learners}
+    teachers = {name: kind.learners[each.learner_index].teacher for name, each in configs.items() if kind.learners}
     return Manifest(
         sweep_id=uuid.uuid4().hex,
         name=loaded.spec.name,
@@ -44,9 +46,10 @@ def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> 
         tables=["trials", *kind.tables],
         n_planned=len(plan),
         versions=present_versions(kind.learners),
-        first_versions={},
-        refitted=[name for name in can if can[name].refitted and not configs[name].variant],
-        own_training=[name for name in can if can[name].own_training],
+        refitted=[
+            name for name, each in teachers.items() if isinstance(each, ByRefitting) and not configs[name].variant
+        ],
+        own_training=[name for name, each in teachers.items() if isinstance(each, ByOwnFunction)],
         domains=list(dataset.domains.names) if dataset.domains else [],
         tasks=[list(task) for task in kind.tasks],
     )
@@ -54,7 +57,7 @@ def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> 
 
 def present_versions(learners: Iterable[Learner] = ()) -> dict[str, str]:
     """The versions of Python, of our dependencies, and of the packages that the learners reach."""
-    reached = {package for learner in learners for package in learner.packages} - sys.stdlib_module_names
+    reached = {package for learner in learners for package in learner.builder.packages} - sys.stdlib_module_names
     found = {"ordersweep": __version__, "python": platform.python_version()}
     return found | versions_of((*_COMPUTING, *_CARRYING, *sorted(reached - _KNOWN)))
 
@@ -63,7 +66,7 @@ def with_versions(manifest: Manifest, used: Iterable[Versions | None]) -> Manife
     """The manifest, naming all versions under which its batches ran."""
     by_package: dict[str, set[str]] = {}
     for versions in used:
-        for package, number in (versions or manifest.first_versions or {}).items():
+        for package, number in (versions or {}).items():
             by_package.setdefault(package, set()).add(number)
     names = {package: " and ".join(sorted(numbers)) for package, numbers in sorted(by_package.items())}
     mixed = [package for package in names if len(by_package[package]) > 1 and package not in _CARRYING]

@@ -38,7 +38,11 @@ def describe(sweep: "Sweep", folder: Folder, executors: Executors, rerun: bool) 
     return [
         *(data if facts.n_rows else [f"Data: none, but {len(facts.class_counts):,} classes"]),
         *sweep.kind.describe(plan),
-        *([f"Reruns: {len(sweep.reruns):,} runs besides the trials, to tell order from chance"] * bool(sweep.reruns)),
+        *(
+            [f"Reruns: {len(sweep.reruns):,} runs besides the trials, to tell order from chance"]
+            if sweep.reruns
+            else []
+        ),
         f"Plan: {len(plan):,} trials of {len(sweep.manifest.configs):,} configurations; {n_stored:,} already stored",
         f"Results: about {n_rows + len(plan):,} rows and {max(megabytes, 0.1):,.1f} MB, in {folder.location}",
         *(Forecast(sweep.kind, pending, executors, thorough=True).lines() if n_stored < len(plan) else ()),

@@ -11,10 +11,10 @@ from sweeps.driver.describing import present_versions
 from sweeps.driver.forecast import Forecast
 from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.executors import Executors
-from sweeps.execution.scheduler import FAILURES_BEFORE_STOP, Course, Queue, Scheduler
+from sweeps.execution.scheduler import FAILURES_BEFORE_STOP, Phase, Queue, Scheduler
 from sweeps.execution.threads import limited_threads
 from sweeps.kinds.base import Kind, TrialGroup, grouped
-from sweeps.kinds.runner import OUTPUT
+from sweeps.kinds.trial_runner import OUTPUT
 from sweeps.store.batches import BatchStore
 from sweeps.store.folder import RERUNS, Folder
 from sweeps.store.trial import RERUN, Trial
@@ -31,9 +31,12 @@ def execute(
     backends: Executors,
     check_lock: Callable[[], None],
 ) -> None:
-    store, resources, versions = BatchStore(folder, kind.tables), kind.spec.resources, present_versions(kind.learners)
+    store = BatchStore(folder, kind.tables)
+    resources = kind.spec.resources
+    versions = present_versions(kind.learners)
     forecast = Forecast(kind, pending, backends, thorough=False)  # which compiles, while a head may be starting
-    backend, weights = backends(resources), forecast.cost.of_trial
+    backend = backends(resources)
+    weights = forecast.trial_seconds()
     forecast.warn(backend.slots())
     # The GPU and the time limit are a trial's: preparatory work has no use for the one, and may pass the other.
     preparatory = resources.model_copy(update={"time_limit": None, "gpus": 0})
@@ -48,17 +51,17 @@ def execute(
         if OUTPUT in chunks:
             folder.write_log(pa.concat_tables(chunks[OUTPUT])["text"].to_pylist())
 
-    def course_of(title: str, trials: Sequence[Trial]) -> Course:
-        return Course(title, len(trials), sum(weights.get(trial.config.key, 0) for trial in trials))
+    def phase_of(title: str, trials: Sequence[Trial]) -> Phase:
+        return Phase(title, len(trials), sum(weights[trial.config.key] for trial in trials))
 
-    def run(course: Course, groups: Sequence[TrialGroup], is_wanted: Callable[[Trial], bool]) -> set[str]:
+    def run(phase: Phase, groups: Sequence[TrialGroup], is_wanted: Callable[[Trial], bool]) -> set[str]:
         """Returns the keys of the configurations that were stopped."""
         if queues := _queues([(runner, list(filter(is_wanted, trials))) for runner, trials in groups], proven, weights):
-            Scheduler(backend, queues, writer.add, resources.time_limit).run(course)
+            Scheduler(backend, queues, writer.add, resources.time_limit).run(phase)
         return _warn_of_stopped(queues)
 
-    of_trials = course_of("Trials", [trial for trial in pending if trial.order_source != RERUN])
-    of_reruns = course_of("Reruns", [trial for trial in pending if trial.order_source == RERUN])
+    of_trials = phase_of("Trials", [trial for trial in pending if trial.order_source != RERUN])
+    of_reruns = phase_of("Reruns", [trial for trial in pending if trial.order_source == RERUN])
     of_trials.on_forecast = forecast.warn_if_long
     with limited_threads(resources.cpus), Writer(commit) as writer:
         for groups in kind.prepare(pending, CachedMap(backends, preparatory, folder, present_versions())):
@@ -76,7 +79,7 @@ def _is_sound_rerun(stopped: set[str], trial: Trial) -> bool:
 def _queues(groups: Sequence[TrialGroup], proven: set[str], weights: Mapping[str, float]) -> list[Queue]:
     """A queue for each configuration. It stops if its first trials all fail, unless a stored one has `proven` it."""
     return [
-        Queue(runner, alike, None if key in proven else FAILURES_BEFORE_STOP, weights.get(key, 0))
+        Queue(runner, alike, None if key in proven else FAILURES_BEFORE_STOP, weights[key])
         for runner, trials in groups
         for key, alike in grouped(trials, lambda trial: trial.config.key).items()
     ]

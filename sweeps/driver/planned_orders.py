@@ -4,36 +4,47 @@ import logging
 from dataclasses import replace
 from typing import Any
 
-from sweeps.data import load_dataset
+from sweeps.data import Dataset, load_dataset
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.serial import SerialBackend
 from sweeps.execution.threads import limited_threads
 from sweeps.kinds.base import kind_named
-from sweeps.kinds.stepped import SteppedKind
+from sweeps.kinds.ordered.kind import OrderedKind
 from sweeps.orders.listing import needs_learner
+from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.data import FeatureSpec
+from sweeps.spec.kinds import applies
 from sweeps.spec.loading import LoadedSpec
-from sweeps.spec.model import ResourceSpec, ScoringSpec
+from sweeps.spec.model import OrderSpec, ResourceSpec, ScoringSpec
 
 log = logging.getLogger(__name__)
 
 
+def without_learners(loaded: LoadedSpec, orders: OrderSpec, dataset: Dataset) -> tuple[OrderedKind, TrainingSet]:
+    """The spec's kind with these orders and no learner, and what finds those orders in this process."""
+    orders = orders.model_copy(update={"exhaustive": False, "early_stop": None})
+    spec = loaded.spec.model_copy(update={"orders": orders, "learners": [], "scoring": ScoringSpec()})
+    kind = kind_named(spec.kind)(replace(loaded, spec=spec), dataset)
+    assert isinstance(kind, OrderedKind)
+    return kind, kind.training_set(CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
+
+
 def planned_orders(loaded: LoadedSpec) -> list[dict[str, Any]]:
     """Each one's `order_id`, and its `tasks` as class indices or domain names. No learner is built or trained."""
-    spec, kind_type = loaded.spec, kind_named(loaded.spec.kind)
-    if not issubclass(kind_type, SteppedKind):
+    spec = loaded.spec
+    if not applies("orders.curricula", spec.kind):
         raise InputError(f"The kind {spec.kind} has no orders of classes or domains to list.")
     if trained := [name for name in spec.orders.curricula if needs_learner(name)]:
         log.warning("Left out, since only training a learner finds it: %s.", ", ".join(trained))
     curricula = [name for name in spec.orders.curricula if name not in trained]
-    orders = spec.orders.model_copy(update={"curricula": curricula, "exhaustive": False, "early_stop": None})
-    features = spec.features if curricula or orders.initial else FeatureSpec()  # or they would be computed in vain
-    bare = spec.model_copy(update={"orders": orders, "features": features, "learners": [], "scoring": ScoringSpec()})
+    orders = spec.orders.model_copy(update={"curricula": curricula})
     dataset = load_dataset(spec.data, spec.features)
+    if not (curricula or orders.initial):  # features would be computed in vain
+        spec = spec.model_copy(update={"features": FeatureSpec()})
     with limited_threads(spec.resources.cpus):
-        kind = kind_type(replace(loaded, spec=bare), dataset)
-        schedules = kind.schedules(CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
+        kind, training = without_learners(replace(loaded, spec=spec), orders, dataset)
+        schedules = {source.order_id: source.resolve(training, None) for source in kind.sources}
     for warning in dataset.warnings:
         log.warning("%s", warning)
     if dataset.domains:

@@ -19,11 +19,11 @@ from sweeps.kinds.base import kind_named, refuse_large_plan
 from sweeps.reports.saved import claim_files
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import Spec
-from sweeps.store import opening, patience, upkeep
+from sweeps.store import opening, retries, upkeep
 from sweeps.store.batches import BatchStore
 from sweeps.store.folder import RERUNS, Folder
 from sweeps.store.lock import locked
-from sweeps.store.manifest import FILE, read_manifest, write_manifest
+from sweeps.store.manifest import write_manifest
 from sweeps.store.reader import Stored
 from sweeps.store.split import write_split
 
@@ -67,8 +67,8 @@ class Sweep:
         self, folder: Folder, backends: Executors, on_start: Callable[[], None] | None = None, rerun: bool = False
     ) -> Iterator[Stored]:
         """Run the trials that a checked folder lacks, and hold it. `on_start` is called once it cannot be refused."""
-        with _writable(folder := folder.outlasting(patience.OUTAGE_SECONDS)) as check_lock:
-            self.manifest, had_reruns = opening.claim(folder, self.manifest), _planned_reruns(folder)
+        with _writable(folder := folder.outlasting(retries.OUTAGE_SECONDS)) as check_lock:
+            self.manifest = opening.claim(folder, self.manifest)
             if on_start:
                 on_start()
             for note in self.dataset.notes:
@@ -82,8 +82,6 @@ class Sweep:
                 upkeep.supersede(folder / RERUNS, ())
                 self.has_set_aside = True
             pending = upkeep.reconcile(folder, self.kind.tables, self.plan)
-            if not (pending or had_reruns or "reruns" in self.spec.orders.model_fields_set) and self.reruns:
-                self.reruns, self.manifest.spec["orders"]["reruns"] = [], 0  # a finished sweep stays finished
             reruns = upkeep.reconcile(folder / RERUNS, (), self.reruns)
             self._record_versions(folder, bool(pending))
             write_split(folder, self.kind.source_split)
@@ -112,11 +110,6 @@ class Sweep:
 def _data_wanted(spec: Spec) -> tuple[object, ...]:
     """All that decides what `load_dataset` gives."""
     return spec.data, spec.features.networks, spec.features.uses_pixels
-
-
-def _planned_reruns(folder: Folder) -> bool:
-    """Whether the folder's last sweep had any. Those of release 0.1 had none."""
-    return folder.has(FILE) and bool(read_manifest(folder).spec.get("orders", {}).get("reruns"))
 
 
 @contextmanager

@@ -50,7 +50,7 @@ class MapFunction(Task):
     key: object
     function: Callable[[Any], Arrays]
     load: Callable[[], object] | None = None  # what must not count towards an item's time limit
-    patience: int | None = None  # if so many of a call's first items all fail, the others fail unrun
+    failures_allowed: int | None = None  # if so many of a call's first items all fail, the others fail unrun
 
     def warm_up(self, item: tuple[str, Any]) -> None:
         if self.load:
@@ -89,7 +89,7 @@ class CachedMap:
         printed: list[str] = []
         for (function, items), row in zip(calls, names, strict=True):
             if missing := {name: item for name, item in zip(row, items, strict=True) if name not in claimed}:
-                queues.append(Queue(function, list(missing.items()), function.patience))
+                queues.append(Queue(function, list(missing.items()), function.failures_allowed))
                 claimed.update(missing)
 
         def keep(outcomes: Sequence[Outcome]) -> None:

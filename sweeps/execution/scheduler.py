@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from sweeps.execution.progress import Progress
+from sweeps.common.progress import Progress
 from sweeps.execution.tasks import Done, Failure, Lost, Outcome, Task
 
 _TARGET_SECONDS = 1.0  # about a hundred times the cost of a Ray task
@@ -36,13 +36,15 @@ class Backend(Protocol):
 
 
 class Queue:
-    """Items of one task that take about equally long. If the first `patience` all fail, the rest are not run.
+    """Items of one task that take about equally long. If the first `failures_allowed` all fail, the rest are not run.
 
     `weight` is how long each is expected to take, in any unit that all queues share.
     """
 
-    def __init__(self, task: Task, items: Sequence[Any], patience: int | None = None, weight: float = 1.0) -> None:
-        self.task, self.patience, self.weight = task, patience, weight
+    def __init__(
+        self, task: Task, items: Sequence[Any], failures_allowed: int | None = None, weight: float = 1.0
+    ) -> None:
+        self.task, self.failures_allowed, self.weight = task, failures_allowed, weight
         self.waiting = deque(items)
         self.size = self.unfinished = len(items)
         self.seconds = 0.0
@@ -52,10 +54,10 @@ class Queue:
         self.unfinished -= done.count
         self.seconds += done.seconds
         if done.n_failed < done.count:  # also one that was in flight when the queue stopped
-            self.patience = None
+            self.failures_allowed = None
             self.waiting.extend(self.skipped)
             self.skipped = []
-        elif self.patience and self.size - self.unfinished >= self.patience:
+        elif self.failures_allowed and self.size - self.unfinished >= self.failures_allowed:
             self.skipped += self.waiting
             self.waiting.clear()
 
@@ -64,7 +66,7 @@ class Queue:
         return self.seconds / (self.size - self.unfinished) if self.seconds else None
 
 
-class Course:
+class Phase:
     """The items that one scheduler runs, or several in turn: how far they are, and how long the rest will take."""
 
     def __init__(self, title: str, total: int, weight: float, *, transient: bool = False) -> None:
@@ -112,17 +114,17 @@ class Scheduler:
         self._suspects: deque[_Batch] = deque()
         self._in_flight: dict[Hashable, _Batch] = {}
 
-    def run(self, course: Course | str) -> None:
-        """Deliver every item's outcome once. A mere title stands for a course that leaves no trace of a short run."""
+    def run(self, phase: Phase | str) -> None:
+        """Deliver every item's outcome once. A mere title stands for a phase that leaves no trace of a short run."""
         weight = sum(queue.size * queue.weight for queue in self._queues)
-        if isinstance(course, str):
-            course = Course(course, sum(queue.size for queue in self._queues), weight, transient=True)
-        self._course, course.weight_ahead = course, course.weight_ahead - weight
-        with course.progress as progress:
+        if isinstance(phase, str):
+            phase = Phase(phase, sum(queue.size for queue in self._queues), weight, transient=True)
+        self._phase, phase.weight_ahead = phase, phase.weight_ahead - weight
+        with phase.progress as progress:
             try:
                 while self._fill():
                     self._collect(timeout=1.0)
-                    progress.update(course.n_done, lambda: course.seconds_left(self._queues, self._backend.slots()))
+                    progress.update(phase.n_done, lambda: phase.seconds_left(self._queues, self._backend.slots()))
             except (KeyboardInterrupt, SystemExit):
                 self._collect(timeout=0.0)
                 raise
@@ -144,7 +146,7 @@ class Scheduler:
             if queue.waiting:
                 filling = (
                     1
-                    if queue.seconds_each is None or queue.patience
+                    if queue.seconds_each is None or queue.failures_allowed
                     else _TARGET_SECONDS / max(queue.seconds_each, 1e-6)
                 )
                 size = math.ceil(min(filling, len(queue.waiting) / capacity, self._backend.max_batch))
@@ -175,4 +177,4 @@ class Scheduler:
     def _finish(self, queue: Queue, done: Done) -> None:
         self._deliver(done.gathered)
         queue.count(done)
-        self._course.count(queue, done)
+        self._phase.count(queue, done)

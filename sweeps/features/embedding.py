@@ -18,8 +18,8 @@ from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
 from sweeps.common.wording import counted
 from sweeps.data import Dataset
+from sweeps.data.images.tones import USUAL_TONES, Tones
 from sweeps.data.readers.images import in_colour
-from sweeps.data.tones import USUAL_TONES, Tones
 from sweeps.errors import InputError, RunError
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans, stored_results
 from sweeps.features.pretrained import ModelFiles

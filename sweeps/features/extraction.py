@@ -11,7 +11,7 @@ from sweeps.common.identity import digest
 from sweeps.data import Dataset
 from sweeps.data.readers.images import resized, to_grey
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans
-from sweeps.features.fitted import Extracted
+from sweeps.features.extracted import Extracted
 from sweeps.features.setting import FeatureSetting
 
 _LARGEST_MEAN_IMAGE = 64

@@ -12,7 +12,7 @@ from sweeps.common.wording import counted
 from sweeps.data import Dataset, limits
 from sweeps.errors import InputError
 from sweeps.features.embedding import Embedding
-from sweeps.features.fitted import check_components
+from sweeps.features.extracted import SO_FAR, check_components
 from sweeps.spec.data import FeatureSpec, HogSpec
 
 _SMALLEST_DIVISOR = 1e-25
@@ -61,7 +61,11 @@ class FeatureSetting:
         steps["scale"] = spec.scale or ("none" if dataset.image_shape else "standard")
         width += sum(len(np.unique(codes)) for codes in dataset.categories.T)
         limits.check_shape(f"{dataset.name}, one-hot encoded,", len(dataset.y), width)
-        setting = cls(name, steps | ({"pca": spec.pca} if spec.pca else {}), shape, width, embedding)
+        if spec.pca:
+            steps["pca"] = spec.pca
+        if spec.fit == SO_FAR and len(dataset.y) and _fits_anything(dataset, steps):
+            steps["fit"] = SO_FAR
+        setting = cls(name, steps, shape, width, embedding)
         setting.check(len(dataset.y))
         return setting
 
@@ -79,7 +83,7 @@ class FeatureSetting:
     @property
     def extraction(self) -> str:
         """Names the steps that look at one row at a time. Settings that share it share their unfitted features."""
-        return json.dumps({key: step for key, step in self.identity.items() if key not in ("scale", "pca")})
+        return json.dumps({key: step for key, step in self.identity.items() if key not in ("scale", "pca", "fit")})
 
     def shape_of_row(self, dataset: Dataset) -> tuple[int, ...] | None:
         """If its features are an image's pixels."""
@@ -89,6 +93,11 @@ class FeatureSetting:
     def n_features(self) -> int:
         return self.steps.get("pca") or self.n_extracted
 
+    @property
+    def n_in_model(self) -> int:
+        """The width of an order-free learner's sums. With features fitted so far, it keeps them from before PCA."""
+        return self.n_extracted if "fit" in self.steps else self.n_features
+
     def check(self, n_train: int) -> None:
         """Refuse steps that cannot be fitted on this many rows."""
         check_components(self.steps, n_train, self.n_extracted)
@@ -97,6 +106,12 @@ class FeatureSetting:
         steps = ", ".join(f"{key} = {value}" for key, value in self.steps.items())
         cache = f", cached in {self.embedding.cache.location}" if self.embedding else ""
         return f"{steps}; {counted(self.n_features, 'number')} a row{cache}"
+
+
+def _fits_anything(dataset: Dataset, steps: dict[str, Any]) -> bool:
+    if steps["scale"] != "none" or "pca" in steps or dataset.categories.shape[1]:
+        return True
+    return dataset.numbers.dtype.kind == "f" and bool(np.isnan(dataset.numbers.sum()))
 
 
 def _image_width(dataset: Dataset, shape: tuple[int, ...], hog: HogSpec | None) -> int:

@@ -3,22 +3,24 @@
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
+from learners.models.scatter import MOST_FEATURES, ScatterModel
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
 from sweeps.data import Dataset, Split
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
+from sweeps.features.extraction import extraction_seconds
 from sweeps.features.setting import FeatureSetting
-from sweeps.kinds.cost import Cost, Costing
-from sweeps.kinds.runner import Runner
+from sweeps.kinds.timing import Stopwatch, Work
+from sweeps.kinds.trial_runner import Runner
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import Config, Trial
-from sweeps.training.resolving import resolve_learners
+from sweeps.training.building.resolving import resolve_learners
 
 MAX_TRIALS = 2_000_000
-TURN_BYTES = 64 * 2**20
+MOST_HELD_BYTES = 64 * 2**20
 T = TypeVar("T", bound=Trial)
 V = TypeVar("V")
 K = TypeVar("K", bound=Hashable)
@@ -34,14 +36,16 @@ class Kind(ABC, Generic[T]):
     `prepare` is called only if some of the plan is not stored yet.
     """
 
-    version: ClassVar[int]  # raise it when a change alters the rows, so that stored trials run again
-    tables: ClassVar[tuple[str, ...]]  # besides `trials`; they decide which questions the analysis answers
+    version: int  # raise it when a change alters the rows, so that stored trials run again
+    tables: tuple[str, ...]  # besides `trials`; they decide which questions the analysis answers
     tasks: Sequence[Sequence[str]] = ()  # the classes of each, if the spec fixes them
     source_split: Split | None = None  # where all trials have the same, by the rows' numbers in the source
-    training_rows: Ints  # those that the features are fitted on, and that the class mean images show
+    training_rows: Ints  # those that work is timed on, and that the class mean images show
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
-        self.spec, self.dataset, self.n_classes = loaded.spec, dataset, len(dataset.classes)
+        self.spec = loaded.spec
+        self.dataset = dataset
+        self.n_classes = len(dataset.classes)
         self.learners = resolve_learners(self.spec, loaded.folder, self.n_classes)
         self.settings = [
             FeatureSetting.of(dataset, each, name, loaded.folder, self.spec.resources.gpus)
@@ -64,31 +68,38 @@ class Kind(ABC, Generic[T]):
         """About how many rows the trial stores, over all tables."""
 
     @abstractmethod
-    def add_cost(self, costing: Costing, setting: int, trials: Sequence[T]) -> None:
-        """Add the work that these trials of one feature setting need, but for the features' extraction."""
+    def work_of(self, trials: Sequence[T], stopwatch: Stopwatch) -> Iterator[Work]:
+        """What these trials of one feature setting need, but for the features' extraction."""
 
-    def cost(self, pending: Sequence[T], *, thorough: bool) -> Cost:
-        costing = Costing(self.dataset, self.training_rows, self.settings, self.learners, thorough)
-        for setting, trials in by_setting(pending).items():
-            costing.add_features(setting)
-            self.add_cost(costing, setting, trials)
-        return costing.cost
+    def work(self, pending: Sequence[T], *, thorough: bool) -> list[Work]:
+        """All that the trials need. `thorough` takes longer, and times the user's own learners too."""
+        work: list[Work] = []
+        extractions = set()
+        for position, trials in by_setting(pending).items():
+            setting = self.settings[position]
+            if setting.embedding:
+                work.append(Work("features.network", 1, None, f"the features of {setting.embedding.model.name}"))
+            elif setting.image_shape and setting.extraction not in extractions:
+                work.append(Work("features.resize", len(self.dataset.y), extraction_seconds(self.dataset, setting)))
+            extractions.add(setting.extraction)
+            work += self.work_of(trials, Stopwatch(self.dataset, self.training_rows, setting, thorough=thorough))
+        return work
 
     def held_bytes(self, setting: int) -> int:
         """About the memory that a process holds for the trials of a feature setting."""
         return 8 * len(self.dataset.y) * self.settings[setting].n_extracted
 
-    def turns(self, pending: Sequence[T]) -> Iterator[dict[int, list[T]]]:
-        """The trials of one feature setting at a time; or of a few small ones, which keeps a cluster's workers busy."""
+    def held_together(self, pending: Sequence[T]) -> Iterator[dict[int, list[T]]]:
+        """The trials by feature setting: one setting at a time, or a few small ones, to keep all workers busy."""
         trials = by_setting(pending)
-        turn: dict[int, list[T]] = {}
+        held: dict[int, list[T]] = {}
         for alike in grouped(trials, lambda setting: self.settings[setting].extraction).values():
             for setting in alike:
-                if turn and sum(map(self.held_bytes, [*turn, setting])) > TURN_BYTES:
-                    yield turn
-                    turn = {}
-                turn[setting] = trials[setting]
-        yield turn
+                if held and sum(map(self.held_bytes, [*held, setting])) > MOST_HELD_BYTES:
+                    yield held
+                    held = {}
+                held[setting] = trials[setting]
+        yield held
 
     def reruns(self) -> list[T]:
         """Runs that hold an order and change all else. They are prepared like trials, but are none."""
@@ -103,10 +114,13 @@ class Kind(ABC, Generic[T]):
         for setting in self.settings:
             setting.check(len(self.training_rows))
             for learner in self.learners:
-                if (most := learner.capabilities.most_features) and setting.n_features > most:
+                keeps_scatter = learner.blueprint and learner.blueprint.model_type is ScatterModel
+                if keeps_scatter and setting.n_in_model > MOST_FEATURES:
+                    cure = ' with features.fit = "all"' if "fit" in setting.steps else ""
                     raise InputError(
-                        f"{learner.name} takes at most {most:,} features, and there are {setting.n_features:,}. "
-                        "Set features.pca, or use ilda-apca."
+                        f"{learner.name} takes at most {MOST_FEATURES:,} features, and there are "
+                        f"{setting.n_in_model:,}. "
+                        f"Set features.pca{cure}, or use ilda-apca."
                     )
 
     def data_key(self, setting: int, *rows: object) -> str:
@@ -124,7 +138,16 @@ class Kind(ABC, Generic[T]):
         return self.config(learner.name, setting, key, learner.family, learner.params, position)
 
 
-def kind_named(name: str) -> type[Kind[Any]]:
+class KindMaker(Protocol):
+    """A subclass of `Kind`, or the parts of an ordered kind."""
+
+    @property
+    def tables(self) -> tuple[str, ...]: ...
+
+    def __call__(self, loaded: LoadedSpec, dataset: Dataset) -> Kind[Any]: ...
+
+
+def kind_named(name: str) -> KindMaker:
     """`KIND` in the module or folder of that name, with underscores for its hyphens."""
     return importlib.import_module(f"{__package__}.{name.replace('-', '_')}").KIND
 

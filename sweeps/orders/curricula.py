@@ -21,21 +21,22 @@ class KnnCurriculum(OrderSource):
     suffix: ClassVar[str] = ""  # of its `method` in the table `curricula`
 
     def identity(self) -> object:
-        return self.plan.identity(curriculum=self.name, knn=self.uses_neighbours)
+        return self.name, self.plan.knn_settings if self.uses_neighbours else None
 
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         return self.plan.schedule(self._find(training, learner).order)
 
     def tables(self, training: TrainingSet, learner: Learner, repeat: int) -> dict[str, Columns]:
-        found, k = self._find(training, learner), training.bounds.k[0] if self.uses_neighbours else None
+        found = self._find(training, learner)
+        k = training.bounds.k[0] if self.uses_neighbours else None
         named = [(method_name(self.method, found) + self.suffix, found)]
         return {"curricula": curricula_columns(named, training.classes, training.features, k, self.plan.increment)}
 
-    def _find(self, training: TrainingSet, learner: Learner) -> Curriculum:
+    def _find(self, training: TrainingSet, learner: Learner | None) -> Curriculum:
         first = self.plan.first_classes(training)
         return self._finder(training, learner).find(self.method, self.plan.sizes[0], self.plan.increment, first)
 
-    def _finder(self, training: TrainingSet, learner: Learner) -> CachedFinder:
+    def _finder(self, training: TrainingSet, learner: Learner | None) -> CachedFinder:
         return training.knn_finder
 
 
@@ -49,5 +50,6 @@ class CvCurriculum(KnnCurriculum):
     def suits(self, learner: Learner) -> bool:
         return learner.ignores_order
 
-    def _finder(self, training: TrainingSet, learner: Learner) -> CachedFinder:
+    def _finder(self, training: TrainingSet, learner: Learner | None) -> CachedFinder:
+        assert learner is not None
         return training.cv_finder(learner)

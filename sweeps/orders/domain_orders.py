@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from sweeps.data import Domains
-from sweeps.data.labels import find_class
+from sweeps.data import Dataset, Domains
+from sweeps.data.columns.labels import find_class
 from sweeps.errors import InputError
 from sweeps.orders.listing import fixed_orders, varied_orders
 from sweeps.orders.source import OrderSource, StepPlan
@@ -13,7 +13,12 @@ from sweeps.spec.section import Label
 from sweeps.store.trial import AS_GIVEN
 
 
-def domain_orders(spec: Spec, domains: Domains) -> list[OrderSource]:
+def domain_orders(spec: Spec, dataset: Dataset) -> list[OrderSource]:
+    if dataset.domains is None:
+        raise InputError(
+            "The kind domain-order needs data.domain, a column, or data.domain_by_file = true for pooled files."
+        )
+    domains = dataset.domains.take(dataset.file_index >= 0)
     orders = spec.orders
     if orders.within_step == "by-class":
         raise InputError('orders.within_step = "by-class" needs an order of the classes, which domains do not have.')

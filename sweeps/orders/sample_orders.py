@@ -1,24 +1,27 @@
 """The sample orders that a spec names: one step with all classes, its rows shuffled, sorted or as they came."""
 
+from sweeps.data import Dataset
 from sweeps.errors import InputError, refuse_repeats
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.source import OrderSource, RandomOrder, StepPlan
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.model import Spec
 from sweeps.store.trial import AS_GIVEN
-from sweeps.training.learner import Learner
+from sweeps.training import Learner
 
 
-def sample_orders(spec: Spec, n_classes: int) -> list[OrderSource]:
-    refuse_repeats(rules := spec.orders.sample_curricula, "orders.sample_curricula")
+def sample_orders(spec: Spec, dataset: Dataset) -> list[OrderSource]:
+    rules = spec.orders.sample_curricula
+    refuse_repeats(rules, "orders.sample_curricula")
     if spec.orders.count == "all":
         raise InputError('orders.count = "all" is for orders of classes, tasks or domains: rows have too many.')
     if spec.orders.fixed not in ([], [AS_GIVEN]):
         raise InputError(f'orders.fixed takes only ["{AS_GIVEN}"] in the kind {spec.kind}.')
-    mixed = StepPlan((n_classes,), "mixed")
+    one_step = (len(dataset.classes),)
+    mixed = StepPlan(one_step, "mixed")
     return [
         *(Shuffle(f"random-{number}", mixed, number) for number in range(spec.orders.count)),
-        *(MarginOrder(rule, StepPlan((n_classes,), rule, knn_settings=spec.bounds.neighbour_rule)) for rule in rules),
+        *(RankedRows(rule, StepPlan(one_step, rule, knn_settings=spec.bounds.neighbour_rule)) for rule in rules),
         *(AsGiven(AS_GIVEN, mixed) for _ in spec.orders.fixed),
     ]
 
@@ -26,10 +29,7 @@ def sample_orders(spec: Spec, n_classes: int) -> list[OrderSource]:
 class Shuffle(RandomOrder):
     """All rows in the random order of its number."""
 
-    def identity(self) -> object:
-        return self.number
-
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         return self.plan.schedule(range(len(training.classes)), self.number)
 
 
@@ -41,17 +41,15 @@ class AsGiven(OrderSource):
     def identity(self) -> object:
         return self.name
 
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
-        return Schedule((tuple(range(len(training.classes))),), shuffle=None)
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
+        return self.plan.schedule(range(len(training.classes)), shuffle=None)
 
 
-class MarginOrder(OrderSource):
-    """Typical or hard rows first, by the rule of its name."""
-
-    uses_neighbours = True
+class RankedRows(OrderSource):
+    """All rows, sorted by the row rule of its name."""
 
     def identity(self) -> object:
-        return self.name, self.plan.knn_settings
+        return self.name
 
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         return self.plan.schedule(range(len(training.classes)))

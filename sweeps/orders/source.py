@@ -7,9 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from sweeps.common.arrays import Ints
+from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import random_stream
-from sweeps.orders.schedule import ROW_RULES, Schedule
+from sweeps.orders.row_rules import ROW_RULES, RowRule
+from sweeps.orders.schedule import Schedule
 from sweeps.orders.space import OrderSpace
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.model import SearchSpec
@@ -43,32 +44,41 @@ class StepPlan:
         return sum(self.sizes)
 
     @property
-    def layout(self) -> object:
-        """What tells its steps from others that start alike, as ids hold it."""
-        return self.tasks or self.increment or self.sizes
+    def row_rule(self) -> RowRule:
+        return ROW_RULES[self.within_step]
+
+    @property
+    def uses_neighbours(self) -> bool:
+        return self.easiest_first or self.row_rule.rank is not None
 
     def item_of_unit(self) -> Ints:
         return Schedule(self.tasks).step_of_unit() if self.tasks else np.arange(self.n_items)
 
     def space(self, first: tuple[int, ...]) -> OrderSpace:
-        return OrderSpace(self.sizes, first, ROW_RULES[self.within_step].by_class)
+        return OrderSpace(self.sizes, first, self.row_rule.by_class)
 
     def first_classes(self, training: TrainingSet) -> tuple[int, ...] | None:
         if self.easiest_first:
             return training.knn_finder.find("greedy", self.sizes[0], self.increment).initial
         return self.first
 
-    def schedule(self, items: Sequence[int], shuffle: int = 0) -> Schedule:
-        if self.tasks:
-            return Schedule(tuple(self.tasks[item] for item in items), shuffle, ROW_RULES[self.within_step])
-        return Schedule.cut(items, self.sizes, shuffle, self.within_step)
+    def ranks(self, training: TrainingSet) -> Floats | None:
+        """Of the training rows, if the rows within a step are sorted."""
+        if self.row_rule.rank is None:
+            return None
+        key = "ranks", self.within_step
+        if key not in training.found:
+            training.found[key] = self.row_rule.rank(training)
+        return training.found[key]
 
-    def identity(
-        self, number: int = 0, fixed: Sequence[int] | None = None, curriculum: str | None = None, *, knn: bool = False
-    ) -> tuple[object, object]:
-        """A source's identity, in the layout that stored ids hold. The sizes of later steps enter an id elsewhere."""
-        start = self.sizes[0], self.first, self.easiest_first
-        return (start, number, fixed, curriculum), self.knn_settings if knn or self.easiest_first else None
+    def schedule(self, items: Sequence[int], shuffle: int | None = 0, ranks: Floats | None = None) -> Schedule:
+        steps = tuple(self.tasks[item] for item in items) if self.tasks else Schedule.cut(items, self.sizes).steps
+        return Schedule(steps, shuffle, ranks, self.row_rule.classes_take_turns, self.row_rule.by_class)
+
+    def identity(self) -> object:
+        """JSON values for all that it adds to a schedule."""
+        knn_settings = self.knn_settings if self.uses_neighbours else None
+        return self.sizes, self.tasks, self.within_step, self.first, self.easiest_first, knn_settings
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -92,11 +102,20 @@ class OrderSource(ABC):
 
     @abstractmethod
     def identity(self) -> object:
-        """JSON values that, with the training rows and the learner, decide the schedule. Trial ids hold them."""
+        """JSON values that decide the order, together with the plan, the training rows and the learner."""
 
     @abstractmethod
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
-        """The schedule, which starts with `plan.first_classes`. Heavy work goes through `training.cached_map`."""
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
+        """The steps, which start with `plan.first_classes`. Heavy work goes through `training.cached_map`.
+
+        `learner` is given if the source is `per_learner`.
+        """
+
+    def schedule(self, training: TrainingSet, learner: Learner | None) -> Schedule:
+        """The steps, with the order of the rows within them."""
+        schedule = self.resolve(training, learner)
+        ranks = self.plan.ranks(training)
+        return schedule if ranks is None else replace(schedule, ranks=ranks)
 
     def suits(self, learner: Learner) -> bool:
         return True
@@ -114,9 +133,9 @@ class RandomOrder(OrderSource):
     origin = "random"
 
     def identity(self) -> object:
-        return self.plan.identity(self.number)
+        return self.origin, self.number
 
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         first = self.plan.first_classes(training) or ()
         shuffled = random_stream(training.seed, "class order", self.number).permutation(self.plan.n_items)
         return self.plan.schedule([*first, *(index for index in shuffled.tolist() if index not in first)], self.number)
@@ -127,16 +146,16 @@ class EnumeratedOrder(OrderSource):
     """One of all possible orders, with the shuffle of its number."""
 
     number: int
-    ranks: tuple[int, ...]  # of its items among those that the start leaves free
+    places: tuple[int, ...]  # of its items among those that the start leaves free
     origin = ENUMERATED
 
     def identity(self) -> object:
-        return self.origin, self.plan.identity(self.number, self.ranks)
+        return self.origin, self.number, self.places
 
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         first = self.plan.first_classes(training) or ()
         free = self.plan.space(first).free
-        return self.plan.schedule([*first, *(free[rank] for rank in self.ranks)], self.number)
+        return self.plan.schedule([*first, *(free[place] for place in self.places)], self.number)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +166,9 @@ class FixedOrder(OrderSource):
     origin = "fixed"
 
     def identity(self) -> object:
-        return self.plan.identity(fixed=self.items)
+        return self.origin, self.items
 
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         return self.plan.schedule(self.items)
 
 
@@ -168,11 +187,11 @@ class Reshuffled(OrderSource):
     def suits(self, learner: Learner) -> bool:
         return self.source.suits(learner)
 
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         return replace(self.source.resolve(training, learner), shuffle=self.shuffle)
 
 
 class Rerun(Reshuffled):
-    """The same, to measure what chance alone does to an order's score."""
+    """An order that is run once more, to measure what chance alone does to its score."""
 
     origin = RERUN

@@ -12,7 +12,7 @@ from sweeps.store.reader import Stored
 
 def write_report(stored: Stored, analysis: Analysis, painters: Painters | None = None) -> Summary:
     """Replace the report in the results folder. Files that an earlier report did not write are left alone."""
-    pictures = render(analysis.plots, stored.manifest, painters)
+    pictures = render(analysis.plots, painters)
 
     files = {PAGE: as_html(stored, analysis, pictures)}
     for picture in pictures:

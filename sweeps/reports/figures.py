@@ -7,9 +7,8 @@ from matplotlib.figure import Figure
 
 from sweeps.analysis.style import figure_style
 from sweeps.analysis.summary import Plot
-from sweeps.execution.progress import with_progress
+from sweeps.common.progress import with_progress
 from sweeps.reports.painting import Painters
-from sweeps.store.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Picture:
     inches: float  # wide
 
 
-def render(plots: Sequence[Plot], manifest: Manifest, painters: Painters | None = None) -> list[Picture]:
+def render(plots: Sequence[Plot], painters: Painters | None = None) -> list[Picture]:
     widths = []
 
     def figures() -> Iterator[Figure]:
@@ -30,18 +29,14 @@ def render(plots: Sequence[Plot], manifest: Manifest, painters: Painters | None 
             widths.append(figure.get_figwidth())
             yield figure
 
-    with figure_style(labels := _labels(manifest)):
-        files = dict(with_progress("Figures", (painters or Painters()).paint(figures(), labels), len(plots)))
+    with figure_style():
+        files = dict(with_progress("Figures", (painters or Painters()).paint(figures()), len(plots)))
     return [Picture(plot, *files[position], widths[position]) for position, plot in enumerate(plots)]
 
 
-def drawn(plot: Plot, manifest: Manifest) -> Figure:
+def drawn(plot: Plot) -> Figure:
     """The figure as the report has it, for a user to show or change."""
-    with figure_style(_labels(manifest)):
+    with figure_style():
         figure = plot.draw()
         figure.draw_without_rendering()  # ticks take the style under which they are first drawn
     return figure
-
-
-def _labels(manifest: Manifest) -> str:
-    return "".join([*manifest.classes, *manifest.domains, *manifest.configs])

@@ -36,14 +36,14 @@ class Painters:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
 
-    def paint(self, figures: Iterable["Figure"], labels: str) -> Iterator[tuple[int, Files]]:
-        """Each figure's position and files. Call it under `figure_style(labels)`."""
+    def paint(self, figures: Iterable["Figure"]) -> Iterator[tuple[int, Files]]:
+        """Each figure's position and files. Call it under `figure_style()`."""
         if self._pool is None:
             yield from enumerate(map(_painted, figures))
             return
         # The helpers start from the first figure and this process from the last, until they meet.
         with ThreadPoolExecutor(self._size) as senders:
-            jobs = [(figure, senders.submit(_sent, self._pool, figure, labels)) for figure in figures]
+            jobs = [(figure, senders.submit(_sent, self._pool, figure)) for figure in figures]
             try:
                 for position, (figure, job) in reversed(list(enumerate(jobs))):
                     yield position, _painted(figure) if _is_left(job) else job.result()
@@ -55,8 +55,8 @@ def _is_left(job: Future[Files]) -> bool:
     return job.cancel() or job.exception() is not None
 
 
-def _sent(pool: Any, figure: "Figure", labels: str) -> Files:
-    return pool.submit(_painted_by_helper, cloudpickle.dumps(figure), labels).result()
+def _sent(pool: Any, figure: "Figure") -> Files:
+    return pool.submit(_painted_by_helper, cloudpickle.dumps(figure)).result()
 
 
 def _load() -> None:
@@ -65,10 +65,10 @@ def _load() -> None:
     import sweeps.analysis.style  # noqa: F401
 
 
-def _painted_by_helper(figure: bytes, labels: str) -> Files:
+def _painted_by_helper(figure: bytes) -> Files:
     from sweeps.analysis.style import figure_style
 
-    with figure_style(labels):
+    with figure_style():
         return _painted(pickle.loads(figure))
 
 

@@ -1,4 +1,4 @@
-"""Answers and tables on stdout. A table too wide for the window wraps its text, then continues below."""
+"""Answers and tables on stdout. A table that is too wide for the window wraps its text, and never cuts a number."""
 
 from rich import box
 from rich.cells import cell_len
@@ -39,17 +39,16 @@ def print_table(table: Table, most_rows: int | None = None) -> None:
     widths = [_least_width(titles[at], [row[at] for row in rows], is_text[at]) for at in range(len(titles))]
 
     _print_paragraph(console, table.title, style="bold")
-    for part in _parts(widths, _n_naming_columns(rows, is_text), console.width):
-        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, _GAP - 1, 0, 0), pad_edge=False)
-        for at in part:
-            if is_text[at]:
-                grid.add_column(Text(titles[at]), overflow="fold")
-            else:
-                grid.add_column(Text(titles[at], no_wrap=False), justify="right", width=widths[at], no_wrap=True)
-        for row in rows:
-            grid.add_row(*(Text(row[at]) for at in part))
-        # A line that is still too long is left to the terminal to wrap, since rich would cut it.
-        _console(least=_span([widths[at] for at in part])).print(grid)
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, _GAP - 1, 0, 0), pad_edge=False)
+    for at, title in enumerate(titles):
+        if is_text[at]:
+            grid.add_column(Text(title), overflow="fold")
+        else:
+            grid.add_column(Text(title, no_wrap=False), justify="right", width=widths[at], no_wrap=True)
+    for row in rows:
+        grid.add_row(*map(Text, row))
+    # A line that is still too long is left to the terminal to wrap, since rich would cut it.
+    _console(least=sum(widths) + _GAP * (len(widths) - 1)).print(grid)
     if n_left := len(table.rows) - len(rows):
         _print_paragraph(console, f"{n_left:,} more in tables/{table.name}.csv.")
     if table.caption:
@@ -80,29 +79,3 @@ def _least_width(title: str, cells: list[str], is_text: bool) -> int:
     widest = max(map(cell_len, cells), default=0)
     word = max((cell_len(word) for text in (title, *cells) for word in text.split()), default=1)
     return max(min(word, _LONGEST_WORD), min(widest, _NARROWEST_TEXT) if is_text else widest)
-
-
-def _n_naming_columns(rows: list[list[str]], is_text: list[bool]) -> int:
-    """How many columns, from the left, tell the rows apart."""
-    for count in range(1, min(3, len(is_text)) + 1):
-        if len({tuple(row[:count]) for row in rows}) == len(rows):
-            return count
-    return 1
-
-
-def _span(widths: list[int]) -> int:
-    return sum(widths) + _GAP * (len(widths) - 1)
-
-
-def _parts(widths: list[int], n_repeated: int, room: int) -> list[list[int]]:
-    """The columns in groups that fit side by side, each led by the columns that name the rows.
-
-    >>> _parts([5, 10, 10, 10], 1, room=30)
-    [[0, 1, 2], [0, 3]]
-    """
-    parts = [list(range(n_repeated))]
-    for column in range(n_repeated, len(widths)):
-        if len(parts[-1]) > n_repeated and _span([widths[at] for at in (*parts[-1], column)]) > room:
-            parts.append(list(range(n_repeated)))
-        parts[-1].append(column)
-    return parts

@@ -281,6 +281,7 @@ class FeatureSpec(Section):
     network: Annotated[str, Field(min_length=1)] | None = None
     scale: Literal["none", "standard", "minmax"] | None = None
     pca: Count | None = None
+    fit: Literal["so-far", "all"] = "so-far"
     grid: dict[str, list[Any]] = {}
 
     @field_validator("divide", "resize", "hog", "network", "pca", mode="before")

@@ -15,7 +15,7 @@ from pyarrow import fs
 
 from sweeps.common.uris import is_uri, without_credentials
 from sweeps.errors import InputError, RunError
-from sweeps.store import patience
+from sweeps.store import retries
 
 T = TypeVar("T")
 _DRAFT = ".ordersweep.tmp"
@@ -45,7 +45,7 @@ class Folder:
             return cls.at(path)
         shown, _, query = without_credentials(text).partition("?")
         options = "&".join(option for option in query.split("&") if not option.endswith("=***"))
-        return cls(system, path.rstrip("/"), shown.rstrip("/"), options and f"?{options}", patience.FIRST_SECONDS)
+        return cls(system, path.rstrip("/"), shown.rstrip("/"), options and f"?{options}", retries.FIRST_SECONDS)
 
     @property
     def address(self) -> str:
@@ -57,7 +57,7 @@ class Folder:
         return self if self.is_local else replace(self, patience=seconds)
 
     def _attempt(self, request: Callable[[], T]) -> T:
-        return patience.patiently(request, self.patience, self.location)
+        return retries.patiently(request, self.patience, self.location)
 
     @property
     def is_local(self) -> bool:
@@ -91,12 +91,12 @@ class Folder:
 
     def open(self, name: str) -> pa.NativeFile:
         opener = partial(self.system.open_input_file, f"{self.path}/{name}")
-        return opener() if self.is_local else pa.PythonFile(patience.PatientFile(opener, self._attempt), mode="r")
+        return opener() if self.is_local else pa.PythonFile(retries.PatientFile(opener, self._attempt), mode="r")
 
     def read(self, name: str) -> bytes:
         def request() -> bytes:  # a stream, unlike a file, is not tied to a version that may be replaced meanwhile
             with self.system.open_input_stream(f"{self.path}/{name}", compression=None) as stream:
-                return patience.opened(stream).read()
+                return retries.opened(stream).read()
 
         return self._attempt(request)
 
@@ -132,7 +132,7 @@ class Folder:
 
     def _upload(self, target: str, content: pa.Buffer) -> None:
         with self.system.open_output_stream(target, compression=None) as file:
-            patience.opened(file).write(content)
+            retries.opened(file).write(content)
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):

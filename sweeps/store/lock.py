@@ -17,7 +17,7 @@ from sweeps.errors import InputError, RunError
 from sweeps.store.folder import Folder
 
 _FILE = ".lock"
-_OURS = re.compile(rb'\Z|\{"holder":|\d+\n[\w.-]+\n')
+_OURS = re.compile(rb'\Z|\{"holder":')
 _SECONDS_BETWEEN_BEATS = 1.5
 _SECONDS_OF_SILENCE = 8.0
 _SECONDS_FOR_RIVALS = 0.5
@@ -29,7 +29,7 @@ def locked(folder: Folder) -> AbstractContextManager[Callable[[], None]]:
 
 
 def refuse_foreign_lock(folder: Folder) -> None:
-    """Taking the lock would empty a file of its name. Ours is empty, a lease, or the marker of release 0.1."""
+    """Taking the lock would empty a file of its name. Ours is empty, or holds a lease."""
     with suppress(FileNotFoundError):
         if folder.has(_FILE) and not _OURS.match(folder.read(_FILE)):
             folder.refuse(_FILE)

@@ -35,7 +35,6 @@ class Manifest(BaseModel):
     n_planned: int
     versions: dict[str, str]  # of each package, all under which the stored trials ran
     mixed_versions: list[str] = []  # the packages that compute rows, and of which there are several
-    first_versions: dict[str, str] | None = None  # of the batches that do not record their own
     refitted: list[str] = []  # the configurations whose learner is fitted anew on all rows so far
     own_training: list[str] = []  # and those that a user's function trains and scores
     domains: list[str] = []

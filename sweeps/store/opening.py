@@ -48,9 +48,7 @@ def claim(folder: Folder, manifest: Manifest) -> Manifest:
     if difference := _difference(old, manifest):
         raise InputError(f"{folder.location} holds {difference}. Choose another --out, or move that folder away.")
     kept = {"sweep_id": old.sweep_id, "versions": old.versions, "mixed_versions": old.mixed_versions}
-    return manifest.model_copy(
-        update=kept | {"first_versions": old.versions if old.first_versions is None else old.first_versions}
-    )
+    return manifest.model_copy(update=kept)
 
 
 def write_class_images(folder: Folder, classes: Sequence[str], images: NDArray[Any] | None) -> None:

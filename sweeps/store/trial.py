@@ -9,6 +9,7 @@ NAME_COLUMNS = ("config", "learner", "baseline", "order_id", "start")
 CONFIRMATION = "confirmation"  # the `order_source` of the trials that put a searched order to the proof
 ENUMERATED = "enumerated"  # and of those that run every possible order
 RERUN = "rerun"  # and of the runs that repeat an order, which are stored apart from the trials
+ALL_ORDERS = "all"  # and of the one trial that prices all orders of an order-free learner
 AS_GIVEN = "as-given"  # the `order_id` of the order that the data came in
 Columns = Mapping[str, Any]
 

@@ -1,1 +1,16 @@
-"""Learners: how they are built, seeded and identified, and the one loop that teaches and scores them."""
+"""Training a learner on an order. `building/` identifies and ships learners, and `teaching/` teaches them."""
+
+from collections.abc import Sequence
+
+from sweeps.training.learner import Learner
+from sweeps.training.runs import Answers, Run, TrainingData
+
+__all__ = ["Answers", "Learner", "Run", "TrainingData", "train"]
+
+
+def train(learner: Learner, data: TrainingData, runs: Sequence[Run]) -> list[Answers]:
+    """Teach a new estimator for each run, and return what each answered on the test rows.
+
+    A run's answers depend on the learner, the data and that run alone, and never on the other runs.
+    """
+    return learner.teacher.teach(learner, data, runs)

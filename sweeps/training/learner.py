@@ -1,103 +1,65 @@
 """One learner with one choice of parameters, in a form that travels to the workers."""
 
-import importlib
-import pickle
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from learners.model import Blueprint
-from sweeps.execution.children import ending_children
-from sweeps.execution.gpus import hidden_gpus, require_cuda, torch_without_gpus
+from learners.subsets import is_order_free
 from sweeps.spec.model import TuneSpec
-from sweeps.training.capabilities import Capabilities
-from sweeps.training.isolation import importable, plain_forks, seeded_generators, torch_threads
-from sweeps.training.process_settings import own_settings
-from sweeps.training.shipping import sent_to_children
+from sweeps.training.building.builder import Builder
+from sweeps.training.runs import Answers, Run, TrainingData
 
-# Libraries' messages that do not say what to change in a sweep, and what does.
-_CURES = {
-    "Negative values in data": 'Set features.scale = "minmax", or "none" if the data has no negative values.',
-    "Double": "Features arrive as float64. Convert them for torch: `x.float()` in the module's forward.",
-    "(double)": "Features arrive as float64. Convert them for torch: `x.float()` in the module's forward.",
-    "No CUDA GPUs": "A trial sees a GPU only if resources.gpus asks for one.",
-}
+
+class Teacher:
+    """A way of teaching. `teaching/__init__.py` lists them all."""
+
+    batch_size: ClassVar[int | None] = 1  # unless the spec names another. None is a whole step
+    takes_batches: ClassVar[bool] = False  # the spec may name another
+    packages: ClassVar[tuple[str, ...]] = ()  # that it needs, and ordersweep does not
+
+    def suits(self, estimator: Any) -> bool:
+        raise NotImplementedError
+
+    def teach(self, learner: "Learner", data: TrainingData, runs: Sequence[Run]) -> list[Answers]:
+        """See `train`. A teacher may take the runs in turn, or many at once."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Learner:
-    """A factory of estimators, with how they are taught. Each trial builds its own, on its worker."""
+    """What builds an estimator, and what teaches it. Each run builds its own, on its worker."""
 
     name: str  # with its place in the grid
     family: str  # without
     params: str  # JSON
     key: str  # a digest of all that affects its results
-    pickled: bytes  # its factory, and the modules that it imports as it runs
-    capabilities: Capabilities = field(default_factory=Capabilities)
+    builder: Builder
+    teacher: Teacher
     batch_size: int | None = 1  # None is a whole step
     replay: int = 0
     tune: TuneSpec | None = None
-    packages: frozenset[str] = frozenset()  # the installed ones that it reaches
-    threads: int = 1
     warnings: tuple[str, ...] = ()
-    torch_settings: Mapping[str, Any] = field(default_factory=dict)  # as its file or script left them
-    has_user_code: bool = False
     is_built_in: bool = False  # it runs no code but ours
-    blueprint: Blueprint | None = None  # which serves in place of a compiled learner's estimator
-
-    def warm_up(self) -> None:
-        """Load torch if the learner may: that takes seconds, and only a loaded torch is seeded."""
-        if "torch" in self.packages:
-            with suppress(ImportError):
-                importlib.import_module("torch")
-
-    @contextmanager
-    def built(self, seed: int | None, *, is_trial: bool = True) -> Iterator[Any]:
-        """A new estimator. Each seed that the user left unset is `seed`, and so meanwhile are the global generators.
-
-        What it does to the process ends with the block. Outside a trial Ray may be starting, and is left alone.
-        """
-        if self.blueprint and seed is not None:  # it touches nothing global, and its trials may take a millisecond
-            yield self.blueprint
-            return
-        self.warm_up()
-        with ExitStack() as stack:
-            stack.enter_context(own_settings(self.torch_settings))
-            if not self.capabilities.on_gpu:
-                stack.enter_context(hidden_gpus() if is_trial else torch_without_gpus())
-            elif is_trial and "torch" in self.packages:
-                require_cuda()
-            if is_trial and self.has_user_code:
-                stack.enter_context(ending_children())
-            factory, modules = pickle.loads(self.pickled)
-            stack.enter_context(importable(modules))
-            stack.enter_context(sent_to_children(modules))
-            stack.enter_context(seeded_generators(seed or 0))
-            stack.enter_context(torch_threads(self.threads))
-            stack.enter_context(plain_forks())
-            try:
-                yield factory.build(seed)
-            except Exception as error:
-                for cure in {cure for sign, cure in _CURES.items() if sign in str(error)}:
-                    error.add_note(cure)
-                raise
-
-    @cached_property
-    def prototype(self) -> Any:
-        """An estimator to look at, which is never taught."""
-        with self.built(None, is_trial=False) as estimator:
-            return estimator
+    blueprint: Blueprint | None = None  # which serves in place of a linear learner's estimator
+    adjust: Callable[[Any, int], Any] | None = None  # given each new estimator and its seed, returns the one to teach
 
     @property
     def ignores_order(self) -> bool:
-        return self.capabilities.order_free and not self.replay
+        """Whether its model depends only on which rows it has been given."""
+        return is_order_free(self.blueprint) and not self.replay
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "prototype"}
+    @property
+    def rows_per_sample(self) -> int:
+        """With replay, a buffered row follows each new one."""
+        return 2 if self.replay else 1
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if not (self.blueprint or self.capabilities.own_training):  # before a trial is timed, or its threads limited
-            importlib.import_module("learners.ensemble.scored")
+    @contextmanager
+    def built(self, run: Run) -> Iterator[Any]:
+        """The estimator for a run. What it does to the process ends with the block."""
+        if self.blueprint:  # it touches nothing global, and its runs may take a millisecond
+            yield self.blueprint
+            return
+        with self.builder.built(run.seed, is_trial=run.is_trial) as estimator:
+            yield self.adjust(estimator, run.seed) if self.adjust else estimator

@@ -9,9 +9,10 @@ from sweeps.analysis.questions import (
     early_stop,
     ensembles,
     exhaustive,
+    fitted_features,
+    mlflow_runs,
     overview,
     retention,
-    runs,
     search,
     sensitivity,
     spread,
@@ -22,7 +23,7 @@ from sweeps.analysis.questions import (
 )
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis
-from sweeps.execution.progress import with_progress
+from sweeps.common.progress import with_progress
 from sweeps.store.reader import Stored
 
 __all__ = ["analyse"]
@@ -30,7 +31,7 @@ __all__ = ["analyse"]
 # In the order of the report. Of two that answer one question, the first has the word.
 _QUESTIONS = (
     *(overview, bounds, spread, sensitivity, causes, search, exhaustive, choice, stages, ensembles, comparison),
-    *(tuning, retention, tasks, early_stop, timing, class_images, runs),
+    *(fitted_features, tuning, retention, tasks, early_stop, timing, class_images, mlflow_runs),
 )
 
 

@@ -7,39 +7,32 @@ from itertools import accumulate, pairwise
 
 from matplotlib.figure import Figure
 
-from sweeps.analysis import drawing, statistics, style
+from sweeps.analysis import drawing, style
 from sweeps.analysis.questions import as_given
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
-from sweeps.analysis.study.confirmation import BEST, WORST
 from sweeps.analysis.study.study import Study
+from sweeps.analysis.study.verdicts import Basis, Choice
 from sweeps.analysis.summary import WHICH_ORDER, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
 from sweeps.analysis.wording import CLASSES_IN_SENTENCE, capitalised, percent, share, step_list
-from sweeps.store.trial import AS_GIVEN
 
 TABLES = ("curves",)
-_SIGNIFICANT = 0.05
-_NOT_MEANT_TO_WIN = ("worst", "worst-cv", WORST, AS_GIVEN)
 
 
 def answer(study: Study) -> Analysis:
-    # Where a search has run, its confirmation alone says which order to use.
-    searched = {each.cohort for each in study.confirmations if each.order.name == BEST}
-    sentences = {cohort: _sentences(study, cohort, cohort in searched) for cohort in study.featured}
-    first = sentences[study.leader].pop(0) if study.leader and study.leader not in searched else None
+    sentences = {cohort: _sentences(study, cohort) for cohort in study.featured}
+    first = None
+    if study.leader and study.verdicts[study.leader].choice.basis is not Basis.SEARCH:
+        first = sentences[study.leader].pop(0)
     rows = [_row(study, cohort, order) for cohort in study.originals for order in (*cohort.named, *cohort.extremes)]
-    of_tasks = f" Tasks gives the steps as indices into the sweep's {'domains' if study.domains else 'classes'}."
-    table = tabulate(
-        "named_orders",
-        "The named, the best and the worst orders",
-        rows,
+    caption = (
         "The percentile is the share of random orders from the same start that do worse; a tie counts half. The best "
         "and the worst were picked by these very scores, so they will be less extreme on new data."
-        + of_tasks
-        * any(row["Tasks"] for row in rows),
-        unfolded=True,
     )
+    if any(row["Tasks"] for row in rows):
+        caption += f" Tasks gives the steps as indices into the sweep's {'domains' if study.domains else 'classes'}."
+    table = tabulate("named_orders", "The named, the best and the worst orders", rows, caption, unfolded=True)
     plots = drawing.of_few(
         study,
         "named_orders",
@@ -51,43 +44,41 @@ def answer(study: Study) -> Analysis:
     return Analysis([each for rest in sentences.values() for each in rest], table, plots).under(WHICH_ORDER, first)
 
 
-def _sentences(study: Study, cohort: Cohort, is_searched: bool) -> list[str]:
-    """The most telling first."""
+def _sentences(study: Study, cohort: Cohort) -> list[str]:
+    """The most telling first. The question `search` speaks of a searched order."""
     given = as_given.findings(study, cohort)
-    if is_searched:
+    choice = study.verdicts[cohort].choice
+    if choice.basis is Basis.SEARCH:
         return given
-    scores = [*cohort.orders["score"], *(order.score for order in cohort.named)]
-    if len(scores) > 1 and max(scores) - min(scores) <= TIE:
-        return [f"Any: all orders that ran give {cohort.label} the same {study.score_name}.", *given]
-    is_best, verdict = _verdict(study, cohort)
-    return [verdict, *given] if is_best else [*given, verdict]
+    sentence = _in_words(study, cohort, choice)
+    return [sentence, *given] if choice.is_recommended or choice.basis is Basis.ALL_TIE else [*given, sentence]
 
 
-def _verdict(study: Study, cohort: Cohort) -> tuple[bool, str]:
-    """Whether an order stands out, and the sentence that says so or says why not."""
-    hint = ', and orders.curricula = ["searched"] looks for one' if cohort.task_sizes else ""
-    candidates = [order for order in cohort.named if order.name not in _NOT_MEANT_TO_WIN] if cohort.is_sample else []
-    if candidates:
-        best = min(candidates, key=lambda order: round(order.score, 12))
-        n_competing = len({tuple(order.units) or order.name for order in candidates})
-        luck = statistics.luck((cohort.orders["score"] <= best.score + TIE).sum(), cohort.n_orders, n_competing)
-        if luck <= _SIGNIFICANT:
-            return True, _recommendation(study, cohort, best, f"the order {best.name}")
-        subject = f"the best of {n_competing} named ones, {best.name}," if n_competing > 1 else best.name
-        return False, (
+def _in_words(study: Study, cohort: Cohort, choice: Choice) -> str:
+    order = choice.candidate
+    if choice.basis is Basis.ALL_TIE:
+        return f"Any: all orders that ran give {cohort.label} the same {study.score_name}."
+    if order and choice.basis is Basis.BEST_NAMED:
+        if choice.is_recommended:
+            return _recommendation(study, cohort, order, f"the order {order.name}")
+        subject = (
+            f"the best of {choice.n_competing} named ones, {order.name}," if choice.n_competing > 1 else order.name
+        )
+        return (
             f"No order is shown to be better than a random one for {cohort.label}: {subject} beats "
-            f"{share(best.beats)} of {cohort.orders_in_words} in {study.score_name}, which could be luck."
+            f"{share(order.beats)} of {cohort.orders_in_words} in {study.score_name}, which could be luck."
+        )
+    if order and choice.is_recommended:
+        name = f"{order.name}, the best of {cohort.orders_in_words} on these test rows"
+        return _recommendation(study, cohort, order, name)
+    if choice.basis is Basis.BEST_RUN:
+        return (
+            f"None is recommended for {cohort.label}: the best of {cohort.orders_in_words} could be luck, "
+            'and orders.curricula = ["searched"] looks for one.'
         )
     if cohort.n_orders < 2:
-        return False, f"Only one order has finished for {cohort.label}, so there is none to choose from."
-    if not cohort.task_sizes:
-        return False, (
-            f"A random one: no curriculum was tried for {cohort.label}, and orders.sample_curricula would add some."
-        )
-    if cohort in study.chance and study.chance[cohort].best_stands_out:
-        name = f"{cohort.extremes[0].name}, the best of {cohort.orders_in_words} on these test rows"
-        return True, _recommendation(study, cohort, cohort.extremes[0], name)
-    return False, f"None is recommended for {cohort.label}: the best of {cohort.orders_in_words} could be luck{hint}."
+        return f"Only one order has finished for {cohort.label}, so there is none to choose from."
+    return f"A random one: no curriculum was tried for {cohort.label}, and orders.sample_curricula would add some."
 
 
 def _recommendation(study: Study, cohort: Cohort, order: NamedOrder, name: str) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from sweeps.analysis import statistics
 from sweeps.analysis.study.cohorts import Cohort, compare
 from sweeps.analysis.study.study import MAX_FEATURED, Study
+from sweeps.analysis.study.verdicts import Contest
 from sweeps.analysis.summary import WHICH_LEARNER, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import capitalised, percent, points, share
@@ -22,8 +23,9 @@ _MAX_FOR_ALL_PAIRS = 6
 def answer(study: Study) -> Analysis:
     if not study.rankings:
         return Analysis()
-    contests = [ranking for ranking in study.rankings if len(ranking) > 1]
-    unit, needed = study.unit, ""
+    contests = [each.ranking for each in study.contests]
+    unit = study.unit
+    needed = ""
     if precision := _wanted_precision(study):
         needed = f" Orders needed: how many give that mean to within ±{100 * precision:g} points (orders.precision)."
     means = tabulate(
@@ -40,7 +42,8 @@ def answer(study: Study) -> Analysis:
         "second wins. Each 95% interval stands alone: among many pairs, one in twenty misleads.",
         unfolded=True,
     )
-    first, *others = (_verdict(study, ranking) for ranking in (contests or study.rankings[:1])[:MAX_FEATURED])
+    alone = f"Only {study.rankings[0][0].label} has results, so there is nothing to compare."
+    first, *others = [_in_words(study, contest) for contest in study.contests[:MAX_FEATURED]] or [alone]
     findings = [
         *others,
         *(each for ranking in contests[:1] for each in _reshuffles(study, ranking)),
@@ -49,13 +52,10 @@ def answer(study: Study) -> Analysis:
     return Analysis(findings, pairs + means).under(WHICH_LEARNER, first)
 
 
-def _verdict(study: Study, ranking: Sequence[Cohort]) -> str:
-    first, unit = ranking[0], study.unit
-    if len(ranking) == 1:
-        return f"Only {first.label} has results, so there is nothing to compare."
-    # It is the best only if it is clearly ahead of every other, and not just of the next.
-    gaps = ((other, compare(other, first, "score")) for other in ranking[1:])
-    rival, gap = min(gaps, key=lambda pair: pair[1].is_clear and pair[1].mean > 0)
+def _in_words(study: Study, contest: Contest) -> str:
+    ranking, rival, gap = contest.ranking, contest.rival, contest.lead
+    first = ranking[0]
+    unit = study.unit
     if not gap.n_pairs:
         return f"{first.label} and {rival.label} have finished no {unit} in common, so they cannot be compared yet."
     basis = (
@@ -67,7 +67,7 @@ def _verdict(study: Study, ranking: Sequence[Cohort]) -> str:
     if gap.mean == 0 and gap.flips == 0:
         score = percent(first.mean("shown"))
         return f"{first.label} and {rival.label} tie in {study.score_name} on every {unit}, at {score}."
-    if gap.is_clear and gap.mean > 0:
+    if contest.has_winner:
         rank = "better than" if len(ranking) == 2 else f"the best of {len(ranking)}, ahead of"
         flips = f"loses on {share(gap.flips)} of" if gap.flips else "loses on none of"
         return f"{first.label} is {rank} {rival.label} by {lead}, and {flips} {basis}{_but(study, ranking)}."

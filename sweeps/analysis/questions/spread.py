@@ -14,7 +14,7 @@ def answer(study: Study) -> Analysis:
         return Analysis()
     if not (varied := [cohort for cohort in study.plain if cohort.spread("shown").value >= 0]):
         return Analysis().under(HOW_MUCH, "One order cannot show that: raise orders.count, or finish the sweep.")
-    first = max(varied, key=lambda cohort: (_matters(study, cohort), cohort.spread("shown").value))
+    first = max(varied, key=lambda cohort: (study.verdicts[cohort].order_matters, cohort.spread("shown").value))
     others = [cohort for cohort in study.featured if cohort in varied and cohort is not first]
     table = tabulate(
         "order_or_chance",
@@ -25,10 +25,6 @@ def answer(study: Study) -> Analysis:
         unfolded=True,
     )
     return Analysis([_sentence(study, cohort) for cohort in others], table).under(HOW_MUCH, _sentence(study, first))
-
-
-def _matters(study: Study, cohort: Cohort, measure: str = "shown") -> bool:
-    return cohort in study.chance and study.chance[cohort].is_exceeded(measure, len(study.chance))
 
 
 def _sentence(study: Study, cohort: Cohort) -> str:
@@ -47,11 +43,12 @@ def _sentence(study: Study, cohort: Cohort) -> str:
         return f"The {study.score_name} of {cohort.label} {spread}{unknown}."
     noise = study.chance[cohort].deviation("shown")
     rest = f"against {points(noise)} when only the seed and the shuffle change" if noise else "and none of it is chance"
-    verdict = "matters" if _matters(study, cohort) else "is not shown to matter"
+    verdict = "matters" if study.verdicts[cohort].order_matters else "is not shown to matter"
     return f"Order {verdict} to {cohort.label}: its {study.score_name} {spread}, {rest}."
 
 
 def _rows(study: Study, cohort: Cohort) -> list[dict[str, Cell]]:
+    verdict = study.verdicts[cohort]
     return [
         {
             "Configuration": cohort.label,
@@ -59,7 +56,10 @@ def _rows(study: Study, cohort: Cohort) -> list[dict[str, Cell]]:
             "Over orders": cohort.spread(measure).value,
             "By chance": study.chance[cohort].deviation(measure),
             "Reruns": len(study.chance[cohort].changes),
-            "Order matters": "yes" if _matters(study, cohort, measure) else "not shown",
+            "Order matters": "yes" if matters else "not shown",
         }
-        for measure, name in (("shown", study.score_column), ("final_accuracy", "final_accuracy"))
+        for measure, name, matters in (
+            ("shown", study.score_column, verdict.order_matters),
+            ("final_accuracy", "final_accuracy", verdict.order_matters_final),
+        )
     ]

@@ -18,7 +18,7 @@ class Chance:
     changes: pd.DataFrame
 
     def deviation(self, measure: str) -> float:
-        """Of one run. A change holds the noise of two."""
+        """The standard deviation of one run's score. The difference of two runs has twice its variance."""
         deviation = float(np.sqrt(np.square(self.changes[measure]).mean() / 2))
         return deviation if deviation > statistics.TIE else 0.0
 

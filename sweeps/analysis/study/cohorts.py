@@ -17,7 +17,7 @@ from sweeps.analysis.summary import Run
 from sweeps.common.arrays import Floats
 from sweeps.common.metrics import METRICS
 from sweeps.common.wording import counted
-from sweeps.store.trial import CONFIRMATION, ENUMERATED
+from sweeps.store.trial import ALL_ORDERS, CONFIRMATION, ENUMERATED
 
 # Orders are ranked by their `score`, and lower is better. People read it as `shown`, which may be an accuracy.
 MEASURES = ["score", "shown", "final_accuracy", *METRICS, "n_samples", "seconds"]
@@ -108,6 +108,11 @@ class Cohort:
         places = {role: np.argmax(np.abs(scores - score) <= statistics.TIE) for role, score in ends.items()}
         return [self._order(self._orders[place], role) for role, place in places.items()]
 
+    @property
+    def notable_orders(self) -> list[NamedOrder]:
+        """The best and the worst order, or the first if all tie; and the named ones."""
+        return [*(self.extremes or [self._order(self._orders[0])]), *self.named]
+
     def mean(self, measure: str) -> float:
         known = _known(self._means[self._orders, _AT[measure]])
         return float(known.mean()) if len(known) else math.nan
@@ -170,7 +175,7 @@ class Cohort:
 
 def find_cohorts(trials: pd.DataFrame, *, is_complete: bool) -> list[Cohort]:
     """The cohorts with a finished trial, in the order of `trials`, whose index must be its row positions."""
-    single = trials[~trials["order_source"].isin(["all", CONFIRMATION])]
+    single = trials[~trials["order_source"].isin([ALL_ORDERS, CONFIRMATION])]
     groups = single.groupby(["config", "start"], sort=False, dropna=False)
     has_starts = bool(trials["start"].notna().any())
     return [Cohort(group, has_starts, is_complete) for _, group in groups if (group["status"] == "ok").any()]

@@ -10,7 +10,9 @@ from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.common.objectives import OBJECTIVES
 from sweeps.store.trial import CONFIRMATION
 
-BEST, WORST = SEARCHED = "searched", "searched-worst"
+BEST = "searched"
+WORST = "searched-worst"
+SEARCHED = (BEST, WORST)
 
 
 @dataclass(frozen=True, eq=False)

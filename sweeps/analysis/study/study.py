@@ -14,11 +14,13 @@ from sweeps.analysis.study.confirmation import Confirmation, find_confirmations
 from sweeps.analysis.study.curves import Curves, summarise_curves
 from sweeps.analysis.study.shared_points import shared_points
 from sweeps.analysis.study.task_scores import TaskScores, summarise_task_scores
+from sweeps.analysis.study.verdicts import Contest, Verdict, contest, judge
 from sweeps.common.metrics import METRICS
 from sweeps.store.reader import Stored
 
 MAX_FEATURED = 4
-MOST_PICTURED, BEST_PICTURED = 12, 5
+MOST_PICTURED = 12
+BEST_PICTURED = 5
 MOST_PANELS = 24
 MEASURE_NAMES = {name: metric.title.lower() for name, metric in METRICS.items()} | {"final_accuracy": "final accuracy"}
 _MOST_MARKED = 8
@@ -129,6 +131,16 @@ class Study:
         if not self.has("search"):
             return []
         return find_confirmations(self.trials, self.originals, self.spec["search"]["objective"])
+
+    @cached_property
+    def verdicts(self) -> dict[Cohort, Verdict]:
+        """Of the cohorts that are no variant."""
+        return {cohort: judge(cohort, self.chance, self.confirmations) for cohort in self.originals}
+
+    @cached_property
+    def contests(self) -> list[Contest]:
+        """Of each start that has several configurations."""
+        return [contest(ranking) for ranking in self.rankings if len(ranking) > 1]
 
     def rows(self, table: str) -> dict[Cohort, pd.DataFrame]:
         """Each cohort's rows of a small table, if it has any, with the `order_id` of their trials."""

@@ -1,4 +1,4 @@
-"""One reader for each format, and the choice among them."""
+"""Stage 2: from files to raw tables. There is one reader for each format, and this module chooses among them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sweeps.data import limits
-from sweeps.data.files import File, find_files
-from sweeps.data.labels import Coded
-from sweeps.data.parts import role_of
+from sweeps.data.columns.labels import Coded
+from sweeps.data.columns.roles import count_index_columns
+from sweeps.data.finding.files import File, find_files
+from sweeps.data.finding.parts import role_of
 from sweeps.data.readers import archives, arff, arrays, frames, idx, named, sparse
 from sweeps.data.readers.delimited import read_delimited
 from sweeps.data.readers.refusals import refuse_stand_in, refuse_unread
 from sweeps.data.readers.workbook import read_workbook
-from sweeps.data.roles import count_index_columns
 from sweeps.data.table import RawTable
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec, InMemory
@@ -58,7 +58,7 @@ class Input(NamedTuple):
 def read_tables(spec: DataSpec, inputs: Sequence[Input], n_sources: int) -> list[RawTable]:
     """A table for each file or each part of one, or for a source that is no file; and the same for the test rows."""
     files = [each.file.unzipped() for each in inputs]
-    formats = [spec.format or _format(file) for file in files]
+    formats = [spec.format or _format(file, spec) for file in files]
     label_files = _label_files(spec, inputs, n_sources)
     # A LIBSVM file leaves out zeros, so only all the files together tell how wide they are.
     libsvm = iter(sparse.read_libsvm([file for file, kind in zip(files, formats, strict=True) if kind == "libsvm"]))
@@ -94,13 +94,13 @@ def has_labels(part: File, spec: DataSpec) -> bool:
     return bool(set(Coded.of(table.columns[index]).names) - {"-1", "-1.0"})
 
 
-def _format(file: File) -> str:
+def _format(file: File, spec: DataSpec) -> str:
     if not file.size:
         raise InputError(f"{file} is empty.")
     refuse_stand_in(file)
     if known := [name for name, extensions in _EXTENSIONS.items() if file.extension in extensions]:
         return known[0]
-    refuse_unread(file)
+    refuse_unread(file, spec.encoding)
     signs = {"idx": idx.is_idx, "arff": arff.looks_like_arff, "libsvm": sparse.looks_like_libsvm}
     return next((name for name, shows in signs.items() if shows(file)), "text")
 
@@ -134,7 +134,7 @@ def _labelled(table: RawTable, file: File, spec: DataSpec) -> RawTable:
 
 def _read_labels(file: File, spec: DataSpec) -> Any:
     """An array, a text with one on each line, or a table of one column besides its index."""
-    if (kind := _format(file)) in ("npy", "idx"):
+    if (kind := _format(file, spec)) in ("npy", "idx"):
         return np.atleast_1d(arrays.npy_array(file) if kind == "npy" else idx.idx_array(file))
     if kind in ("text", "libsvm"):
         file.count_lines()

@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from sweeps.data import limits
-from sweeps.data.files import File
-from sweeps.data.parts import part_of, train_and_test
+from sweeps.data.columns.roles import ASIDE
+from sweeps.data.finding.files import File
+from sweeps.data.finding.parts import part_of, train_and_test
 from sweeps.data.readers.arrays import features_table, per_row, read_array, with_labels
-from sweeps.data.roles import ASIDE
 from sweeps.data.table import RawTable, some
 from sweeps.errors import InputError, did_you_mean
 from sweeps.spec.data import DataSpec

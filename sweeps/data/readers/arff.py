@@ -6,7 +6,7 @@ import re
 import pyarrow as pa
 
 from sweeps.data import limits
-from sweeps.data.files import File
+from sweeps.data.finding.files import File
 from sweeps.data.readers.frames import from_columns
 from sweeps.data.table import RawTable
 from sweeps.errors import InputError

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sweeps.data import limits
-from sweeps.data.files import File
+from sweeps.data.finding.files import File
 from sweeps.data.readers.frames import from_frame, to_columns
 from sweeps.data.table import RawColumn, RawTable
 from sweeps.errors import InputError

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from sweeps.common.wording import counted
 from sweeps.data import limits
-from sweeps.data.files import File
+from sweeps.data.finding.files import File
 from sweeps.data.readers.images import IMAGE_EXTENSIONS
 from sweeps.data.readers.layout import SEPARATORS, Layout, Row, find_separator, split_lines
 from sweeps.data.table import RawTable

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweeps.data import limits
-from sweeps.data.files import File
-from sweeps.data.roles import LABEL_NAMES
+from sweeps.data.columns.roles import LABEL_NAMES
+from sweeps.data.finding.files import File
 from sweeps.data.table import RawColumn, RawTable, folded
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from sweeps.data import limits
-from sweeps.data.files import File
+from sweeps.data.finding.files import File
 from sweeps.data.readers.arrays import features_table, from_arrays
 from sweeps.data.table import RawTable
 from sweeps.errors import InputError

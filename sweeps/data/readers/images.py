@@ -12,10 +12,10 @@ from PIL import Image, ImageOps
 
 from sweeps.common.wording import counted
 from sweeps.data import limits
-from sweeps.data.files import File, is_hidden
-from sweeps.data.parts import part_of
+from sweeps.data.finding.files import File, is_hidden
+from sweeps.data.finding.parts import part_of
+from sweeps.data.images.tones import Tones
 from sweeps.data.table import some
-from sweeps.data.tones import Tones
 from sweeps.errors import InputError
 
 IMAGE_EXTENSIONS = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweeps.data.cells import MISSING_NUMBER, is_number
+from sweeps.data.columns.cells import MISSING_NUMBER, is_number
 from sweeps.data.table import RawTable, folded
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from sweeps.data import limits
-from sweeps.data.files import File
+from sweeps.data.finding.files import File
 from sweeps.data.table import RawTable
 from sweeps.errors import InputError
 

@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from sweeps.data import limits
-from sweeps.data.cells import find_decimal_mark, is_number
-from sweeps.data.files import File
+from sweeps.data.columns.cells import find_decimal_mark, is_number
+from sweeps.data.finding.files import File
 from sweeps.data.readers.delimited import read_delimited
 from sweeps.data.table import RawTable, folded, some
 from sweeps.errors import InputError, did_you_mean

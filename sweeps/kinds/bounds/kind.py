@@ -1,7 +1,9 @@
 """The kind `bounds`: Bayes-error bounds of class subsets, and the curricula that follow (Wenzel and Förstner 2009)."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bounds.lattice import MAX_CLASSES, check_lattice
 from bounds.small import MAX_SUBSETS
@@ -12,15 +14,13 @@ from sweeps.execution.cached_map import CachedMap
 from sweeps.features.extraction import extract_features
 from sweeps.kinds.base import Kind, TrialGroup, by_setting, grouped
 from sweeps.kinds.bounds import subsets
-from sweeps.kinds.bounds.runner import MAX_SAMPLED_ROWS, SAMPLE_SIZES, BoundsRunner, BoundsTrial
-from sweeps.kinds.cost import Costing
+from sweeps.kinds.bounds.bounds_trials import MAX_SAMPLED_ROWS, SAMPLE_SIZES, BoundsRunner, BoundsTrial
+from sweeps.kinds.timing import Stopwatch, Work
 from sweeps.orders.finder import first_step
 from sweeps.orders.neighbours import Points, check_points, lattice_seconds, lattices, neighbour_tables
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import BoundsSpec
 from sweeps.store.trial import Trial
-
-_SECONDS_PER_SUBSET = 4e-6  # that is stored
 
 
 class BayesBounds(Kind[BoundsTrial]):
@@ -28,7 +28,9 @@ class BayesBounds(Kind[BoundsTrial]):
     tables = ("subsets", "curricula", "sample_bounds")
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
-        super().__init__(loaded, dataset)
+        # No learner is taught, so nothing comes later: the bounds are of features that are fitted on all training rows.
+        features = loaded.spec.features.model_copy(update={"fit": "all"})
+        super().__init__(replace(loaded, spec=loaded.spec.model_copy(update={"features": features})), dataset)
         split = split_rows(dataset, self.spec.data, self.spec.seed)
         self.training_rows, self.source_split = split.train, dataset.in_source(split)
         self.bounds = self._with_defaults(self.spec.bounds)
@@ -98,25 +100,21 @@ class BayesBounds(Kind[BoundsTrial]):
         table = 12 * len(self.training_rows) * self.n_classes * max(self.bounds.k)
         return super().held_bytes(setting) + table + 20 * 2**self.n_classes * (self.n_classes <= MAX_CLASSES)
 
-    def add_cost(self, costing: Costing, setting: int, trials: Sequence[BoundsTrial]) -> None:
-        spec, cost = self.bounds, costing.cost
+    def work_of(self, trials: Sequence[BoundsTrial], stopwatch: Stopwatch) -> Iterator[Work]:
+        spec = self.bounds
         n_rows = min(len(self.training_rows), spec.max_rows or len(self.training_rows))
-        table, n_blocks = (
-            costing.neighbour_seconds(setting, n_rows, max(spec.k), spec.metric),
-            -(-n_rows // spec.block_rows),
-        )
-        cost.add("features.pca", costing.fitting_seconds(setting, len(self.training_rows)))
-        cost.add("bounds.max_rows", table / n_blocks, n_blocks)
+        n_blocks = math.ceil(n_rows / spec.block_rows)
+        table = stopwatch.neighbour_seconds(n_rows, max(spec.k), spec.metric)
+        yield Work("bounds.max_rows", n_blocks, table / n_blocks)
         for trial in trials:
-            seconds = lattice_seconds(self.n_classes) + _SECONDS_PER_SUBSET * self.count_rows(trial)
-            if trial.order_id == "sample-counts":
-                seconds = 4 / 3 * table * (min(n_rows // 2, MAX_SAMPLED_ROWS) / n_rows) ** 2
-            cost.of_trial[trial.config.key] = cost.of_trial.get(trial.config.key, 0) + seconds / 3
-            cost.add("bounds.max_rows" if trial.order_id == "sample-counts" else "data.classes", seconds)
+            if trial.order_id == "sample-counts":  # tables of a half of the rows, a quarter, and so on
+                yield Work("bounds.max_rows", 1, 4 / 3 * table * (min(n_rows // 2, MAX_SAMPLED_ROWS) / n_rows) ** 2)
+            else:
+                yield Work("data.classes", 1, lattice_seconds(self.n_classes))
 
     def prepare(self, pending: Sequence[BoundsTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
-        for turn in self.turns(pending):
-            yield from self._groups([trial for trials in turn.values() for trial in trials], cached_map)
+        for settings in self.held_together(pending):
+            yield from self._groups([trial for trials in settings.values() for trial in trials], cached_map)
 
     def _groups(self, pending: Sequence[BoundsTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
         spec, seed, rows = self.bounds, self.spec.seed, self.training_rows

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest, random_stream
 from sweeps.data import Dataset, split_rows
-from sweeps.data.splits import split_groups
+from sweeps.data.splitting.split import split_groups
 from sweeps.errors import InputError
 from sweeps.spec.model import Spec
 

@@ -6,21 +6,24 @@ stages have not arrived yet, and one trial's training rows are another's test ro
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.stats import binomtest
-from sklearn.base import clone
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from learners.ensemble.estimators import base_estimator
+from learners.ensemble.estimators import StagedEnsemble
 from sweeps.common.arrays import Floats, Ints
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import Arrays, value_of
 from sweeps.execution.tasks import Failure
+from sweeps.kinds.stages.references import classifier_alone, classifier_of
 from sweeps.spec.model import TuneSpec
 from sweeps.store.trial import Columns
-from sweeps.training.learner import Learner
+from sweeps.training import Learner, Run, TrainingData, train
+from sweeps.training.runs import TrainingSequence
+from sweeps.training.teaching.refitted import ByRefitting
 
 N_FOLDS = 5
 OWN = "own"  # in place of a gamma: the learner's own C and gamma
@@ -36,14 +39,9 @@ def candidates(tune: TuneSpec) -> list[Gamma]:
     return [*gammas(tune), OWN]
 
 
-def classifier_of(learner: Learner, estimator: Any) -> Any:
-    """An ensemble's base, or else the learner itself."""
-    return base_estimator(estimator) if learner.capabilities.ensemble else estimator
-
-
 def check_tuning(learner: Learner, first_stage: Ints) -> None:
     """`first_stage` counts its rows by class."""
-    classifier = classifier_of(learner, learner.prototype)
+    classifier = classifier_of(learner.builder.prototype)
     if not hasattr(classifier, "get_params") or not {"C", "gamma"} <= classifier.get_params().keys():
         raise InputError(
             f"{learner.name}: tune needs an SVM, with C and gamma, and {type(classifier).__name__} is none."
@@ -54,32 +52,47 @@ def check_tuning(learner: Learner, first_stage: Ints) -> None:
         )
 
 
-def right_answers(classifier: Any, X: Floats, y: Ints, groups: Ints | None, costs: list[float], gamma: Gamma) -> Arrays:
-    """For each C, the rows that cross-validation gets right. The rows come shuffled."""
+def own_values(learner: Learner) -> tuple[float, float]:
+    """Its C and gamma. A rule for gamma, such as "scale", is NaN."""
+    params = classifier_of(learner.builder.prototype).get_params()
+    return params["C"], params["gamma"] if isinstance(params["gamma"], int | float) else np.nan
+
+
+def right_answers(
+    learner: Learner, data: TrainingData, rows: Ints, groups: Ints | None, seed: int, gamma: Gamma
+) -> Arrays:
+    """For each C, which of these training rows cross-validation gets right. The rows come shuffled."""
+    assert learner.tune is not None
+    y = data.rows.y_train[rows]
     folds = StratifiedKFold(N_FOLDS) if groups is None else StratifiedGroupKFold(min(N_FOLDS, len(np.unique(groups))))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # at a class with fewer rows than folds
-        splits = list(folds.split(X, y, groups))
-    settings = [{}] if gamma == OWN else [{"C": cost, "gamma": gamma} for cost in costs]
-    models = (clone(classifier).set_params(**setting) for setting in settings)
-    right = np.array([cross_val_predict(model, X, y, cv=splits) == y for model in models])
-    own_gamma = classifier.get_params()["gamma"]  # it may be a rule, such as "scale"
-    own = [classifier.get_params()["C"], own_gamma if isinstance(own_gamma, int | float) else np.nan]
-    return {"right": right, "own": np.array(own, dtype=float)}
+        splits = list(folds.split(rows, y, groups))
+    choices = [{}] if gamma == OWN else [{"C": cost, "gamma": gamma} for cost in learner.tune.C]
+    right = np.zeros((len(choices), len(rows)), bool)
+    for kept, held in splits:
+        fold = data.tested_on(rows[held])
+        run = Run(TrainingSequence.of_steps([rows[kept]]), seed, keeps_answers=True)
+        for position, choice in enumerate(choices):
+            classifier = replace(classifier_alone(with_choice(learner, choice)), teacher=ByRefitting())
+            [answers] = train(classifier, fold, [run])
+            right[position, held] = answers.at_step_ends[0] == y[held]
+    return {"right": right}
 
 
-def choose(tune: TuneSpec, by_gamma: Sequence[Arrays | Failure]) -> tuple[dict[str, float], Columns]:
-    """The parameters to change, and the table `tuning`, whose last row has the learner's own values.
+def choose(
+    tune: TuneSpec, own: tuple[float, float], by_gamma: Sequence[Arrays | Failure]
+) -> tuple[dict[str, Any], Columns]:
+    """The parameters to change, and the table `tuning`, whose last row has the learner's `own` values.
 
     An easy first stage cannot tell settings apart, so those stay unless another is better by a sign test.
     """
-    results = [value_of(result, "Cross-validation") for result in by_gamma]
-    right = np.concatenate([result["right"] for result in results])
+    right = np.concatenate([value_of(result, "Cross-validation")["right"] for result in by_gamma])
     costs, widths = (grid.ravel() for grid in np.meshgrid(np.array(tune.C, dtype=float), gammas(tune)))
     best = _central_best(right[:-1].sum(axis=1), costs, widths)
     is_better = _is_clearly_better(right[best], right[-1])
     choice = {"C": float(costs[best]), "gamma": float(widths[best])} if is_better else {}
-    own_cost, own_width = results[-1]["own"]
-    costs, widths = np.append(costs, own_cost), np.append(widths, own_width)
+    costs = np.append(costs, own[0])
+    widths = np.append(widths, own[1])
     return choice, {
         "C": costs,
         "sigma": np.sqrt(1 / (2 * widths)),
@@ -102,6 +115,12 @@ def _is_clearly_better(right: np.ndarray, own_right: np.ndarray) -> bool:
     return wins > losses and binomtest(wins, wins + losses, alternative="greater").pvalue < _LEVEL
 
 
-def with_choice(learner: Learner, estimator: Any, choice: dict[str, float]) -> Any:
-    prefix = "estimator__" if learner.capabilities.ensemble and estimator.estimator is not None else ""
-    return estimator.set_params(**{prefix + name: value for name, value in choice.items()})
+def with_choice(learner: Learner, choice: dict[str, Any]) -> Learner:
+    """The learner with this C and gamma in its SVM."""
+
+    def adjust(estimator: Any, _seed: int) -> Any:
+        has_own_base = isinstance(estimator, StagedEnsemble) and estimator.estimator is not None
+        prefix = "estimator__" if has_own_base else ""
+        return estimator.set_params(**{prefix + name: value for name, value in choice.items()})
+
+    return replace(learner, adjust=adjust) if choice else learner

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweeps.common.arrays import Floats
-from sweeps.execution.progress import with_progress
+from sweeps.common.progress import with_progress
 from sweeps.orders.search.annealing import anneal
 from sweeps.orders.search.confusions import Confusions
 from sweeps.orders.search.error_model import fit_error_model

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from learners.subsets import subset_seconds
 from sweeps.common.arrays import Floats
 from sweeps.common.identity import random_stream
 from sweeps.common.objectives import OBJECTIVES
@@ -19,16 +18,17 @@ from sweeps.execution.scheduler import FAILURES_BEFORE_STOP
 from sweeps.execution.tasks import Failure
 from sweeps.orders import learner_subsets
 from sweeps.orders.curricula import CvCurriculum
-from sweeps.orders.schedule import ROW_RULES, Schedule
+from sweeps.orders.schedule import Schedule
 from sweeps.orders.search.confusions import Confusions
 from sweeps.orders.search.error_model import fit_error_model
+from sweeps.orders.search.held_out import HeldOutRuns, OwnRuns, held_out_folds
 from sweeps.orders.search.procedure import Search, SearchRun, step_weights
-from sweeps.orders.search.runs import HeldOutRuns, OwnRuns, held_out_folds
 from sweeps.orders.source import NoOrderError, OrderSource, StepPlan
 from sweeps.orders.space import Order
 from sweeps.orders.training_set import TrainingSet
 from sweeps.store.trial import Columns
 from sweeps.training.learner import Learner
+from sweeps.training.teaching.own_training import ByOwnFunction
 
 log = logging.getLogger(__name__)
 _VERSION = 1  # raise it when a change alters the order found
@@ -43,9 +43,10 @@ class SearchedOrder(OrderSource):
     per_learner = True
 
     def identity(self) -> object:
-        return self.plan.identity(curriculum=self.name), self.plan.search.model_dump(), _VERSION
+        return self.name, self.plan.search.model_dump(), _VERSION
 
-    def resolve(self, training: TrainingSet, learner: Learner) -> Schedule:
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
+        assert learner is not None
         if exact := self._exact(training, learner):
             return exact.resolve(training, learner)
         return self.plan.schedule(self._found(training, learner).order)
@@ -56,8 +57,9 @@ class SearchedOrder(OrderSource):
         return {} if repeat else self._found(training, learner).tables
 
     def _exact(self, training: TrainingSet, learner: Learner) -> OrderSource | None:
-        rows = training.points
-        if is_exact(learner, self.plan, len(rows.X), rows.X.shape[1], rows.n_classes, grouped=rows.groups is not None):
+        if not learner.ignores_order:
+            return None
+        if is_exact(self.plan, learner_subsets.seconds_on(learner, training.data, grouped=training.groups is not None)):
             return CvCurriculum(self.name, self.plan, "worst" if self.worst else "optimal")
         return None
 
@@ -69,14 +71,12 @@ class SearchedOrder(OrderSource):
         return found
 
     def _search(self, training: TrainingSet, learner: Learner) -> "_Found | str":
-        plan, rows, rule = self.plan, training.points, ROW_RULES[self.plan.within_step]
+        plan = self.plan
         runs, class_rows, n_folds = self._runs(training, learner)
-        # Free of the objective, the budget and the direction, so that all searches share the runs that they can.
-        steps = plan.tasks or plan.sizes, plan.within_step
-        key = ("search", _VERSION, rows.key, learner.key, versions_of(learner.packages), *steps)
-        function = MapFunction(
-            (key, rule.margin_sign and plan.knn_settings), runs, learner.warm_up, FAILURES_BEFORE_STOP
-        )
+        # The key is free of the objective, the budget and the direction, so that searches share the runs that they can.
+        steps = replace(plan, first=None, easiest_first=False).identity()
+        key = "search", _VERSION, training.key, learner.key, versions_of(learner.builder.packages), steps
+        function = MapFunction(key, runs, learner.builder.warm_up, FAILURES_BEFORE_STOP)
 
         weights = step_weights(OBJECTIVES[plan.search.objective].of_final, len(plan.sizes))
         search = Search(
@@ -103,14 +103,14 @@ class SearchedOrder(OrderSource):
 
     def _runs(self, training: TrainingSet, learner: Learner) -> tuple[Callable[[Any], Arrays], Floats | None, int]:
         """What trains an order; the rows of each item, if they are known; and the number of folds."""
-        plan, rows, domains = self.plan, training.points, training.domains
-        if learner.capabilities.own_training:
+        plan, domains = self.plan, training.domains
+        if isinstance(learner.teacher, ByOwnFunction):
             return OwnRuns(learner, plan, training.seed), None, 1
-        strata = domains.of_row * rows.n_classes + rows.y if domains else rows.y
-        folds = held_out_folds(strata, rows.groups, training.seed)
-        margins = training.margins if ROW_RULES[plan.within_step].margin_sign else None
-        runs = HeldOutRuns(rows.X, rows.y, domains, folds, margins, training.image_shape, learner, plan, training.seed)
-        items = domains.of_row if domains else plan.item_of_unit()[rows.y]
+        labels = training.data.rows.y_train
+        strata = domains.of_row * len(training.classes) + labels if domains else labels
+        folds = held_out_folds(strata, training.groups, training.seed)
+        runs = HeldOutRuns(training.data, domains, folds, plan.ranks(training), learner, plan, training.seed)
+        items = domains.of_row if domains else plan.item_of_unit()[labels]
         return runs, np.bincount(items).astype(float), len(folds)
 
 
@@ -119,14 +119,11 @@ class _Found(NamedTuple):
     tables: dict[str, Columns]
 
 
-def is_exact(learner: Learner, plan: StepPlan, n_rows: int, n_features: int, n_classes: int, *, grouped: bool) -> bool:
-    """Whether the learner's error on every subset of the classes, which prices all orders, is worth computing."""
-    if not (learner.ignores_order and plan.increment) or n_classes > learner_subsets.MAX_CLASSES:
+def is_exact(plan: StepPlan, seconds_per_subset: float) -> bool:
+    """Whether an order-free learner's error on every subset of the classes, which prices all orders, is worth it."""
+    if not plan.increment or plan.n_items > learner_subsets.MAX_CLASSES:
         return False
-    return (
-        2**n_classes * subset_seconds(learner.blueprint, n_rows, n_features, n_classes, grouped=grouped)
-        <= _MOST_EXACT_SECONDS
-    )
+    return 2**plan.n_items * seconds_per_subset <= _MOST_EXACT_SECONDS
 
 
 def _train(

@@ -17,7 +17,7 @@ from sweeps.driver.running import launching
 from sweeps.driver.sweep import Sweep
 from sweeps.execution import executors
 from sweeps.execution.options import Execution
-from sweeps.execution.scheduler import Course, Queue
+from sweeps.execution.scheduler import Phase, Queue
 from sweeps.execution.serial import SerialBackend
 from sweeps.execution.tasks import Done
 from sweeps.kinds import base
@@ -103,11 +103,11 @@ def test_limits_count_the_whole_sweep():
 
 
 def test_the_time_left_counts_feature_settings_that_have_not_begun():
-    course, narrow = Course("Trials", 20, weight=10 * 1 + 10 * 50), Queue(None, range(10), weight=1)
-    course.weight_ahead -= 10
-    for counter in (narrow.count, lambda done: course.count(narrow, done)):
+    phase, narrow = Phase("Trials", 20, weight=10 * 1 + 10 * 50), Queue(None, range(10), weight=1)
+    phase.weight_ahead -= 10
+    for counter in (narrow.count, lambda done: phase.count(narrow, done)):
         counter(Done(4, seconds=8.0, gathered=None))
-    assert course.seconds_left([narrow], slots=2) == pytest.approx((6 * 2 + 10 * 100) / 2)
+    assert phase.seconds_left([narrow], slots=2) == pytest.approx((6 * 2 + 10 * 100) / 2)
 
 
 @pytest.mark.parametrize("kind", ["sample-order", "class-order", "bounds", "stages"])
@@ -122,7 +122,7 @@ def test_feature_settings_are_let_go_in_turn(kind, tmp_path, monkeypatch):
         counts.append(sum(type(each) is type(task) for each in alive))
         return submit(backend, task, *arguments)
 
-    monkeypatch.setattr(base, "TURN_BYTES", 0)
+    monkeypatch.setattr(base, "MOST_HELD_BYTES", 0)
     monkeypatch.setattr(SerialBackend, "submit", count_and_submit)
     assert_same_rows(store(spec, tmp_path / "in turn"), at_once)
     assert (len(counts) >= 4, max(counts)) == (True, 1)

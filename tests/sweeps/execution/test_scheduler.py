@@ -108,6 +108,6 @@ def test_a_queue_stops_if_its_first_items_all_fail(good, n_run):
             _, items = self.in_flight.pop(handle := next(iter(self.in_flight)))
             return [(handle, Done(len(items), 1e-6, items, n_failed=len(set(items) - set(good))))]
 
-    delivered, queue = [], Queue(Task(), range(100), patience=5)
+    delivered, queue = [], Queue(Task(), range(100), failures_allowed=5)
     Scheduler(Failing(capacity=2), [queue], delivered.extend).run("Test")
     assert (sorted(delivered), queue.skipped) == (list(range(n_run)), list(range(n_run, 100)))

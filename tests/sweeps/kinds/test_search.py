@@ -10,11 +10,11 @@ from sweeps.analysis.study.study import Study
 from sweeps.common.identity import random_stream
 from sweeps.errors import InputError
 from sweeps.orders.search.confusions import Confusions
-from sweeps.orders.search.runs import HeldOutRuns, held_out_folds
+from sweeps.orders.search.held_out import HeldOutRuns, held_out_folds
 from sweeps.orders.source import StepPlan
 from sweeps.spec.loading import load_spec
-from sweeps.training.resolving import resolve_learners
-from sweeps.training.streams import Observations, open_stream
+from sweeps.training import Run, TrainingData, train
+from sweeps.training.building.resolving import resolve_learners
 from tests.sweeps.running import NO_SCALING, assert_same_rows, blobs, command, spec_of, store, write_blobs
 
 FORGETFUL = {"type": "online-logistic"}
@@ -83,13 +83,12 @@ def test_a_search_run_scores_as_a_trial_on_the_same_rows_would(learner, tmp_path
     X, labels = blobs()
     y, plan, order = np.unique(labels, return_inverse=True)[1], StepPlan((2, 1, 2), "mixed"), (3, 0, 4, 1, 2)
     [built], folds = resolve_learners(load_spec(searched([learner])).spec, tmp_path, 5), held_out_folds(y, None, 0)
-    run = Confusions(**HeldOutRuns(X, y, None, folds, None, None, built, plan, 0)((order, 6)))
+    data = TrainingData(Workload(X, y, X[:0], y[:0], 5))
+    run = Confusions(**HeldOutRuns(data, None, folds, None, built, plan, 0)((order, 6)))
 
     seed, held = int(random_stream(0, "search run", 6).integers(2**31)), folds[2]
     sequence = plan.schedule(order).sequence(y, seed).without(held)
-    with built.built(seed) as estimator:
-        stream = open_stream(built, estimator, Workload(X, y, X[held], y[held], 5), seed, 50, Observations(), None)
-        hits = stream.advance(sequence.rows, sequence.step_ends).sum(axis=1)
+    hits = train(built, data.tested_on(held), [Run(sequence, seed)])[0].hits
     assert not set(sequence.rows) & set(held)
     assert run.errors() == pytest.approx(1 - hits / [np.isin(y[held], order[:end]).sum() for end in (2, 3, 5)])
 

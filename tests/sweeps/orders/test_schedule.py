@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from sweeps.orders.schedule import Schedule, shuffled_rows
+from sweeps.orders.schedule import shuffled_rows
+from sweeps.orders.source import StepPlan
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -20,5 +23,6 @@ def test_a_sequence_equals_a_plain_sort(seed, rule):
     expected = [
         sorted((row for row in shuffled_rows(40, seed, 3) if labels[row] in step), key=within) for step in steps
     ]
-    sequence = Schedule.cut(order, [3, 1, 2], 3, rule).sequence(labels, seed, margins)
+    plan = StepPlan((3, 1, 2), rule)
+    sequence = plan.schedule(order, 3, plan.ranks(SimpleNamespace(margins=margins, found={}))).sequence(labels, seed)
     assert [rows.tolist() for rows in np.split(sequence.rows, sequence.step_ends[:-1])] == expected

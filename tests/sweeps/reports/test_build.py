@@ -107,6 +107,6 @@ def test_other_warnings_are_passed_on(stored):
 
 def test_the_users_own_matplotlib_settings_neither_apply_nor_change(stored):
     with matplotlib.rc_context({"text.usetex": True, "figure.facecolor": "black"}):
-        (picture,) = render([plot_titled("$\\oops{$")], stored.manifest)
+        (picture,) = render([plot_titled("$\\oops{$")])
         assert matplotlib.rcParams["text.usetex"]
     assert Image.open(io.BytesIO(picture.png)).getpixel((0, 0)) == (255, 255, 255)

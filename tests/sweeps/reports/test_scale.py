@@ -21,7 +21,7 @@ def grid(n_points, out):
 
 def test_figures_stop_growing_with_the_configurations_and_tables_hold_all(tmp_path):
     def panels(results):
-        with figure_style(""):
+        with figure_style():
             return {plot.name: len(plot.draw().axes) for plot in analyse(results._stored).plots}
 
     many = grid(40, tmp_path / "many")
@@ -46,10 +46,10 @@ def test_helpers_paint_what_this_process_would(monkeypatch):
             yield figure
 
     def pixels(painters):
-        files = dict(painters.paint(figures(), ""))
+        files = dict(painters.paint(figures()))
         return [np.asarray(Image.open(io.BytesIO(files[position][0]))) for position in range(3)]
 
     monkeypatch.setattr(painting, "MOST_HELPERS", 1)
     monkeypatch.setattr(painting, "_is_left", lambda job: False)
-    with figure_style(""), painting.Painters(1) as helped:
+    with figure_style(), painting.Painters(1) as helped:
         np.testing.assert_array_equal(pixels(helped), pixels(painting.Painters()))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import sweeps
-from sweeps.store import lock, patience, writer
+from sweeps.store import lock, retries, writer
 from sweeps.store.batches import BatchStore
 from sweeps.store.folder import Folder
 from tests.object_stores import SECRET, gcs_bucket, s3_bucket
@@ -119,7 +119,7 @@ def test_an_outage_is_waited_out(place, seconds, undisturbed, monkeypatch):
 @on("gcs")
 def test_too_long_an_outage_stops_the_sweep_and_loses_no_stored_trial(place, undisturbed, monkeypatch):
     first = store(spec(2), place()).trials
-    monkeypatch.setattr(patience, "OUTAGE_SECONDS", 0.5)
+    monkeypatch.setattr(retries, "OUTAGE_SECONDS", 0.5)
     monkeypatch.setattr(lock, "_SECONDS_OF_SILENCE", 0.2)
     at_first_commit(monkeypatch, lambda: place.proxy.inject(Fault(503, UPLOADS)))
     with pytest.raises(sweeps.RunError, match="Stored trials are safe"):

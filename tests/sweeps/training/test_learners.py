@@ -10,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from sweeps.orders.schedule import shuffled_rows
-from sweeps.training.replay import ReplayStream
+from sweeps.training.teaching.replay import ReplayStream
 from tests.sweeps.running import command, of_trial, spec_of, store, write_blobs
 
 ONE_ORDER = {"count": 1}

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sweeps.training.factory import Factory
+from sweeps.training.building.factory import Factory
 from tests.sweeps.running import spec_of, store
 
 SHARED = np.random.default_rng(0)

@@ -11,7 +11,7 @@ import sweeps
 from learners import NeuralNetwork
 from sweeps.common.identity import learner_seed
 from sweeps.orders.schedule import shuffled_rows
-from sweeps.training.content import Content
+from sweeps.training.building.content import Content
 from tests.sweeps.running import spec_of, store, write_blobs
 
 torch = pytest.importorskip("torch", reason="needs the extra `torch`")

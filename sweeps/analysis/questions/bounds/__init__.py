@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sweeps.analysis.questions.bounds import findings, plots, tables
 from sweeps.analysis.questions.bounds.estimates import read_estimates
-from sweeps.analysis.questions.bounds.runs import runs
+from sweeps.analysis.questions.bounds.mlflow_bounds import runs
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import HOW_MUCH, WHICH_ORDER, Analysis
 

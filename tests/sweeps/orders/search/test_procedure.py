@@ -7,8 +7,8 @@ import pytest
 
 from sweeps.orders.search.annealing import price
 from sweeps.orders.search.confusions import Confusions
+from sweeps.orders.search.held_out import held_out_folds
 from sweeps.orders.search.procedure import Search, step_weights
-from sweeps.orders.search.runs import held_out_folds
 from sweeps.orders.space import OrderSpace
 from tests.sweeps.orders.search import naive
 

@@ -1,0 +1,218 @@
+"""Feature columns as a matrix of numbers and a matrix of category codes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweeps.common.wording import counted
+from sweeps.data import limits
+from sweeps.data.columns import cells, ids
+from sweeps.data.columns.labels import Coded, alike, pool, with_one_spelling
+from sweeps.data.columns.roles import LABEL_WORD, Roles
+from sweeps.data.readers.images import names_images
+from sweeps.data.table import RawTable, some
+from sweeps.errors import InputError
+from sweeps.spec.data import DataSpec
+
+_COPY_ROWS = 2048
+
+
+@dataclass
+class Features:
+    """The feature columns of all tables, one below the other."""
+
+    numbers: np.ndarray
+    categories: np.ndarray  # -1 for missing
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_features(tables: list[RawTable], roles: Roles, labels: Coded, spec: DataSpec) -> Features:
+    """Decide for each feature column whether it holds numbers or categories, and gather them."""
+    first = tables[0]
+    markers = [str(value) for value in spec.missing_values]
+    blocks = [table.pixels for table in tables if table.pixels is not None]
+    if len(blocks) == len(tables) and roles.features == list(range(blocks[0].shape[1])) and not (markers or roles.text):
+        pixels = np.concatenate(blocks)  # bytes need no checks, and a quarter of the memory
+        return Features(pixels, np.empty((len(pixels), 0), np.int32))
+
+    notes: list[str] = []
+    warnings: list[str] = []
+    free = [index for index in roles.features if index not in roles.text]
+    decimals = [spec.decimal or cells.find_decimal_mark(table, free) for table in tables]
+    if with_commas := [table.origin for table, mark in zip(tables, decimals, strict=True) if mark == ","]:
+        notes.append(f"Read commas as decimal marks in {some(with_commas, 2)}.")
+    are_pixels = bool(spec.image_shape or first.image_shape)
+
+    numbers: dict[int, list[np.ndarray]] = {}
+    texts: dict[int, Coded] = {}
+    for index in roles.features:
+        title = first.title(index)
+        is_asked_for = are_pixels or spec.columns is not None or index in roles.text
+        if not is_asked_for and _restates_label(tables, index, labels):
+            notes.append(f"Left out {title}, which follows from the label. To keep it, name it in data.columns.")
+            continue
+        parts = None if index in roles.text else _as_numbers(tables, index, decimals, markers)
+        if parts is None:
+            coded = pool([_as_categories(table, index, markers) for table in tables])
+            if index not in roles.text and ids.names_rows(coded):
+                warnings.append(_distinct_texts(title, coded))
+            else:
+                if index not in roles.text:
+                    coded, merged = with_one_spelling(coded)
+                    notes += [f"In {title}, {some(names)} count as one category." for names in merged[:3]]
+                texts[index] = coded
+                warnings += _checked_categories(first, index, coded)
+        elif not are_pixels and all(np.isnan(part[0]) and np.isnan(part).all() for part in parts):
+            notes.append(f"Left out {title}, which is empty.")
+        elif not is_asked_for and _is_id(first, index, parts, is_alone=len(roles.features) == 1):
+            notes.append(f"Left out {title}, which numbers the rows. To keep it, name it in data.columns.")
+        else:
+            numbers[index] = parts
+            if not is_asked_for and len(roles.features) > 1 and ids.rises_throughout(parts):
+                notes.append(f"The rows are sorted by {title}. If it is no measurement, list it in data.drop.")
+    if not numbers and not texts:
+        raise InputError(" ".join([f"{first.origin} has no usable feature column.", *notes, *warnings]))
+    if texts:
+        listing = ", ".join(
+            f"{first.title(i).removeprefix('column ')} ({len(texts[i].names)})" for i in list(texts)[:8]
+        )
+        notes.append(
+            f"One-hot encoded {counted(len(texts), 'text column')}, with the categories of the training rows: "
+            f"{listing}{' and more' if len(texts) > 8 else ''}."
+        )
+    matrix = _matrix(tables, numbers, [cells.numbers_among(spec.missing_values, mark) for mark in decimals])
+    codes = np.array([coded.codes for coded in texts.values()], np.int32).reshape(len(texts), len(matrix))
+    return Features(matrix, np.ascontiguousarray(codes.T), notes, warnings)
+
+
+def _is_id(table: RawTable, index: int, parts: list[np.ndarray], *, is_alone: bool) -> bool:
+    """A table's only feature was meant as one, unless its name says otherwise."""
+    name = table.names[index] if table.names and (table.names[index] or not table.fixed_label) else None
+    if is_alone and not ids.is_id_name(name):
+        return False
+    return ids.numbers_rows(parts, name)
+
+
+def _restates_label(tables: list[RawTable], index: int, labels: Coded) -> bool:
+    """Whether a column such as `label_text` or `coarse_label` has one value for each class."""
+    names = tables[0].names
+    if not (names and LABEL_WORD.search(names[index])):
+        return False
+    columns = [table.columns[index] for table in tables]
+    if any(isinstance(column, pa.Array) and pa.types.is_nested(column.type) for column in columns):
+        return False
+    coded = pool([Coded.of(column) for column in columns])
+    is_labelled = labels.codes >= 0
+    pairs = np.unique(np.column_stack([labels.codes, coded.codes])[is_labelled], axis=0)
+    return len(coded.names) > 1 and len(pairs) == len(np.unique(pairs[:, 0])) < is_labelled.sum()
+
+
+def _distinct_texts(title: str, coded: Coded) -> str:
+    """Why a column is left out in which nearly every row has a text of its own, and how to use it."""
+    if names_images(coded.names):
+        return f"Left out {title}, which names image files. To learn from the images, list it alone in data.columns."
+    if np.mean([name.count(" ") >= 2 for name in coded.names[:100]]) > 0.5:
+        return (
+            f"Left out {title}, which holds sentences. Learners take numbers, so turn the sentences into features "
+            "first, as with scikit-learn's HashingVectorizer or an embedding model, and name a file of those."
+        )
+    return (
+        f"The text in {title} looks like an id, so it is left out. "
+        "List the column in data.drop to confirm that, or in data.text_columns to use it."
+    )
+
+
+def _checked_categories(table: RawTable, index: int, coded: Coded) -> list[str]:
+    """Refuse too many categories, and return warnings of those that look alike."""
+    if len(coded.names) > limits.MAX_CATEGORIES:
+        raise InputError(
+            f"{table.origin}: {table.title(index)} has {len(coded.names):,} different texts, and the limit "
+            f"for one-hot encoding is {limits.MAX_CATEGORIES:,}. List it in data.drop."
+        )
+    return [
+        f"In {table.title(index)}, {some(names)} are separate categories, but may be spellings of one."
+        for names in alike(coded.names)[:3]
+    ]
+
+
+def _as_numbers(tables: list[RawTable], index: int, decimals: list[str], markers: list[str]) -> list[np.ndarray] | None:
+    """A column's numbers in each table, or None for a column of categories. A mixture is refused."""
+    parts, words, first_word = list[np.ndarray](), list[pa.Array](), ""
+    for table, decimal in zip(tables, decimals, strict=True):
+        column = table.columns[index]
+        if isinstance(column, np.ndarray):
+            parts.append(column)
+        elif cells.is_text(column):
+            values, rows = cells.parse_numbers(column, decimal, markers)
+            parts.append(values)
+            if len(rows):
+                _refuse_repeated_header(table, index, int(rows[0]))
+                words.append(column.take(rows))
+                first_word = first_word or f"{table.place(rows[0], index)}: {column[rows[0]].as_py()!r}"
+        elif pa.types.is_dictionary(column.type):
+            return None
+        else:
+            raise InputError(
+                f"{table.origin}: {table.title(index)} holds {column.type}, which is neither numbers nor text. "
+                "List it in data.drop."
+            )
+    if not words:
+        return parts
+    found, others = np.concatenate(parts), pa.concat_arrays(words)
+    found = found[~np.isnan(found)]
+    if len(found) >= len(others) or len(np.unique(found)) > len(others.unique()) or cells.are_amounts(others):
+        raise InputError(
+            f"{first_word} is not a number, in a column of numbers. Correct it, or list it in data.missing_values. "
+            "If the column holds categories, list it in data.text_columns; if it is no feature, in data.drop."
+        )
+    return None
+
+
+def _as_categories(table: RawTable, index: int, markers: list[str]) -> Coded:
+    column = table.columns[index]
+    coded = Coded.of(column)
+    declared = isinstance(column, pa.DictionaryArray)  # there, "NA" is a category that the file lists
+    names = pa.array(coded.names, pa.large_string())
+    missing = cells.is_missing(names, markers if declared else (*cells.MISSING_TEXT, *markers))
+    kept = names.filter(pc.invert(missing)).to_pylist()
+    return Coded(kept, coded.recoded(kept))
+
+
+def _refuse_repeated_header(table: RawTable, index: int, row: int) -> None:
+    """Files that were joined end to end have a header each."""
+    if not table.names or table.columns[index][row].as_py() != table.names[index]:
+        return
+    if all(str(column[row]) == name for column, name in zip(table.columns, table.names, strict=True)):
+        raise InputError(
+            f"{table.place(row)} repeats the header. Delete that line and any like it. "
+            "If the file was joined from several, data.source can list those instead."
+        )
+
+
+def _matrix(tables: list[RawTable], numbers: dict[int, list[np.ndarray]], markers: list[list[float]]) -> np.ndarray:
+    """The columns side by side, as float32 where that loses nothing. Infinite values are refused."""
+    dtype = np.result_type(np.float32, *{part.dtype for parts in numbers.values() for part in parts})
+    matrix = np.empty((sum(table.n_rows for table in tables), len(numbers)), np.float32 if dtype == "f4" else float)
+    largest = min(limits.MAX_MAGNITUDE, float(np.finfo(matrix.dtype).max))
+    offset = 0
+    for position, table in enumerate(tables):
+        for start in range(0, table.n_rows, _COPY_ROWS):  # a block at a time stays in the cache
+            stop = min(start + _COPY_ROWS, table.n_rows)
+            block = matrix[offset + start : offset + stop]
+            for target, parts in enumerate(numbers.values()):
+                block[:, target] = parts[position][start:stop]
+            for marker in markers[position]:
+                block[block == marker] = np.nan
+            if (beyond := np.abs(block) > largest).any():
+                row, target = np.argwhere(beyond)[0]
+                value = block[row, target]
+                fault = "is infinite" if np.isinf(value) else f"is beyond the limit of {limits.MAX_MAGNITUDE:g}"
+                raise InputError(
+                    f"{table.place(start + row, list(numbers)[target])}: the value {fault}. "
+                    f'Correct it, or add "{value}" to data.missing_values.'
+                )
+        offset += table.n_rows
+    return matrix

@@ -1,0 +1,1 @@
+"""Stage 3, for images: their pixels, colours and range."""

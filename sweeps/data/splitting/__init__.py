@@ -1,0 +1,1 @@
+"""Stage 4: which rows are for training, and which for testing."""

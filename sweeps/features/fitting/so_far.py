@@ -1,0 +1,137 @@
+"""The features of one training run, fitted on the rows that it has been given so far."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from sweeps.common.arrays import Floats, Ints
+from sweeps.features.fitting.transform import Components, Fitting, Transform
+
+# Scaling the test rows costs far more than a compiled learner's score, so dense scores share one scale for a while.
+_MOST_ROWS_BETWEEN_REFRESHES = 100
+
+
+class FeaturesSoFar:
+    """`X` holds the unfitted training rows. `step_ends` are the numbers of rows at which everything is refitted."""
+
+    def __init__(self, fitting: Fitting, X: Floats, step_ends: Collection[int]) -> None:
+        self.fitting = fitting
+        self._X = X
+        self._step_ends = step_ends
+        self._moments = fitting.new_moments()
+        self._given: list[Ints] = []
+        self._components: Components | None = None
+        if fitting.n_components:
+            self._components = Components(np.zeros(fitting.width), np.zeros((fitting.width, fitting.n_components)))
+        self._n_rows_of_components = 0
+        self._present: Transform | None = None
+        self._for_scores: Transform | None = None
+        self._n_rows_of_scores = 0
+
+    @property
+    def n_rows(self) -> int:
+        return self._moments.n_rows
+
+    def add(self, rows: Ints) -> None:
+        """Count these rows in, all at once."""
+        if len(rows):
+            self._moments.add(self._X[rows])
+            self._note(rows)
+
+    def add_one_by_one(self, rows: Ints, stride: int) -> Floats:
+        """The rows' features, each as they stand once that row is counted in. Only every `stride`-th row is new."""
+        parts = []
+        while len(rows):
+            size = stride * self._count_until_pca() if self._components else len(rows)
+            scaled = self._moments.add_and_scale(self._X[rows[:size]], stride)
+            parts.append(self._components.project(scaled) if self._components else scaled)
+            self._note(rows[:size:stride])
+            rows = rows[size:]
+        return np.concatenate(parts) if parts else np.empty((0, self.fitting.n_features))
+
+    def present(self) -> Transform:
+        """With the statistics of all rows so far. Within a step, its components may be those of half as many."""
+        if self._present is None:
+            scaling = self.fitting.scaling(self._moments)
+            self._present = replace(scaling, components=self._components) if self._components else scaling
+        return self._present
+
+    def for_scores(self) -> Transform:
+        """What the test rows are scored with now. It stays the same object until it is due to be refreshed."""
+        if self._for_scores is None or self._is_due(self.n_rows, self._n_rows_of_scores):
+            self._for_scores = self.present()
+            self._n_rows_of_scores = self.n_rows
+        return self._for_scores
+
+    def refreshes_among(self, counts: Ints) -> list[int]:
+        """If scores are taken at these numbers of rows, the positions of those at which `for_scores` will change."""
+        positions = []
+        latest = self._n_rows_of_scores
+        for position, count in enumerate(counts.tolist()):
+            if self._is_due(count, latest):
+                positions.append(position)
+                latest = count
+        return positions
+
+    def variance(self, transform: Transform) -> float:
+        """The mean squared distance of the rows so far from their mean, once they are scaled."""
+        return float((self._moments.variances / np.square(transform.spreads)).sum())
+
+    def _is_due(self, n_rows: int, latest: int) -> bool:
+        if n_rows == latest:
+            return False
+        return n_rows in self._step_ends or n_rows - latest >= min(latest, _MOST_ROWS_BETWEEN_REFRESHES)
+
+    def _count_until_pca(self) -> int:
+        """PCA is refitted at each step's end, and whenever the rows have doubled."""
+        ends = [end for end in self._step_ends if end > self.n_rows]
+        return min(max(1, 2 * self._n_rows_of_components), *ends, np.iinfo(int).max) - self.n_rows
+
+    def _note(self, rows: Ints) -> None:
+        self._present = None
+        if not self._components:
+            return
+        self._given.append(rows)
+        if self.n_rows in self._step_ends or self.n_rows >= 2 * self._n_rows_of_components:
+            scaled = self.fitting.scaling(self._moments)(self._X[np.concatenate(self._given)])
+            latest = Components.of(scaled, self.fitting.n_features)
+            self._components = latest.turned_towards(self._components) if self._n_rows_of_components else latest
+            self._n_rows_of_components = self.n_rows
+
+
+class RawUnits:
+    """Rows in a form of which every transform is an affine function, so that sums over them can be transformed later.
+
+    A missing value is 0, and has a 1 in a column of its own. Imputing adds that column times the mean.
+    """
+
+    def __init__(self, fitting: Fitting) -> None:
+        self.width = fitting.width + len(fitting.gaps)
+        self._gaps = fitting.gaps
+        # A column with gaps is measured from its first value. Far from zero, its sums would lose their digits.
+        self._origins = np.full(len(fitting.gaps), np.nan)
+
+    def of(self, X: Floats) -> Floats:
+        if not len(self._gaps):
+            return X
+        values = X[:, self._gaps]
+        is_missing = np.isnan(values)
+        first_values = values[is_missing.argmin(axis=0), np.arange(len(self._gaps))]
+        self._origins = np.where(np.isnan(self._origins), first_values, self._origins)
+        raw = np.hstack([X, is_missing])
+        raw[:, self._gaps] = np.where(is_missing, 0.0, values - self._origins)
+        return raw
+
+    def linear_part(self, transform: Transform, raw: Floats) -> Floats:
+        width = len(transform.shifts)
+        scaled = raw[:, :width] / transform.spreads
+        if len(self._gaps):
+            fills = transform.fills[self._gaps] - np.nan_to_num(self._origins)
+            scaled[:, self._gaps] += raw[:, width:] * (fills / transform.spreads[self._gaps])
+        return scaled @ transform.components.axes if transform.components else scaled
+
+    def offset(self, transform: Transform) -> Floats:
+        origin = np.zeros((1, len(transform.shifts)))
+        origin[0, self._gaps] = np.nan_to_num(self._origins)
+        return transform(origin)[0]

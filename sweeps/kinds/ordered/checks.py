@@ -1,0 +1,94 @@
+"""What an ordered kind refuses or warns of before any work. Each check passes where the spec does not use its keys."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sweeps.common.arrays import Ints
+from sweeps.data import Dataset, split_rows
+from sweeps.errors import InputError
+from sweeps.orders.neighbours import check_points
+from sweeps.orders.source import OrderSource
+from sweeps.spec.data import DataSpec
+from sweeps.spec.model import Spec
+from sweeps.training import Learner
+from sweeps.training.runs import scoring_points
+from sweeps.training.teaching.ensemble import ByStages
+from sweeps.training.teaching.own_training import ByOwnFunction
+
+
+def check_spec(spec: Spec, learners: Sequence[Learner]) -> None:
+    if spec.data.test == 0 and learners and not spec.scoring.prequential:
+        raise InputError(f"data.test = 0 leaves no rows to score on, which the kind {spec.kind} needs.")
+    if len(spec.bounds.k) > 1:
+        raise InputError(f"bounds.k takes one value in the kind {spec.kind}.")
+    if any(learner.tune for learner in learners):
+        raise InputError("learners.tune applies to the kind stages only. Use a grid here.")
+
+
+def check_sources(spec: Spec, dataset: Dataset, rows: Ints, sources: Sequence[OrderSource]) -> None:
+    if not sources and not spec.orders.exhaustive:
+        raise InputError("orders.count is 0 and no other order is named, so there is nothing to run.")
+    if any(source.uses_neighbours or source.plan.uses_neighbours for source in sources):
+        if not len(dataset.y):
+            raise InputError("Orders by kNN bounds or margins need rows to look at. Set data.source.")
+        check_points(dataset, rows, spec.bounds)
+
+
+def check_stream(spec: Spec, learners: Sequence[Learner], n_rows: int) -> None:
+    """For orders that are one stream of rows."""
+    for learner in learners:
+        if isinstance(learner.teacher, ByStages):
+            raise InputError(f"{learner.name} learns a whole stage at once. Use the kind class-order or stages.")
+        n_scores = len(scoring_points(np.array([n_rows]), spec.scoring.every, learner.batch_size))
+        if spec.scoring.prequential and n_scores < 2:
+            raise InputError(
+                f"scoring.prequential has nothing to predict, since {learner.name} learns all rows in one stretch. "
+                "Set scoring.every, and any batch_size, to a number below the training rows'."
+            )
+
+
+def check_own_training(spec: Spec, learners: Sequence[Learner]) -> Iterator[str]:
+    """Yields warnings."""
+    own = [learner.name for learner in learners if isinstance(learner.teacher, ByOwnFunction)]
+    needing_rows = {
+        "orders.control": spec.orders.control,
+        "orders.early_stop": spec.orders.early_stop,
+        "orders.within_step": spec.orders.within_step != "mixed",
+        "scoring.task_aware": spec.scoring.task_aware,
+    }
+    for key, is_set in needing_rows.items():
+        if own and is_set:
+            raise InputError(f"{key} does not apply to {own[0]}, which trains and scores in a function of its own.")
+    if 0 < len(own) < len(learners):
+        yield f"{own[0]} scores on its own test rows. It compares fairly only if they are the same."
+
+
+def step_warnings(spec: Spec, sources: Sequence[OrderSource]) -> Iterator[str]:
+    """For orders that have steps."""
+    if not sources:
+        return
+    plan, count = sources[0].plan, spec.orders.count
+    if not plan.increment and count != "all" and plan.space(()).count <= count:
+        yield f'There are only {plan.space(()).count:,} orders. orders.count = "all" runs each once.'
+    if spec.scoring.task_aware and 1 in plan.schedule(range(plan.n_items)).sizes:
+        yield "scoring.task_aware: a task of one class is always answered rightly."
+
+
+def held_out_for_early_stop(spec: Spec, learners: Sequence[Learner], dataset: Dataset, train: Ints) -> Ints:
+    """Positions among the training rows."""
+    assert spec.orders.early_stop is not None
+    for learner in learners:
+        if learner.batch_size != 1:
+            raise InputError(
+                f"orders.early_stop needs learners that take one row at a time, which {learner.name} does not."
+            )
+    groups = None if dataset.groups is None else dataset.groups[train]
+    training = replace(dataset, y=dataset.y[train], groups=groups, has_own_test=False)
+    try:
+        return split_rows(
+            training, DataSpec(source="training rows", test=spec.orders.early_stop.holdout), spec.seed
+        ).test
+    except InputError as error:
+        raise InputError(f"orders.early_stop cannot hold out training rows. {error}") from None

@@ -1,0 +1,135 @@
+"""Runs one learner through one draw of stages."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from learners.curves import Workload
+from sweeps.common.arrays import Ints
+from sweeps.common.identity import learner_seed, random_stream
+from sweeps.common.metrics import TaskMatrix, TrialScores, measure
+from sweeps.execution.cached_map import Arrays
+from sweeps.execution.tasks import Failure
+from sweeps.features.extracted import Extracted
+from sweeps.kinds.score_tables import score_columns
+from sweeps.kinds.stages import tuning
+from sweeps.kinds.stages.draws import Draws
+from sweeps.kinds.stages.references import FLOOR, classifier_alone
+from sweeps.kinds.trial_runner import Runner
+from sweeps.store.trial import Rows, Trial
+from sweeps.training import Learner, Run, TrainingData, train
+from sweeps.training.runs import TrainingSequence
+
+
+@dataclass(frozen=True, slots=True)
+class DrawTrial(Trial):
+    draw: int
+
+
+@dataclass(frozen=True, eq=False)
+class DrawData:
+    """The rows of every draw, under one feature setting."""
+
+    extracted: Extracted
+    draws: Draws
+    groups: Ints | None
+    n_classes: int
+
+    def of_draw(self, number: int) -> tuple[TrainingData, list[Ints]]:
+        """The draw's rows, and each stage's positions among its training rows."""
+        stages, test = self.draws.rows(number)
+        rows = np.concatenate(stages)
+        positions = np.split(np.arange(len(rows)), self.draws.counts.sum(axis=1).cumsum()[:-1])
+        return TrainingData.of(self.extracted, self.draws.y, self.n_classes, rows, test), positions
+
+    def cross_validate(self, learner: Learner, item: tuple[int, tuning.Gamma]) -> Arrays:
+        """The learner's right answers on the first stage with every C, for one draw and one gamma."""
+        number, gamma = item
+        data, stages = self.of_draw(number)
+        groups = None if self.groups is None else self.groups[self.draws.rows(number)[0][0]]
+        return tuning.right_answers(learner, data, stages[0], groups, learner_seed(self.draws.seed, number), gamma)
+
+
+@dataclass(frozen=True)
+class CrossValidated:
+    """Of one learner."""
+
+    own_values: tuple[float, float]
+    results: Mapping[tuple[int, tuning.Gamma], Arrays | Failure]  # by draw and gamma
+
+
+@dataclass(eq=False)
+class StageRunner(Runner):
+    source: DrawData
+    classes: Sequence[str]
+    learners: Sequence[Learner]
+    cross_validated: Mapping[int, CrossValidated]  # by the positions of the learners that are tuned
+
+    @property
+    def draws(self) -> Draws:
+        return self.source.draws
+
+    def warm_up(self, trial: DrawTrial) -> None:
+        self.learners[trial.config.learner_index].builder.warm_up()
+
+    def run(self, trial: DrawTrial) -> Rows:
+        learner = self.learners[trial.config.learner_index]
+        seed = learner_seed(self.draws.seed, trial.draw)
+        data, stages = self.source.of_draw(trial.draw)
+        rows = Rows()
+        if learner.tune:
+            tried = self.cross_validated[trial.config.learner_index]
+            by_gamma = [tried.results[trial.draw, gamma] for gamma in tuning.candidates(learner.tune)]
+            choice, rows.tables["tuning"] = tuning.choose(learner.tune, tried.own_values, by_gamma)
+            learner = tuning.with_choice(learner, choice)
+        if trial.config.variant:
+            learner = classifier_alone(learner)
+            sequences = [TrainingSequence.of_steps([each]) for each in self._reference_rows(trial, stages)]
+        else:
+            sequences = [TrainingSequence.of_steps(stages)]
+        answers = train(learner, data, [Run(sequence, seed) for sequence in sequences])
+        hits = np.concatenate([each.class_hits for each in answers])
+        self._add_scores(rows, hits, answers[0].member_hits, data.rows)
+        return rows
+
+    def _reference_rows(self, trial: DrawTrial, stages: list[Ints]) -> Iterator[Ints]:
+        """What a fresh classifier learns at each stage: the ceiling all rows so far, shuffled; the floor the latest."""
+        for position, stage in enumerate(stages):
+            random = random_stream(self.draws.seed, "ceiling", trial.draw, position)
+            yield stage if trial.config.variant == FLOOR else random.permutation(stage[-1] + 1)
+
+    def _add_scores(self, rows: Rows, hits: Ints, by_member: list[Ints], data: Workload) -> None:
+        counts = self.draws.counts
+        n_test = np.bincount(data.y_test, minlength=len(self.classes))
+        tested = n_test > 0
+        numbers = np.arange(1, len(hits) + 1)
+        accuracy = hits.sum(axis=1) / n_test.sum()
+        by_class = hits[:, tested] / n_test[tested]
+        sizes = [len(members) for members in by_member]
+        rows.tables["stages"] = {
+            "stage": numbers,
+            "accuracy": accuracy,
+            "n_estimators": np.cumsum(sizes) if sizes else [None] * len(hits),
+        }
+        rows.tables["class_scores"] = score_columns(by_class, n_test[tested], list(compress(self.classes, tested)))
+        if sizes:
+            rows.tables["members"] = {
+                "stage": np.repeat(numbers, sizes),
+                "n_estimators": np.arange(1, sum(sizes) + 1),
+                "accuracy": np.concatenate(by_member) / n_test.sum(),
+            }
+
+        first_stage = np.where(counts.any(axis=0), (counts > 0).argmax(axis=0), len(counts))
+        new_classes = np.bincount(first_stage, minlength=len(counts) + 1)[:-1]
+        rows.trial |= {
+            "class_order": [
+                self.classes[index] for index in np.argsort(first_stage, kind="stable")[: new_classes.sum()]
+            ],
+            "task_sizes": new_classes.tolist(),
+            "n_samples": len(data.y_train),
+        }
+        has_tasks = set(range(len(counts))) <= set(first_stage[tested].tolist())
+        tasks = TaskMatrix.of(by_class, n_test[tested], first_stage[tested]) if has_tasks else None
+        rows.trial |= measure(TrialScores(1 - accuracy, by_class, tasks))

@@ -1,0 +1,103 @@
+"""The training runs of a search: on three quarters of the training rows, or through the user's own function."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweeps.common.arrays import Floats, Ints
+from sweeps.common.identity import random_stream
+from sweeps.data import Dataset, Domains
+from sweeps.errors import InputError
+from sweeps.execution.cached_map import Arrays
+from sweeps.orders.search.confusions import Confusions
+from sweeps.orders.source import StepPlan
+from sweeps.training import Learner, Run, TrainingData, train
+from sweeps.training.runs import NO_DATA
+
+_FOLDS = 4
+_MOST_ITEMS = 1000
+
+
+def check_search(dataset: Dataset, rows: Ints, plan: StepPlan, seed: int) -> None:
+    """Refuse training rows that no search can run on."""
+    if plan.n_items > _MOST_ITEMS:
+        raise InputError(f"The search orders at most {_MOST_ITEMS:,} classes or tasks, and here are {plan.n_items:,}.")
+    groups = None if dataset.groups is None else dataset.groups[rows]
+    if len(rows) and not held_out_folds(dataset.strata()[rows], groups, seed):
+        unit = "rows" if dataset.groups is None else "groups"
+        raise InputError(f"The search scores on training {unit} that it holds out, and no class has any to spare.")
+
+
+def held_out_folds(y: Ints, groups: Ints | None, seed: int) -> list[Ints]:
+    """The rows of each quarter, by class and with groups whole. A class that one would take whole stays in training."""
+    random = random_stream(seed, "search folds")
+    if groups is None:
+        shuffled = random.permutation(len(y))
+        by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
+        folds = [np.sort(by_class[fold::_FOLDS]) for fold in range(_FOLDS)]
+    elif (n_folds := min(_FOLDS, len(np.unique(groups)), np.bincount(y).max())) > 1:
+        from sklearn.model_selection import StratifiedGroupKFold
+
+        splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=int(random.integers(2**31)))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # at a class with fewer rows than folds
+            folds = [held for _, held in splitter.split(y, y, groups)]
+    else:
+        folds = []
+    units = np.arange(len(y)) if groups is None else groups
+    for number, held in enumerate(folds):
+        emptied = ~np.isin(y[held], np.delete(y, held))
+        folds[number] = held[~np.isin(units[held], units[held][emptied])]
+    return [held for held in folds if len(held)]
+
+
+@dataclass(frozen=True)
+class HeldOutRuns:
+    """Trains a learner on an order. A draw's number sets the fold, the learner's seed and the shuffle."""
+
+    data: TrainingData
+    domains: Domains | None
+    folds: Sequence[Ints]
+    ranks: Floats | None  # of the rows within a step
+    learner: Learner
+    plan: StepPlan
+    seed: int
+
+    def __call__(self, item: tuple[Sequence[int], int]) -> Arrays:
+        items, draw = item
+        held = self.folds[draw % len(self.folds)]
+        seed = _seed_of(self.seed, draw)
+        labels = self.data.rows.y_train
+        schedule = self.plan.schedule(items, ranks=self.ranks)
+        sequence = schedule.sequence(labels, seed, self.domains).without(held)
+        run = Run(sequence, seed, is_stream=schedule.by_class, keeps_answers=True)
+        [answers] = train(self.learner, self.data.tested_on(held), [run])
+        given = np.array(answers.at_step_ends)
+        step_of = self.plan.space(()).step_of(tuple(items))
+        if self.domains:
+            return Confusions.of_domains(step_of, self.domains.of_row[held], given != labels[held])._asdict()
+        return Confusions.of(step_of, labels[held], given, self.plan.item_of_unit())._asdict()
+
+
+@dataclass(frozen=True)
+class OwnRuns:
+    """Calls a user's function on an order. Nothing can be held out from it: its own scores are all there is."""
+
+    learner: Learner
+    plan: StepPlan
+    seed: int
+
+    def __call__(self, item: tuple[Sequence[int], int]) -> Arrays:
+        items, draw = item
+        run = Run.of_tasks(self.plan.schedule(items).steps, _seed_of(self.seed, draw))
+        [answers] = train(self.learner, NO_DATA, [run])
+        counts = answers.reported
+        if counts is None or counts.ndim != 3:
+            raise ValueError("The search needs confusion counts, and the function gave an accuracy matrix.")
+        step_of = self.plan.space(()).step_of(tuple(items))
+        return Confusions.of_counts(step_of, counts, self.plan.item_of_unit())._asdict()
+
+
+def _seed_of(seed: int, draw: int) -> int:
+    return int(random_stream(seed, "search run", draw).integers(2**31))

@@ -1,0 +1,257 @@
+"""Checks a spec's learners, expands their grids, and gives each the key that its trials' ids hold."""
+
+import hashlib
+import importlib.util
+import itertools
+import json
+import math
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from learners.model import blueprint_of
+from sweeps.common.identity import digest
+from sweeps.data.finding.files import find_files
+from sweeps.errors import InputError
+from sweeps.execution.gpus import cuda_answering, torch_without_gpus
+from sweeps.spec.data import locate
+from sweeps.spec.model import LearnerSpec, Spec
+from sweeps.training.building.builder import Builder
+from sweeps.training.building.built_in import is_built_in, refuse_non_classifier
+from sweeps.training.building.content import Content, source_hash
+from sweeps.training.building.description import Description
+from sweeps.training.building.factory import Factory, declared_parameters, unset_seeds
+from sweeps.training.building.isolation import seeded_generators
+from sweeps.training.building.process_settings import changed_torch_settings, own_settings
+from sweeps.training.building.shipping import pickled_with_code
+from sweeps.training.building.sources import make_factory, own_training_factory, title_of
+from sweeps.training.building.user_code import Importer, importing_from, is_called_by_an_import, without_alias
+from sweeps.training.learner import Learner, Teacher
+from sweeps.training.teaching import teacher_of
+from sweeps.training.teaching.own_training import ByOwnFunction
+
+_MAX_GRID = 10_000
+TEACHING_VERSION = 2  # raise it when a change to streams, tuning or isolation alters results, so that trials run again
+_CHOOSE_ON_THE_WORKER = (
+    "That runs on the driver, which sees none, though resources.gpus asks for one. "
+    "Choose the device in the constructor or the function, which run on the worker."
+)
+
+
+def resolve_learners(spec: Spec, folder: Path, n_classes: int) -> list[Learner]:
+    learners: list[Learner] = []
+    for position, entry in enumerate(spec.learners):
+        try:
+            learners += _expand(entry, spec, folder, n_classes)
+        except InputError as error:
+            raise InputError(f"learners.{position}: {error}") from error.__cause__
+    for name, count in Counter(learner.name for learner in learners).items():
+        if count > 1:
+            raise InputError(
+                f"{count} learners are called {name!r}. Give each a name of its own, and list no value twice."
+            )
+    first_by_key: dict[str, Learner] = {}
+    for learner in learners:
+        if (first := first_by_key.setdefault(learner.key, learner)) is not learner:
+            raise InputError(f"The learners {first.name!r} and {learner.name!r} have the same settings. Drop one.")
+    return learners
+
+
+def _expand(entry: LearnerSpec, spec: Spec, folder: Path, n_classes: int) -> Iterator[Learner]:
+    if both := entry.grid.keys() & entry.params.keys():
+        raise InputError(f"{min(both)} is in both params and grid. Keep one.")
+    if (size := math.prod(map(len, entry.grid.values()))) > _MAX_GRID:
+        raise InputError(f"its grid has {size:,} points; the limit is {_MAX_GRID:,}.")
+    files = [_file_hashes(locate(place, folder)) for place in entry.depends_on]
+    with _importing(entry, folder, bool(spec.resources.gpus)) as importer:
+        for values in itertools.product(*entry.grid.values()):
+            learner = _resolve(entry, dict(zip(entry.grid, values, strict=True)), importer, spec, n_classes)
+            yield replace(learner, key=digest(learner.key, files)) if files else learner
+
+
+@contextmanager
+def _importing(entry: LearnerSpec, folder: Path, on_gpu: bool) -> Iterator[Importer]:
+    """A file may draw random numbers or look for a GPU as it is imported. If it loads torch, it is imported again."""
+    had_torch = "torch" in sys.modules
+    with _as_in_a_trial(folder, on_gpu) as importer:
+        if not had_torch:
+            _factory(entry, {name: values[0] for name, values in entry.grid.items()}, importer)
+        if had_torch or "torch" not in sys.modules:
+            yield importer
+            return
+    with _as_in_a_trial(folder, on_gpu) as importer:
+        yield importer
+
+
+@contextmanager
+def _as_in_a_trial(folder: Path, on_gpu: bool) -> Iterator[Importer]:
+    gpus = _refusing_early_choice() if on_gpu else torch_without_gpus()
+    with own_settings(), seeded_generators(0), gpus, importing_from(folder) as importer:
+        yield importer
+
+
+def _refusing_early_choice() -> AbstractContextManager[None]:
+    """The driver of a cluster may have no GPU, and a file's top level runs there alone."""
+    torch = sys.modules.get("torch")
+    if not torch or torch.cuda.is_available():
+        return nullcontext()
+
+    def is_available() -> bool:
+        if is_called_by_an_import(sys._getframe(1)):
+            raise InputError(f"its file looks for a GPU as it is imported. {_CHOOSE_ON_THE_WORKER}")
+        return False
+
+    return cuda_answering("is_available", is_available)
+
+
+def _factory(entry: LearnerSpec, point: dict[str, Any], importer: Importer) -> Factory:
+    source, make = (entry.type, make_factory) if entry.run is None else (entry.run, own_training_factory)
+    with _explaining(f"cannot build {_title(source)}"):
+        return make(source, entry.params | point, importer)
+
+
+def _title(source: Any) -> str:
+    return source if isinstance(source, str) else title_of(source)
+
+
+def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec: Spec, n_classes: int) -> Learner:
+    factory = _factory(entry, point, importer)
+    title = title_of(factory.source) if entry.run is None else _title(entry.run)
+    with _explaining(f"{title} cannot be pickled, and so can neither be identified nor reach the workers"):
+        with seeded_generators(0):
+            content = Content(factory.identity())
+        modules = {*importer.modules(), *content.modules.values()}
+        builder = _builder(pickled_with_code((factory, content.imported_late), modules), content, spec)
+    if spec.resources.gpus and content.names_the_cpu:
+        raise InputError(f'{title} uses a global device that is "cpu". {_CHOOSE_ON_THE_WORKER}')
+    with _explaining(f"cannot build {title}"):
+        estimator = builder.prototype
+        described = Description(estimator, factory)
+    refuse_non_classifier(estimator, n_classes)
+    teacher = teacher_of(estimator)
+    for package in teacher.packages:
+        if not importlib.util.find_spec(package):
+            raise InputError(f'{title} needs {package}. Install it, or in a clone run: pip install ".[{package}]"')
+
+    blueprint = blueprint_of(estimator)
+    batch_size = _batch_size(entry, teacher)
+    is_plain = described.is_complete and not content.has_user_code  # its type and parameters say all about it
+    may_use_gpu = "torch" in teacher.packages or not (is_plain or blueprint)
+    builder = replace(
+        builder,
+        on_gpu=builder.on_gpu and may_use_gpu,
+        needs_sklearn=not (blueprint or isinstance(teacher, ByOwnFunction)),
+    )
+    extras = _extras(entry, builder, teacher, batch_size)
+    if is_plain:
+        key = digest(TEACHING_VERSION, described.type, _by_value(described.params), described.versions, extras)
+    else:
+        versions = {name: version for name, version in described.versions.items() if name in content.packages}
+        key = digest(TEACHING_VERSION, content.hash, sorted(map(source_hash, modules)), versions, extras)
+
+    by_type = entry.type if isinstance(entry.type, str) else type(estimator).__name__
+    family = entry.name or (by_type if entry.run is None else title)
+    name = " ".join([family, *(f"{key}={value}" for key, value in point.items())])
+    if entry.replay and not entry.name:
+        name += f" replay={entry.replay}"
+    learner = Learner(
+        name=name,
+        family=family,
+        params=json.dumps(described.params | extras, sort_keys=True),
+        key=key,
+        builder=builder,
+        teacher=teacher,
+        batch_size=batch_size,
+        replay=entry.replay,
+        tune=entry.tune,
+        is_built_in=is_built_in(estimator),
+        blueprint=blueprint,
+    )
+    has_no_seed = is_plain and not unset_seeds(estimator)
+    return replace(learner, warnings=tuple(_warnings(learner, entry, factory, spec, has_no_seed)))
+
+
+def _builder(pickled: bytes, content: Content, spec: Spec) -> Builder:
+    has_torch_code = content.has_user_code and "torch" in content.packages
+    return Builder(
+        pickled=pickled,
+        packages=frozenset(content.packages),
+        threads=spec.resources.cpus,
+        on_gpu=bool(spec.resources.gpus),
+        torch_settings=changed_torch_settings() if has_torch_code else {},
+        has_user_code=content.has_user_code,
+    )
+
+
+def _extras(entry: LearnerSpec, builder: Builder, teacher: Teacher, batch_size: int | None) -> dict[str, Any]:
+    """What affects a learner's results besides its estimator, where that is not as usual."""
+    extras = {
+        "batch_size": (batch_size or "step") if teacher.takes_batches and batch_size != 1 else None,
+        "replay": entry.replay,
+        "tune": entry.tune and entry.tune.model_dump(exclude_defaults=True),
+        "gpu": builder.on_gpu,
+        "torch": builder.torch_settings,
+    }
+    return {key: value for key, value in extras.items() if value}
+
+
+def _warnings(learner: Learner, entry: LearnerSpec, factory: Factory, spec: Spec, has_no_seed: bool) -> Iterator[str]:
+    gets_single_rows = learner.teacher.takes_batches and learner.batch_size == 1
+    if "torch" in learner.builder.packages and gets_single_rows and entry.batch_size is None:
+        yield (
+            f"{learner.family} uses torch, and is about to be fed single rows. For epochs and task boundaries, set "
+            'batch_size = "step". If single rows are meant, set batch_size = 1.'
+        )
+    if entry.run is not None:
+        return
+    if factory.is_call and not Factory(entry.type, {}).is_call and not isinstance(entry.type, str):
+        yield (
+            f"{learner.family} has no seed yet, so each trial builds it anew from its class and parameters. "
+            "Weights that were loaded into the object are not used: load them in its constructor."
+        )
+    if spec.orders.repeats > 1 and not factory.is_call and declared_parameters(factory.source) is None:
+        yield (
+            f"{learner.family} is an object that is built already, so every repeat starts from its present weights. "
+            "For a start of its own in each repeat, give its class as the type, with params."
+        )
+    if spec.orders.repeats > 1 and has_no_seed and not learner.replay:
+        yield f"{learner.name} has no seed left to vary, so its repeats will be equal."
+
+
+@contextmanager
+def _explaining(problem: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(without_alias(f"{problem}: {type(error).__name__}: {error}")) from error
+
+
+def _file_hashes(place: str) -> list[tuple[str, str]]:
+    """The content of each file that a path, folder or glob stands for, with its name."""
+    hashes = []
+    for found in find_files(place, "depends_on"):
+        for file in found.children(recursive=True) if found.is_folder else [found]:
+            if not file.is_folder:
+                with file.open() as stream:
+                    name = file.path.removeprefix(found.path) or file.name
+                    hashes.append((name, hashlib.file_digest(stream, "sha256").hexdigest()))  # type: ignore[call-overload]
+    return hashes
+
+
+def _by_value(params: dict[str, Any]) -> dict[str, Any]:
+    """`l2 = 0` and `l2 = 0.0` are one setting. Not so 1 and 1.0, which scikit-learn reads as a count and a share."""
+    return {name: 0 if value == 0 and not isinstance(value, bool) else value for name, value in params.items()}
+
+
+def _batch_size(entry: LearnerSpec, teacher: Teacher) -> int | None:
+    if entry.batch_size is None:
+        return teacher.batch_size
+    if not teacher.takes_batches:
+        raise InputError("batch_size applies only to a network, or to an imported learner with partial_fit.")
+    return None if entry.batch_size == "step" else int(entry.batch_size)

@@ -1,0 +1,114 @@
+"""What `train` is given, and what it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from learners.curves import Workload
+from sweeps.common.arrays import Floats, Ints
+from sweeps.features.extracted import Extracted
+from sweeps.features.fitting.transform import Fitting
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """Training and test rows, which many runs share. With a `fitting`, they are unfitted, and each run fits its own."""
+
+    rows: Workload
+    fitting: Fitting | None = None
+    image_shape: tuple[int, ...] | None = None  # of a row, if the features are pixels
+
+    @classmethod
+    def of(cls, extracted: Extracted, y: Ints, n_classes: int, train: Ints, test: Ints) -> Self:
+        """`y` holds the classes of all rows."""
+        fitting = None
+        if extracted.is_fitted_so_far:
+            X_train, X_test, fitting = extracted.unfitted(train, test)
+        else:
+            X_train, X_test = extracted.fit_transform(train, test)
+        return cls(Workload(X_train, y[train], X_test, y[test], n_classes), fitting, extracted.image_shape)
+
+    def tested_on(self, held_out: Ints) -> Self:
+        """The same training rows, with some of them as the test rows. A run must then leave those out."""
+        X, y = self.rows.X_train, self.rows.y_train
+        return type(self)(Workload(X, y, X[held_out], y[held_out], self.rows.n_classes), self.fitting, self.image_shape)
+
+
+_NO_ROWS = np.empty((0, 0))
+_NO_LABELS = np.empty(0, np.int64)
+NO_DATA = TrainingData(Workload(_NO_ROWS, _NO_LABELS, _NO_ROWS, _NO_LABELS, 0))  # for a learner that brings its own
+
+
+@dataclass(frozen=True)
+class TrainingSequence:
+    """Training rows in order. `step_ends` counts the rows up to the end of each step."""
+
+    rows: Ints
+    step_ends: Ints
+
+    @classmethod
+    def of_steps(cls, steps: Sequence[Ints]) -> Self:
+        return cls(np.concatenate(steps), np.cumsum([len(step) for step in steps]))
+
+    def without(self, rows: Ints) -> "TrainingSequence":
+        kept = ~np.isin(self.rows, rows)
+        return TrainingSequence(self.rows[kept], kept.cumsum()[self.step_ends - 1])
+
+
+@dataclass(frozen=True)
+class Run:
+    """One pass of a new estimator over a sequence of rows."""
+
+    sequence: TrainingSequence
+    seed: int
+    every: int | str = "step"  # as scoring.every
+    is_stream: bool = False  # its rows are given one batch at a time, and not a whole step at once
+    tasks: Sequence[Sequence[int]] = ()  # the classes of each step, for a learner that brings its own data
+    keeps_answers: bool = False  # at each step's end
+    keeps_class_scores: bool = False  # at the last step's end
+    tests_before_learning: bool = False  # each stretch between two scores is predicted before it is learnt
+    # A part of the sequence is left once this many rows in a row bring no new best. Such a run is not scored.
+    early_stop_patience: int | None = None
+    early_stop_by_class: bool = False  # those parts are the classes, and not the steps
+    is_trial: bool = True  # false for a run on the driver that is only timed
+
+    @classmethod
+    def of_tasks(cls, tasks: Sequence[Sequence[int]], seed: int) -> Self:
+        """For a learner that brings its own data."""
+        return cls(TrainingSequence(_NO_LABELS, _NO_LABELS), seed, tasks=tasks)
+
+
+@dataclass
+class Answers:
+    """What a run answered. A hit is a test row that is answered rightly, and a class that is untaught has none."""
+
+    sequence: TrainingSequence  # as it was taught
+    points: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # the rows taught at each score
+    hits: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # at each score
+    class_hits: Ints = field(default_factory=lambda: np.empty((0, 0), np.int64))  # steps by classes
+    timed_points: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    seconds_per_row: list[float] = field(default_factory=list)  # up to each timed point
+    at_step_ends: list[Ints] = field(default_factory=list)  # a class for each test row, or -1 for an untaught one
+    class_scores: Floats | None = None  # test rows by classes
+    n_wrong_before_learning: list[int] = field(default_factory=list)  # in each stretch but the first
+    member_hits: list[Ints] = field(default_factory=list)  # in each stage of an ensemble, after each new member
+    reported: np.ndarray | None = None  # by a user's function: confusion counts, or an accuracy matrix
+
+
+def scoring_points(step_ends: Ints, every: int | str, batch_size: int | None) -> Ints:
+    """After how many rows to score: each multiple of `every`, put off to the end of its batch; and each step's end.
+
+    >>> scoring_points(np.array([7, 12]), every=3, batch_size=2)
+    array([ 4,  6,  7,  9, 12])
+    """
+    if isinstance(every, str) or batch_size is None:
+        return step_ends
+    points = np.arange(every, step_ends[-1], every)
+    if batch_size > 1:
+        steps = np.searchsorted(step_ends, points)
+        starts = np.concatenate([[0], step_ends])[steps]
+        n_batches = -((starts - points) // batch_size)
+        points = np.minimum(starts + n_batches * batch_size, step_ends[steps])
+    return np.union1d(points, step_ends)

@@ -1,0 +1,101 @@
+"""The usual teacher, which takes its runs one after the other."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from learners.curves import ScoredStream
+from sweeps.common.arrays import Ints
+from sweeps.training.learner import Learner, Teacher
+from sweeps.training.runs import Answers, Run, TrainingData, scoring_points
+from sweeps.training.teaching.early_stop import shortened
+from sweeps.training.teaching.lesson import Lesson
+from sweeps.training.teaching.replay import ReplayStream
+
+TIMED_STRETCHES = 20
+
+
+class InTurn(Teacher):
+    """A subclass says how one estimator learns and predicts, in a `Lesson`."""
+
+    def begin(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> Lesson:
+        raise NotImplementedError
+
+    def teach(self, learner: Learner, data: TrainingData, runs: Sequence[Run]) -> list[Answers]:
+        return [self._teach_one(learner, data, run) for run in runs]
+
+    def _teach_one(self, learner: Learner, data: TrainingData, run: Run) -> Answers:
+        with learner.built(run) as estimator:
+            lesson = self.begin(learner, estimator, data, run)
+            labels = data.rows.y_train
+            stream = ReplayStream(lesson, labels, learner.replay, run.seed) if learner.replay else lesson
+            if run.early_stop_patience:
+                return Answers(shortened(stream, lesson, run, labels))
+            return _follow(lesson, stream, run, scoring_points(run.sequence.step_ends, run.every, learner.batch_size))
+
+
+def _follow(lesson: Lesson, stream: ScoredStream, run: Run, points: Ints) -> Answers:
+    """Teach the sequence in stretches. Each is timed, ends at a score, and lies within one step."""
+    rows, step_ends = run.sequence.rows, run.sequence.step_ends
+    answers = Answers(run.sequence, points, timed_points=_timed_points(points, step_ends))
+    if run.tests_before_learning:
+        stream = _TestingFirst(stream, lesson, answers.n_wrong_before_learning)
+    hits, class_hits = [], []
+    taught = 0
+    for step_end in step_ends.tolist():
+        lesson.begin_step(rows[taught:step_end])
+        for end in _between(answers.timed_points, taught, step_end).tolist():
+            start_time = time.perf_counter()
+            stops = _between(points, taught, end) - taught
+            if end == step_end and (run.keeps_answers or run.keeps_class_scores):
+                by_class = stream.advance(rows[taught:end], stops[:-1])
+                answers.at_step_ends.append(lesson.test_answers())
+                by_class = np.vstack([by_class, lesson.count_hits(answers.at_step_ends[-1])])
+            else:
+                by_class = stream.advance(rows[taught:end], stops)
+            answers.seconds_per_row.append((time.perf_counter() - start_time) / (end - taught))
+            hits.append(by_class.sum(axis=1))
+            taught = end
+        class_hits.append(by_class[-1].copy())
+        if run.keeps_class_scores:
+            lesson.refuse_misplaced_scores(answers.at_step_ends[-1])
+    if run.keeps_class_scores:
+        answers.class_scores = lesson.test_scores()
+    answers.hits = np.concatenate(hits)
+    answers.class_hits = np.array(class_hits)
+    answers.member_hits = lesson.member_hits
+    return answers
+
+
+def _timed_points(points: Ints, step_ends: Ints) -> Ints:
+    if len(points) == len(step_ends):
+        return step_ends
+    even_marks = np.linspace(0, points[-1], TIMED_STRETCHES + 1)[1:]
+    return np.union1d(points[np.searchsorted(points, even_marks)], step_ends)
+
+
+def _between(counts: Ints, after: int, last: int) -> Ints:
+    start, stop = counts.searchsorted((after, last), side="right")
+    return counts[start:stop]
+
+
+class _TestingFirst:
+    """Predicts the rows up to each stop before it teaches them, and notes how many were wrong."""
+
+    def __init__(self, stream: ScoredStream, lesson: Lesson, n_wrong: list[int]) -> None:
+        self._stream = stream
+        self._lesson = lesson
+        self._n_wrong = n_wrong
+
+    def advance(self, rows: Ints, stops: Ints) -> Ints:
+        hits = []
+        start = 0
+        for stop in stops.tolist():
+            stretch = rows[start:stop]
+            if self._lesson.has_begun:
+                self._n_wrong.append(self._lesson.count_wrong(stretch))
+            hits.append(self._stream.advance(stretch, np.array([len(stretch)])))
+            start = stop
+        return np.concatenate(hits)

@@ -1,0 +1,143 @@
+"""One estimator in one run: it learns some rows, and its right answers are counted at given stops."""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from sweeps.common.arrays import Floats, Ints
+from sweeps.training.learner import Learner
+from sweeps.training.runs import Run, TrainingData
+from sweeps.training.teaching.feeding import Feed
+
+# Many classifiers refuse a handful of rows: kNN wants k of them, LDA more than it has classes.
+ROWS_OF_GRACE = 50
+_ROWS_CHECKED = 500
+_MOST_DIFFERING = 0.05
+_MOST_DIFFERING_IF_NAMED = 0.5  # an SVM, for one, answers by votes and not by its scores
+_NAN_SCORES = (
+    "Its scores are NaN, so its answers mean nothing. Single rows have no variance: give it a larger "
+    'batch_size, such as 50 or "step". A network that diverges needs a lower learning rate.'
+)
+
+
+class Lesson(ABC):
+    """It predicts afresh at each stop, and never credits a class that has not been taught."""
+
+    def __init__(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> None:
+        self._estimator = estimator
+        self._data = data.rows
+        self._feed = Feed(data, run, learner.rows_per_sample)
+        self._taught = np.zeros(data.rows.n_classes, dtype=bool)
+        self._n_rows = 0
+        # For so many rows the estimator may have no answer.
+        self._grace = min(ROWS_OF_GRACE * learner.rows_per_sample, len(data.rows.y_train) // 2)
+        self.member_hits: list[Ints] = []
+
+    @abstractmethod
+    def _learn(self, rows: Ints) -> None:
+        """Teach the estimator these training rows, whose features `_feed` gives."""
+
+    @abstractmethod
+    def _predict(self, X: Floats) -> Ints:
+        """A class for each row of features, or -1 for no answer. `X` must stay as it is."""
+
+    def _class_scores(self, X: Floats) -> Floats | None:
+        """A column for each class, with -inf for the untaught; or None, if the estimator gives no scores."""
+        return None
+
+    @property
+    def _names_its_classes(self) -> bool:
+        """Whether the estimator says which class each of its scores belongs to."""
+        return True
+
+    def _test_rows(self) -> Floats:
+        return self._feed.test_rows()
+
+    def _preview(self, rows: Ints) -> Floats:
+        return self._feed.preview(rows)
+
+    @property
+    def has_begun(self) -> bool:
+        return self._n_rows > 0
+
+    def begin_step(self, rows: Ints) -> None:
+        self._feed.begin_step(rows)
+
+    def advance(self, rows: Ints, stops: Ints) -> Ints:
+        """Learn the rows. Returns the hits in each class after each number of them in `stops`."""
+        hits = np.zeros((len(stops), self._data.n_classes), dtype=np.int64)
+        start = 0
+        for position, stop in enumerate([*stops.tolist(), len(rows)]):
+            if stop > start:
+                self._count_in(rows[start:stop])
+                self._learn(rows[start:stop])
+            if position < len(stops) and len(self._data.y_test):
+                hits[position] = self.count_hits(self.test_answers())
+            start = stop
+        return hits
+
+    def test_answers(self) -> Ints:
+        """A taught class for each test row, or -1."""
+        if self._knows_one_class:
+            return np.full(len(self._data.y_test), self._taught.argmax())
+        predictions = self._predict(self._test_rows())
+        return np.where(self._taught[predictions], predictions, -1)
+
+    def test_scores(self) -> Floats | None:
+        return None if self._knows_one_class else self._class_scores(self._test_rows())
+
+    def count_hits(self, answers: Ints) -> Ints:
+        y = self._data.y_test
+        return np.bincount(y[answers == y], minlength=self._data.n_classes)
+
+    def count_wrong(self, rows: Ints) -> int:
+        """Of training rows that it has not learnt yet."""
+        answers = self._taught.argmax() if self._knows_one_class else self._predict(self._preview(rows))
+        return int((answers != self._data.y_train[rows]).sum())
+
+    def refuse_misplaced_scores(self, answers: Ints) -> None:
+        """If the best score is often not the answer, the scores' columns belong to other classes than we think."""
+        rows = np.flatnonzero(answers >= 0)
+        rows = rows[:: 1 + len(rows) // _ROWS_CHECKED]
+        if self._knows_one_class or not len(rows):
+            return
+        scores = self._class_scores(self._test_rows()[rows])
+        if scores is None:
+            return
+        differing = np.mean(scores[np.arange(len(rows)), answers[rows]] < scores.max(axis=1))
+        if differing > (_MOST_DIFFERING_IF_NAMED if self._names_its_classes else _MOST_DIFFERING):
+            raise ValueError(
+                f"Its best score disagrees with predict on {differing:.0%} of the test rows, so its task-aware "
+                "accuracy cannot be told. List the class of each column of scores in the attribute classes_, "
+                "or set scoring.task_aware = false."
+            )
+
+    @property
+    def _knows_one_class(self) -> bool:
+        """Many estimators cannot predict then, and that class is the answer."""
+        return np.count_nonzero(self._taught) == 1
+
+    def _count_in(self, rows: Ints) -> None:
+        self._taught[self._data.y_train[rows]] = True
+        self._n_rows += len(rows)
+
+    def _refuse_nan_scores(self, X: Floats, predictions: Ints) -> None:
+        """One answer for all rows is what the largest of NaNs looks like."""
+        # A single row always has one answer, so its scores are checked only as the rows learnt double.
+        is_due = len(X) > 1 or self._n_rows.bit_count() == 1
+        if self._n_rows <= self._grace or not is_due or np.ptp(predictions):
+            return
+        scores = None
+        with suppress(Exception):  # the trial needs no scores, so it does not fail for want of them
+            scores = self._class_scores(X[:ROWS_OF_GRACE])
+        if scores is not None and np.isnan(scores).any(axis=1).all():
+            raise ValueError(_NAN_SCORES)
+
+    def _in_columns(self, scores: Floats, classes: Ints) -> Floats:
+        """Scores of these classes, as `_class_scores` gives them."""
+        by_class = np.full((len(scores), len(self._taught)), -np.inf)
+        by_class[:, classes] = scores
+        by_class[:, ~self._taught] = -np.inf
+        return by_class

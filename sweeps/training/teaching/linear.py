@@ -1,0 +1,164 @@
+"""The four linear learners, whose models and scores are compiled."""
+
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from learners.curves import ResumedStream, tuned_stream
+from learners.model import Blueprint, Model, blueprint_of, check_magnitude
+from learners.models.mapping import mapped
+from learners.subsets import is_order_free
+from sweeps.common.arrays import Floats, Ints
+from sweeps.features.fitting.so_far import RawUnits
+from sweeps.features.fitting.transform import Transform
+from sweeps.training.learner import Learner
+from sweeps.training.runs import Run, TrainingData, scoring_points
+from sweeps.training.teaching.in_turn import InTurn
+from sweeps.training.teaching.lesson import Lesson
+
+
+class ByKernels(InTurn):
+    def suits(self, estimator: Any) -> bool:
+        return blueprint_of(estimator) is not None
+
+    def begin(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> Lesson:
+        if data.fitting is None:
+            return _OnFixedFeatures(learner, estimator, data, run)
+        if is_order_free(estimator):
+            return _InRawUnits(learner, estimator, data, run)
+        return _OnFeaturesSoFar(learner, estimator, data, run)
+
+
+class _LinearLesson(Lesson):
+    """Its estimator is a blueprint. The model is driven without the checks that an estimator makes at every call."""
+
+    _estimator: Blueprint
+    _model: Model
+
+    def __init__(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> None:
+        super().__init__(learner, estimator, data, run)
+        sequence = run.sequence
+        n_scores = len(scoring_points(sequence.step_ends, run.every, learner.batch_size))
+        self._rows_per_score = learner.rows_per_sample * (
+            1 if run.early_stop_patience else len(sequence.rows) / n_scores
+        )
+        only_answers = (run.keeps_answers or run.keeps_class_scores) and n_scores == len(sequence.step_ends)
+        self._counts_hits = bool(len(data.rows.y_test)) and not only_answers
+        width = data.fitting.n_features if data.fitting else data.rows.X_train.shape[1]
+        self._model = estimator.build(data.rows.n_classes, width)
+
+    def _predict(self, X: Floats) -> Ints:
+        rule = self._model.rule()
+        return rule.classes[rule.scores(X).argmax(axis=1)]
+
+    def _class_scores(self, X: Floats) -> Floats:
+        rule = self._model.rule()
+        return self._in_columns(rule.scores(X), rule.classes)
+
+
+class _OnFixedFeatures(_LinearLesson):
+    """All runs on the data share the products of its training and test rows."""
+
+    def __init__(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> None:
+        super().__init__(learner, estimator, data, run)
+        self._stream: Any = None
+        if self._counts_hits:
+            self._stream = tuned_stream(estimator, data.rows, self._rows_per_score)
+            self._model = self._stream.model
+
+    def advance(self, rows: Ints, stops: Ints) -> Ints:
+        if self._stream is None:
+            return super().advance(rows, stops)
+        self._count_in(rows)
+        return self._stream.advance(rows, stops)
+
+    def _learn(self, rows: Ints) -> None:
+        self._model.learn(self._data.X_train, self._data.y_train, rows)
+
+
+class _OnFeaturesSoFar(_LinearLesson):
+    """Scores are updated row by row for as long as the test rows' features stay the same."""
+
+    _stream: ResumedStream | None = None
+    _tested: Floats | None = None  # the test rows that the stream scores on
+
+    def advance(self, rows: Ints, stops: Ints) -> Ints:
+        if not (self._counts_hits and len(stops)):
+            return super().advance(rows, stops)
+        hits = []
+        start = 0
+        for first, last in pairwise(sorted({0, *self._feed.refreshes_among(stops), len(stops)})):
+            end = int(stops[last - 1]) if last < len(stops) else len(rows)
+            if last - first == 1:
+                hits.append(super().advance(rows[start:end], stops[first:last] - start))
+            else:
+                self._count_in(rows[start:end])
+                hits.append(self._advance_on_one_scale(rows[start:end], stops[first:last] - start))
+            start = end
+        return np.concatenate(hits)
+
+    def _advance_on_one_scale(self, rows: Ints, stops: Ints) -> Ints:
+        """The test rows' features may change at the first stop, and at no other."""
+        before_first_stop = self._feed.one_by_one(rows[: stops[0]])
+        X_test = self._feed.test_rows()
+        X = np.concatenate([before_first_stop, self._feed.one_by_one(rows[stops[0] :])])
+        if self._stream is None or X_test is not self._tested:
+            self._stream = ResumedStream(self._model, X_test, self._data.y_test, self._rows_per_score)
+            self._tested = X_test
+        return self._stream.advance(X, self._data.y_train[rows], stops)
+
+    def _learn(self, rows: Ints) -> None:
+        self._stream = None
+        X = self._feed.one_by_one(rows)
+        check_magnitude(X)
+        self._model.learn(X, self._data.y_train[rows], np.arange(len(rows)))
+
+
+class _InRawUnits(_OnFeaturesSoFar):
+    """An order-free learner keeps its sums in the data's own units, and converts them when it predicts.
+
+    Its model is so always the one that it would have learnt on the present features, whatever the order was.
+    """
+
+    def __init__(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> None:
+        super().__init__(learner, estimator, data, run)
+        assert data.fitting is not None
+        assert self._feed.so_far is not None
+        self._so_far = self._feed.so_far
+        self._units = RawUnits(data.fitting)
+        self._raw_model = estimator.build(data.rows.n_classes, self._units.width)
+
+    def _advance_on_one_scale(self, rows: Ints, stops: Ints) -> Ints:
+        self._feed.note(rows[: stops[0]])
+        X_test = self._feed.test_rows()
+        transform = self._so_far.for_scores()
+        if self._stream is None or X_test is not self._tested:
+            self._stream = ResumedStream(self._converted(transform), X_test, self._data.y_test, self._rows_per_score)
+            self._tested = X_test
+        self._feed.note(rows[stops[0] :])
+        self._learn_raw(rows)
+        return self._stream.advance(transform(self._data.X_train[rows]), self._data.y_train[rows], stops)
+
+    def _learn(self, rows: Ints) -> None:
+        self._stream = None
+        self._feed.note(rows)
+        self._learn_raw(rows)
+
+    def _learn_raw(self, rows: Ints) -> None:
+        raw = self._units.of(self._data.X_train[rows])
+        self._raw_model.learn(raw, self._data.y_train[rows], np.arange(len(rows)))
+
+    def _test_rows(self) -> Floats:
+        self._model = self._converted(self._so_far.for_scores())
+        return super()._test_rows()
+
+    def _preview(self, rows: Ints) -> Floats:
+        self._model = self._converted(self._so_far.present())
+        return super()._preview(rows)
+
+    def _converted(self, transform: Transform) -> Model:
+        linear = partial(self._units.linear_part, transform)
+        offset = self._units.offset(transform)
+        return mapped(self._estimator, self._raw_model, linear, offset, self._so_far.variance(transform))

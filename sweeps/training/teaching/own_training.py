@@ -1,0 +1,125 @@
+"""A user's function that trains on an order and scores itself: its call, and the check of its answer."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sweeps.common.arrays import Floats, Ints
+from sweeps.training.learner import Learner, Teacher
+from sweeps.training.runs import Answers, Run, TrainingData
+
+Tasks = Sequence[Sequence[int]]
+_CLEAR_LEAD = 0.2  # in accuracy
+_LEAD_OVER_NOTHING = 0.02
+_FAR_MORE = 10
+
+
+class ByOwnFunction(Teacher):
+    """The function has data of its own, and is given only a run's tasks and seed."""
+
+    batch_size = None
+
+    def suits(self, estimator: Any) -> bool:
+        return isinstance(estimator, OwnTraining)
+
+    def teach(self, learner: Learner, data: TrainingData, runs: Sequence[Run]) -> list[Answers]:
+        answers = []
+        for run in runs:
+            with learner.built(run) as training:
+                answers.append(Answers(run.sequence, reported=training(run.tasks, run.seed)))
+        return answers
+
+
+class OwnTraining:
+    """What stands in an estimator's place for a learner with `run`."""
+
+    def __init__(self, run: Callable[..., Any], params: dict[str, Any]) -> None:
+        self.run, self.params = run, params
+
+    def __call__(self, tasks: Tasks, seed: int) -> np.ndarray:
+        """Confusion counts by step, true class and answer; or an accuracy matrix, with 0 above its diagonal."""
+        answer = self.run([[int(index) for index in task] for task in tasks], seed, **self.params)
+        n_classes = sum(map(len, tasks))
+        wanted = (
+            f"It must return an accuracy matrix of {len(tasks)} rows, where row i holds the accuracy on tasks 0 to i, "
+            f"or confusion counts of shape {(len(tasks), n_classes, n_classes)}."
+        )
+        try:
+            steps = [np.array(step.tolist() if hasattr(step, "tolist") else step, dtype=float) for step in answer]
+        except (TypeError, ValueError):
+            raise ValueError(f"The function returned {answer!r:.80}. {wanted}") from None
+        if len(steps) == len(tasks) and all(step.shape == (n_classes, n_classes) for step in steps):
+            return _checked_counts(np.array(steps), tasks)
+        if len(steps) == len(tasks) and all(step.ndim == 1 and len(step) <= len(tasks) for step in steps):
+            return _checked_matrix(steps)
+        if len(steps) == len(tasks) and steps[-1].shape == (len(tasks) + 1,):
+            raise ValueError(
+                f"The accuracy matrix has rows of shape {steps[-1].shape} for {len(tasks)} tasks. "
+                "Leave out any column of means or of step numbers."
+            )
+        shapes = " and ".join(dict.fromkeys(str(step.shape) for step in steps)) or "none"
+        raise ValueError(f"The function returned {len(steps)} steps, of shape {shapes:.80}. {wanted}")
+
+
+def _checked_matrix(steps: Sequence[Floats]) -> Floats:
+    _refuse_transposed(steps)
+    matrix = np.zeros((len(steps), len(steps)))
+    for step, row in enumerate(steps):
+        for task in range(step + 1):
+            where = f"Row {step} of the accuracy matrix"
+            if task >= len(row) or np.isnan(row[task]):
+                raise ValueError(f"{where} lacks task {task}. Row i holds the accuracy on tasks 0 to i after step i.")
+            if not 0 <= row[task] <= 1:
+                raise ValueError(f"{where} holds {row[task]:g}. Accuracies are fractions from 0 to 1, not percent.")
+        matrix[step, : step + 1] = row[: step + 1]
+    return matrix
+
+
+def _refuse_transposed(steps: Sequence[Floats]) -> None:
+    """No learner is clearly better at the tasks that are yet to come than at those that it was taught."""
+    if len(steps) < 2:
+        return
+    taught = np.nan_to_num(np.concatenate([row[:step] for step, row in enumerate(steps)]))
+    untaught = np.nan_to_num(np.concatenate([row[step + 1 :] for step, row in enumerate(steps)]))
+    shrinks = [len(row) for row in steps] == list(range(len(steps), 0, -1))
+    if not (shrinks or (taught.size and untaught.size)):
+        return
+    margin = _CLEAR_LEAD if taught.any() else _LEAD_OVER_NOTHING
+    if shrinks or untaught.mean() > taught.mean() + margin:
+        raise ValueError(
+            "The accuracy matrix looks transposed: it is fuller above its diagonal than below. Row i holds the "
+            "accuracy after step i, and column j that on task j. Return its transpose or, if it is right, its np.tril."
+        )
+
+
+def _refuse_renumbered(counts: Floats, tasks: Tasks) -> None:
+    """Code that numbers the classes as they are taught answers 0, 1, 2 and so on, whichever they are."""
+    taught: set[int] = set()
+    for step, task in enumerate(tasks):
+        taught.update(task)
+        n_answers = counts[step].sum(axis=0)
+        low_untaught = [index for index in range(len(taught)) if index not in taught]
+        high_new = [index for index in task if index >= len(taught)]
+        if high_new and n_answers[low_untaught].sum() > _FAR_MORE * n_answers[high_new].sum():
+            raise ValueError(
+                f"At step {step}, the confusion counts answer with untaught classes, such as {low_untaught[0]}, and "
+                f"hardly with the class {high_new[0]} that it taught. Number rows and columns as `tasks` numbers the "
+                "classes, not in the order in which they are taught. If they are, let only taught classes answer."
+            )
+
+
+def _checked_counts(counts: Floats, tasks: Tasks) -> Ints:
+    if (odd := ~np.isfinite(counts) | (counts < 0) | (counts != np.round(counts))).any():
+        raise ValueError(f"The confusion counts hold {counts[odd][0]:g}. They must be whole numbers of test rows.")
+    _refuse_renumbered(counts, tasks)
+    n_test, taught = counts.sum(axis=2), list[int]()
+    for step, task in enumerate(tasks):
+        taught += task
+        if uneven := [index for index in taught if not 0 < n_test[step, index] == n_test[-1, index]]:
+            raise ValueError(
+                f"The confusion counts give class {uneven[0]} {n_test[step, uneven[0]]:g} test rows at step {step}, "
+                f"and {n_test[-1, uneven[0]]:g} at the last. A taught class needs the same rows at every step, and at "
+                "least one. The true class comes first, and the answer second."
+            )
+    return counts.astype(np.int64)
