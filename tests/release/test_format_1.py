@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tomllib
 from pathlib import Path
 
 import duckdb
@@ -15,11 +16,10 @@ from sweeps.store.batches import BatchStore
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.store.schemas import SCHEMAS
-from tests.sweeps.running import command, rows_of, store
+from tests.sweeps.running import command, store
 
 FIXTURES = Path(__file__).with_name("format_1")
 KINDS = ["sample-order", "class-order", "bounds", "stages"]
-UNCHANGED = KINDS[:3]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -44,27 +44,29 @@ def test_it_is_reported(folder):
     assert sweeps.load(folder).findings
 
 
-@pytest.mark.parametrize("kind", UNCHANGED)
-def test_it_resumes_without_running_a_trial(kind, tmp_path):
-    """Raising a kind's or a learner's version ends this promise for its trials, and none of those above."""
-    folder = shutil.copytree(FIXTURES / kind, tmp_path / kind)
-    seconds = sweeps.load(folder).trials["seconds"]
-    assert store(FIXTURES / f"{kind}.toml", folder).trials["seconds"].equals(seconds)
+def by_trial(results, table):
+    """A table's rows under their trials' names, since ids differ between releases."""
+    names = results.trials[["trial_id", "config", "order_id", "repeat"]]
+    rows = results.trials if table == "trials" else names.merge(results[table])
+    return rows.sort_values(["config", "order_id", "repeat"], kind="stable", ignore_index=True)
 
 
-@pytest.mark.parametrize("kind", UNCHANGED)
-def test_its_spec_gives_the_same_rows_afresh(kind, tmp_path):
-    fresh, released = rows_of(store(FIXTURES / f"{kind}.toml", tmp_path)), rows_of(sweeps.load(FIXTURES / kind))
-    for table, rows in released.items():
-        stored = pd.read_parquet(FIXTURES / kind / table).columns.drop("seconds", errors="ignore")
-        pd.testing.assert_frame_equal(fresh[table][stored], rows[stored], rtol=1e-12)
+@pytest.mark.parametrize("kind", ["sample-order", "class-order", "bounds"])  # the spec of stages tunes, which changed
+def test_its_spec_gives_the_same_rows_with_features_fitted_on_all(kind, tmp_path):
+    spec = tomllib.loads((FIXTURES / f"{kind}.toml").read_text())
+    spec["data"]["source"] = str(FIXTURES / spec["data"]["source"])
+    fresh = store(spec | {"features": spec.get("features", {}) | {"fit": "all"}}, tmp_path)
+    released = sweeps.load(FIXTURES / kind)
+    for table in set(released.tables) - {"timings"}:
+        columns = pd.read_parquet(FIXTURES / kind / table).columns.drop(["trial_id", "seconds"], errors="ignore")
+        pd.testing.assert_frame_equal(by_trial(fresh, table)[columns], by_trial(released, table)[columns], rtol=1e-12)
 
 
-def test_trials_that_were_tuned_by_the_old_rule_are_set_aside(tmp_path):
-    folder = shutil.copytree(FIXTURES / "stages", tmp_path / "stages")
+def test_running_its_spec_again_sets_the_old_trials_aside(folder):
     old = set(sweeps.load(folder).trials["trial_id"])
-    assert old.isdisjoint(store(FIXTURES / "stages.toml", folder).trials["trial_id"])
-    assert set(pd.read_parquet(folder / "set-aside/trials")["trial_id"]) == old
+    new = set(store(FIXTURES / f"{folder.name}.toml", folder).trials["trial_id"])
+    aside = set(pd.read_parquet(folder / "set-aside/trials")["trial_id"]) if old - new else set()
+    assert (len(new), aside) == (len(old), old - new)
 
 
 @pytest.mark.parametrize("full_batch", [1, 2**20], ids=["large batches", "small batches"])

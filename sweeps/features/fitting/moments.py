@@ -24,10 +24,9 @@ class Moments:
         self._table = np.zeros((5, width))
         self._table[_LOWEST] = np.inf
         self._table[_HIGHEST] = -np.inf
-
-    @property
-    def means(self) -> Floats:
-        return self._table[_MEAN].copy()
+        self._shifts = np.empty(width)
+        self._spreads = np.empty(width)
+        self._n_rows_of_scales = -1
 
     @property
     def variances(self) -> Floats:
@@ -42,19 +41,21 @@ class Moments:
             self._table = _of_block(X)
         self.n_rows += len(X)
 
-    def scales(self) -> tuple[Floats, Floats]:
-        """What to subtract from each column, and what to divide it by then."""
-        shifts, spreads = np.empty((2, self._table.shape[1]))
-        _scales(self._table, self.n_rows, self._n_numbers, self._method, shifts, spreads)
-        return shifts, spreads
+    def scales(self) -> tuple[Floats, Floats, Floats]:
+        """For each column: what a missing value becomes, what is subtracted, and what the rest is divided by."""
+        self._update_scales()
+        return self._table[_MEAN].copy(), self._shifts.copy(), self._spreads.copy()
 
-    def add_and_scale(self, X: Floats, stride: int) -> Floats:
-        """Each row, scaled by the statistics as they stand at that row. Only every `stride`-th row is counted in."""
-        scaled = np.array(X, order="C")
-        shifts, spreads = np.empty((2, X.shape[1]))
-        _add_and_scale(self._table, self.n_rows, self._n_numbers, self._method, scaled, stride, shifts, spreads)
+    def add_and_scale(self, X: Floats, stride: int) -> None:
+        """Scale each row in place, by the statistics as they stand at that row. Every `stride`-th is counted in."""
+        _add_and_scale(self._table, self.n_rows, self._n_numbers, self._method, X, stride, self._shifts, self._spreads)
         self.n_rows += math.ceil(len(X) / stride)
-        return scaled
+        self._n_rows_of_scales = self.n_rows
+
+    def _update_scales(self) -> None:
+        if self._n_rows_of_scales != self.n_rows:
+            _scales(self._table, self.n_rows, self._n_numbers, self._method, self._shifts, self._spreads)
+            self._n_rows_of_scales = self.n_rows
 
 
 def _of_block(X: Floats) -> Floats:

@@ -1,6 +1,8 @@
 """The features of one training run, fitted on the rows that it has been given so far."""
 
-from collections.abc import Collection
+import bisect
+import sys
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +17,7 @@ _MOST_ROWS_BETWEEN_REFRESHES = 100
 class FeaturesSoFar:
     """`X` holds the unfitted training rows. `step_ends` are the numbers of rows at which everything is refitted."""
 
-    def __init__(self, fitting: Fitting, X: Floats, step_ends: Collection[int]) -> None:
+    def __init__(self, fitting: Fitting, X: Floats, step_ends: Sequence[int]) -> None:
         self.fitting = fitting
         self._X = X
         self._step_ends = step_ends
@@ -41,14 +43,22 @@ class FeaturesSoFar:
 
     def add_one_by_one(self, rows: Ints, stride: int) -> Floats:
         """The rows' features, each as they stand once that row is counted in. Only every `stride`-th row is new."""
-        parts = []
-        while len(rows):
-            size = stride * self._count_until_pca() if self._components else len(rows)
-            scaled = self._moments.add_and_scale(self._X[rows[:size]], stride)
-            parts.append(self._components.project(scaled) if self._components else scaled)
-            self._note(rows[:size:stride])
-            rows = rows[size:]
-        return np.concatenate(parts) if parts else np.empty((0, self.fitting.n_features))
+        X = self._X[rows]
+        if not len(rows):
+            return np.empty((0, self.fitting.n_features))
+        if not self._components:
+            self._moments.add_and_scale(X, stride)
+            self._note(rows[::stride])
+            return X
+        projected = np.empty((len(rows), self.fitting.n_features))
+        start = 0
+        while start < len(rows):
+            part = slice(start, start + stride * self._count_until_pca())
+            self._moments.add_and_scale(X[part], stride)
+            projected[part] = self._components.project(X[part])
+            self._note(rows[part][::stride])
+            start = part.stop
+        return projected
 
     def present(self) -> Transform:
         """With the statistics of all rows so far. Within a step, its components may be those of half as many."""
@@ -59,34 +69,35 @@ class FeaturesSoFar:
 
     def for_scores(self) -> Transform:
         """What the test rows are scored with now. It stays the same object until it is due to be refreshed."""
-        if self._for_scores is None or self._is_due(self.n_rows, self._n_rows_of_scores):
+        if self._for_scores is None or self.n_rows >= self._next_refresh(self._n_rows_of_scores):
             self._for_scores = self.present()
             self._n_rows_of_scores = self.n_rows
         return self._for_scores
 
     def refreshes_among(self, counts: Ints) -> list[int]:
         """If scores are taken at these numbers of rows, the positions of those at which `for_scores` will change."""
-        positions = []
-        latest = self._n_rows_of_scores
-        for position, count in enumerate(counts.tolist()):
-            if self._is_due(count, latest):
-                positions.append(position)
-                latest = count
+        positions: list[int] = []
+        position = int(counts.searchsorted(self._next_refresh(self._n_rows_of_scores)))
+        while position < len(counts):
+            positions.append(position)
+            position = int(counts.searchsorted(self._next_refresh(counts[position])))
         return positions
 
     def variance(self, transform: Transform) -> float:
         """The mean squared distance of the rows so far from their mean, once they are scaled."""
         return float((self._moments.variances / np.square(transform.spreads)).sum())
 
-    def _is_due(self, n_rows: int, latest: int) -> bool:
-        if n_rows == latest:
-            return False
-        return n_rows in self._step_ends or n_rows - latest >= min(latest, _MOST_ROWS_BETWEEN_REFRESHES)
+    def _next_refresh(self, latest: int) -> int:
+        """The number of rows from which a score gets new statistics, if those of `latest` rows are in use."""
+        return min(latest + max(1, min(latest, _MOST_ROWS_BETWEEN_REFRESHES)), self._next_step_end(latest))
 
     def _count_until_pca(self) -> int:
         """PCA is refitted at each step's end, and whenever the rows have doubled."""
-        ends = [end for end in self._step_ends if end > self.n_rows]
-        return min(max(1, 2 * self._n_rows_of_components), *ends, np.iinfo(int).max) - self.n_rows
+        return min(max(1, 2 * self._n_rows_of_components), self._next_step_end(self.n_rows)) - self.n_rows
+
+    def _next_step_end(self, n_rows: int) -> int:
+        position = bisect.bisect_right(self._step_ends, n_rows)
+        return self._step_ends[position] if position < len(self._step_ends) else sys.maxsize
 
     def _note(self, rows: Ints) -> None:
         self._present = None
@@ -123,15 +134,19 @@ class RawUnits:
         raw[:, self._gaps] = np.where(is_missing, 0.0, values - self._origins)
         return raw
 
+    @property
+    def _known_origins(self) -> Floats:
+        return np.where(np.isnan(self._origins), 0.0, self._origins)
+
     def linear_part(self, transform: Transform, raw: Floats) -> Floats:
         width = len(transform.shifts)
         scaled = raw[:, :width] / transform.spreads
         if len(self._gaps):
-            fills = transform.fills[self._gaps] - np.nan_to_num(self._origins)
+            fills = transform.fills[self._gaps] - self._known_origins
             scaled[:, self._gaps] += raw[:, width:] * (fills / transform.spreads[self._gaps])
         return scaled @ transform.components.axes if transform.components else scaled
 
     def offset(self, transform: Transform) -> Floats:
         origin = np.zeros((1, len(transform.shifts)))
-        origin[0, self._gaps] = np.nan_to_num(self._origins)
+        origin[0, self._gaps] = self._known_origins
         return transform(origin)[0]

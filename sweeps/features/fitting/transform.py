@@ -1,10 +1,12 @@
 """The fitted steps as one function from unfitted rows to features."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from learners.arrays import kernel
 from sweeps.common.arrays import Floats, Ints
 from sweeps.features.fitting.moments import Moments
 
@@ -47,21 +49,18 @@ class Components(NamedTuple):
         return (X - self.centre) @ self.axes
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Transform:
     """Calling it gives the features of unfitted rows, as a new array."""
 
-    gaps: Ints  # the columns that may have missing values
     fills: Floats
     shifts: Floats
     spreads: Floats  # infinite for a category that has not been met
     components: Components | None = None
 
     def __call__(self, X: Floats) -> Floats:
-        scaled = X - self.shifts
-        if len(self.gaps):
-            np.copyto(scaled, self.fills - self.shifts, where=np.isnan(scaled))
-        scaled /= self.spreads
+        scaled = np.empty(X.shape)
+        _scale_rows(np.ascontiguousarray(X), self.fills, self.shifts, self.spreads, scaled)
         return self.components.project(scaled) if self.components else scaled
 
     def without_unmet_categories(self, X: Floats) -> Floats:
@@ -71,13 +70,21 @@ class Transform:
         return features if self.components or is_met.all() else features[:, is_met]
 
 
+@kernel
+def _scale_rows(X: Floats, fills: Floats, shifts: Floats, spreads: Floats, scaled: Floats) -> None:
+    for t in range(len(X)):
+        for j in range(X.shape[1]):
+            value = fills[j] if math.isnan(X[t, j]) else X[t, j]
+            scaled[t, j] = (value - shifts[j]) / spreads[j]
+
+
 @dataclass(frozen=True, eq=False)
 class Fitting:
     """What is to be fitted. Unfitted rows hold `n_numbers` numbers, with NaN for missing, and then one-hot columns."""
 
     width: int
     n_numbers: int
-    gaps: Ints
+    gaps: Ints  # the columns that have missing values
     scale: str
     n_components: int | None
 
@@ -90,7 +97,7 @@ class Fitting:
 
     def scaling(self, moments: Moments) -> Transform:
         """All steps but PCA."""
-        return Transform(self.gaps, moments.means, *moments.scales())
+        return Transform(*moments.scales())
 
     def on(self, X: Floats) -> Transform:
         """All steps, fitted on these rows."""

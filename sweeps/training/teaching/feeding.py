@@ -14,7 +14,7 @@ class Feed:
         self._stride = rows_per_sample
         self.so_far = None
         if data.fitting:
-            self.so_far = FeaturesSoFar(data.fitting, data.rows.X_train, set(run.sequence.step_ends.tolist()))
+            self.so_far = FeaturesSoFar(data.fitting, data.rows.X_train, run.sequence.step_ends.tolist())
         self._is_stream = run.is_stream
         self._test_rows = data.rows.X_test
         self._test_transform: Transform | None = None

@@ -80,9 +80,10 @@ class Lesson(ABC):
 
     def test_answers(self) -> Ints:
         """A taught class for each test row, or -1."""
+        X = self._test_rows()  # also where it is not needed, so that its features are refreshed at the same scores
         if self._knows_one_class:
-            return np.full(len(self._data.y_test), self._taught.argmax())
-        predictions = self._predict(self._test_rows())
+            return np.full(len(X), self._taught.argmax())
+        predictions = self._predict(X)
         return np.where(self._taught[predictions], predictions, -1)
 
     def test_scores(self) -> Floats | None:
@@ -95,7 +96,7 @@ class Lesson(ABC):
     def count_wrong(self, rows: Ints) -> int:
         """Of training rows that it has not learnt yet."""
         answers = self._taught.argmax() if self._knows_one_class else self._predict(self._preview(rows))
-        return int((answers != self._data.y_train[rows]).sum())
+        return int(np.count_nonzero(answers != self._data.y_train[rows]))
 
     def refuse_misplaced_scores(self, answers: Ints) -> None:
         """If the best score is often not the answer, the scores' columns belong to other classes than we think."""

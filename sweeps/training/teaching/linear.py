@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from learners.curves import ResumedStream, tuned_stream
-from learners.model import Blueprint, Model, blueprint_of, check_magnitude
+from learners.model import BLOCK_ROWS, Blueprint, Model, blueprint_of, check_magnitude
 from learners.models.mapping import mapped
 from learners.subsets import is_order_free
 from sweeps.common.arrays import Floats, Ints
@@ -84,6 +84,21 @@ class _OnFeaturesSoFar(_LinearLesson):
     _stream: ResumedStream | None = None
     _tested: Floats | None = None  # the test rows that the stream scores on
 
+    def __init__(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> None:
+        super().__init__(learner, estimator, data, run)
+        assert data.fitting is not None
+        self._is_scaled = data.fitting.scale != "none"
+        if not self._is_scaled:
+            check_magnitude(np.nan_to_num(data.rows.X_train))
+
+    def _predict(self, X: Floats) -> Ints:
+        if not self._is_scaled:
+            return super()._predict(X)
+        rule = self._model.rule()
+        scores = X @ rule.weights.T  # scaled rows lie near zero, so they need no centring
+        scores += rule.offsets - rule.weights @ rule.centre
+        return rule.classes[scores.argmax(axis=1)]
+
     def advance(self, rows: Ints, stops: Ints) -> Ints:
         if not (self._counts_hits and len(stops)):
             return super().advance(rows, stops)
@@ -112,8 +127,9 @@ class _OnFeaturesSoFar(_LinearLesson):
     def _learn(self, rows: Ints) -> None:
         self._stream = None
         X = self._feed.one_by_one(rows)
-        check_magnitude(X)
-        self._model.learn(X, self._data.y_train[rows], np.arange(len(rows)))
+        codes = self._data.y_train[rows]
+        for start in range(0, len(rows), BLOCK_ROWS):
+            self._model.learn_block(X[start : start + BLOCK_ROWS], codes[start : start + BLOCK_ROWS])
 
 
 class _InRawUnits(_OnFeaturesSoFar):
