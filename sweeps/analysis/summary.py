@@ -64,7 +64,7 @@ class Summary(BaseModel):
     """An analysis as it is kept in summary.json, so that a rerun need not repeat it."""
 
     state: str  # of the results that it describes
-    answers: dict[str, str] | None = None  # by question; None in the summaries of release 0.1
+    answers: dict[str, str] | None = None  # by question
     cautions: list[str] = []
     findings: list[str]  # the answers, the cautions, and then all else that was found
     tables: list[Table]

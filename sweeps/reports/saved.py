@@ -33,7 +33,7 @@ def read_summary(folder: "Folder") -> Summary | None:
 
 
 def summary_if_current(stored: "Stored") -> Summary | None:
-    """The saved summary, unless the trials have changed since or it has no answers, as in release 0.1."""
+    """The saved summary, unless the trials have changed since or it has no answers."""
     saved = read_summary(stored.folder)
     return saved if saved and saved.state == stored.state and saved.answers is not None else None
 
