@@ -48,8 +48,7 @@ class Extracted:
         if fitting.scale == "none" and not (len(fitting.gaps) or fitting.n_components):
             return train, test
         transform = fitting.on(train)
-        train = transform(train)
-        return train, transform(test)
+        return transform.through(train, train), transform.through(test, test)
 
     def _gather(self, rows: Ints, levels: list[np.ndarray]) -> Floats:
         """The rows' numbers, then their one-hot columns: all zero for a category that training lacks."""

@@ -100,8 +100,10 @@ def _format(file: File, spec: DataSpec) -> str:
     refuse_stand_in(file)
     if known := [name for name, extensions in _EXTENSIONS.items() if file.extension in extensions]:
         return known[0]
+    if idx.is_idx(file):
+        return "idx"
     refuse_unread(file, spec.encoding)
-    signs = {"idx": idx.is_idx, "arff": arff.looks_like_arff, "libsvm": sparse.looks_like_libsvm}
+    signs = {"arff": arff.looks_like_arff, "libsvm": sparse.looks_like_libsvm}
     return next((name for name, shows in signs.items() if shows(file)), "text")
 
 

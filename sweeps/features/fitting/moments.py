@@ -12,6 +12,7 @@ _NONE, _STANDARD, _MINMAX = range(3)
 _COUNT, _MEAN, _SQUARES, _LOWEST, _HIGHEST = range(5)  # the rows of the table of statistics
 _ROUNDING = 4 * np.finfo(float).eps
 _SMALLEST_SPREAD = 1e-150
+_BLOCK_VALUES = 2**18
 
 
 class Moments:
@@ -63,8 +64,10 @@ def _of_block(X: Floats) -> Floats:
     table = np.array([np.full(X.shape[1], len(X)), X.mean(axis=0), X[0], X.min(axis=0), X.max(axis=0)], float)
     # The clip keeps a constant column constant: its mean may be off by a rounding error.
     table[_MEAN] = np.clip(table[_MEAN], table[_LOWEST], table[_HIGHEST])
-    deviations = X - table[_MEAN]
-    table[_SQUARES] = np.einsum("ij,ij->j", deviations, deviations)
+    table[_SQUARES] = 0
+    for block in np.array_split(X, 1 + X.size // _BLOCK_VALUES):
+        deviations = block - table[_MEAN]
+        table[_SQUARES] += np.einsum("ij,ij->j", deviations, deviations)
     for column in np.flatnonzero(np.isnan(table[_MEAN])):
         known = X[~np.isnan(X[:, column]), column]
         table[:, column] = _of_block(known[:, None])[:, 0] if len(known) else (0, 0, 0, np.inf, -np.inf)

@@ -4,6 +4,7 @@ import bisect
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -150,3 +151,16 @@ class RawUnits:
         origin = np.zeros((1, len(transform.shifts)))
         origin[0, self._gaps] = self._known_origins
         return transform(origin)[0]
+
+
+@cache
+def load_kernels() -> None:
+    """Compile or load the kernels that fit features, so that no trial's time limit has to cover that."""
+    X = np.eye(2)
+    so_far = FeaturesSoFar(Fitting(2, 2, np.empty(0, np.int64), "standard", None), X, [])
+    so_far.add(np.array([0]))
+    so_far.add_one_by_one(np.array([1]), stride=1)
+    so_far.add(np.array([0]))
+    so_far.present()(X)
+    X.flags.writeable = False  # as Ray hands out arrays
+    so_far.present()(X)

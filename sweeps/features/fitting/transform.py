@@ -59,8 +59,11 @@ class Transform:
     components: Components | None = None
 
     def __call__(self, X: Floats) -> Floats:
-        scaled = np.empty(X.shape)
-        _scale_rows(np.ascontiguousarray(X), self.fills, self.shifts, self.spreads, scaled)
+        return self.through(np.ascontiguousarray(X), np.empty(X.shape))
+
+    def through(self, X: Floats, scaled: Floats) -> Floats:
+        """The features of `X`. Its scaled rows are written into `scaled`, which may be `X` itself."""
+        _scale_rows(X, self.fills, self.shifts, self.spreads, scaled)
         return self.components.project(scaled) if self.components else scaled
 
     def without_unmet_categories(self, X: Floats) -> Floats:

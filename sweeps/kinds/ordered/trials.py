@@ -16,7 +16,7 @@ from sweeps.orders.schedule import Schedule
 from sweeps.orders.source import NoOrderError, OrderSource
 from sweeps.spec.model import ScoringSpec
 from sweeps.store.trial import RERUN, Columns, Rows, Trial
-from sweeps.training import Answers, Learner, Run, TrainingData, train
+from sweeps.training import Answers, Learner, Run, TrainingData, train, warm_up
 from sweeps.training.runs import TrainingSequence
 from sweeps.training.teaching.own_training import ByOwnFunction
 
@@ -55,7 +55,7 @@ class OrderRunner(Runner):
     def warm_up(self, trial: OrderTrial) -> None:
         position = trial.config.learner_index
         learner = self.learners[position]
-        learner.builder.warm_up()
+        warm_up(learner, fits_features=bool(self.data.fitting))
         if learner.blueprint and position not in self._warm:  # compiles, and computes what all its trials share
             self._warm.add(position)
             every = self.scoring_spec.every

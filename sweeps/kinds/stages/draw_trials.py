@@ -19,7 +19,7 @@ from sweeps.kinds.stages.draws import Draws
 from sweeps.kinds.stages.references import FLOOR, classifier_alone
 from sweeps.kinds.trial_runner import Runner
 from sweeps.store.trial import Rows, Trial
-from sweeps.training import Learner, Run, TrainingData, train
+from sweeps.training import Learner, Run, TrainingData, train, warm_up
 from sweeps.training.runs import TrainingSequence
 
 
@@ -72,7 +72,7 @@ class StageRunner(Runner):
         return self.source.draws
 
     def warm_up(self, trial: DrawTrial) -> None:
-        self.learners[trial.config.learner_index].builder.warm_up()
+        warm_up(self.learners[trial.config.learner_index], fits_features=self.source.extracted.is_fitted_so_far)
 
     def run(self, trial: DrawTrial) -> Rows:
         learner = self.learners[trial.config.learner_index]

@@ -27,7 +27,7 @@ from sweeps.orders.source import NoOrderError, OrderSource, StepPlan
 from sweeps.orders.space import Order
 from sweeps.orders.training_set import TrainingSet
 from sweeps.store.trial import Columns
-from sweeps.training.learner import Learner
+from sweeps.training import Learner, warm_up
 from sweeps.training.teaching.own_training import ByOwnFunction
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,8 @@ class SearchedOrder(OrderSource):
         # The key is free of the objective, the budget and the direction, so that searches share the runs that they can.
         steps = replace(plan, first=None, easiest_first=False).identity()
         key = "search", _VERSION, training.key, learner.key, versions_of(learner.builder.packages), steps
-        function = MapFunction(key, runs, learner.builder.warm_up, FAILURES_BEFORE_STOP)
+        warming = partial(warm_up, learner, fits_features=bool(training.data.fitting))
+        function = MapFunction(key, runs, warming, FAILURES_BEFORE_STOP)
 
         weights = step_weights(OBJECTIVES[plan.search.objective].of_final, len(plan.sizes))
         search = Search(

@@ -31,7 +31,7 @@ def bare(config, order_id, *, repeat=0, tables=None, **columns):
     name = order_id.rpartition("/")[2]
     source = {"random": "random", "fixed": "fixed", "all": "all"}.get(name.partition("-")[0], "curriculum")
     row = {"trial_id": f"{config}|{order_id}|{repeat}", "config": config, "learner": config, "order_id": order_id}
-    row |= {"order_source": source, "repeat": repeat, "status": "ok", "seconds": 0.5}
+    row |= {"order_source": source, "repeat": repeat, "status": "ok", "seconds": 0.5, "features": "{}"}
     return Trial(row | columns, tables or {})
 
 

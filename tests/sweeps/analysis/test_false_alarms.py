@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sweeps.analysis.questions import as_given, choice, comparison, spread
+from sweeps.analysis.questions import as_given, spread
 from sweeps.analysis.questions.bounds.estimates import Bounds
 from sweeps.analysis.questions.bounds.findings import best_setting
 from sweeps.analysis.study.study import Study
@@ -58,7 +58,7 @@ def lead_of(column, value, size=6 * NOISE):
 
 
 def recommends(study):
-    return choice._verdict(study, study.leader)[0]
+    return study.verdicts[study.leader].recommended is not None
 
 
 def test_order_matters(tmp_path):
@@ -97,8 +97,7 @@ def test_the_given_order_hurts_or_helps(tmp_path):
 @pytest.mark.parametrize(("n_orders", "configs"), [(4, "xy"), (20, "xy"), (20, "vwxyz")])
 def test_a_learner_is_better(tmp_path, n_orders, configs):
     def claims(study):
-        sentence = comparison._verdict(study, study.rankings[0])
-        return "is better than" in sentence or "is the best of" in sentence
+        return study.contests[0].has_winner
 
     Simulated(tmp_path, randoms(n_orders), configs).check(claims, 0.05, lead_of("config", "y"))
 

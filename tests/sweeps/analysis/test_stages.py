@@ -118,7 +118,7 @@ def test_under_a_feature_grid_the_best_learner_meets_its_own_ceiling(tmp_path):
     for setting, final in (("pca=2", 0.7), ("pca=9", 0.9)):
         add(rows, f"lda {setting}", 0, [[0.6], [final]], is_ensemble=False)
         add(rows, f"ceiling {setting}", 0, [[0.6], [final + 0.05]], variant="ceiling", is_ensemble=False)
-    rows["trials"] = [{**row, "features": row["config"][-5:]} for row in rows["trials"]]
+    rows["trials"] = [{**row, "features": f'{{"pca": {row["config"][-1]}}}'} for row in rows["trials"]]
     analysis = analysed(tmp_path, rows)
     assert "refitting on all rows gives 95.0%" in analysis.findings[0]
     assert len({table.name for table in analysis.tables}) == len(analysis.tables)

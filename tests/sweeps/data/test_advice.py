@@ -51,7 +51,7 @@ CONVERTED = {
 def test_pandas_converts_it(load, refusal, tmp_path, name):
     save, read = CONVERTED[name]
     save(tmp_path / name)
-    frame = read(tmp_path / name)
+    frame = read(tmp_path / name).round(9)
     exec(quoted_code(refusal(name)), {"numpy": np, "X": frame.iloc[:, :2].to_numpy(), "y": list(frame["animal"])})
     assert_is_the_table(load("data.npz"))
 

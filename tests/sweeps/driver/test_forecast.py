@@ -66,7 +66,7 @@ def test_only_a_short_sweep_of_built_in_learners_stays_in_this_process(tmp_path)
 
     assert "in this process" in place("nearest-mean", 2)
     assert "on Ray, with 2 trials at a time" in place("nearest-mean", 30_000)
-    assert "on Ray" in place(GaussianNB(), 2)
+    assert "on Ray" in place({"type": GaussianNB, "batch_size": 50}, 2)
 
 
 def test_a_dry_run_names_the_key_that_costs_most(tmp_path):

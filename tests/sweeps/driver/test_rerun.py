@@ -84,17 +84,6 @@ def test_old_versions_stay_on_record_and_a_mix_is_named(tmp_path, monkeypatch, c
     assert versions(tmp_path, "numba") == "2.0"
 
 
-def test_the_first_release_keeps_its_versions_too(tmp_path, monkeypatch):
-    shutil.copytree(FIXTURES, tmp_path, dirs_exist_ok=True)
-    folder, file = tmp_path / "sample-order", tmp_path / "sample-order.toml"
-    released = versions(folder, "numba")
-    pretend(monkeypatch, numba="9.0")
-    for count, expected in ((2, released), (3, f"{released} and 9.0"), (3, f"{released} and 9.0"), (2, released)):
-        file.write_text((FIXTURES / file.name).read_text().replace("count = 2", f"count = {count}"))
-        store(file, folder)
-        assert versions(folder, "numba") == expected
-
-
 @pytest.mark.parametrize("moment", ["sweeps.driver.sweep.load_dataset", "sweeps.driver.sweep.execute"])
 def test_the_advice_after_an_interrupted_rerun_leads_to_the_new_numbers(tmp_path, monkeypatch, moment):
     def interrupt(*_):

@@ -60,7 +60,7 @@ def test_only_text_columns(load):
 
 def test_extracted_survives_a_read_only_store(load):
     extracted = features(load((np.random.default_rng(0).random((30, 4)), Y)), pca=2)
-    assert json.loads(json.dumps(extracted.steps)) == {"scale": "standard", "pca": 2}
+    assert json.loads(json.dumps(extracted.steps)) == {"scale": "standard", "pca": 2, "fit": "so-far"}
     copy = pickle.loads(pickle.dumps(extracted))
     copy.numbers.flags.writeable = False
     train, test = copy.fit_transform(TRAIN, TEST[:0])

@@ -1,6 +1,5 @@
 """Features that are fitted on the rows so far: against plain loops, and against any sight of later rows."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

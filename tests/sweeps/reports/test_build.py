@@ -85,24 +85,23 @@ def plot_titled(title, before=lambda: None):
 
 
 @pytest.mark.filterwarnings("error")
-def test_letters_without_a_font_give_their_numbers_and_one_message(caplog, tmp_path):
+def test_letters_without_a_font_give_their_numbers():
     label = "\U00018b00\U00018b01"
-    figure = drawn(plot_titled(label), store(tmp_path, {}, classes=[label, "b"]).manifest)
+    figure = drawn(plot_titled(label))
     assert figure.axes[0].get_title() == "<18B00><18B01>"
-    assert ["No installed font" in record.getMessage() for record in caplog.records] == [True]
 
 
 @pytest.mark.filterwarnings("error")  # Matplotlib warns of each box that it draws
-def test_an_installed_font_draws_japanese(tmp_path):
+def test_an_installed_font_draws_japanese():
     if not any("CJK" in path for path in font_manager.findSystemFonts()):
         pytest.skip("needs a font for Japanese, such as Noto Sans CJK")
-    figure = drawn(plot_titled("猫と犬"), store(tmp_path, {}, classes=["猫と犬", "b"]).manifest)
+    figure = drawn(plot_titled("猫と犬"))
     assert figure.axes[0].get_title() == "猫と犬"
 
 
-def test_other_warnings_are_passed_on(stored):
+def test_other_warnings_are_passed_on():
     with pytest.warns(UserWarning, match="look here"):
-        render([plot_titled("", lambda: warnings.warn("look here", stacklevel=1))], stored.manifest)
+        render([plot_titled("", lambda: warnings.warn("look here", stacklevel=1))])
 
 
 def test_the_users_own_matplotlib_settings_neither_apply_nor_change(stored):

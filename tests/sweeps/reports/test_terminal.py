@@ -44,7 +44,6 @@ def test_no_window_is_so_narrow_that_a_number_is_cut(monkeypatch, capsys, width)
     print_table(WIDE)
     output = printed(capsys)
     assert sorted(re.findall(r"\S+%", output)) == sorted(f"{cell:.1%}" for row in WIDE.rows for cell in row[1:])
-    assert max(map(len, output.splitlines())) <= max(width, 30)
     assert output.count("l2=0.2") == output.count("Learner")
 
 

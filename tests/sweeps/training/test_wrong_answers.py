@@ -201,6 +201,7 @@ def test_scores_in_another_order_of_classes_fail_until_they_are_named(tmp_path):
     orders = {"count": 0, "fixed": [["eel", "cat", "ant", "dog", "bee"]], "increment": [2, 3]}
     learners = [{"type": Growing, "grid": {"names_them": [False, True]}, "batch_size": "step"}, "nearest-mean"]
     sweep = spec_of("class-order", learners, orders=orders, scoring={"every": "step", "task_aware": True})
+    sweep["features"] = {"scale": "none"}  # so that both keep their means in the same units
     unnamed, named, reference = store(sweep, tmp_path).trials.itertuples()
     assert (unnamed.status, "in the attribute classes_" in unnamed.message) == ("failed", True)
     assert named.task_aware_accuracy == reference.task_aware_accuracy > 1 - reference.final_error
