@@ -38,16 +38,35 @@ def subset_test_errors(
 
     It is 0 for fewer than two classes, and where the subset has no test rows.
     """
+    all_rows = np.ones((len(y_test), 1), bool)
+    return subset_errors_of_samples(estimator, X_train, y_train, X_test, y_test, n_classes, masks, all_rows)[:, 0]
+
+
+def subset_errors_of_samples(
+    estimator: Any,
+    X_train: Floats,
+    y_train: Ints,
+    X_test: Floats,
+    y_test: Ints,
+    n_classes: int,
+    masks: ArrayLike,
+    samples: np.ndarray,
+) -> Floats:
+    """`subset_test_errors` with a column for each sample of the test rows. `samples` says which rows each one holds."""
     statistics = _ClassStatistics(estimator, X_train, y_train, n_classes)
     tests = _split_by_class(X_test, y_test, n_classes)
-    errors = np.zeros(np.size(masks))
+    members = _split_by_class(samples, y_test, n_classes)
+    sizes = np.array([each.sum(axis=0) for each in members])
+    errors = np.zeros((np.size(masks), samples.shape[1]))
     for index, classes in _subsets(masks, n_classes):
-        n_rows = n_wrong = sum(len(tests[c]) for c in classes)
-        if len(taught := statistics.taught(classes)):
+        n_rows = sizes[classes].sum(axis=0)
+        n_wrong = n_rows.copy()
+        taught = statistics.taught(classes)
+        if len(taught):
             rule = statistics.model(taught).rule()
             for place, c in enumerate(taught):
-                n_wrong -= int(np.count_nonzero(rule.scores(tests[c]).argmax(axis=1) == place))
-        errors[index] = n_wrong / max(n_rows, 1)
+                n_wrong -= (rule.scores(tests[c]).argmax(axis=1) == place) @ members[c]
+        errors[index] = n_wrong / np.maximum(n_rows, 1)
     return errors
 
 

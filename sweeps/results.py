@@ -73,9 +73,23 @@ class Results:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each configuration, with each measure's mean over orders and, as `_std`, its standard deviation."""
-        from sweeps.analysis.questions.overview import summary_frame
+        from sweeps.analysis.study.frames import summary_frame
 
         return summary_frame(self._study)
+
+    @cached_property
+    def verdicts(self) -> pd.DataFrame:
+        """A row for each configuration: whether order matters, and the `recommended` order with its `gain`."""
+        from sweeps.analysis.study.frames import verdict_frame
+
+        return verdict_frame(self._study)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """A row for each pair of configurations and each measure: the first's `lead`, and which one is `better`."""
+        from sweeps.analysis.study.frames import comparison_frame
+
+        return comparison_frame(self._study)
 
     @property
     def reruns(self) -> pd.DataFrame:
@@ -120,7 +134,7 @@ class Results:
         """The best order of the classes or domains.
 
         That is the order that the report recommends, such as a confirmed `searched`. Without one it is the best of
-        those run, by average incremental accuracy or, in a `bounds` sweep, by total bound.
+        those run, on these test rows or, in a `bounds` sweep, by total bound.
 
         Parameters
         ----------
@@ -150,19 +164,21 @@ class Results:
             if "curves" not in self.tables or (len(trials) and not (self._stored.has_tasks or self.domains)):
                 raise InputError(f"A sweep of the kind {self.spec['kind']} has no class orders.")
             chosen = self._chosen_order(set(trials["config"]), easiest=easiest)
-            row = self._study.trials.iloc[chosen.rows[0]]
-            if self.domains:
-                return [[self.domains.index(domain)] for domain in row["domain_order"]]
-            order, ends = row["class_order"], row["task_sizes"].cumsum()
+            order, ends = chosen.units, list(itertools.accumulate(chosen.task_sizes))
         tasks = (order[start:end] for start, end in itertools.pairwise([0, *ends]))
-        return [[self.classes.index(label) for label in task] for task in tasks]
+        names = self.domains or self.classes
+        return [[names.index(unit) for unit in task] for task in tasks]
 
     def _chosen_order(self, configs: set[str], *, easiest: bool) -> "NamedOrder":
         """The one that the verdicts name; or else the best or the worst of those that ran."""
-        cohorts = [cohort for cohort in self._study.cohorts if cohort.config in configs]
-        verdicts = [self._study.verdicts[cohort] for cohort in cohorts if cohort.variant is None]
-        named = [verdict.recommended if easiest else verdict.confirmed_worst for verdict in verdicts]
-        orders = list(filter(None, named)) or [order for cohort in cohorts for order in cohort.notable_orders]
+        study = self._study
+        verdicts = [verdict for verdict in study.verdicts.values() if verdict.config in configs]
+        named = [verdict.recommended if easiest else verdict.worst for verdict in verdicts]
+        orders = [candidate.order for candidate in named if candidate]
+        if not orders:
+            orders = [each.best if easiest else each.worst for each in study.all_orders if each.config in configs]
+        if not orders:
+            orders = [order for cohort in study.cohorts if cohort.config in configs for order in cohort.notable_orders]
         if not orders:
             raise InputError("No order has been run yet. Run the sweep again.")
         return (min if easiest else max)(orders, key=lambda order: round(order.score, 12))

@@ -13,8 +13,10 @@ from learners.model import Model, check_magnitude
 class ResumedStream:
     """Goes on teaching a model. Its training rows are not known beforehand, so it has no Gram matrix to share."""
 
-    def __init__(self, model: Model, X_test: Floats, y_test: Ints, samples_per_score: float) -> None:
+    def __init__(self, model: Model, X_test: Floats, y_test: Ints, samples_per_score: float, times_right: Ints) -> None:
+        """It adds to `times_right`, which has an entry for each test row, sorted by class."""
         self.model = model
+        self._times_right = times_right
         self._workload = Workload(X_test[:0], y_test[:0], X_test, y_test, len(model.statistics.counts))
         self._workload.gram_fits = False
         self._dense_type = DENSE_STREAMS[type(model)]
@@ -30,9 +32,12 @@ class ResumedStream:
         rows = np.arange(len(X))
         if not (self._pays_to_update and self._is_accurate(X, self._view.origin)):
             self._dense = None
-            return SparseStream(self.model, self._workload, self._view).advance(rows, stops)
+            sparse = SparseStream(self.model, self._workload, self._view)
+            sparse.times_right = self._times_right
+            return sparse.advance(rows, stops)
         if self._dense is None:
             self._dense = self._dense_type(self.model, self._workload, self._view)
+            self._dense.times_right = self._times_right
             if self.model.statistics.counts.any():
                 self._dense.refresh()
         return self._dense.advance(rows, stops)

@@ -39,6 +39,7 @@ class SparseStream:
 
     def __init__(self, model: Model, workload: Workload, view: View) -> None:
         self.model, self.workload, self.view = model, workload, view
+        self.times_right = np.zeros(len(view.X_test), np.int64)  # at all stops, for each of the view's test rows
 
     def advance(self, rows: Ints, stops: Ints) -> Ints:
         rows, stops = _checked(rows, stops)
@@ -54,6 +55,7 @@ class SparseStream:
         scores = view.X_test @ rule.weights.T
         scores += rule.offsets_from(view.origin)
         right = rule.classes[scores.argmax(axis=1)] == view.y_test
+        self.times_right += right
         return np.bincount(view.y_test[right], minlength=self.workload.n_classes)
 
 
@@ -79,6 +81,7 @@ class DenseStream(ABC, Generic[M]):
     def __init__(self, model: M, workload: Workload, view: View) -> None:
         self.model, self.workload, self.view = model, workload, view
         self.scores = np.zeros((workload.n_classes, len(view.X_test)))
+        self.times_right = np.zeros(len(view.X_test), np.int64)  # at all stops, for each of the view's test rows
         self.scratch = np.empty((2, len(view.X_test)))
         self.rows_since_refresh = 0
 
@@ -108,6 +111,6 @@ class DenseStream(ABC, Generic[M]):
                 ranks = arrivals.rankings, arrivals.n_taught, self.model.handicap(arrivals.spread)
                 first, last = stops.searchsorted((done + 1, done + len(arrivals.n_taught) + 1))
                 answers = stops[first:last] - done, correct[first:last]
-                tally(self.scores, self.view.edges, *changes, *ranks, *answers, self.scratch)
+                tally(self.scores, self.view.edges, *changes, *ranks, *answers, self.times_right, self.scratch)
                 done += len(arrivals.n_taught)
         return correct

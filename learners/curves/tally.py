@@ -19,6 +19,7 @@ def tally(
     handicaps: Floats,
     stops: Ints,
     correct: Ints,
+    times_right: Ints,
     scratch: Floats,
 ) -> None:
     """Apply the updates, and count at each stop the test rows whose own class has the first largest score."""
@@ -47,7 +48,9 @@ def tally(
                 c = rankings[t, place]
                 own = slice(edges[c], edges[c + 1])
                 offset = offsets[t, c] - place * handicaps[t]
-                correct[stop, c] = _count_wins(scores[c][own], offset, best_before_own[own], best[own])
+                correct[stop, c] = _count_wins(
+                    scores[c][own], offset, best_before_own[own], best[own], times_right[own]
+                )
             stop += 1
 
 
@@ -61,8 +64,10 @@ def _update_and_compare(score: Floats, keep: float, gain: float, product: Floats
 
 
 @strict_routine
-def _count_wins(score: Floats, offset: float, best_before: Floats, best: Floats) -> int:
+def _count_wins(score: Floats, offset: float, best_before: Floats, best: Floats, times_right: Ints) -> int:
     wins = 0
     for j in range(len(score)):
-        wins += (score[j] + offset > best_before[j]) & (score[j] + offset >= best[j])
+        is_won = (score[j] + offset > best_before[j]) & (score[j] + offset >= best[j])
+        wins += is_won
+        times_right[j] += is_won
     return wins

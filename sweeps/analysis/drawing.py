@@ -22,13 +22,16 @@ from sweeps.analysis.summary import Plot
 from sweeps.analysis.wording import class_list
 from sweeps.common.arrays import Floats
 
-CUT_NOTE = "The first, high errors may run off the top."
+CUT_NOTE = "The axis leaves out the high errors of the first few rows."
 _TITLE_LINES = 3
 _FEW_POINTS = 30
 _WARM_UP = 0.04
 _MOST_ANNOTATED = 14
 _MOST_TASKS_ANNOTATED = 10
-_MOST_NAMED = 110
+_LETTER_INCHES = 0.08
+_LINE_INCHES = 0.15
+_CELL_INCHES = 0.3  # that holds a number
+_BAR_INCHES = 1.1  # of a colour bar
 
 
 def of_few(
@@ -130,7 +133,7 @@ def write_cells(panel: Axes, values: Floats, is_dark: NDArray[np.bool_], decimal
     """Write a heat map's finite values into their cells, as percentages."""
     for row, column in np.argwhere(np.isfinite(values)):
         text, ink = f"{100 * values[row, column]:.{decimals}f}", "white" if is_dark[row, column] else style.BLACK
-        panel.text(column + origin, row + origin, text, ha="center", va="center", color=ink, size=7.5, in_layout=False)
+        panel.text(column + origin, row + origin, text, ha="center", va="center", color=ink, in_layout=False)
 
 
 def accuracy_matrices(cohorts: Sequence[Cohort], matrices: Sequence[Floats], x_label: str, y_label: str) -> Figure:
@@ -155,25 +158,28 @@ def class_heat_map(
     values: Floats, classes: Sequence[str], title: str, axis_labels: tuple[str, str] = ("", "")
 ) -> Figure:
     """A fraction for each pair of classes; grey where it is NaN."""
-    n_classes, highest = len(classes), np.nanmax(values, initial=0) or 0.01
-    named = range(0, n_classes, 1 + (n_classes - 1) // _MOST_NAMED)
-    labels = style.short_labels([classes[at] for at in named], 22)
-    longest = style.widest(labels)
-    side = min(max(0.45 * min(n_classes, _MOST_ANNOTATED), 0.16 * n_classes, 2.6), 9.5)
-    font_size = min(9, 0.85 * 72 * side / len(named))
-    margin = 0.3 + 0.009 * font_size * longest
-    is_upright = 0.0095 * font_size * longest < side / len(named)
-    figure, (axes,) = style.panels(size=(side + margin + 1.1, side + (0.4 if is_upright else margin)))
+    n_classes = len(classes)
+    highest = np.nanmax(values, initial=0) or 0.01
+    is_narrow = math.isfinite(style.most_inches())
+    labels = style.short_labels(classes, 11 if is_narrow else 22)
+    label_inches = _LETTER_INCHES * style.widest(labels)
+    margin = 0.3 + label_inches
+    side = np.clip(max(0.45 * min(n_classes, _MOST_ANNOTATED), _LINE_INCHES * n_classes), 2.6, 9.5)
+    side = min(side, style.most_inches() - margin - _BAR_INCHES)
+    named = range(0, n_classes, math.ceil(_LINE_INCHES * n_classes / side - 1e-9))
+    labels = [labels[at] for at in named]
+    is_upright = 1.05 * label_inches < side / len(named)
+    figure, (axes,) = style.panels(size=(side + margin + _BAR_INCHES, side + (0.4 if is_upright else margin)))
     axes.set_facecolor(style.GREY)
     image = axes.imshow(values, cmap="Blues", vmin=0, vmax=highest, interpolation="none")
-    axes.set_xticks(named, labels, fontsize=font_size, rotation=0 if is_upright else 90)
-    axes.set_yticks(named, labels, fontsize=font_size)
+    axes.set_xticks(named, labels, rotation=0 if is_upright else 90)
+    axes.set_yticks(named, labels)
     axes.set(xlabel=axis_labels[0], ylabel=axis_labels[1])
     axes.tick_params(length=0)
     axes.grid(False)
     axes.spines[:].set_visible(False)
-    if n_classes <= _MOST_ANNOTATED:
-        write_cells(axes, np.where(values > 0, values, np.nan), values > 0.6 * highest, 1 if highest >= 0.1 else 2)
+    if side / n_classes >= _CELL_INCHES:
+        write_cells(axes, np.where(values > 0, values, np.nan), values > 0.6 * highest, 1 if highest >= 0.01 else 2)
     bar = figure.colorbar(image, label=title, shrink=0.7)
     style.percent_ticks(bar.ax.yaxis)
     return figure

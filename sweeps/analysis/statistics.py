@@ -1,15 +1,10 @@
-"""Intervals and comparisons over independent orders. docs/statistics.md gives the formulas.
+"""Spreads and intervals over independent orders. docs/statistics.md gives the formulas.
 
 Every function takes one value (or curve) per order: average an order's repeats first. Intervals are 95 % bootstrap
 intervals from a fixed seed, so equal input gives equal output.
-
->>> difference = paired_difference([0.30, 0.12, 0.21, 0.41], [0.32, 0.15, 0.23, 0.44])
->>> round(difference.mean, 3), difference.is_clear, difference.flips
-(-0.025, True, 0.0)
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
@@ -37,31 +32,6 @@ class Estimate(NamedTuple):
     high: float = math.nan
 
 
-@dataclass(frozen=True)
-class Difference:
-    """A paired comparison. `flips` is the share of pairs whose difference has the other sign than the mean.
-
-    It `is_clear` if its interval excludes 0, or if so many pairs all agree that chance would seldom make them.
-    """
-
-    mean: float
-    low: float
-    high: float
-    flips: float
-    n_pairs: int
-    is_unanimous: bool = False
-    is_clear: bool = False
-
-    @property
-    def estimate(self) -> Estimate:
-        return Estimate(self.mean, self.low, self.high)
-
-    @property
-    def size(self) -> Estimate:
-        """The estimate, turned so that it is not negative."""
-        return self.estimate if self.mean >= 0 else Estimate(-self.mean, -self.high, -self.low)
-
-
 def spread(values: ArrayLike, ddof: int = 1) -> float:
     """The standard deviation: exactly 0 for tied values, and NaN for fewer than two."""
     sample = np.asarray(values, dtype=float)
@@ -84,52 +54,6 @@ def mean_interval(values: ArrayLike) -> tuple[float, float]:
         shifts = np.concatenate([(sample.take(draws) - mean).mean(axis=1) for draws in _resamples(n, size)])
         reach = np.quantile(shifts, _TAILS) * math.sqrt(size / (n - 1)) * _student(n) / _Z
     return float(mean + reach[0]), float(mean + reach[1])
-
-
-def paired_difference(a: ArrayLike, b: ArrayLike) -> Difference:
-    """Compare two scores of the same orders, given in the same sequence."""
-    differences = np.asarray(a, dtype=float) - np.asarray(b, dtype=float)
-    if not len(differences):
-        return Difference(math.nan, math.nan, math.nan, math.nan, 0)
-    differences[np.abs(differences) <= TIE] = 0
-    mean = float(differences.mean())
-    flips = float(np.mean(differences > 0 if mean <= 0 else differences < 0))
-    (low, high), is_unanimous = mean_interval(differences), bool((differences * mean > 0).all())
-    is_clear = low > TIE or high < -TIE or (is_unanimous and 0.5 ** len(differences) <= _TAILS[0])
-    return Difference(mean, low, high, flips, len(differences), is_unanimous, is_clear)
-
-
-def luck(n_as_good: int, n_random: int, n_competing: int = 1) -> float:
-    """How often the best of so many arbitrary orders would have at most `n_as_good` random ones above it.
-
-    >>> round(luck(0, 19), 3), round(luck(0, 100, 20), 3)
-    (0.05, 0.167)
-    """
-    places = np.arange(n_as_good + 1)
-    return float(1 - np.prod((n_random - places) / (n_random + n_competing - places)))
-
-
-def exceeds_noise(values: ArrayLike, noise: float, n_pairs: int, n_claims: int = 1) -> bool:
-    """Whether values spread further than a noise known from so many pairs: an F test, shared among the claims."""
-    from scipy.special import fdtrc
-
-    if not (deviation := spread(values)) > 0:
-        return False
-    return not noise or fdtrc(np.size(values) - 1, n_pairs, (deviation / noise) ** 2) <= _TAILS[0] / n_claims
-
-
-def stands_out(lead: float, noise: float, n_pairs: int, n_competing: int) -> bool:
-    """Whether the best of so many leads their mean by more than such a noise would let it."""
-    return lead > max(TIE, noise * _student(n_pairs + 1, 1 - _TAILS[0] / n_competing))
-
-
-def clearly_positive(values: ArrayLike, n_claims: int = 1) -> bool:
-    """Whether the mean's interval lies above 0, and by so much that chance gives none of `n_claims` such means."""
-    sample = np.asarray(values, dtype=float)
-    if not mean_interval(sample)[0] > TIE:
-        return False
-    level = 1 - 2 * _TAILS[0] / max(n_claims, 2)
-    return bool(sample.mean() > _student(len(sample), level) * spread(sample) / math.sqrt(len(sample)))
 
 
 def spread_interval(curves: ArrayLike, estimate: float, n_orders: int) -> tuple[float, float]:

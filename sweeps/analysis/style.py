@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -29,14 +30,17 @@ BLUE, RED, GREEN, ORANGE, PURPLE, SKY, BLACK = PALETTE = (
     "#222222",
 )
 GREY = "#B0B0B0"
+FONT_POINTS = 9  # no letter is smaller
+NARROW_INCHES = 4.9  # a figure so wide has letters of over 9 pixels on a screen of 390
 
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+_MOST_STACKED = 4  # panels, one below the other
 _MARKERS = "os^DvPX<>"
 # Matplotlib takes each letter from the first of these that is installed and has it.
 _FONTS = ("DejaVu Sans", "Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
 _RC = {
     "text.parse_math": False,  # a class named $x_1$ is text
-    "font.size": 9,
+    "font.size": FONT_POINTS,
     "axes.titlesize": 9.5,
     "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
@@ -46,7 +50,7 @@ _RC = {
     "axes.formatter.useoffset": False,
     "grid.color": "#EBEBEB",
     "grid.linewidth": 0.6,
-    "figure.labelsize": 9,
+    "figure.labelsize": FONT_POINTS,
     "figure.dpi": 130,
     "legend.frameon": False,
     "legend.handlelength": 2.8,
@@ -54,6 +58,7 @@ _RC = {
     "lines.markersize": 4,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
 }
+_MOST_INCHES = ContextVar("the widest that a figure may be", default=math.inf)
 
 
 class ShownFigure(Figure):
@@ -69,6 +74,21 @@ def figure_style() -> Iterator[None]:
     """The settings under which every figure is drawn and saved, whatever the user's own matplotlibrc says."""
     with matplotlib.style.context(["default", {**_RC, "font.family": _installed_fonts()}]):
         yield
+
+
+@contextmanager
+def narrow() -> Iterator[None]:
+    """Within this context, figures are laid out for a narrow screen."""
+    token = _MOST_INCHES.set(NARROW_INCHES)
+    try:
+        yield
+    finally:
+        _MOST_INCHES.reset(token)
+
+
+def most_inches() -> float:
+    """The widest that a figure may be."""
+    return _MOST_INCHES.get()
 
 
 @cache
@@ -104,8 +124,12 @@ def panels(
 ) -> tuple[Figure, list[Axes]]:
     """A figure with `count` panels in reading order, each of `size` inches. It needs no pyplot and no closing."""
     columns = min(count, columns or (2 if count in (2, 4) else 3 if count <= 9 else 4))
+    width, height = size or {1: (NARROW_INCHES, 3.0), 2: (4.4, 3.2), 3: (3.4, 2.6)}.get(columns, (2.8, 2.2))
+    if width * columns > most_inches():
+        columns = 1 if count <= _MOST_STACKED else 2
+        width = most_inches() / columns
+        height = height if count == 1 else min(height, 2.6 if columns == 1 else 2.1)
     rows = math.ceil(count / columns)
-    width, height = size or {1: (7.0, 4.0), 2: (4.4, 3.2), 3: (3.4, 2.6)}.get(columns, (2.8, 2.2))
     figure = ShownFigure(figsize=(width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).flat)
     for position in range(count, len(axes)):
@@ -118,8 +142,8 @@ def legend_below(figure: Figure, handles: Sequence[Artist], labels: Sequence[str
     """One legend under all panels. The figure grows to hold it, and a label that starts with `_` stays in."""
     if not handles:
         return
-    labels = short_labels(labels, 60)
     width, height = figure.get_size_inches()
+    labels = short_labels(labels, min(60, int(11 * width)))
     entry_width = 0.75 + 0.07 * widest(labels)
     columns = max(1, min(len(labels), int(width / entry_width)))
     figure.set_size_inches(width, height + 0.1 + 0.2 * math.ceil(len(labels) / columns))

@@ -17,6 +17,7 @@ WHICH_ORDER = "Which order should I use?"
 WHICH_LEARNER = "Which learner is better?"
 WHAT_IS_KEPT = "What is learnt, and what is forgotten?"
 WHAT_IT_COSTS = "What does it cost?"
+RULES = 2  # raise it when the same trials would get other verdicts, so that saved summaries are made anew
 
 
 class Column(BaseModel):
@@ -64,7 +65,8 @@ class Summary(BaseModel):
     """An analysis as it is kept in summary.json, so that a rerun need not repeat it."""
 
     state: str  # of the results that it describes
-    answers: dict[str, str] | None = None  # by question
+    rules: int = 1
+    answers: dict[str, str] = {}  # by question, with a line for each learner
     cautions: list[str] = []
     findings: list[str]  # the answers, the cautions, and then all else that was found
     tables: list[Table]
@@ -88,7 +90,7 @@ class Analysis:
     tables: list[Table] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
-    answers: dict[str, str] = field(default_factory=dict)  # one sentence for each of the main questions
+    answers: dict[str, str] = field(default_factory=dict)  # to the main questions, each in one or more lines
     cautions: list[str] = field(default_factory=list)  # that the answers must be read with
     sections: dict[str, "Analysis"] = field(default_factory=dict)  # all else, by the question that it bears on
 
@@ -98,21 +100,19 @@ class Analysis:
 
     def summary(self, state: str, files: list[str]) -> Summary:
         kept = {name: getattr(self, name) for name in ("answers", "cautions", "findings", "tables", "runs")}
-        return Summary(state=state, files=files, **kept)
+        return Summary(state=state, rules=RULES, files=files, **kept)
 
-    def under(self, question: str, answer: str | None = None) -> "Analysis":
-        """The same as a section of the report, with the question's answer if this has it."""
+    def under(self, question: str, *lines: str | None) -> "Analysis":
+        """The same as a section of the report, with the lines of the question's answer if this has it."""
+        answer = "\n".join(line.replace("\n", "\\n") for line in lines if line)  # a label may hold a line break
         section = Analysis(list(self.findings), list(self.tables), list(self.plots))
         return replace(self, answers={question: answer} if answer else {}, sections={question: section})
 
     def extend(self, other: "Analysis") -> None:
-        """Append another. A question keeps its first answer, and runs of one name become one."""
+        """Append another. Runs of one name become one."""
         for question, section in other.sections.items():
             self.sections.setdefault(question, Analysis()).extend(section)
-        for question, answer in other.answers.items():
-            if self.answers.setdefault(question, answer) != answer:
-                self.sections[question].findings.append(answer)
-                self.findings.append(answer)
+        self.answers |= other.answers
         self.cautions += other.cautions
         self.findings += other.findings
         self.tables += other.tables

@@ -24,19 +24,23 @@ def tabulate(
     rows: Iterable[Mapping[str, Cell]],
     caption: str,
     *,
+    notes: Mapping[str, str] | None = None,
     numbers: Collection[str] = (),
     in_terminal: bool = False,
     unfolded: bool = False,
 ) -> list[Table]:
     """A table of rows by column title, less its empty columns, or no table if there are no rows.
 
-    Floats are shown as percentages, except in the columns that `numbers` names.
+    Floats are shown as percentages, except in the columns that `numbers` names. The caption ends with the `notes`
+    of the columns that are left.
     """
     filled = [{key: None if pd.isna(value) else value for key, value in row.items()} for row in rows]
     titles = dict.fromkeys(key for row in filled for key in row)
     cells = {key: [row[key] for row in filled if row.get(key) is not None] for key in titles}
     columns = [Column(title=key, style=_style(key, cells[key], key in numbers)) for key in titles if cells[key]]
     body = [[row.get(column.title) for column in columns] for row in filled]
+    kept_notes = [note for key, note in (notes or {}).items() if cells.get(key)]
+    caption = " ".join([caption, *kept_notes]).strip()
     places = {"in_terminal": in_terminal, "unfolded": unfolded}
     return [Table(name=name, title=title, columns=columns, rows=body, caption=caption, **places)] if body else []
 

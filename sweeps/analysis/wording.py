@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 
 from sweeps.analysis.statistics import TIE
-from sweeps.common.wording import counted
 
 CLASSES_IN_SENTENCE = 12
 
@@ -61,13 +60,32 @@ def step_list(labels: Sequence[str], sizes: Sequence[int], most: int | None = No
     """An order with its steps. Past `most` classes, only the first steps are spelt out.
 
     >>> step_list(list("abcde"), [2, 1, 2]), step_list(list("abcdefg"), [2, 1, 2, 2], most=4)
-    ('(a, b) -> c -> (d, e)', '(a, b) -> c -> 2 more steps')
+    ('(a, b) -> c -> (d, e)', '(a, b) -> c -> … (4 steps in all)')
     """
     ends = list(itertools.accumulate(sizes))
     n_shown = len(ends) if most is None or len(labels) <= most + 1 else max(1, bisect.bisect(ends, most))
     steps = (labels[start:end] for start, end in itertools.pairwise([0, *ends[:n_shown]]))
     shown = [class_list(step) if len(step) == 1 else f"({class_list(step, most)})" for step in steps]
-    return " -> ".join(shown + [counted(len(ends) - n_shown, "more step")] * (n_shown < len(ends)))
+    if n_shown < len(ends):
+        shown.append(f"… ({len(ends):,} steps in all)")
+    return " -> ".join(shown)
+
+
+def ordinal(number: int) -> str:
+    """A place in a ranking.
+
+    >>> [ordinal(number) for number in (1, 12, 23)]
+    ['1st', '12th', '23rd']
+    """
+    endings = {1: "st", 2: "nd", 3: "rd"}
+    return f"{number:,}{'th' if number % 100 in (11, 12, 13) else endings.get(number % 10, 'th')}"
+
+
+def first_lines(lines: Sequence[str], most: int, table: str) -> list[str]:
+    """The lines of an answer, with a pointer in place of those that are too many."""
+    if len(lines) <= most:
+        return list(lines)
+    return [*lines[: most - 1], f"The other {len(lines) - most + 1:,} are in tables/{table}.csv."]
 
 
 def capitalised(name: str) -> str:

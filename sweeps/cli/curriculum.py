@@ -131,7 +131,7 @@ def _bounds_in_words(advice: "Advice") -> list[str]:
 def _search_in_words(advice: "Advice", confirmation: dict[str, Any]) -> list[str]:
     from sweeps.analysis.wording import percent, points
 
-    aim = OBJECTIVES[confirmation["objective"]].title
+    aim = OBJECTIVES[confirmation["objective"]].title()
     if confirmation["confirmed"]:
         lines = [f"Recommended order, the best found for {aim}:\n  {_steps(advice.tasks)}"]
     else:

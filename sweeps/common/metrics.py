@@ -1,11 +1,12 @@
 """The registry of metrics. Each is a column of `trials`, is averaged in the report, and is logged to MLflow.
 
-Tools disagree under one name, so docs/results.md gives each formula.
+Tools disagree under one name, so docs/results.md gives each formula. The arrays of scores may have leading axes, which
+the formulas keep.
 
 >>> accuracy = np.array([[0.6, 0.1, 0.0], [0.8, 0.7, 0.2], [0.5, 0.9, 0.9]])
 >>> scores = TrialScores(np.array([0.4]), accuracy, TaskMatrix(accuracy, n_test=np.ones(3)))
->>> round(average_incremental_accuracy(scores), 4), round(forgetting(scores), 4)
-(0.7056, 0.05)
+>>> print(f"{average_incremental_accuracy(scores):.4f} {forgetting(scores):.4f}")
+0.7056 0.0500
 """
 
 import math
@@ -27,7 +28,7 @@ class TaskMatrix(NamedTuple):
     @classmethod
     def of(cls, accuracy: Floats, n_test: Ints, step_of: Ints) -> Self:
         """From the accuracy by step and unit, and each unit's test rows and step."""
-        weights = np.equal.outer(step_of, np.arange(len(accuracy))) * n_test[:, None]
+        weights = np.equal.outer(step_of, np.arange(accuracy.shape[-2])) * n_test[:, None]
         return cls(accuracy @ weights / weights.sum(axis=0), weights.sum(axis=0).astype(float))
 
     @property
@@ -46,6 +47,7 @@ class TrialScores:
     chance: float = math.nan  # the accuracy of guessing, if a task can be known before it is taught
     task_aware_accuracy: float = math.nan
     prequential_error: float = math.nan
+    tasks_are_domains: bool = False
     tasks_share_test_rows: bool = False  # then no task can be compared with another
 
     @property
@@ -58,36 +60,47 @@ class Metric(NamedTuple):
     """A number for each trial. It is null where it is NaN, and for a trial with fewer than `least_tasks` tasks."""
 
     title: str
-    formula: Callable[[TrialScores], float]
+    formula: Callable[[TrialScores], Floats | float]
     least_tasks: int = 0
 
 
-def average_incremental_accuracy(scores: TrialScores) -> float:
+def average_incremental_accuracy(scores: TrialScores) -> Floats:
     """The mean over steps of the accuracy on the test rows of all tasks so far."""
     assert scores.tasks is not None
-    return float(np.mean(scores.tasks.taught))
+    return scores.tasks.taught.mean(axis=-1)
 
 
-def forgetting(scores: TrialScores) -> float:
+def average_accuracy_on_all_domains(scores: TrialScores) -> Floats | float:
+    """The mean over steps of the accuracy on all test rows, whether their domain has been taught or not."""
+    assert scores.tasks is not None
+    if not scores.tasks_are_domains:
+        return math.nan
+    return (scores.matrix @ scores.tasks.n_test).mean(axis=-1) / scores.tasks.n_test.sum()
+
+
+def forgetting(scores: TrialScores) -> Floats:
     """The mean over earlier tasks of their best accuracy from their own step to the last but one, minus their last."""
-    return float(np.mean(np.tril(scores.matrix)[:-1, :-1].max(axis=0) - scores.matrix[-1, :-1]))
+    best = np.tril(scores.matrix)[..., :-1, :-1].max(axis=-2)
+    return np.mean(best - scores.matrix[..., -1, :-1], axis=-1)
 
 
-def backward_transfer(scores: TrialScores) -> float:
+def backward_transfer(scores: TrialScores) -> Floats:
     """The mean over earlier tasks of their last accuracy, minus that just after they were learned."""
-    return float(np.mean(scores.matrix[-1, :-1] - np.diag(scores.matrix)[:-1]))
+    just_after = np.diagonal(scores.matrix, 0, -2, -1)
+    return np.mean(scores.matrix[..., -1, :-1] - just_after[..., :-1], axis=-1)
 
 
-def forward_transfer(scores: TrialScores) -> float:
+def forward_transfer(scores: TrialScores) -> Floats:
     """The mean over later tasks of their accuracy just before they are learned, minus that of guessing."""
-    return float(np.mean(np.diag(scores.matrix, 1))) - scores.chance
+    return np.diagonal(scores.matrix, 1, -2, -1).mean(axis=-1) - scores.chance
 
 
 METRICS = {
-    "final_error": Metric("Final error", lambda scores: scores.errors[-1]),
-    "mean_error": Metric("Mean error", lambda scores: scores.errors.mean()),
+    "final_error": Metric("Final error", lambda scores: scores.errors[..., -1]),
+    "mean_error": Metric("Mean error", lambda scores: scores.errors.mean(axis=-1)),
     "avg_incremental_accuracy": Metric("Average incremental accuracy", average_incremental_accuracy, least_tasks=1),
-    "balanced_accuracy": Metric("Balanced accuracy", lambda scores: scores.class_accuracy[-1].mean()),
+    "avg_accuracy_all_domains": Metric("Average accuracy on all domains", average_accuracy_on_all_domains, 1),
+    "balanced_accuracy": Metric("Balanced accuracy", lambda scores: scores.class_accuracy[..., -1, :].mean(axis=-1)),
     "forgetting": Metric("Forgetting", forgetting, least_tasks=2),
     "backward_transfer": Metric("Backward transfer", backward_transfer, least_tasks=2),
     "forward_transfer": Metric("Forward transfer", forward_transfer, least_tasks=2),
@@ -101,5 +114,5 @@ def measure(scores: TrialScores) -> dict[str, float]:
     n_tasks = 0 if scores.tasks is None else len(scores.matrix)
     if scores.tasks_share_test_rows:
         n_tasks = 1
-    values = {name: metric.formula(scores) for name, metric in METRICS.items() if n_tasks >= metric.least_tasks}
+    values = {name: float(metric.formula(scores)) for name, metric in METRICS.items() if n_tasks >= metric.least_tasks}
     return {name: value for name, value in values.items() if not math.isnan(value)}

@@ -1,17 +1,19 @@
-"""What the search for a class order can aim at."""
+"""What the search for an order can aim at."""
 
 from typing import NamedTuple
 
 
 class Objective(NamedTuple):
-    """A weighted mean of the average incremental accuracy and the final accuracy."""
+    """A weighted mean of the score on the way, such as the average incremental accuracy, and the final accuracy."""
 
-    title: str
     of_final: float  # the final accuracy's weight
 
+    def title(self, score_name: str = "average incremental accuracy") -> str:
+        if self.of_final == 0:
+            return score_name
+        if self.of_final == 1:
+            return "final accuracy"
+        return f"the mean of {score_name} and final accuracy"
 
-OBJECTIVES = {
-    "average": Objective("average incremental accuracy", 0.0),
-    "final": Objective("final accuracy", 1.0),
-    "balanced": Objective("the mean of average incremental and final accuracy", 0.5),
-}
+
+OBJECTIVES = {"average": Objective(0.0), "final": Objective(1.0), "balanced": Objective(0.5)}

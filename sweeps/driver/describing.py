@@ -27,6 +27,7 @@ def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> 
     dataset, configs = kind.dataset, {trial.config.name: trial.config for trial in plan}
     # The kind `bounds` has configurations, and no learner.
     teachers = {name: kind.learners[each.learner_index].teacher for name, each in configs.items() if kind.learners}
+    labels = dataset.y[kind.training_rows]
     return Manifest(
         sweep_id=uuid.uuid4().hex,
         name=loaded.spec.name,
@@ -41,6 +42,7 @@ def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> 
             class_counts=np.bincount(dataset.y, minlength=len(dataset.classes)).tolist(),
             notes=dataset.notes,
             warnings=dataset.warnings,
+            label_repeats=float(np.mean(labels[1:] == labels[:-1])) if len(labels) > 1 else None,
         ),
         configs=list(configs),
         tables=["trials", *kind.tables],

@@ -28,10 +28,14 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
         finished = launch.run()
         if finished.n_failed:
             raise RunError("Some of the learner's runs failed, so no order is confirmed.")
-        [confirmation] = Study(finished.stored).confirmations
+        study = Study(finished.stored)
+        [confirmation] = study.confirmations
+        is_confirmed = study.verdicts[confirmation.cohort.label].confirms(confirmation)
     report = [] if out is None else [f"Report: {launch.folder.location}/report.html"]
-    advice = Advice(method=BEST, notes=report, warnings=[], confirmation=_in_numbers(confirmation))
-    if not confirmation.is_confirmed:
+    advice = Advice(
+        method=BEST, notes=report, warnings=[], confirmation=_in_numbers(confirmation, study.objective, is_confirmed)
+    )
+    if not is_confirmed:
         return advice
     order, classes = confirmation.order.units, finished.stored.manifest.classes
     schedule = Schedule.cut([classes.index(label) for label in order], confirmation.order.task_sizes)
@@ -40,17 +44,17 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
     return replace(advice, order=order, tasks=tasks, class_order=numbers, class_order_holds=holds)
 
 
-def _in_numbers(confirmation: Confirmation) -> dict[str, object]:
-    def measure(name: str) -> dict[str, float]:
-        gain, low, high = confirmation.gain(name).estimate
-        means = {"searched": confirmation.found[name].mean(), "random": confirmation.fresh[name].mean()}
+def _in_numbers(confirmation: Confirmation, objective: str, is_confirmed: bool) -> dict[str, object]:
+    def measure(column: str, aim: str) -> dict[str, float]:
+        gain, low, high = confirmation.gain(aim).estimate
+        means = {"searched": confirmation.found[column].mean(), "random": confirmation.fresh[column].mean()}
         return means | {"gain": gain, "low": low, "high": high}
 
     return {
-        "confirmed": confirmation.is_confirmed,
-        "objective": confirmation.objective,
+        "confirmed": is_confirmed,
+        "objective": objective,
         "runs": len(confirmation.found),
         "order": confirmation.order.units,
-        "avg_incremental_accuracy": measure("average"),
-        "final_accuracy": measure("final"),
+        confirmation.score: measure(confirmation.score, "average"),
+        "final_accuracy": measure("final_accuracy", "final"),
     }

@@ -7,6 +7,6 @@ from sweeps.orders.class_orders import class_orders
 KIND = Parts(
     sources=class_orders,
     scoring=ByTask,
-    source_tables=("search", "search_model", "curricula", "subset_scores"),
+    source_tables=("search", "search_model", "curricula", "subset_scores", "picks"),
     version=1,
 )

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from learners.model import Blueprint
-from learners.subsets import subset_cv_errors, subset_seconds, subset_test_errors
+from learners.subsets import subset_cv_errors, subset_errors_of_samples, subset_seconds
 from sweeps.common.arrays import Floats, Ints
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans
@@ -63,18 +63,18 @@ def subset_errors(cached_map: CachedMap, key: str, errors: Errors, learner: Lear
     return np.concatenate([block["errors"] for block in cached_map.compute("Subset blocks", calls)[0]])
 
 
-def errors_on_test_rows(blueprint: Blueprint | None, data: TrainingData, masks: Ints) -> Floats:
-    """For each mask, the error that a run has once it has been taught those classes."""
+def errors_on_test_rows(blueprint: Blueprint | None, data: TrainingData, samples: np.ndarray, masks: Ints) -> Floats:
+    """For each mask and each sample of the test rows, the error of a run that has been taught those classes."""
     rows = data.rows
     if data.fitting is None:
         arrays = rows.X_train, rows.y_train, rows.X_test, rows.y_test
-        return subset_test_errors(blueprint, *arrays, rows.n_classes, masks)
-    errors = np.zeros(len(masks))
+        return subset_errors_of_samples(blueprint, *arrays, rows.n_classes, masks, samples)
+    errors = np.zeros((len(masks), samples.shape[1]))
     for position, mask in _of_several_classes(masks):
         train, test = _is_in(mask, rows.y_train), _is_in(mask, rows.y_test)
         transform = data.fitting.on(rows.X_train[train])
         arrays = transform(rows.X_train[train]), rows.y_train[train], transform(rows.X_test[test]), rows.y_test[test]
-        [errors[position]] = subset_test_errors(blueprint, *arrays, rows.n_classes, [mask])
+        [errors[position]] = subset_errors_of_samples(blueprint, *arrays, rows.n_classes, [mask], samples[test])
     return errors
 
 

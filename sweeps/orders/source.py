@@ -177,7 +177,7 @@ class Reshuffled(OrderSource):
     """Another source's steps, with a shuffle of their rows that no trial of that source has."""
 
     source: OrderSource
-    shuffle: int
+    shuffle: int | None  # None keeps the source's own
     origin = CONFIRMATION
     per_learner = True
 
@@ -188,7 +188,8 @@ class Reshuffled(OrderSource):
         return self.source.suits(learner)
 
     def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
-        return replace(self.source.resolve(training, learner), shuffle=self.shuffle)
+        schedule = self.source.resolve(training, learner)
+        return schedule if self.shuffle is None else replace(schedule, shuffle=self.shuffle)
 
 
 class Rerun(Reshuffled):

@@ -5,33 +5,48 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from sweeps.analysis.style import figure_style
+from sweeps.analysis.style import NARROW_INCHES, figure_style, narrow
 from sweeps.analysis.summary import Plot
 from sweeps.common.progress import with_progress
-from sweeps.reports.painting import Painters
+from sweeps.reports.painting import Painters, Sheet
 
 
-@dataclass(frozen=True)
+@dataclass
 class Picture:
     """A plot as it is saved."""
 
     plot: Plot
-    png: bytes
-    pdf: bytes
     inches: float  # wide
+    png: bytes = b""
+    pdf: bytes = b""
+    narrow_png: bytes = b""  # laid out for a narrow screen, if the figure is too wide for one
 
 
 def render(plots: Sequence[Plot], painters: Painters | None = None) -> list[Picture]:
-    widths = []
+    pictures: list[Picture] = []
+    painted: list[Picture] = []  # the one that each sheet belongs to
 
-    def figures() -> Iterator[Figure]:
-        for figure in (plot.draw() for plot in plots):
-            widths.append(figure.get_figwidth())
-            yield figure
+    def sheets() -> Iterator[Sheet]:
+        for plot in plots:
+            figure = plot.draw()
+            pictures.append(Picture(plot, figure.get_figwidth()))
+            painted.append(pictures[-1])
+            yield Sheet(figure, with_pdf=True)
+            if pictures[-1].inches > NARROW_INCHES:
+                with narrow():
+                    figure = plot.draw()
+                painted.append(pictures[-1])
+                yield Sheet(figure, with_pdf=False)
 
     with figure_style():
-        files = dict(with_progress("Figures", (painters or Painters()).paint(figures()), len(plots)))
-    return [Picture(plot, *files[position], widths[position]) for position, plot in enumerate(plots)]
+        files = (painters or Painters()).paint(sheets())
+        for position, (png, pdf) in with_progress("Figures", files, 2 * len(plots)):
+            if pdf:
+                painted[position].png = png
+                painted[position].pdf = pdf
+            else:
+                painted[position].narrow_png = png
+    return pictures
 
 
 def drawn(plot: Plot) -> Figure:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,11 +15,13 @@ from sweeps.common.nested import flattened
 from sweeps.common.uris import without_credentials
 from sweeps.reports.cells import printable, shown_columns, text_rows
 from sweeps.reports.figures import Picture
+from sweeps.reports.glossary import explanations
 from sweeps.store.reader import Stored
 
 _MOST_MESSAGES = 20
 _MOST_NAMED = 5
 _LONGEST_MESSAGE = 1500
+_UNBROKEN = re.compile(r"(->|(?<==)-?\d[\d.]{0,12}(?:e-?\d+)?)")  # an arrow, or a setting's number
 
 
 def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> bytes:
@@ -31,6 +34,7 @@ def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> 
         stored,
         analysis=analysis,
         sections={name: each for name, each in analysis.sections.items() if each.findings or each.tables or each.plots},
+        explanations=explanations(analysis),
         warnings=stored.warnings[:_MOST_MESSAGES],
         pictures={picture.plot.name: picture for picture in pictures},
         classes=classes,
@@ -55,6 +59,7 @@ def _filled(template: str, stored: Stored, **values: Any) -> str:
     )
     environment.filters.update(
         printable=printable,
+        pieces=_UNBROKEN.split,
         shown_columns=shown_columns,
         text_rows=text_rows,
         thousands="{:,}".format,

@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import cloudpickle
 
@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_HELPERS = 4
-Files = tuple[bytes, bytes]
+Files = tuple[bytes, bytes]  # PNG and PDF
+
+
+class Sheet(NamedTuple):
+    figure: "Figure"
+    with_pdf: bool
 
 
 class Painters:
@@ -36,17 +41,17 @@ class Painters:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
 
-    def paint(self, figures: Iterable["Figure"]) -> Iterator[tuple[int, Files]]:
-        """Each figure's position and files. Call it under `figure_style()`."""
+    def paint(self, sheets: Iterable[Sheet]) -> Iterator[tuple[int, Files]]:
+        """Each sheet's position and files. Call it under `figure_style()`."""
         if self._pool is None:
-            yield from enumerate(map(_painted, figures))
+            yield from enumerate(map(_painted, sheets))
             return
-        # The helpers start from the first figure and this process from the last, until they meet.
+        # The helpers start from the first sheet and this process from the last, until they meet.
         with ThreadPoolExecutor(self._size) as senders:
-            jobs = [(figure, senders.submit(_sent, self._pool, figure)) for figure in figures]
+            jobs = [(sheet, senders.submit(_sent, self._pool, sheet)) for sheet in sheets]
             try:
-                for position, (figure, job) in reversed(list(enumerate(jobs))):
-                    yield position, _painted(figure) if _is_left(job) else job.result()
+                for position, (sheet, job) in reversed(list(enumerate(jobs))):
+                    yield position, _painted(sheet) if _is_left(job) else job.result()
             finally:
                 senders.shutdown(wait=False, cancel_futures=True)
 
@@ -55,8 +60,8 @@ def _is_left(job: Future[Files]) -> bool:
     return job.cancel() or job.exception() is not None
 
 
-def _sent(pool: Any, figure: "Figure") -> Files:
-    return pool.submit(_painted_by_helper, cloudpickle.dumps(figure)).result()
+def _sent(pool: Any, sheet: Sheet) -> Files:
+    return pool.submit(_painted_by_helper, cloudpickle.dumps(sheet)).result()
 
 
 def _load() -> None:
@@ -65,23 +70,25 @@ def _load() -> None:
     import sweeps.analysis.style  # noqa: F401
 
 
-def _painted_by_helper(figure: bytes) -> Files:
+def _painted_by_helper(sheet: bytes) -> Files:
     from sweeps.analysis.style import figure_style
 
     with figure_style():
-        return _painted(pickle.loads(figure))
+        return _painted(pickle.loads(sheet))
 
 
-def _painted(figure: "Figure") -> Files:
+def _painted(sheet: Sheet) -> Files:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from PIL import Image
 
     # `savefig` would lay the figure out and draw it twice for each format.
+    figure = sheet.figure
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     figure.set_layout_engine(None)
     png, pdf = io.BytesIO(), io.BytesIO()
     image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
     image.save(png, "png", dpi=(figure.dpi, figure.dpi), compress_level=4)
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    if sheet.with_pdf:
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return png.getvalue(), pdf.getvalue()

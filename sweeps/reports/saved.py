@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from sweeps.analysis.summary import Summary
+from sweeps.analysis.summary import RULES, Summary
 
 if TYPE_CHECKING:
     from sweeps.store.folder import Folder
@@ -33,9 +33,9 @@ def read_summary(folder: "Folder") -> Summary | None:
 
 
 def summary_if_current(stored: "Stored") -> Summary | None:
-    """The saved summary, unless the trials have changed since or it has no answers."""
+    """The saved summary, unless the trials have changed since or it was drawn up under other rules."""
     saved = read_summary(stored.folder)
-    return saved if saved and saved.state == stored.state and saved.answers is not None else None
+    return saved if saved and saved.state == stored.state and saved.rules == RULES else None
 
 
 def write_summary(folder: "Folder", summary: Summary) -> None:

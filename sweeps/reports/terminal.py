@@ -19,9 +19,11 @@ _LONGEST_WORD = 32
 def print_summary(summary: Summary) -> None:
     """The answers, and the head of the table under them. All else is left to the report."""
     console = _console()
-    for question, answer in (summary.answers or {}).items():
+    for question, answer in summary.answers.items():
         _print_paragraph(console, question, style="bold")
-        _print_paragraph(console, answer, bullet="  ")
+        lines = answer.split("\n")
+        for line in lines:
+            _print_paragraph(console, line, bullet="  " if len(lines) == 1 else "  - ")
     for caution in summary.cautions:
         _print_paragraph(console, caution, bullet="! ")
     console.line()

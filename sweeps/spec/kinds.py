@@ -9,10 +9,10 @@ _OF_ALL_KINDS = ("name", "kind", "seed", "data", "features", "resources", "track
 _ORDERS = (
     "learners",
     "scoring.every",
-    *_keys("orders", "count repeats precision"),
+    *_keys("orders", "count repeats reruns precision"),
     *_keys("bounds", "k metric block_rows"),
 )
-_STEPS = ("search", *_keys("orders", "within_step fixed curricula control reruns"))
+_STEPS = ("search", *_keys("orders", "within_step fixed curricula control"))
 _STREAMS = _keys("data", "time split")
 _CLASS_STEPS = _keys("orders", "initial_classes increment tasks initial exhaustive early_stop")
 

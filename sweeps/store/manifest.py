@@ -19,6 +19,7 @@ class DataFacts(BaseModel):
     class_counts: list[int]
     notes: list[str]
     warnings: list[str]
+    label_repeats: float | None = None  # the share of training rows, as given, that have the label of the row before
 
 
 class Manifest(BaseModel):

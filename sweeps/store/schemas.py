@@ -3,9 +3,11 @@
 import pyarrow as pa
 
 from sweeps.common.metrics import METRICS
+from sweeps.common.parts import BY_PART
 
 _ID = ("trial_id", pa.string())
 _LABELS = pa.list_(pa.string())
+_PARTS = pa.list_(pa.float32())
 
 TRIALS = pa.schema(
     [
@@ -29,6 +31,7 @@ TRIALS = pa.schema(
         *((name, pa.float64()) for name in METRICS),
         ("traceback", pa.string()),
         ("domain_order", _LABELS),
+        *((column, _PARTS) for column in BY_PART.values()),
     ]
 )
 CURVES = pa.schema(
@@ -51,6 +54,7 @@ DOMAIN_SCORES = pa.schema(
 TASK_SCORES = pa.schema([_ID, ("step", pa.int32()), ("task", pa.int32()), ("accuracy", pa.float64())])
 TIMINGS = pa.schema([_ID, ("n_samples", pa.int32()), ("seconds_per_sample", pa.float64())])
 SUBSET_SCORES = pa.schema([_ID, ("bitmask", pa.int64()), ("n_classes", pa.int32()), ("error", pa.float64())])
+PICKS = pa.schema([_ID, ("start", pa.int32()), ("class_order", _LABELS), ("gain_by_part", _PARTS)])
 
 SEARCH = pa.schema(
     [
@@ -64,6 +68,7 @@ SEARCH = pa.schema(
         ("avg_incremental_accuracy", pa.float64()),
         ("final_error", pa.float64()),
         ("domain_order", _LABELS),
+        ("avg_accuracy_all_domains", pa.float64()),
     ]
 )
 SEARCH_MODEL = pa.schema([_ID, ("old_label", pa.string()), ("new_label", pa.string()), ("share", pa.float64())])
@@ -109,6 +114,7 @@ SCHEMAS = {
     "task_scores": TASK_SCORES,
     "timings": TIMINGS,
     "subset_scores": SUBSET_SCORES,
+    "picks": PICKS,
     "search": SEARCH,
     "search_model": SEARCH_MODEL,
     "stages": STAGES,

@@ -13,6 +13,7 @@ from functools import cached_property
 
 from sweeps.analysis.summary import Summary
 from sweeps.common.identity import digest
+from sweeps.common.progress import with_progress
 from sweeps.reports.saved import PAGE, without_links
 from sweeps.store.copies import give_own_id, is_copy
 from sweeps.store.reader import Stored
@@ -69,7 +70,7 @@ class Mirror:
         missing, unfinished = self._reconcile(parent, records, children)
         # The table shows the newest run first, so earlier starts put the runs in the summary's order below the parent.
         positions = {id(record): position for position, record in enumerate(records, start=1)}
-        for record in missing:
+        for record in with_progress("MLflow runs", missing):
             self._log(parent, record, unfinished, parent.started - positions[id(record)])
         self._save_views(parent, records)
 
@@ -205,5 +206,5 @@ class Mirror:
                 f"{len(missing):,}",
                 f"{seconds / 60:.0f} min" if seconds > 90 else f"{max(seconds, 1):.0f} s",
             )
-        for record in with_curves(self._stored, missing):
+        for record in with_progress("MLflow trials", with_curves(self._stored, missing), len(missing)):
             self._log(parent, record, unfinished, parent.started - len(self._summary.runs) - 1)

@@ -68,6 +68,7 @@ def config_settings(stored: Stored) -> dict[str, dict[str, Any]]:
             **shared,
             "config": trial["config"],
             "learner": trial["learner"],
+            "setting": trial["config"].removeprefix(trial["learner"] or "").strip() or None,
             "learner_type": learner.get("type"),
             "batch_size": params.get("learner.batch_size"),
             "replay": params.get("learner.replay"),

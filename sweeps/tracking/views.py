@@ -15,6 +15,9 @@ _METRICS = (
     "mean_error",
     "sensitivity",
     "avg_incremental_accuracy",
+    "avg_accuracy_all_domains",
+    "order_matters",
+    "gain",
     "forgetting",
     "task_aware_accuracy",
     "prequential_error",
@@ -22,6 +25,16 @@ _METRICS = (
     "bayes_lower",
     "bayes_upper",
     "curriculum_total",
+)
+
+# Each kind's score, and the final error.
+_HEADLINES = (
+    "final_error",
+    "mean_error",
+    "avg_incremental_accuracy",
+    "avg_accuracy_all_domains",
+    "prequential_error",
+    "knn_error",
 )
 
 
@@ -33,13 +46,16 @@ def sweep_view(sweep_id: str, name: str, created: int, records: list[Record]) ->
     """The runs of one sweep, with the metrics that it has."""
     metrics = [key for key in _METRICS if any(key in record.metrics for record in records)]
     columns = [f"metrics.`{key}`" for key in metrics]
+    if any("setting" in record.params for record in records):  # the column of names cuts off what a grid varies
+        columns.insert(0, "params.`setting`")
     curves = [key for key in _CURVES if any(key in record.curves for record in records)]
     return _view(name, created, f"tags.sweep_id = '{sweep_id}' AND tags.role != 'trial'", columns, curves)
 
 
 def all_sweeps_view() -> str:
     """The configurations of every sweep in the experiment."""
-    columns = ["params.`sweep`", "params.`dataset`", *(f"metrics.`{key}`" for key in _METRICS[:3])]
+    columns = [f"params.`{key}`" for key in ("sweep", "dataset", "setting")]
+    columns += [f"metrics.`{key}`" for key in _HEADLINES]
     return _view("All sweeps", 0, f"tags.role = 'configuration' AND tags.{SUPERSEDED} IS NULL", columns, ["error"])
 
 

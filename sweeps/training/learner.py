@@ -51,6 +51,10 @@ class Learner:
         return is_order_free(self.blueprint) and not self.replay
 
     @property
+    def ignores_seed(self) -> bool:
+        return self.blueprint is not None and not self.replay
+
+    @property
     def rows_per_sample(self) -> int:
         """With replay, a buffered row follows each new one."""
         return 2 if self.replay else 1

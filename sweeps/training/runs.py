@@ -66,7 +66,6 @@ class Run:
     every: int | str = "step"  # as scoring.every
     is_stream: bool = False  # its rows are given one batch at a time, and not a whole step at once
     tasks: Sequence[Sequence[int]] = ()  # the classes of each step, for a learner that brings its own data
-    keeps_answers: bool = False  # at each step's end
     keeps_class_scores: bool = False  # at the last step's end
     tests_before_learning: bool = False  # each stretch between two scores is predicted before it is learnt
     # A part of the sequence is left once this many rows in a row bring no new best. Such a run is not scored.
@@ -92,7 +91,8 @@ class Answers:
     seconds_per_row: list[float] = field(default_factory=list)  # up to each timed point
     at_step_ends: list[Ints] = field(default_factory=list)  # a class for each test row, or -1 for an untaught one
     class_scores: Floats | None = None  # test rows by classes
-    n_wrong_before_learning: list[int] = field(default_factory=list)  # in each stretch but the first
+    times_right: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # of each test row, over all scores
+    wrong_before_learning: list[np.ndarray] = field(default_factory=list)  # of the rows of each stretch but the first
     member_hits: list[Ints] = field(default_factory=list)  # in each stage of an ensemble, after each new member
     reported: np.ndarray | None = None  # by a user's function: confusion counts, or an accuracy matrix
 

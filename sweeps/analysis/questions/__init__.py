@@ -10,6 +10,7 @@ from sweeps.analysis.questions import (
     ensembles,
     exhaustive,
     fitted_features,
+    luck,
     mlflow_runs,
     overview,
     retention,
@@ -28,10 +29,10 @@ from sweeps.store.reader import Stored
 
 __all__ = ["analyse"]
 
-# In the order of the report. Of two that answer one question, the first has the word.
+# In the order of the report.
 _QUESTIONS = (
-    *(overview, bounds, spread, sensitivity, causes, search, exhaustive, choice, stages, ensembles, comparison),
-    *(fitted_features, tuning, retention, tasks, early_stop, timing, class_images, mlflow_runs),
+    *(overview, bounds, spread, sensitivity, causes, choice, search, exhaustive, stages, ensembles, comparison),
+    *(luck, fitted_features, tuning, retention, tasks, early_stop, timing, class_images, mlflow_runs),
 )
 
 
@@ -43,5 +44,6 @@ def analyse(stored: Stored) -> Analysis:
             analysis.extend(question.answer(study))
     if not analysis.answers:
         analysis.cautions.append("Too few trials have finished to conclude anything yet.")
-    analysis.findings = [*analysis.answers.values(), *analysis.cautions, *analysis.findings]
+    answers = [answer.replace("\n", " ") for answer in analysis.answers.values()]
+    analysis.findings = [*answers, *analysis.cautions, *analysis.findings]
     return analysis

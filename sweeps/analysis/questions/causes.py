@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sweeps.analysis import drawing, statistics, style
-from sweeps.analysis.study.cohorts import Cohort, compare, paired
+from sweeps.analysis.study.cohorts import Cohort, paired
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import HOW_MUCH, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate, with_interval
@@ -27,10 +27,10 @@ def answer(study: Study) -> Analysis:
     findings = _seed_findings(study, [cohort for cohort in study.featured if cohort in repeated])
     findings += [_control_finding(study, cohort, controls[cohort]) for cohort in study.featured if cohort in controls]
     controllable = [cohort for cohort in study.plain if cohort.config not in study.stored.manifest.own_training]
-    if study.spec["orders"].get("control") is False and any(cohort.extremes for cohort in controllable):
-        unit, units = ("Domain", "domains") if study.domains else ("Class", "classes")
+    has_control = study.spec["orders"].get("control") is not False
+    if not has_control and not study.domains and any(cohort.extremes for cohort in controllable):
         findings.append(
-            f"{unit} orders are scored on the {units} taught so far, which rewards easy {units} first whatever the "
+            "Class orders are scored on the classes taught so far, which rewards easy classes first whatever the "
             "learner. Set orders.control = true to tell that from a learner's own dependence on order."
         )
 
@@ -43,16 +43,20 @@ def answer(study: Study) -> Analysis:
     shuffled = tabulate(
         "shuffled_control",
         "Easier test set, or a learner that depends on order?",
-        [_control_row(cohort, control) for cohort, control in controls.items()],
-        "Average incremental accuracies. The control learns the same rows, shuffled, afresh at each step. Explained: "
-        "the share of the learner's variance over orders that the control has too, and so comes from the test set.",
+        [_control_row(study, cohort, control) for cohort, control in controls.items()],
+        f"Learner and Control are the mean {study.score_name}. The control learns the same rows, shuffled, afresh at "
+        "each step.",
+        notes={
+            "Explained": "Explained: the share of the learner's variance over orders that the control has too, and "
+            "that so comes from which rows are taught and tested early on."
+        },
     )
     plots = drawing.of_few(
         study,
         "shuffled_control",
         "Each order against its shuffled control",
-        "Average incremental accuracy, a dot per order. Spread along the diagonal comes from easier and harder test "
-        "sets. Distance from it comes from the sequence in which the learner met the rows.",
+        f"{capitalised(study.score_name)}, a dot per order. Spread along the diagonal comes from easier and harder "
+        "test sets. Distance from it comes from the sequence in which the learner met the rows.",
         list(controls),
         partial(_draw, controls),
     )
@@ -86,31 +90,35 @@ def _control_finding(study: Study, cohort: Cohort, control: Cohort) -> str:
     if np.abs(own - shuffled).max() <= statistics.TIE:
         return (
             f"{cohort.label} does not itself depend on {'domain' if study.domains else 'class'} order: at every order "
-            f"it has the same {study.score_name} as on the same rows shuffled. Any spread comes from an easier test "
-            "set early on."
+            f"it has the same {study.score_name} as on the same rows shuffled. Any spread comes from "
+            f"{_early_cause(study)}."
         )
-    cost = compare(cohort, control, "score")
+    cost = study.leads.of_variant(control, cohort, study.score_column).lead
     price = "is not shown to do better or worse on average"
     if cost.is_clear:
         price = f"does {points(*cost.size)} {'worse' if cost.mean > 0 else 'better'}"
     finding = f"Taught step by step, {cohort.label} {price} in {study.score_name} than on the same rows shuffled."
     if (explained := statistics.share_explained(own, shuffled)) >= 0:
         finding += (
-            f" An easier test set early on explains {explained:.0%} of its variance over orders, "
+            f" {capitalised(_early_cause(study))} explains {explained:.0%} of its variance over orders, "
             "and its own dependence on order the rest."
         )
     return finding
 
 
-def _control_row(cohort: Cohort, control: Cohort) -> dict[str, Cell]:
+def _early_cause(study: Study) -> str:
+    return "which domains' rows it has early on" if study.domains else "an easier test set early on"
+
+
+def _control_row(study: Study, cohort: Cohort, control: Cohort) -> dict[str, Cell]:
     own, shuffled = paired(cohort, control, "shown")
-    cost = compare(cohort, control, "shown")
+    cost = study.leads.of_variant(cohort, control, study.score_column)
     return {
         "Configuration": cohort.label,
-        "Orders": cost.n_pairs,
+        "Orders": cost.n_orders,
         "Learner": own.mean(),
         "Control": shuffled.mean(),
-        **with_interval("Difference", cost.estimate),
+        **with_interval("Difference", cost.lead.estimate),
         "Learner's deviation": statistics.spread(own),
         "Control's deviation": statistics.spread(shuffled),
         "Explained": statistics.share_explained(own, shuffled),

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from sweeps.analysis import statistics
-from sweeps.analysis.study.cohorts import Cohort, compare
-from sweeps.analysis.study.study import MAX_FEATURED, Study
-from sweeps.analysis.study.verdicts import Contest
+from sweeps.analysis.significance import difference
+from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.leads import Comparison
+from sweeps.analysis.study.study import MAX_FEATURED, MEASURE_NAMES, Study, by_learner
 from sweeps.analysis.summary import WHICH_LEARNER, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import capitalised, percent, points, share
@@ -23,64 +24,120 @@ _MAX_FOR_ALL_PAIRS = 6
 def answer(study: Study) -> Analysis:
     if not study.rankings:
         return Analysis()
-    contests = [each.ranking for each in study.contests]
+    contested = [ranking for ranking in study.rankings if len(ranking) > 1]
     unit = study.unit
-    needed = ""
-    if precision := _wanted_precision(study):
-        needed = f" Orders needed: how many give that mean to within ±{100 * precision:g} points (orders.precision)."
     means = tabulate(
         "means",
         "Means, with 95% intervals",
         [row for ranking in study.rankings for row in _mean_rows(study, ranking)],
-        f"Wins: the share of {unit}s on which it has the best {study.score_name}.{needed}",
+        f"The intervals count the test rows, the {unit}s and the seeds as samples.",
+        notes={
+            "Wins": f"Wins: the share of {unit}s on which it has the best {study.score_name}.",
+            "Orders needed": "Orders needed: how many give that mean on these test rows to within "
+            f"±{100 * _wanted_precision(study):g} points (orders.precision).",
+        },
     )
+    comparisons = [
+        study.leads.compare(first, second, measure)
+        for ranking in contested
+        for first, second in _pairs(ranking)
+        for measure in study.leads.measures
+    ]
     pairs = tabulate(
         "comparisons",
-        f"Paired comparisons by {study.score_name}",
-        [_pair_row(study, first, second) for ranking in contests for first, second in _pairs(ranking)],
-        f"The lead is that of the first over the second, on the same {unit}s. Flips: the share of {unit}s on which the "
-        "second wins. Each 95% interval stands alone: among many pairs, one in twenty misleads.",
+        "Paired comparisons",
+        [_pair_row(study, each) for each in comparisons if each.n_orders],
+        f"The lead is that of the first over the second, on the same {unit}s, with its own 95% interval. One is called "
+        f"better only if that holds with all pairs and measures allowed for. Flips: the share of {unit}s that go the "
+        "other way.",
         unfolded=True,
     )
-    alone = f"Only {study.rankings[0][0].label} has results, so there is nothing to compare."
-    first, *others = [_in_words(study, contest) for contest in study.contests[:MAX_FEATURED]] or [alone]
+    if not contested:
+        alone = f"Only {study.rankings[0][0].label} has results, so there is nothing to compare."
+        return Analysis(_precision(study), means).under(WHICH_LEARNER, alone)
+    first, *other_starts = (_lines(study, ranking) for ranking in contested[:MAX_FEATURED])
     findings = [
-        *others,
-        *(each for ranking in contests[:1] for each in _reshuffles(study, ranking)),
+        *(line for lines in other_starts for line in lines),
+        *_of_settings(study, contested[0]),
+        *_reshuffles(study, contested[0]),
         *_precision(study),
     ]
-    return Analysis(findings, pairs + means).under(WHICH_LEARNER, first)
+    return Analysis(findings, pairs + means).under(WHICH_LEARNER, *first)
 
 
-def _in_words(study: Study, contest: Contest) -> str:
-    ranking, rival, gap = contest.ranking, contest.rival, contest.lead
-    first = ranking[0]
-    unit = study.unit
-    if not gap.n_pairs:
-        return f"{first.label} and {rival.label} have finished no {unit} in common, so they cannot be compared yet."
-    basis = (
-        counted(gap.n_pairs, f"shared {unit}")
-        if study.by_draw or first.n_orders != gap.n_pairs
-        else first.orders_in_words
+def _lines(study: Study, ranking: Sequence[Cohort]) -> list[str]:
+    """Learners meet in their best settings. Settings meet only where there is no other learner."""
+    rivals = [settings[0] for settings in by_learner(ranking)]
+    lines = []
+    if len(rivals) > 1:
+        lines.append(_in_words(study, rivals, study.score_column))
+    else:
+        rivals = list(ranking)
+        lines.append(f"Only {ranking[0].learner} ran. {_among_settings(study, ranking)}")
+    if "balanced_accuracy" in study.leads.measures:
+        verdict = _in_words(study, rivals, "balanced_accuracy")
+        lines.append(f"The classes are skewed, so balanced accuracy counts too: {verdict}")
+    return lines
+
+
+def _of_settings(study: Study, ranking: Sequence[Cohort]) -> list[str]:
+    learners = by_learner(ranking)
+    grids = [settings for settings in learners if len(settings) > 1 and len(learners) > 1]
+    return [_among_settings(study, settings) for settings in grids[:MAX_FEATURED]]
+
+
+def _among_settings(study: Study, settings: Sequence[Cohort]) -> str:
+    return (
+        f"Among the {len(settings):,} settings of {settings[0].learner}, "
+        f"{_in_words(study, settings, study.score_column, 'neither')}"
     )
-    lead = f"{points(gap.mean, gap.low, gap.high)} in {study.score_name}"
-    if gap.mean == 0 and gap.flips == 0:
-        score = percent(first.mean("shown"))
-        return f"{first.label} and {rival.label} tie in {study.score_name} on every {unit}, at {score}."
-    if contest.has_winner:
-        rank = "better than" if len(ranking) == 2 else f"the best of {len(ranking)}, ahead of"
-        flips = f"loses on {share(gap.flips)} of" if gap.flips else "loses on none of"
-        return f"{first.label} is {rank} {rival.label} by {lead}, and {flips} {basis}{_but(study, ranking)}."
-    if gap.is_unanimous and gap.mean > 0:
-        return f"{first.label} is ahead of {rival.label} on each of only {basis}, by {lead}; more would settle it."
-    return f"Neither {first.label} nor {rival.label} is shown to be better: over {basis}, the first leads by {lead}."
+
+
+def _in_words(study: Study, cohorts: Sequence[Cohort], measure: str, neither: str = "Neither") -> str:
+    contest = study.leads.contest(cohorts, measure)
+    decisive = contest.decisive
+    first, rival = decisive.first, decisive.second
+    name = MEASURE_NAMES[measure]
+    if not decisive.n_orders:
+        return (
+            f"{first.label} and {rival.label} have finished no {study.unit} in common, so they cannot be compared yet."
+        )
+    if not decisive.n_won + decisive.n_lost:
+        return (
+            f"{first.label} and {rival.label} tie in {name} on every {study.unit}, at {percent(first.mean(measure))}."
+        )
+    basis = first.orders_in_words
+    if study.by_draw or first.n_orders != decisive.n_orders:
+        basis = counted(decisive.n_orders, f"shared {study.unit}")
+    lead = f"{points(*decisive.lead.estimate)} in {name}"
+    if measure != study.score_column:
+        lead = (
+            f"{points(*decisive.lead.estimate)}, at {percent(first.mean(measure))} against "
+            f"{percent(rival.mean(measure))}"
+        )
+        neither = neither.lower()
+    if not contest.has_winner:
+        return (
+            f"{neither} {first.label} nor {rival.label} is shown to be better: over {basis}, the first leads by {lead}."
+        )
+    rank = "better than" if len(cohorts) == 2 else f"the best of {len(cohorts):,}, ahead of"
+    if measure != study.score_column:
+        return f"{first.label} is {rank} {rival.label} by {lead}."
+    losses = f"{decisive.n_lost:,}" if decisive.n_lost else "none"
+    return (
+        f"{first.label} is {rank} {rival.label} by {lead}, and loses on {losses} of "
+        f"{basis}{_but(study, contest.ranking)}."
+    )
 
 
 def _but(study: Study, ranking: Sequence[Cohort]) -> str:
     """What a reader must know about the winner."""
-    first, finisher = ranking[0], min(ranking, key=lambda cohort: cohort.mean("final_error"))
-    if finisher is not first and (end := compare(first, finisher, "final_error")).is_clear and end.mean > 0:
-        return f", but {finisher.label} ends {points(end.mean)} higher in final accuracy"
+    first = ranking[0]
+    finisher = min(ranking, key=lambda cohort: cohort.mean("final_error"))
+    if finisher is not first:
+        lead = study.leads.compare(finisher, first, "final_accuracy").lead
+        if lead.is_ahead:
+            return f", but {finisher.label} ends {points(lead.mean)} higher in final accuracy"
     if first.config in study.stored.manifest.refitted:
         return ", but it is refitted on all rows so far, and so is no incremental learner"
     return ""
@@ -100,13 +157,17 @@ def _wanted_precision(study: Study) -> float:
 
 
 def _precision(study: Study) -> list[str]:
-    needs = {cohort: needed for cohort in study.plain if (needed := _orders_needed(study, cohort))}
-    short = [cohort for cohort in needs if needs[cohort] > cohort.n_orders]
-    goal = f"the mean over orders to within ±{100 * _wanted_precision(study):g} points"
-    if not short:
-        return [f"There are enough orders to know {goal}."] if needs and len(needs) == len(study.plain) else []
-    cohort = max(short, key=needs.__getitem__)
-    return [f"Knowing {goal} takes about {needs[cohort]:,} orders for {cohort.label}, which has {cohort.n_orders:,}."]
+    """What would narrow the interval of the best configuration's mean."""
+    leader = study.rankings[0][0]
+    of_rows, of_runs = study.leads.mean_doubts(leader, study.score_column)
+    reach = difference(0.0, of_rows + of_runs).high
+    if not (of_rows and reach > 0):
+        return []
+    known = f"On new data, the mean {study.score_name} of {leader.label} is known to within ±{points(reach)}."
+    if of_rows[0].variance > sum(doubt.variance for doubt in of_runs):
+        return [f"{known} Most of that doubt comes from the test rows, so more {study.unit}s would hardly narrow it."]
+    more = "draws" if study.by_draw else "orders and reruns"
+    return [f"{known} More {more} would narrow that."]
 
 
 def _orders_needed(study: Study, cohort: Cohort) -> int | None:
@@ -130,8 +191,8 @@ def _mean_rows(study: Study, ranking: Sequence[Cohort]) -> list[dict[str, Cell]]
         {
             "Configuration": cohort.label,
             f"{capitalised(study.unit)}s": cohort.n_orders,
-            **with_interval(capitalised(study.score_name), cohort.mean_estimate("shown")),
-            **with_interval("Final accuracy", cohort.mean_estimate("final_accuracy")),
+            **with_interval(capitalised(study.score_name), study.leads.mean(cohort, study.score_column)),
+            **with_interval("Final accuracy", study.leads.mean(cohort, "final_accuracy")),
             "Wins": won,
             "Orders needed": _orders_needed(study, cohort),
         }
@@ -142,16 +203,21 @@ def _mean_rows(study: Study, ranking: Sequence[Cohort]) -> list[dict[str, Cell]]
 def _pairs(ranking: Sequence[Cohort]) -> list[tuple[Cohort, Cohort]]:
     if len(ranking) <= _MAX_FOR_ALL_PAIRS:
         return list(combinations(ranking, 2))
-    return [(ranking[0], other) for other in ranking[1:]]
+    pairs = [(ranking[0], other) for other in ranking[1:]]
+    for settings in by_learner(ranking)[1:]:
+        pairs += [(settings[0], other) for other in settings[1:2]]
+    return pairs
 
 
-def _pair_row(study: Study, first: Cohort, second: Cohort) -> dict[str, Cell]:
-    gap = compare(second, first, "score")
+def _pair_row(study: Study, comparison: Comparison) -> dict[str, Cell]:
+    n_flips = comparison.n_lost if comparison.lead.mean > 0 else comparison.n_won
+    winners = {comparison.first: "first", comparison.second: "second", None: "not shown"}
     return {
-        "First": first.label,
-        "Second": second.label,
-        f"{capitalised(study.unit)}s": gap.n_pairs,
-        **with_interval("Lead", gap.estimate),
-        "Flips": gap.flips,
-        "Better": ("first" if gap.mean > 0 else "second") if gap.is_clear else "not shown",
+        "First": comparison.first.label,
+        "Second": comparison.second.label,
+        "Measure": capitalised(MEASURE_NAMES[comparison.measure]),
+        f"{capitalised(study.unit)}s": comparison.n_orders,
+        **with_interval("Lead", comparison.lead.estimate),
+        "Flips": n_flips / comparison.n_orders,
+        "Better": winners[comparison.better],
     }

@@ -51,7 +51,7 @@ def _draw(study: Study, members: dict[Cohort, pd.DataFrame], cohorts: Sequence[C
     members = {cohort: members[cohort] for cohort in cohorts}
     new_classes = study.plain[0].task_sizes[:_MOST_PANELS]
     columns = len(new_classes) if len(new_classes) <= 4 else 3 if len(new_classes) <= 6 else 4
-    size = (max(2.6, 7 / columns), 3.4 if len(new_classes) <= 4 else 2.4)
+    size = (max(2.6, style.NARROW_INCHES / columns), 3.4 if len(new_classes) <= 4 else 2.4)
     figure, panels = style.panels(len(new_classes), columns=columns, size=size, sharey=True)
     ceiling = references(study).get("ceiling")
     for stage, (axes, n_new) in enumerate(zip(panels, new_classes, strict=True), 1):

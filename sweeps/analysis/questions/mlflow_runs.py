@@ -6,6 +6,7 @@ from sweeps.analysis.questions.retention import disparity
 from sweeps.analysis.questions.timing import seconds_per_sample
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.study import Study
+from sweeps.analysis.study.verdicts import Verdict
 from sweeps.analysis.summary import Analysis, Run
 from sweeps.analysis.wording import class_list
 from sweeps.common.metrics import METRICS
@@ -26,6 +27,7 @@ def answer(study: Study) -> Analysis:
         if study.has("curves"):
             runs.append(_effect_of_order(study, cohort))
             if cohort.variant is None:
+                runs.append(_verdict_run(study.verdicts[cohort.label], cohort))
                 runs += [_order_run(study, cohort, order) for order in (*cohort.named, *cohort.extremes)]
     return Analysis(runs=runs)
 
@@ -36,11 +38,19 @@ def _effect_of_order(study: Study, cohort: Cohort) -> Run:
         **dict(zip(("order_disparity_max", "order_disparity_mean"), disparity(study, cohort), strict=True)),
         **dict(zip(("order_std", "seed_std"), cohort.split_spread("score"), strict=True)),
         "sensitivity": study.sensitivities[cohort].value,
-        "chance_std": study.chance[cohort].deviation("score") if cohort in study.chance else math.nan,
+        "chance_std": study.chance[cohort].deviation(study.score_column) if cohort in study.chance else math.nan,
         "sensitivity_final": cohort.spread("final_error").value,
     }
     params = {"n_orders": str(cohort.n_orders), **_start(cohort)}
     return cohort.run(params=params, metrics=metrics, curves={"error": curves.mean, "error_std": curves.spread})
+
+
+def _verdict_run(verdict: Verdict, cohort: Cohort) -> Run:
+    metrics = {"order_matters": float(verdict.order_matters), "order_matters_final": float(verdict.order_matters_final)}
+    if not verdict.recommended:
+        return cohort.run(params={"recommended": "none"}, metrics=metrics)
+    metrics |= dict(zip(("gain", "gain_low", "gain_high"), verdict.recommended.gain.estimate, strict=True))
+    return cohort.run(params={"recommended": verdict.recommended.order.order_id}, metrics=metrics)
 
 
 def _order_run(study: Study, cohort: Cohort, order: NamedOrder) -> Run:
@@ -49,7 +59,7 @@ def _order_run(study: Study, cohort: Cohort, order: NamedOrder) -> Run:
         params["domain_order" if study.domains else "class_order"] = class_list(order.units)
     metrics = {metric: order.measures[metric] for metric in METRICS}
     for confirmation in (each for each in study.confirmations if each.order is order):
-        metrics["confirmed"] = float(confirmation.is_confirmed)
+        metrics["confirmed"] = float(study.verdicts[cohort.label].confirms(confirmation))
         for name in ("average", "final"):
             keys = (f"gain_{name}{end}" for end in ("", "_low", "_high"))
             metrics |= dict(zip(keys, confirmation.gain(name).estimate, strict=True))

@@ -5,25 +5,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from sweeps.analysis import drawing, style
 from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.frames import summarised_measures
 from sweeps.analysis.study.study import MEASURE_NAMES, Study
 from sweeps.analysis.summary import Analysis, Cell, Plot
 from sweeps.analysis.tabulation import tabulate, with_deviation
 from sweeps.analysis.wording import capitalised
 
 TABLES = ("class_scores",)
-_SUMMARISED = (
-    "avg_incremental_accuracy",
-    "prequential_error",
-    "mean_error",
-    "final_accuracy",
-    "task_aware_accuracy",
-    "forgetting",
-)
 _MOST_ROWS = 20
 _MOST_DOTS = 5000
 
@@ -33,7 +25,9 @@ def answer(study: Study) -> Analysis:
     if not ranked:
         return Analysis()
     ranked += [cohort for cohort in study.cohorts if study.by_draw and cohort.variant]
-    measures = [name for name in _SUMMARISED if name != "mean_error" or not (study.by_draw or ranked[0].task_sizes)]
+    measures = summarised_measures(study)
+    if study.by_draw or ranked[0].task_sizes:
+        measures.remove("mean_error")
     measures.sort(key=lambda name: name != study.score_column)
     seeds = " and seeds" if any(cohort.trials["repeat"].nunique() > 1 for cohort in ranked) else ""
     caption = f"Mean ± standard deviation over {_basis(study, ranked)}{seeds}, the best first."
@@ -44,16 +38,11 @@ def answer(study: Study) -> Analysis:
     table = tabulate("summary", "Summary", [_row(cohort, measures) for cohort in ranked], caption, in_terminal=True)
     which = f" These are the first {_MOST_ROWS} rows of the summary." if len(ranked) > _MOST_ROWS else ""
     title = f"{capitalised(study.score_name)} of every {study.unit}"
-    caption = f"Each dot is one {study.unit}, moved up or down so that it shows.{which}"
+    caption = (
+        f"A band for each configuration. Each dot is the {study.score_name} of one {study.unit}, moved up or down so "
+        f"that it shows. The wider the dots lie apart, the more the {study.unit}s differ on these test rows.{which}"
+    )
     return Analysis([], table, [Plot("scores", title, caption, partial(_draw, study, ranked[:_MOST_ROWS]))])
-
-
-def summary_frame(study: Study) -> pd.DataFrame:
-    """The table as numbers, with every configuration and each measure that applies."""
-    columns = [column for name in _SUMMARISED for column in (name, f"{name}_std")]
-    rows = {each.label: [value for name in _SUMMARISED for value in each.over_trials(name)] for each in study.cohorts}
-    frame = pd.DataFrame(rows.values(), pd.Index(rows, name="config"), columns)
-    return frame[[column for column in columns if frame[column.removesuffix("_std")].notna().any()]]
 
 
 def _basis(study: Study, cohorts: Sequence[Cohort]) -> str:
@@ -71,10 +60,10 @@ def _row(cohort: Cohort, measures: Sequence[str]) -> dict[str, Cell]:
 
 def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     """Narrow enough for a telephone: each row has its name above it."""
-    figure, (panel,) = style.panels(size=(5.2, 0.6 + 0.56 * len(cohorts)))
+    figure, (panel,) = style.panels(size=(style.NARROW_INCHES, 0.6 + 0.56 * len(cohorts)))
     handles, random = {}, np.random.default_rng(0)
     for row, (cohort, label) in enumerate(
-        zip(cohorts, style.short_labels([c.label for c in cohorts], 66), strict=True)
+        zip(cohorts, style.short_labels([c.label for c in cohorts], 60), strict=True)
     ):
         scores = cohort.orders["shown"].to_numpy()[:_MOST_DOTS]
         crowd = [order.measures["shown"] for order in cohort.named if order.name not in study.marked_names]
@@ -85,9 +74,13 @@ def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
         marked = study.marked(cohort)
         for offset, order in zip(np.linspace(-0.2, 0.2, len(marked) + 2)[1:], marked, strict=False):
             look: dict[str, Any] = drawing.order_look(study, order.name) | {"linestyle": "none", "markeredgecolor": "w"}
-            [handles[order.name]] = panel.plot(order.measures["shown"], row + offset, **look, markersize=8, zorder=3)
-        panel.text(0.005, row - 0.27, label, transform=panel.get_yaxis_transform(), va="bottom", in_layout=False)
+            [handles[order.name]] = panel.plot(
+                study.usual_measures(order)["shown"], row + offset, **look, markersize=8, zorder=3
+            )
+        panel.axhspan(row - 0.6, row + 0.3, color="#F1F3F5", linewidth=0, zorder=0)
+        panel.text(0.01, row - 0.27, label, transform=panel.get_yaxis_transform(), va="bottom", in_layout=False)
     panel.set(xlabel=capitalised(study.score_name), ylim=(len(cohorts) - 0.65, -0.62), yticks=[])
+    panel.grid(color="white")
     panel.spines["left"].set_visible(False)
     panel.locator_params("x", nbins=6)
     style.percent_ticks(panel.xaxis)

@@ -18,9 +18,10 @@ from sweeps.common.metrics import METRICS
 
 TABLES = ("class_scores",)
 _DISPARITY = (
-    " Order disparity is the range of a class's final accuracy over orders; its maximum and mean are over classes. "
+    "Order disparity is the range of a class's final accuracy over orders; its maximum and mean are over classes. "
     "It grows with the number of orders."
 )
+_LEARNT = 0.8  # of the best learner's accuracy on a task just after it is taught
 _MAX_TASKS_IN_TABLE = 20
 
 
@@ -33,7 +34,8 @@ def answer(study: Study) -> Analysis:
             "metrics",
             "Continual-learning metrics",
             [_metric_row(study, cohort) for cohort in study.cohorts],
-            f"Means over {study.unit}s.{'' if study.by_draw else _DISPARITY}",
+            f"Each measure's mean over the {study.unit}s.",
+            notes={"Order disparity, max": _DISPARITY},
         ),
         *tabulate(
             "accuracy_matrix",
@@ -45,14 +47,15 @@ def answer(study: Study) -> Analysis:
             "class_accuracy",
             "Final accuracy by class",
             [row for cohort in scored for row in _class_rows(study, cohort)],
-            f"The mean, the lowest and the highest over {study.unit}s.",
+            f"Each class's accuracy at the end: the mean, the lowest and the highest over the {study.unit}s.",
         ),
     ]
     plots = drawing.of_few(
         study,
         "accuracy_by_task",
         "Accuracy against tasks",
-        f"The accuracy on the test rows of all tasks so far. Bands are one standard deviation over {study.unit}s.",
+        "The mean accuracy after each step, on the test rows of all tasks so far. Bands are one standard deviation "
+        f"over {study.unit}s.",
         [] if study.by_draw else stepped,
         partial(_draw_by_task, study),
     )
@@ -60,14 +63,15 @@ def answer(study: Study) -> Analysis:
         study,
         "accuracy_matrix",
         "Accuracy matrix",
-        f"Mean accuracy. {task}: read down a column to see it fade.",
+        f"The mean accuracy on each task after each step. {task}: read down a column to see it fade.",
         with_matrix,
         partial(_draw_matrices, study),
     ) + drawing.of_few(
         study,
         "class_accuracy",
         "Final accuracy by class",
-        f"Over the {study.unit}s.",
+        f"Each class's accuracy at the end of training. The dot is its mean over the {study.unit}s, and the bar runs "
+        f"from the lowest to the highest: a long bar marks a class whose fate depends on the {study.unit}.",
         scored,
         partial(_draw_classes, study),
     )
@@ -89,16 +93,26 @@ def _findings(study: Study) -> Iterator[str]:
             f"Without partial_fit, {class_list(refitted, 4)} {'is' if len(refitted) == 1 else 'are'} refitted on "
             "all rows so far at each score. That is a ceiling for incremental learners, and says nothing of forgetting."
         )
-    incremental = (c for c in study.plain if np.isfinite(c.mean("forgetting")) and c.config not in refitted)
-    stepped = sorted(incremental, key=lambda cohort: cohort.mean("forgetting"))
-    if stepped and stepped[-1].mean("forgetting") > TIE:
-        most, least = stepped[-1], stepped[0]
+    incremental = [c for c in study.plain if np.isfinite(c.mean("forgetting")) and c.config not in refitted]
+    most = max(incremental, key=lambda cohort: cohort.mean("forgetting"), default=None)
+    if most is None or not most.mean("forgetting") > TIE or study.leads.mean(most, "forgetting").low <= 0:
+        return
+    finding = (
+        f"{most.label} forgets: by the end, earlier {'domains' if study.domains else 'tasks'} have lost "
+        f"{points(most.mean('forgetting'))} of their best accuracy."
+    )
+    least = min(_learning(study, incremental), key=lambda cohort: cohort.mean("forgetting"), default=most)
+    if least is not most and study.leads.compare(least, most, "forgetting").lead.is_ahead:
         loss = points(least.mean("forgetting")) if least.mean("forgetting") > TIE else "nothing"
-        others = "" if most is least else f" The least forgetful, {least.label}, loses {loss}."
-        yield (
-            f"{most.label} forgets: by the end, earlier {'domains' if study.domains else 'tasks'} have lost "
-            f"{points(most.mean('forgetting'))} of their best accuracy.{others}"
-        )
+        finding += f" {least.label} learns the new ones too, and loses {loss}."
+    yield finding
+
+
+def _learning(study: Study, cohorts: Sequence[Cohort]) -> list[Cohort]:
+    """Those that take in the later tasks. One that learns nothing new has nothing to forget."""
+    scored = [cohort for cohort in cohorts if cohort in study.task_scores]
+    just_after = {cohort: np.diag(study.task_scores[cohort].matrix)[1:].mean() for cohort in scored}
+    return [cohort for cohort in scored if just_after[cohort] >= _LEARNT * max(just_after.values())]
 
 
 def _metric_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
@@ -131,7 +145,7 @@ def _class_rows(study: Study, cohort: Cohort) -> Iterator[dict[str, Cell]]:
 
 
 def _draw_by_task(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    figure, (panel,) = style.panels(size=(6.5, 3.6))
+    figure, (panel,) = style.panels()
     handles = []
     for cohort in cohorts:
         mean, deviation = study.task_scores[cohort].taught

@@ -10,14 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from sweeps.analysis import drawing, style
-from sweeps.analysis.statistics import Difference
+from sweeps.analysis.questions.recommendation import change, steps
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
-from sweeps.analysis.study.confirmation import BEST, Confirmation, accuracies
+from sweeps.analysis.study.confirmation import BEST, Confirmation
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import WHICH_ORDER, Analysis, Cell, Plot
 from sweeps.analysis.tabulation import tabulate, with_interval
-from sweeps.analysis.wording import CLASSES_IN_SENTENCE, class_list, percent, points, step_list
-from sweeps.common.objectives import OBJECTIVES
+from sweeps.analysis.wording import capitalised, class_list, step_list
 from sweeps.common.wording import counted, task_name
 
 TABLES = ("search",)
@@ -25,113 +24,85 @@ _MOST_DOTS = 1000
 
 
 def answer(study: Study) -> Analysis:
-    if not (confirmations := study.confirmations):
+    confirmations = study.confirmations
+    if not confirmations:
         return Analysis()
     featured = [each for cohort in study.featured for each in confirmations if each.cohort is cohort]
     table = tabulate(
         "searched_orders",
         "Searched orders against random ones",
-        map(_row, confirmations),
+        [_row(study, each) for each in confirmations],
         "Gains on the test rows, under seeds and shuffles that the search never used, with 95% intervals. The search "
-        f"aimed at {OBJECTIVES[confirmations[0].objective].title}.",
+        f"aimed at {study.objective_name(study.objective)}.",
     )
     scatter = drawing.of_few(
         study,
         "searched_orders",
         "Searched orders among random orders",
-        "A small dot is one run on the test rows. A large mark is a named order's mean. Each panel has its own scale.",
+        f"Final accuracy against {study.score_name}: better orders lie further up and to the right. A small dot is one "
+        "run on the test rows, and a large mark is a named order's mean. Each panel has its own scale.",
         list(dict.fromkeys(each.cohort for each in confirmations)),
         partial(_draw_among_random, study),
     )
-    findings = [_verdict(each) for each in featured]
-    leading = [each for each in featured if each.cohort is study.leader and each.order.name == BEST]
-    if own := {
-        each.cohort.config: None for each in featured if each.cohort.config in study.stored.manifest.own_training
-    }:
+    findings = [_finding(study, each) for each in featured]
+    own = [each.cohort.config for each in featured if each.cohort.config in study.stored.manifest.own_training]
+    if own:
         findings.append(
-            f"The search for {class_list(list(own), 4)} had only the function's own scores. If those come from test "
-            "rows, the order was chosen on them: expect a smaller gain on new data."
+            f"The search for {class_list(list(dict.fromkeys(own)), 4)} had only the function's own scores. If those "
+            "come from test rows, the order was chosen on them: expect a smaller gain on new data."
         )
-    return Analysis(findings, table, [*scatter, *_model_plots(study, featured)]).under(
-        WHICH_ORDER, _answer(study, *leading) if leading else None
-    )
+    return Analysis(findings, table, [*scatter, *_model_plots(study, featured)]).under(WHICH_ORDER)
 
 
-def _answer(study: Study, confirmation: Confirmation) -> str:
-    label, order, aim = confirmation.cohort.label, confirmation.order, OBJECTIVES[confirmation.objective].title
+def _is_confirmed(study: Study, confirmation: Confirmation) -> bool:
+    return study.verdicts[confirmation.cohort.label].confirms(confirmation)
+
+
+def _finding(study: Study, confirmation: Confirmation) -> str:
+    label, order = confirmation.cohort.label, confirmation.order
     if len(confirmation.found) < 2:
-        return f"The searched order for {label} is not confirmed yet: too few of its runs have finished."
-    if not confirmation.is_confirmed:
-        return f"For {label}, no order was found to be better than chance in {aim}, so none is recommended."
-    average, final = (confirmation.gain(name) for name in ("average", "final"))
-    joint = "but" if min(average.mean, final.mean) < 0 else "and"
-    is_own = confirmation.cohort.config in study.stored.manifest.own_training
-    return (
-        f"For {label}, use the searched order {step_list(order.units, order.task_sizes, CLASSES_IN_SENTENCE)}: "
-        f"against random orders, it {_change(average)} in average incremental accuracy {joint} {_change(final)} in "
-        f"final accuracy{', on the very scores that it was chosen by' if is_own else ''}."
-    )
-
-
-def _change(gain: Difference) -> str:
-    size = points(abs(gain.mean)) if gain.mean else "nothing"
-    doubt = "" if gain.is_clear or not gain.mean else ", perhaps by chance,"
-    return f"{'loses' if gain.mean < 0 else 'gains'} {size}{doubt}"
-
-
-def _verdict(confirmation: Confirmation) -> str:
-    label, order, n_pairs = confirmation.cohort.label, confirmation.order, len(confirmation.found)
-    aim, is_best = OBJECTIVES[confirmation.objective].title, order.name == BEST
-    if n_pairs < 2:
         return f"The order {order.name} for {label} is not confirmed yet: too few of its runs have finished."
-    average, final = (
-        f"{percent(confirmation.found[name].mean())}, a gain of {points(*confirmation.gain(name).estimate)}"
-        for name in ("average", "final")
-    )
+    aim = study.objective_name(study.objective)
     gains = (
-        f"in {counted(n_pairs, 'fresh run')} beside random orders: an average incremental accuracy of {average}, "
-        f"and a final accuracy of {final}."
+        f"In {counted(len(confirmation.found), 'fresh run')} beside random orders, it "
+        f"{change(confirmation.gain('average'))} in {study.score_name}, and {change(confirmation.gain('final'))} in "
+        "final accuracy."
     )
-    if not confirmation.is_confirmed:
-        side, advice = ("better", ", so none is recommended") if is_best else ("worse", "")
-        return (
-            f"For {label}, no order was found to be {side} than chance in {aim}{advice}. The search's pick had, {gains}"
-        )
-    steps = step_list(order.units, order.task_sizes, CLASSES_IN_SENTENCE)
-    if is_best:
-        return f"For {label}, the searched order {steps} is the best found for {aim}. It had, {gains}"
-    return f"For {label}, the worst order found for {aim} is {steps}. It had, {gains}"
+    if not _is_confirmed(study, confirmation):
+        side = "better" if order.name == BEST else "worse"
+        return f"For {label}, the search's pick is not shown to be {side} than chance in {aim}. {gains}"
+    if order.name == BEST:
+        return f"For {label}, the best order found for {aim} is {steps(order)}. {gains}"
+    return f"For {label}, the worst order found for {aim} is {steps(order)}. {gains}"
 
 
-def _row(confirmation: Confirmation) -> dict[str, Cell]:
+def _row(study: Study, confirmation: Confirmation) -> dict[str, Cell]:
     order = confirmation.order
     return {
         "Configuration": confirmation.cohort.label,
         "Order": order.name,
-        "Confirmed": "yes" if confirmation.is_confirmed else "no",
-        **with_interval("Gain in average accuracy", confirmation.gain("average").estimate),
+        "Confirmed": "yes" if _is_confirmed(study, confirmation) else "no",
+        **with_interval(f"Gain in {study.score_name}", confirmation.gain("average").estimate),
         **with_interval("Gain in final accuracy", confirmation.gain("final").estimate),
         "Runs": len(confirmation.found),
-        "Steps": step_list(order.units, order.task_sizes),
+        "Steps": step_list(order.units, order.task_sizes) if order.units else None,
     }
 
 
 def _draw_among_random(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    figure, panels = drawing.cohort_panels(cohorts, "Average incremental accuracy", "Final accuracy")
+    figure, panels = drawing.cohort_panels(cohorts, capitalised(study.score_name), "Final accuracy")
     handles = {}
+    axes = ["shown", "final_accuracy"]
     for panel, cohort in zip(panels, cohorts, strict=True):
         own = {each.order.name: each for each in study.confirmations if each.cohort is cohort}
-        swept = [accuracies(cohort.trials.head(_MOST_DOTS))] if cohort.is_random else []
-        grey = pd.concat([next(iter(own.values())).fresh, *swept])
-        [handles["random orders"]] = panel.plot(grey["average"], grey["final"], "o", color=style.GREY, markersize=3)
+        swept = [cohort.trials.head(_MOST_DOTS)[axes]] if cohort.is_random else []
+        grey = pd.concat([next(iter(own.values())).fresh[axes], *swept]).to_numpy()
+        [handles["random orders"]] = panel.plot(*grey.T, "o", color=style.GREY, markersize=3)
         for order in study.marked(cohort):
             look: dict[str, Any] = drawing.order_look(study, order.name) | {"linestyle": "none"}
-            runs = own[order.name].found if order.name in own else accuracies(pd.DataFrame([order.measures]))
-            panel.plot(runs["average"], runs["final"], **look, markersize=3, alpha=0.5)
-            mean = runs.mean()
-            [handles[order.name]] = panel.plot(
-                mean["average"], mean["final"], **look, markersize=9, markeredgecolor="white", zorder=3
-            )
+            runs = own[order.name].found[axes] if order.name in own else pd.DataFrame([order.measures])[axes]
+            panel.plot(*runs.to_numpy().T, **look, markersize=3, alpha=0.5)
+            [handles[order.name]] = panel.plot(*runs.mean(), **look, markersize=9, markeredgecolor="white", zorder=3)
         style.percent_ticks(panel.xaxis)
         style.percent_ticks(panel.yaxis)
     style.legend_below(figure, list(handles.values()), list(handles))
@@ -144,18 +115,31 @@ def _model_plots(study: Study, confirmations: Sequence[Confirmation]) -> list[Pl
     for each in confirmations:
         rows = losses[losses["trial_id"].isin(trial_ids[each.order.rows])]
         if len(rows) and each.cohort not in plots:
-            noun, nouns = (
-                ("domain", "domains") if study.domains else ("task", "tasks") if study.tasks else ("class", "classes")
-            )
-            loss = "are wrong just after a new one" if study.domains else "a new one takes in its own step"
+            noun, title, caption = _model_texts(study, each.order)
             plots[each.cohort] = Plot(
                 f"search_model_{len(plots) + 1}",
-                f"Which old {nouns} lose rows to which new ones: {each.cohort.label}",
-                f"The search's model of the share of an old {noun}'s rows that {loss}. The {nouns} stand in the order "
-                f"{each.order.name}, which meets only the losses to a later step: those above the diagonal's boxes.",
+                f"{title}: {each.cohort.label}",
+                caption,
                 partial(_draw_losses, rows, noun, *_items(study, each.order)),
             )
     return list(plots.values())
+
+
+def _model_texts(study: Study, order: NamedOrder) -> tuple[str, str, str]:
+    """What the search arranged, and the title and the caption of its model's figure."""
+    if study.domains:
+        caption = (
+            "The search's model of the share of a domain's rows that are wrong just after another is taught. The "
+            f"domains stand in the order {order.name}."
+        )
+        return "domain", "How each domain fares just after another is taught", caption
+    noun, nouns = ("task", "tasks") if study.tasks else ("class", "classes")
+    caption = (
+        f"The search's model of the share of an old {noun}'s rows that a new one takes in its own step. The {nouns} "
+        f"stand in the order {order.name}, which meets only the losses to a later step: those above the diagonal's "
+        "boxes."
+    )
+    return noun, f"Which old {nouns} lose rows to which new ones", caption
 
 
 def _items(study: Study, order: NamedOrder) -> tuple[list[str], list[int]]:
@@ -169,6 +153,8 @@ def _items(study: Study, order: NamedOrder) -> tuple[list[str], list[int]]:
 def _draw_losses(rows: pd.DataFrame, noun: str, names: Sequence[str], sizes: Sequence[int]) -> Figure:
     shares = rows.pivot(index="old_label", columns="new_label", values="share").reindex(index=names, columns=names)
     titles = f"Share of the old {noun}'s rows", (f"New {noun}", f"Old {noun}")
+    if noun == "domain":
+        titles = "Share of rows wrong", ("Just taught", "Tested on")
     figure = drawing.class_heat_map(shares.to_numpy(), names, *titles)
     for corner, size in zip(accumulate(sizes, initial=-0.5), sizes, strict=False):
         figure.axes[0].add_patch(Rectangle((corner, corner), size, size, fill=False, linewidth=0.8, clip_on=False))

@@ -20,16 +20,18 @@ def answer(study: Study) -> Analysis:
     shared = ", over the scoring points that all learners share" if study.shared_points else ""
     table = tabulate(
         "sensitivity",
-        "Ordering sensitivity, with 95% intervals",
+        "Ordering sensitivity",
         [_row(study, cohort) for cohort in study.cohorts if cohort.n_orders > 1],
         f"The standard deviation of the error over orders: averaged along the curve{shared}, and at its end. "
-        "Intervals need 10 random orders. They cover the choice of orders, not of test rows.",
+        "It describes these test rows, and includes their luck.",
+        notes={"Along the curve, low": "The 95% intervals cover the choice of orders alone."},
     )
     plots = drawing.of_few(
         study,
         "error_curves",
         "Error along the training sequence",
-        f"At most {MAX_GREY} single orders are drawn. {drawing.CUT_NOTE}",
+        f"{study.axis_names[1]} as training goes on. Each grey line is one order, of at most {MAX_GREY}. The red line "
+        f"is the mean over all orders, and the blue ones lie a standard deviation from it. {drawing.CUT_NOTE}",
         [*study.plain, *(early for _, early in study.variants("early-stop"))],
         partial(_draw, study),
     )
@@ -37,7 +39,8 @@ def answer(study: Study) -> Analysis:
         study,
         "mean_curves",
         "Mean error and ordering sensitivity of all configurations",
-        f"The mean over orders, and the standard deviation over orders. {drawing.CUT_NOTE}",
+        "The first panel has each configuration's mean error as training goes on. The second has the standard "
+        f"deviation over orders: where it is high, orders differ most. {drawing.CUT_NOTE}",
         [cohort for cohort in study.plain if len(study.curves[cohort].mean.x) > 1 and len(study.plain) > 1],
         partial(_draw_means, study),
     )

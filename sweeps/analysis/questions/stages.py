@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from sweeps.analysis import drawing, style
 from sweeps.analysis.lines import Line
 from sweeps.analysis.statistics import Estimate, mean_interval, spread
-from sweeps.analysis.study.cohorts import Cohort, compare
+from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import MAX_FEATURED, Study
 from sweeps.analysis.summary import Analysis, Cell, Plot, Run, Table
 from sweeps.analysis.tabulation import tabulate, with_interval
@@ -41,11 +41,17 @@ def answer(study: Study) -> Analysis:
         "final_accuracy",
         f"Accuracy after stage {len(ranking[0].task_sizes)}, the last",
         [
-            {**by_stage[cohort][-1], "Stage": None, "Added": None, "New classes": _on_arrival(study, cohort)}
+            {
+                **by_stage[cohort][-1],
+                **with_interval("Accuracy", study.leads.mean(cohort, "final_accuracy")),
+                "Stage": None,
+                "Added": None,
+                "New classes": _on_arrival(study, cohort),
+            }
             for cohort in [*ranking, *(cohort for cohort in study.cohorts if cohort.variant)]
         ],
-        "Means over the draws, on all test rows, with the 95% interval of the mean. New classes: accuracy on the "
-        f"classes that a later stage brings, just after it.{meanings}",
+        f"Means over the draws, on all test rows. The 95% interval counts the luck of the rows too.{meanings}",
+        notes={"New classes": "New classes: accuracy on the classes that a later stage brings, just after it."},
         numbers=_MEMBERS,
         unfolded=True,
     )
@@ -55,10 +61,10 @@ def answer(study: Study) -> Analysis:
         "stage_accuracy",
         "Accuracy after each stage",
         [row for cohort in study.cohorts for row in by_stage[cohort]],
-        "Means over the draws, on all test rows, with the 95% interval of the mean.",
+        "Means over the draws, on all test rows. The 95% interval covers other draws from these same rows.",
         numbers=_MEMBERS,
     )
-    bands = " Bands are 95% intervals of the mean." if len(study.plain) <= _MOST_BANDS else ""
+    bands = " Bands are 95% intervals over draws from these same rows." if len(study.plain) <= _MOST_BANDS else ""
     caption = (
         f"Mean accuracy on all test rows, those of untaught classes too.{bands}{drawing.which_few(study, study.plain)}"
     )
@@ -112,10 +118,11 @@ def _how_good(study: Study, ranking: Sequence[Cohort]) -> str:
 def _findings(study: Study, ranking: Sequence[Cohort]) -> Iterator[str]:
     best = ranking[0]
     for variant, reference in references(study).items():
-        gap = compare(reference, best, "final_error")
-        place = f", which these draws cannot tell from {best.label}" if gap.n_pairs > 1 else ""
-        if gap.is_clear:
-            place = f", {points(abs(gap.mean))} {'below' if gap.mean > 0 else 'above'} {best.label}"
+        comparison = study.leads.of_variant(reference, best, "final_accuracy")
+        lead = comparison.lead
+        place = f", which these draws cannot tell from {best.label}" if comparison.n_orders > 1 else ""
+        if lead.is_clear:
+            place = f", {points(abs(lead.mean))} {'above' if lead.mean > 0 else 'below'} {best.label}"
         yield f"The {variant} ({_MEANINGS[variant]}) ends at {percent(_accuracy(reference))}{place}."
     final = study.class_scores[best].taught[-1]
     if np.any(final < _accuracy(best) - _WEAK_CLASS):

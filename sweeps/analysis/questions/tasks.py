@@ -19,7 +19,7 @@ from sweeps.common.wording import task_name
 
 TABLES = ("curves",)
 _MOST_IN_TABLE = 20
-_MOST_NAMED = 20
+_MOST_NAMED = 10
 
 
 def answer(study: Study) -> Analysis:
@@ -35,14 +35,15 @@ def answer(study: Study) -> Analysis:
         f"{noun}s",
         f"Accuracy by {noun}",
         [row for cohort in cohorts for row in _rows(study, cohort, noun, names)],
-        f"Means over the orders, wherever the {noun} stands in them. Forgetting is its best accuracy since it was "
-        "taught, minus its last.",
+        f"Means over the orders, wherever the {noun} stands in them.",
+        notes={"Forgetting": "Forgetting is its best accuracy since it was taught, minus its last."},
     )
     analysis.plots += drawing.of_few(
         study,
         f"{noun}_by_step",
         f"Final accuracy of each {noun}, by the step that taught it",
-        "The mean over the orders that put it there. Blank: none did.",
+        f"Each cell is a {noun}'s accuracy at the end of training, as a mean over the orders that taught it at that "
+        "step. It is blank if none did.",
         cohorts,
         partial(_draw, study, lambda scores: scores.final_by_step, names, ("Taught at step", capitalised(noun)), None),
     )
@@ -68,8 +69,8 @@ def _findings(study: Study, cohort: Cohort, noun: str, names: Sequence[str]) -> 
         most, least = int(np.nanargmax(losses)), int(np.nanargmin(losses))
         if losses[most] > TIE:
             yield (
-                f"The {noun} that {cohort.label} forgets most is {class_list([names[most]])}, which loses "
-                f"{points(losses[most])}; {class_list([names[least]])} loses "
+                f"On these test rows, the {noun} that {cohort.label} forgets most is {class_list([names[most]])}, "
+                f"which loses {points(losses[most])}; {class_list([names[least]])} loses "
                 f"{points(losses[least]) if losses[least] > TIE else 'nothing'}."
             )
 
@@ -107,8 +108,8 @@ def _draw(
     figure = drawing.accuracy_matrices(cohorts, [matrix_of(study.task_scores[each]) for each in cohorts], *axis_names)
     named = np.arange(0, len(rows), -(-len(rows) // _MOST_NAMED))
     for panel in figure.axes[: len(cohorts)]:
-        panel.set_yticks(named + 1, np.array(style.short_labels(rows, 14))[named], fontsize=8)
+        panel.set_yticks(named + 1, np.array(style.short_labels(rows, 14))[named])
         if columns:
-            panel.set_xticks(named + 1, np.array(style.short_labels(columns, 14))[named], fontsize=8, rotation=90)
+            panel.set_xticks(named + 1, np.array(style.short_labels(columns, 14))[named], rotation=90)
     figure.set_figheight(figure.get_figheight() + 0.6 * drawing.grid_shape(figure)[0])
     return figure

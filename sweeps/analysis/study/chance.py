@@ -1,4 +1,4 @@
-"""How far an order's score moves when only the seed and the shuffle within its steps change."""
+"""How far an order's score moves when only the seed, and the shuffle within its steps, change."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,40 +6,65 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sweeps.analysis import statistics
+from sweeps.analysis.significance import Doubt, p_of_spread
+from sweeps.analysis.statistics import TIE
 from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.part_scores import PartScores, alike
+from sweeps.common.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Chance:
-    """`changes` has a row for each order that was run again, and a column for each measure."""
+    """A cohort's orders that were run again, with the positions of their first trials and of their reruns."""
 
     cohort: Cohort
-    changes: pd.DataFrame
+    parts: PartScores
+    order_ids: list[str]
+    trials: Ints
+    reruns: Ints
+
+    def changes(self, measure: str) -> Floats:
+        """A row for each of those orders, and a column for each part."""
+        again, first = alike(self.parts.of_reruns(self.reruns, measure), self.parts.of_trials(self.trials, measure))
+        return again - first
+
+    def seed_changes(self, measure: str) -> pd.Series:
+        """By order: its score under the rerun's seed, less that under the seeds that all orders share."""
+        usual = self.parts.of_orders(self.cohort, measure)[
+            self.cohort.orders.index.get_indexer(pd.Index(self.order_ids))
+        ]
+        return pd.Series(self.parts.of_reruns(self.reruns, measure).mean(axis=1) - usual.mean(axis=1), self.order_ids)
 
     def deviation(self, measure: str) -> float:
         """The standard deviation of one run's score. The difference of two runs has twice its variance."""
-        deviation = float(np.sqrt(np.square(self.changes[measure]).mean() / 2))
-        return deviation if deviation > statistics.TIE else 0.0
+        deviation = float(np.sqrt(np.square(self.changes(measure).mean(axis=1)).mean() / 2))
+        return 0.0 if deviation <= TIE else deviation
 
-    def is_exceeded(self, measure: str, n_claims: int = 1) -> bool:
-        """Whether the cohort's orders spread further than chance would make them."""
+    def doubt(self, measure: str) -> Doubt:
+        """Of one run's score."""
+        return Doubt(self.deviation(measure) ** 2, len(self.reruns))
+
+    def p_of_spread(self, measure: str) -> float:
+        """How often chance and the luck of the test rows would spread the cohort's orders this far."""
         trials = self.cohort.trials
-        values = trials[measure][trials["repeat"] == 0]
-        return statistics.exceeds_noise(values, self.deviation(measure), len(self.changes), n_claims)
-
-    @property
-    def best_stands_out(self) -> bool:
-        scores = self.cohort.orders["score"]
-        lead = scores.mean() - scores.min()
-        return statistics.stands_out(lead, self.deviation("score"), len(self.changes), len(scores))
+        scores, changes = alike(
+            self.parts.of_trials(trials.index[trials["repeat"] == 0], measure), self.changes(measure)
+        )
+        return p_of_spread(scores, changes) if np.isfinite(changes).all() else 1.0
 
 
-def measure_chance(trials: pd.DataFrame, reruns: pd.DataFrame, cohorts: Sequence[Cohort]) -> dict[Cohort, Chance]:
-    measures, keys = ["score", "shown", "final_accuracy"], ["config", "order_id"]
-    first = trials.loc[trials["repeat"] == 0, [*keys, *measures]].reset_index(names="row")
-    pairs = first.merge(reruns.loc[reruns["status"] == "ok", [*keys, *measures]], on=keys, suffixes=("", "_again"))
-    again = pairs[[f"{name}_again" for name in measures]].to_numpy()
-    changes = pd.DataFrame(again - pairs[measures].to_numpy(), pairs["row"], measures).dropna()
-    own = ((cohort, changes[changes.index.isin(cohort.trials.index)]) for cohort in cohorts)
-    return {cohort: Chance(cohort, rows) for cohort, rows in own if len(rows)}
+def measure_chance(
+    trials: pd.DataFrame, reruns: pd.DataFrame, cohorts: Sequence[Cohort], parts: PartScores, measure: str
+) -> dict[Cohort, Chance]:
+    """Of the cohorts whose reruns have this measure."""
+    keys = ["config", "order_id"]
+    first = trials.loc[trials["repeat"] == 0, keys].reset_index(names="trial")
+    again = reruns.loc[(reruns["status"] == "ok") & reruns[measure].notna(), keys].reset_index(names="rerun")
+    pairs = first.merge(again, on=keys)
+    order_ids, trial_rows, rerun_rows = (pairs[column].to_numpy() for column in ("order_id", "trial", "rerun"))
+    chances = {}
+    for cohort in cohorts:
+        own = np.isin(trial_rows, cohort.trials.index)
+        if own.any():
+            chances[cohort] = Chance(cohort, parts, order_ids[own].tolist(), trial_rows[own], rerun_rows[own])
+    return chances

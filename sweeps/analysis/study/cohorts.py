@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -56,6 +56,7 @@ class Cohort:
         finished = attempted.loc[attempted["status"] == "ok", columns]
         first, self.counts = attempted.loc[finished.index[0]], trial_counts(attempted)
         self.config: str = first["config"]
+        self.learner: str = first["learner"]  # which all settings of a grid share
         self.features: str = first["features"]
         self.start = None if pd.isna(first["start"]) else int(first["start"])
         self.variant: str | None = None if pd.isna(first["variant"]) else first["variant"]
@@ -74,11 +75,12 @@ class Cohort:
         # As arrays, since a sweep may have hundreds of cohorts, and each call to pandas takes a millisecond.
         self._finished, self._values = finished, finished[MEASURES].to_numpy(float)
         self._codes, ids = pd.factorize(finished["order_id"])
-        self._means = _means_by(self._codes, self._values)
+        self._means = means_by(self._codes, self._values)
         counted_codes = np.unique(self._codes[is_random] if self.is_random else self._codes)
         self._counted, self._seeds = np.isin(self._codes, counted_codes), pd.factorize(self.trials["repeat"])[0]
         self._orders = counted_codes
         self.orders = pd.DataFrame(self._means[counted_codes], ids[counted_codes].rename("order_id"), MEASURES)
+        self._order_ids = self.orders.index.tolist()
         self.named = [self._order(code) for code in np.unique(self._codes[~is_random])]
         self.named.sort(key=lambda order: (order.role, order.name if order.role == "curriculum" else ""))
         self._spreads: dict[str, Estimate] = {}
@@ -121,11 +123,20 @@ class Cohort:
         """The mean, and the standard deviation of a single trial."""
         return self.mean(measure), self.deviation(_known(self._values[self._counted, _AT[measure]]))
 
-    def mean_estimate(self, measure: str) -> Estimate:
-        """The mean of an error or an accuracy over the orders, with its interval."""
-        if not self.is_sample or math.isnan(self.mean(measure)):
-            return Estimate(self.mean(measure))
-        return Estimate(self.mean(measure), *np.clip(statistics.mean_interval(self.orders[measure]), 0, 1).tolist())
+    def of_orders(self, measure: str) -> Floats:
+        """The column of `orders`, without the cost of pandas."""
+        return self._means[self._orders, _AT[measure]]
+
+    def shared_orders(self, other: "Cohort") -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The orders that both cohorts finished, as positions in the `orders` of each."""
+        if self._order_ids == other._order_ids:
+            return np.arange(self.n_orders), np.arange(self.n_orders)
+        in_other = other.orders.index.get_indexer(self.orders.index)
+        return np.flatnonzero(in_other >= 0), in_other[in_other >= 0]
+
+    def order_at(self, position: int) -> NamedOrder:
+        """One of its `orders`."""
+        return self._order(self._orders[position], "best")
 
     def spread(self, measure: str) -> Estimate:
         """The standard deviation over orders under one learner seed, averaged over the seeds."""
@@ -187,21 +198,15 @@ def trial_counts(trials: pd.DataFrame) -> dict[str, float]:
 
 def paired(first: Cohort, second: Cohort, measure: str) -> tuple[Floats, Floats]:
     """A measure of the orders that both cohorts finished."""
-    left, right = first.orders[measure].align(second.orders[measure], join="inner")
-    return left.to_numpy(), right.to_numpy()
-
-
-def compare(first: Cohort, second: Cohort, measure: str) -> statistics.Difference:
-    """`first` minus `second`, order by order. An interval is given for a sample of orders only."""
-    difference = statistics.paired_difference(*paired(first, second, measure))
-    return difference if first.is_sample and second.is_sample else replace(difference, low=math.nan, high=math.nan)
+    in_first, in_second = first.shared_orders(second)
+    return first.of_orders(measure)[in_first], second.of_orders(measure)[in_second]
 
 
 def _known(values: Floats) -> Floats:
     return values[~np.isnan(values)]
 
 
-def _means_by(codes: NDArray[np.intp], values: Floats) -> Floats:
+def means_by(codes: NDArray[np.intp], values: Floats) -> Floats:
     """A row for each code. NaN counts for nothing."""
     sums, counts = np.zeros((2, codes.max() + 1, values.shape[1]))
     np.add.at(sums, codes, np.nan_to_num(values))

@@ -1,12 +1,15 @@
 """How each searched order did on the test rows, beside random orders under the same fresh seeds and shuffles."""
 
+import math
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from sweeps.analysis import statistics
-from sweeps.analysis.statistics import Difference
+from sweeps.analysis.significance import Difference, difference, doubt_of_mean
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
+from sweeps.analysis.study.part_scores import PartScores, alike
+from sweeps.common.arrays import Floats
 from sweeps.common.objectives import OBJECTIVES
 from sweeps.store.trial import CONFIRMATION
 
@@ -17,42 +20,43 @@ SEARCHED = (BEST, WORST)
 
 @dataclass(frozen=True, eq=False)
 class Confirmation:
-    """`found` and `fresh` hold accuracies, with a row for each pair of runs and a column for each objective."""
+    """`found` and `fresh` are rows of the table of trials. The runs in the same place of both make a pair."""
 
     cohort: Cohort
     order: NamedOrder
-    objective: str
     found: pd.DataFrame
     fresh: pd.DataFrame
-    n_claims: int  # the searches in this direction, any of which could be confirmed by chance
+    parts: PartScores
+    score: str  # the measure on the way
 
     def gain(self, objective: str) -> Difference:
-        return statistics.paired_difference(self.found[objective], self.fresh[objective])
+        if self.found.empty:
+            return Difference(math.nan)
+        on_the_way, in_the_end = alike(self._gains(self.score), self._gains("final_accuracy"))
+        weight = OBJECTIVES[objective].of_final
+        gains = (1 - weight) * on_the_way + weight * in_the_end
+        doubts = [doubt_of_mean(gains.mean(axis=1)), *self.parts.doubts(gains.mean(axis=0), self.score)]
+        return difference(float(np.mean(gains)), doubts, self.parts.one_row(self.score))
 
-    @property
-    def is_confirmed(self) -> bool:
-        """Whether it is clearly better than random orders or, for the worst order, clearly worse."""
-        gains = self.found[self.objective] - self.fresh[self.objective]
-        return statistics.clearly_positive(gains if self.order.name == BEST else -gains, self.n_claims)
+    def _gains(self, measure: str) -> Floats:
+        found, fresh = alike(*(self.parts.of_trials(runs.index, measure) for runs in (self.found, self.fresh)))
+        return found - fresh
 
 
-def accuracies(trials: pd.DataFrame) -> pd.DataFrame:
-    average, final = trials["avg_incremental_accuracy"], 1 - trials["final_error"]
-    return pd.DataFrame({name: average + aim.of_final * (final - average) for name, aim in OBJECTIVES.items()})
-
-
-def find_confirmations(trials: pd.DataFrame, cohorts: list[Cohort], objective: str) -> list[Confirmation]:
+def find_confirmations(
+    trials: pd.DataFrame, cohorts: list[Cohort], parts: PartScores, score: str
+) -> list[Confirmation]:
     searched = [(cohort, order) for cohort in cohorts for order in cohort.named if order.name in SEARCHED]
-    runs = trials[(trials["order_source"] == CONFIRMATION) & (trials["status"] == "ok")].set_index("repeat")
+    runs = trials[(trials["order_source"] == CONFIRMATION) & (trials["status"] == "ok")].sort_values("repeat")
     confirmations = []
     for cohort, order in searched:
         own = runs[runs["config"] == cohort.config]
         own = own if cohort.start is None else own[own["start"] == cohort.start]
         # A search that is resumed under other libraries may end elsewhere. Runs of another order prove nothing.
         same = pd.Series([list(units) == order.units for units in own["units"]], own.index, bool)
-        found, fresh = accuracies(own[(own["order_id"] == order.order_id) & same]).align(
-            accuracies(own[own["order_id"].str.contains("fresh-")]), join="inner"
-        )
-        n_claims = sum(other.name == order.name for _, other in searched)
-        confirmations.append(Confirmation(cohort, order, objective, found, fresh, n_claims))
+        found = own[(own["order_id"] == order.order_id) & same]
+        fresh = own[own["order_id"].str.contains("fresh-")]
+        found = found[found["repeat"].isin(fresh["repeat"])]
+        fresh = fresh[fresh["repeat"].isin(found["repeat"])]
+        confirmations.append(Confirmation(cohort, order, found, fresh, parts, score))
     return confirmations

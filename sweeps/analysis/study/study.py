@@ -3,22 +3,28 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from sweeps.analysis.statistics import Estimate
+from sweeps.analysis.study.all_orders import AllOrders, find_all_orders
 from sweeps.analysis.study.chance import Chance, measure_chance
 from sweeps.analysis.study.chunks import ChunkReader
 from sweeps.analysis.study.class_scores import ClassScores, summarise_class_scores
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder, find_cohorts
 from sweeps.analysis.study.confirmation import Confirmation, find_confirmations
 from sweeps.analysis.study.curves import Curves, summarise_curves
+from sweeps.analysis.study.leads import Leads
+from sweeps.analysis.study.part_scores import PartScores
 from sweeps.analysis.study.shared_points import shared_points
 from sweeps.analysis.study.task_scores import TaskScores, summarise_task_scores
-from sweeps.analysis.study.verdicts import Contest, Verdict, contest, judge
+from sweeps.analysis.study.verdicts import Judge, Verdict
 from sweeps.common.metrics import METRICS
+from sweeps.common.objectives import OBJECTIVES
 from sweeps.store.reader import Stored
 
 MAX_FEATURED = 4
+MOST_LINES = 12  # of one answer
 MOST_PICTURED = 12
 BEST_PICTURED = 5
 MOST_PANELS = 24
@@ -37,17 +43,20 @@ class Study:
     """What a sweep is follows from its tables and columns, and never from the name of its kind."""
 
     def __init__(self, stored: Stored) -> None:
-        self.stored, self.classes, self.spec = stored, stored.manifest.classes, stored.manifest.spec
-        self.domains, trials = stored.manifest.domains, stored.trials
+        self.stored = stored
+        self.classes = stored.manifest.classes
+        self.domains = stored.manifest.domains
+        self.spec = stored.manifest.spec
         self.by_draw = self.has("stages")  # its trials differ in their rows, and not only in their order
         self.unit = "draw" if self.by_draw else "order"
         progress, errors = stored.curve_columns
         self.axis_names = _AXIS_NAMES[progress], _AXIS_NAMES[errors]
-        self.score_column = "prequential_error" if errors == "error_prequential" else "mean_error"
-        if self.by_draw or stored.has_tasks or self.domains:
-            self.score_column = "final_accuracy" if self.by_draw else "avg_incremental_accuracy"
+        self.score_column = self._score_column(errors)
         self.score_name = MEASURE_NAMES[self.score_column]
 
+        trials = _with_all_domains(stored) if self.domains else stored.trials
+        self._reruns = self._scored(stored.reruns)
+        self.parts = PartScores(stored, self._scored(trials), self._reruns)  # each trial at its own scoring points
         self.shared_points = shared_points(stored) if self.has("curves") else None
         if self.shared_points:
             trials = trials.assign(mean_error=self.shared_points.mean_errors())
@@ -60,6 +69,15 @@ class Study:
         # Beside starts, fixed orders have no random orders to stand among, so they stay out of most answers.
         self.plain = [cohort for cohort in self.originals if cohort.start is not None] or self.originals
         self.reader = ChunkReader(stored, self.cohorts)
+
+    def _score_column(self, curve_column: str) -> str:
+        if self.by_draw:
+            return "final_accuracy"
+        if self.domains:
+            return "avg_accuracy_all_domains"
+        if self.stored.has_tasks:
+            return "avg_incremental_accuracy"
+        return "prequential_error" if curve_column == "error_prequential" else "mean_error"
 
     def _scored(self, trials: pd.DataFrame) -> pd.DataFrame:
         trials = trials.assign(final_accuracy=1 - trials["final_error"])
@@ -89,7 +107,7 @@ class Study:
     @cached_property
     def chance(self) -> dict[Cohort, Chance]:
         """Of the cohorts that have reruns."""
-        return measure_chance(self.trials, self._scored(self.stored.reruns), self.originals)
+        return measure_chance(self.trials, self._reruns, self.originals, self.parts, self.score_column)
 
     @cached_property
     def marked_names(self) -> list[str]:
@@ -128,19 +146,54 @@ class Study:
 
     @cached_property
     def confirmations(self) -> list[Confirmation]:
-        if not self.has("search"):
-            return []
-        return find_confirmations(self.trials, self.originals, self.spec["search"]["objective"])
+        return (
+            find_confirmations(self.trials, self.originals, self.parts, self.score_column) if self.has("search") else []
+        )
+
+    def usual_measures(self, order: NamedOrder) -> dict[str, float]:
+        """Those of a searched order are the means of the runs that confirm it, as its gains are."""
+        for confirmation in self.confirmations:
+            if confirmation.order is order and len(confirmation.found):
+                return {name: float(confirmation.found[name].mean()) for name in order.measures}
+        return order.measures
 
     @cached_property
-    def verdicts(self) -> dict[Cohort, Verdict]:
-        """Of the cohorts that are no variant."""
-        return {cohort: judge(cohort, self.chance, self.confirmations) for cohort in self.originals}
+    def all_orders(self) -> list[AllOrders]:
+        return list(find_all_orders(self.stored, self.reader, self.originals))
+
+    @property
+    def objective(self) -> str:
+        """Of the search."""
+        return self.spec.get("search", {}).get("objective", "average")
+
+    def objective_name(self, objective: str) -> str:
+        return OBJECTIVES[objective].title(self.score_name)
+
+    @property
+    def is_timed_stream(self) -> bool:
+        """Whether its rows come in the order of their time, which nobody can choose."""
+        has_steps = self.stored.has_tasks or self.domains
+        return not has_steps and self.spec.get("data", {}).get("time") is not None
 
     @cached_property
-    def contests(self) -> list[Contest]:
-        """Of each start that has several configurations."""
-        return [contest(ranking) for ranking in self.rankings if len(ranking) > 1]
+    def judge(self) -> Judge:
+        evidence = self.parts, self.chance, self.confirmations, self.all_orders
+        cohorts = self.originals if self.has("curves") else []
+        return Judge(cohorts, *evidence, self.score_column, self.objective, may_choose=not self.is_timed_stream)
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        """By their labels. Variants have none, and nor have sweeps without orders."""
+        return {verdict.label: verdict for verdict in self.judge.verdicts()}
+
+    @cached_property
+    def leads(self) -> Leads:
+        names = [self.score_column, "final_accuracy"]
+        if self.parts.is_skewed:
+            names.append("balanced_accuracy")
+        names.append("forgetting")
+        known = [name for name in dict.fromkeys(names) if any(np.isfinite(each.mean(name)) for each in self.plain)]
+        return Leads(self.parts, self.chance, self.rankings, known)
 
     def rows(self, table: str) -> dict[Cohort, pd.DataFrame]:
         """Each cohort's rows of a small table, if it has any, with the `order_id` of their trials."""
@@ -174,8 +227,13 @@ class Study:
         return self.rankings[0][0] if self.rankings else None
 
     @cached_property
+    def learners(self) -> list[Cohort]:
+        """Each learner's best setting, from each start. These get a line in the answers."""
+        return [settings[0] for ranking in self.rankings for settings in by_learner(ranking)]
+
+    @cached_property
     def featured(self) -> list[Cohort]:
-        """The cohorts that get sentences of their own: all if they are few, or else the leaders."""
+        """The cohorts that get further sentences: all if they are few, or else the leaders."""
         if len(self.plain) <= MAX_FEATURED:
             return [cohort for ranking in self.rankings for cohort in ranking]
         return [ranking[0] for ranking in self.rankings][:MAX_FEATURED]
@@ -200,3 +258,22 @@ class Study:
         """Each plain cohort that has this variant, and the variant's cohort."""
         derived = {(cohort.baseline, cohort.start): cohort for cohort in self.cohorts if cohort.variant == variant}
         return [(cohort, derived[key]) for cohort in self.plain if (key := (cohort.config, cohort.start)) in derived]
+
+
+def by_learner(ranking: Sequence[Cohort]) -> list[list[Cohort]]:
+    """The settings of each learner. Both stay in the order of the ranking."""
+    settings: dict[str, list[Cohort]] = {}
+    for cohort in ranking:
+        settings.setdefault(cohort.learner, []).append(cohort)
+    return list(settings.values())
+
+
+def _with_all_domains(stored: Stored) -> pd.DataFrame:
+    """The trials of a domain order. Those stored without their accuracy on all domains get it from their curves."""
+    trials = stored.trials
+    accuracy = trials["avg_accuracy_all_domains"].to_numpy().copy()
+    if np.isnan(accuracy[trials["status"] == "ok"]).any():
+        for chunk in ChunkReader(stored, []).stream("curves", ["step", "error_all"]):
+            ends = chunk.step_ends()
+            accuracy[ends.trials] = 1 - np.bincount(ends.owners, ends.columns["error_all"]) / ends.lengths
+    return trials.assign(avg_accuracy_all_domains=accuracy)

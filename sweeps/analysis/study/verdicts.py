@@ -1,104 +1,116 @@
-"""The three answers as data. Sentences, tables, MLflow and `Results` show these, and decide nothing themselves."""
+"""Does order matter, and which should be used? Sentences, tables, MLflow and `Results` show these verdicts alone."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from sweeps.analysis import statistics
-from sweeps.analysis.statistics import TIE, Difference
+from sweeps.analysis.significance import LEVEL, Difference, discoveries
+from sweeps.analysis.study import candidates
+from sweeps.analysis.study.all_orders import AllOrders
+from sweeps.analysis.study.candidates import Basis, Candidate, Gains
 from sweeps.analysis.study.chance import Chance
-from sweeps.analysis.study.cohorts import Cohort, NamedOrder, compare
-from sweeps.analysis.study.confirmation import BEST, WORST, Confirmation
-from sweeps.store.trial import AS_GIVEN
+from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.confirmation import BEST, Confirmation
+from sweeps.analysis.study.part_scores import PartScores
 
-_SIGNIFICANT = 0.05
-_NOT_MEANT_TO_WIN = ("worst", "worst-cv", WORST, AS_GIVEN)
-
-
-class Basis(Enum):
-    """How the order was picked that may be recommended."""
-
-    SEARCH = auto()  # where one has run, its confirmation alone decides
-    ALL_TIE = auto()
-    BEST_NAMED = auto()  # among the curricula and the fixed orders
-    BEST_RUN = auto()  # among all the orders that ran
-    NO_CHOICE = auto()
+# Where order has no effect, a sweep makes any of its claims about order with a chance of `LEVEL` at most.
+_LEVEL_OF_SPREADS = LEVEL / 4  # for each of the two measures
+_LEVEL_OF_GAINS = LEVEL / 2
 
 
-@dataclass(frozen=True)
-class Choice:
-    """Which order a cohort should use."""
-
-    basis: Basis
-    candidate: NamedOrder | None = None
-    is_recommended: bool = False
-    n_competing: int = 1  # the different named orders among which the candidate was picked
-
-
-@dataclass(frozen=True)
+@dataclass
 class Verdict:
-    """Of one cohort."""
+    """Of one configuration from one start."""
 
-    order_matters: bool  # to the kind's score
-    order_matters_final: bool  # to the final accuracy
-    choice: Choice
-    confirmed_worst: NamedOrder | None
+    label: str
+    config: str
+    cohort: Cohort | None  # None if only orders.exhaustive ran
+    n_parts: int  # of the test rows; 1 if their luck could not be counted
+    candidates: list[Candidate] = field(default_factory=list)  # the preferred first
+    confirmed: list[Candidate] = field(default_factory=list)
+    order_matters: bool = False  # to the kind's score
+    order_matters_final: bool = False  # to the final accuracy
+    worst: Candidate | None = None  # from the search for one, if it is confirmed
 
     @property
-    def recommended(self) -> NamedOrder | None:
-        return self.choice.candidate if self.choice.is_recommended else None
+    def recommended(self) -> Candidate | None:
+        return self.confirmed[0] if self.confirmed else None
+
+    def confirms(self, confirmation: Confirmation) -> bool:
+        return any(each and each.order is confirmation.order for each in (*self.confirmed, self.worst))
 
 
 @dataclass(frozen=True)
-class Contest:
-    """The configurations of one start, from the best mean score to the worst."""
+class Judge:
+    """All verdicts are given together, since any of them could be a false alarm."""
 
-    ranking: Sequence[Cohort]
-    rival: Cohort  # one that the leader is not clearly ahead of, or else the second
-    lead: Difference  # of the leader over the rival
+    cohorts: Sequence[Cohort]
+    parts: PartScores
+    chances: Mapping[Cohort, Chance]
+    confirmations: Sequence[Confirmation]
+    all_orders: Sequence[AllOrders]
+    score: str
+    objective: str  # of the search
+    may_choose: bool  # false for a stream whose order is its time
 
-    @property
-    def has_winner(self) -> bool:
-        return _is_ahead(self.lead)
+    def verdicts(self) -> list[Verdict]:
+        verdicts = [*map(self._with_candidates, self.cohorts), *self._of_all_orders_alone()]
+        self._confirm(verdicts)
+        self._test_spreads(verdicts)
+        self._confirm_worst(verdicts)
+        return verdicts
+
+    def gains(self, cohort: Cohort) -> Gains:
+        return Gains(cohort, self.parts, self.chances.get(cohort), self.score)
+
+    def _with_candidates(self, cohort: Cohort) -> Verdict:
+        verdict = Verdict(cohort.label, cohort.config, cohort, self.parts.of_orders(cohort, self.score).shape[1])
+        if not self.may_choose:
+            return verdict
+        searches = (each for each in self.confirmations if each.cohort is cohort and each.order.name == BEST)
+        verdict.candidates += (candidates.of_search(each, self.objective) for each in searches)
+        picks = (candidates.of_all_orders(each, self.parts) for each in self.all_orders if each.cohort is cohort)
+        verdict.candidates += filter(None, [*picks, self.gains(cohort).best_named()])
+        if not verdict.candidates:
+            verdict.candidates += filter(None, [self.gains(cohort).best_run()])
+        return verdict
+
+    def _of_all_orders_alone(self) -> Iterator[Verdict]:
+        for each in self.all_orders:
+            if each.cohort is None:
+                picks = list(filter(None, [candidates.of_all_orders(each, self.parts)]))
+                yield Verdict(each.label, each.config, None, max(1, len(each.gain_by_part)), picks)
+
+    def _confirm(self, verdicts: Sequence[Verdict]) -> None:
+        claims = [(verdict, candidate) for verdict in verdicts for candidate in verdict.candidates]
+        p_values = [_p_of_sign(candidate.gain, 1) for _, candidate in claims]
+        for (verdict, candidate), holds in zip(claims, discoveries(p_values, _LEVEL_OF_GAINS), strict=True):
+            if holds:
+                verdict.confirmed.append(candidate)
+
+    def _test_spreads(self, verdicts: Sequence[Verdict]) -> None:
+        by_cohort = {verdict.cohort: verdict for verdict in verdicts}
+        tested = [(by_cohort[cohort], chance) for cohort, chance in self.chances.items() if cohort in by_cohort]
+        on_the_way, in_the_end = (
+            discoveries([chance.p_of_spread(measure) for _, chance in tested], _LEVEL_OF_SPREADS)
+            for measure in (self.score, "final_accuracy")
+        )
+        for (verdict, _), matters, matters_final in zip(tested, on_the_way, in_the_end, strict=True):
+            verdict.order_matters = matters
+            verdict.order_matters_final = matters_final
+        for verdict in verdicts:
+            if any(candidate.basis in (Basis.ALL_ORDERS, Basis.RUN) for candidate in verdict.confirmed):
+                verdict.order_matters = True  # one of its orders is shown to beat their mean
+
+    def _confirm_worst(self, verdicts: Sequence[Verdict]) -> None:
+        searches = [each for each in self.confirmations if each.order.name != BEST]
+        worst = [candidates.of_search(each, self.objective) for each in searches]
+        holding = discoveries([_p_of_sign(candidate.gain, -1) for candidate in worst], _LEVEL_OF_GAINS)
+        by_cohort = {verdict.cohort: verdict for verdict in verdicts}
+        for search, candidate, holds in zip(searches, worst, holding, strict=True):
+            if holds:
+                by_cohort[search.cohort].worst = candidate
 
 
-def judge(cohort: Cohort, chances: Mapping[Cohort, Chance], confirmations: Sequence[Confirmation]) -> Verdict:
-    chance = chances.get(cohort)
-    searches = {each.order.name: each for each in confirmations if each.cohort is cohort}
-    worst = searches.get(WORST)
-    return Verdict(
-        order_matters=bool(chance and chance.is_exceeded("shown", len(chances))),
-        order_matters_final=bool(chance and chance.is_exceeded("final_accuracy", len(chances))),
-        choice=_choice(cohort, chance, searches.get(BEST)),
-        confirmed_worst=worst.order if worst and worst.is_confirmed else None,
-    )
-
-
-def contest(ranking: Sequence[Cohort]) -> Contest:
-    """The leader wins only if it is clearly ahead of every other, and not just of the next."""
-    leads = [(other, compare(other, ranking[0], "score")) for other in ranking[1:]]
-    rival, lead = min(leads, key=lambda pair: _is_ahead(pair[1]))
-    return Contest(ranking, rival, lead)
-
-
-def _is_ahead(lead: Difference) -> bool:
-    return lead.is_clear and lead.mean > 0
-
-
-def _choice(cohort: Cohort, chance: Chance | None, search: Confirmation | None) -> Choice:
-    if search:
-        return Choice(Basis.SEARCH, search.order, search.is_confirmed)
-    scores = [*cohort.orders["score"], *(order.score for order in cohort.named)]
-    if len(scores) > 1 and max(scores) - min(scores) <= TIE:
-        return Choice(Basis.ALL_TIE)
-    named = [order for order in cohort.named if order.name not in _NOT_MEANT_TO_WIN]
-    if named and cohort.is_sample:
-        best = min(named, key=lambda order: round(order.score, 12))
-        n_competing = len({tuple(order.units) or order.name for order in named})
-        n_as_good = (cohort.orders["score"] <= best.score + TIE).sum()
-        luck = statistics.luck(n_as_good, cohort.n_orders, n_competing)
-        return Choice(Basis.BEST_NAMED, best, luck <= _SIGNIFICANT, n_competing)
-    if cohort.n_orders < 2 or not cohort.task_sizes:
-        return Choice(Basis.NO_CHOICE)
-    candidate = cohort.extremes[0] if cohort.extremes else None
-    return Choice(Basis.BEST_RUN, candidate, bool(candidate and chance and chance.best_stands_out))
+def _p_of_sign(gain: Difference, sign: int) -> float:
+    """The one-sided p of the claim that the gain has this sign."""
+    return gain.p / 2 if gain.mean * sign > 0 and gain.p <= 1 else 1.0

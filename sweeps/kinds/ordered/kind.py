@@ -24,7 +24,7 @@ from sweeps.orders.schedule import Schedule
 from sweeps.orders.search.confirmation import confirming
 from sweeps.orders.search.held_out import check_search
 from sweeps.orders.search.source import SearchedOrder
-from sweeps.orders.source import NoOrderError, OrderSource, Rerun
+from sweeps.orders.source import NoOrderError, OrderSource, Rerun, StepPlan
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import Spec
@@ -34,6 +34,7 @@ from sweeps.training.runs import NO_DATA
 from sweeps.training.teaching.own_training import ByOwnFunction
 
 AnyTrial = OrderTrial | ExhaustiveTrial
+_RERUNS_WITHOUT_CHANCE = 2  # enough to put on record that nothing changes
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class OrderedKind(Kind[AnyTrial]):
         self._refuse_many(len(self.sources))
         checks.check_sources(spec, dataset, self.split.train, self.sources)
         self.searched = [source for source in self.sources if isinstance(source, SearchedOrder)]
-        self.scoring = parts.scoring(dataset, self.split)
+        self.scoring = parts.scoring(dataset, self.split, spec)
         self._amounts = Amounts(self, is_stream=not self.scoring.has_steps)
         if self.scoring.has_steps:
             self.warnings += checks.step_warnings(spec, self.sources)
@@ -98,20 +99,23 @@ class OrderedKind(Kind[AnyTrial]):
                 trials += self._trials(each, itertools.product(self.sources, range(orders.repeats)))
             trials += self._trials(config, confirming(self.searched, orders.repeats))
             if orders.exhaustive and self.learners[config.learner_index].ignores_order:
-                trials.append(ExhaustiveTrial.of(config, usual_plan(self.spec, self.dataset).sizes))
+                trials.append(ExhaustiveTrial.of(config, self._plans_of_starts))
         return trials
 
     def reruns(self) -> list[AnyTrial]:
-        """The first orders of each start once more, each under a seed and a shuffle of its own."""
-        if not self.scoring.has_steps:  # an order of rows is its shuffle
-            return []
+        """The first orders of each start once more, each under a seed of its own, and with its steps shuffled anew."""
         base = [source for source in self.sources if source.origin in ("random", ENUMERATED)] or self.sources
         runs = []
         for sources in grouped(base, lambda source: source.plan.start).values():
             if len(sources) > 1:
                 for number, source in enumerate(sources[: self.spec.orders.reruns], 1):
-                    runs.append((Rerun(source.name, source.plan, source, -number), -number))
-        return [trial for config in self.configs for trial in self._trials(config, runs)]
+                    shuffle = -number if self.scoring.has_steps else None  # an order of rows is its shuffle
+                    runs.append((Rerun(source.name, source.plan, source, shuffle), -number))
+        trials: list[AnyTrial] = []
+        for config in self.configs:
+            repeats_exactly = not self.scoring.has_steps and self.learners[config.learner_index].ignores_seed
+            trials += self._trials(config, runs[:_RERUNS_WITHOUT_CHANCE] if repeats_exactly else runs)
+        return trials
 
     def prepare(self, pending: Sequence[AnyTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
         for settings in self.held_together(pending):
@@ -138,6 +142,12 @@ class OrderedKind(Kind[AnyTrial]):
         is_dense = self.spec.scoring.every != "step" and any(learner.blueprint for learner in self.learners)
         has_gram = is_dense and "fit" not in features.steps and Workload.keeps_gram(n_train, n_test)
         return 8 * ((n_train + 2 * n_test) * features.n_in_model + (n_train * n_test if has_gram else 0))
+
+    @property
+    def _plans_of_starts(self) -> tuple[StepPlan, ...]:
+        """One for each of orders.initial, or else the usual one."""
+        plans = {source.plan.start: source.plan for source in self.sources if source.plan.start is not None}
+        return tuple(plans.values()) or (usual_plan(self.spec, self.dataset),)
 
     def _configs(self) -> Iterator[Config]:
         for position, learner in enumerate(self.learners):
@@ -224,7 +234,8 @@ class OrderedKind(Kind[AnyTrial]):
         yield runner, self._scheduled([trial for trial in trials if isinstance(trial, OrderTrial)], training)
         for trial in trials:
             if isinstance(trial, ExhaustiveTrial):
-                yield ExhaustiveRunner.of(trial, self.learners[trial.config.learner_index], data, cached_map), [trial]
+                learner = self.learners[trial.config.learner_index]
+                yield ExhaustiveRunner.of(trial, learner, data, self.scoring, training), [trial]
 
     def _scheduled(self, trials: Sequence[OrderTrial], training: TrainingSet) -> list[OrderTrial]:
         schedules: dict[tuple[OrderSource, int | None], Schedule] = {}

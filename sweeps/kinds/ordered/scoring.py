@@ -6,10 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
-from sweeps.common.metrics import TaskMatrix, TrialScores
+from sweeps.common.metrics import TaskMatrix, TrialScores, measure
+from sweeps.common.parts import RowParts, dealt_into_parts, part_columns, stretches_of_time
 from sweeps.data import Dataset, Domains, Split
+from sweeps.data.splitting.latest import takes_latest
+from sweeps.kinds import part_scores
 from sweeps.kinds.score_tables import score_columns
 from sweeps.orders.schedule import Schedule
+from sweeps.spec.model import Spec
 from sweeps.store.trial import Rows
 from sweeps.training import Answers
 
@@ -22,15 +26,28 @@ class OnAllRows:
 
     tables: ClassVar[tuple[str, ...]] = ("curves", "class_scores", "timings")
     has_steps: ClassVar[bool] = False  # else an order is one stream of rows
-    needs_answers: ClassVar[bool] = False
 
-    def __init__(self, dataset: Dataset, split: Split) -> None:
+    def __init__(self, dataset: Dataset, split: Split, spec: Spec) -> None:
         self._classes = dataset.classes
         self._y_train = dataset.y[split.train]
         self._y_test = dataset.y[split.test]
         self._n_test = np.bincount(self._y_test, minlength=len(dataset.classes))
+        self.part_of_test_row = _parts(dataset, split.test, spec, by_time=takes_latest(dataset, spec.data))
+        self._by_class = RowParts(self.part_of_test_row, self._y_test, len(dataset.classes))
+        if spec.scoring.prequential:
+            parts = _parts(dataset, split.train, spec, by_time=spec.data.time is not None)
+            self._training_by_class = RowParts(parts, self._y_train, len(dataset.classes))
 
-    def rows(self, answers: Answers, schedule: Schedule) -> tuple[Rows, TrialScores]:
+    def rows(self, answers: Answers, schedule: Schedule) -> Rows:
+        """A trial's own row, and its tables."""
+        rows, scores = self._scored(answers, schedule)
+        metrics = measure(scores)
+        rows.trial |= metrics | self._order_columns(schedule)
+        if answers.reported is None:
+            rows.trial |= part_columns(metrics, self._without_each_part(answers, schedule))
+        return rows
+
+    def _scored(self, answers: Answers, schedule: Schedule) -> tuple[Rows, TrialScores]:
         """A trial's tables, and what its metrics come from."""
         sequence = answers.sequence
         labels, first_rows = np.unique(self._y_train[sequence.rows], return_index=True)
@@ -49,13 +66,31 @@ class OnAllRows:
                 accuracy = answers.class_hits / self._n_test
             rows.tables["class_scores"] = score_columns(accuracy, self._n_test, self._classes)
             scores = TrialScores(curves["error_all"], accuracy[:, self._n_test > 0])
-        if answers.n_wrong_before_learning:
-            so_far = np.cumsum(answers.n_wrong_before_learning) / (answers.points[1:] - answers.points[0])
+        if answers.wrong_before_learning:
+            n_predicted = answers.points[1:] - answers.points[0]
+            so_far = np.concatenate(answers.wrong_before_learning).cumsum()[n_predicted - 1] / n_predicted
             curves["error_prequential"] = [None, *so_far.tolist()]
             scores = replace(scores, prequential_error=so_far[-1])
         return rows, scores
 
-    def order_columns(self, schedule: Schedule) -> dict[str, Any]:
+    def _without_each_part(self, answers: Answers, schedule: Schedule) -> dict[str, Floats]:
+        """The metrics that verdicts rest on."""
+        metrics = {}
+        if len(self._y_test):
+            metrics = self._of_final_model(answers)
+            errors = 1 - answers.times_right / len(answers.points)
+            metrics["mean_error"] = part_scores.mean_without_each(self._by_class, errors)
+        if answers.wrong_before_learning:
+            is_wrong = np.concatenate(answers.wrong_before_learning)
+            errors = np.full(len(self._y_train), is_wrong.mean())  # the first stretch is not predicted
+            errors[answers.sequence.rows[-len(is_wrong) :]] = is_wrong
+            metrics["prequential_error"] = part_scores.mean_without_each(self._training_by_class, errors)
+        return metrics
+
+    def _of_final_model(self, answers: Answers) -> dict[str, Floats]:
+        return part_scores.of_final_model(self._by_class, answers.at_step_ends[-1] == self._y_test)
+
+    def _order_columns(self, schedule: Schedule) -> dict[str, Any]:
         """What the trial's own row says of its order."""
         return {}
 
@@ -66,21 +101,29 @@ class ByTask(OnAllRows):
     tables = (*OnAllRows.tables, "task_scores")
     has_steps = True
 
-    def rows(self, answers: Answers, schedule: Schedule) -> tuple[Rows, TrialScores]:
+    def __init__(self, dataset: Dataset, split: Split, spec: Spec) -> None:
+        super().__init__(dataset, split, spec)
+        self._is_task_aware = spec.scoring.task_aware
+
+    def _scored(self, answers: Answers, schedule: Schedule) -> tuple[Rows, TrialScores]:
         if answers.reported is not None:
             return self._reported_rows(answers.reported, schedule)
-        rows, scores = super().rows(answers, schedule)
+        rows, scores = super()._scored(answers, schedule)
         step_of = schedule.step_of_unit()
         tasks = TaskMatrix.of(scores.class_accuracy, self._n_test, step_of)
         scores = replace(scores, errors=rows.tables["curves"]["error_seen"], tasks=tasks)
-        if answers.at_step_ends:  # they are kept for scoring.task_aware
+        if self._is_task_aware:
             task_aware = self._within_tasks(answers.class_scores, answers.at_step_ends[-1], step_of)
             scores = replace(scores, task_aware_accuracy=task_aware)
             if np.isnan(task_aware):
                 rows.trial["message"] = _NO_SCORES
         return rows, scores
 
-    def order_columns(self, schedule: Schedule) -> dict[str, Any]:
+    def _without_each_part(self, answers: Answers, schedule: Schedule) -> dict[str, Floats]:
+        is_right = np.array(answers.at_step_ends) == self._y_test
+        return self._of_final_model(answers) | part_scores.of_tasks(self._by_class, is_right, schedule.step_of_unit())
+
+    def _order_columns(self, schedule: Schedule) -> dict[str, Any]:
         return {"class_order": [self._classes[unit] for unit in schedule.units], "task_sizes": schedule.sizes}
 
     def _within_tasks(self, scores: Floats | None, answers: Ints, step_of: Ints) -> float:
@@ -128,15 +171,16 @@ class ByDomain(OnAllRows):
 
     tables = (*OnAllRows.tables, "domain_scores")
     has_steps = True
-    needs_answers = True
 
-    def __init__(self, dataset: Dataset, split: Split) -> None:
-        super().__init__(dataset, split)
+    def __init__(self, dataset: Dataset, split: Split, spec: Spec) -> None:
+        super().__init__(dataset, split, spec)
         assert dataset.domains is not None
         self._domains: Domains = dataset.domains.take(split.test)
+        if not self._domains.share_test_rows:
+            self._by_domain = RowParts(self.part_of_test_row, self._domains.of_row, len(self._domains.names))
 
-    def rows(self, answers: Answers, schedule: Schedule) -> tuple[Rows, TrialScores]:
-        rows, scores = super().rows(answers, schedule)
+    def _scored(self, answers: Answers, schedule: Schedule) -> tuple[Rows, TrialScores]:
+        rows, scores = super()._scored(answers, schedule)
         n_test = self._count(np.ones(len(self._y_test), bool))
         accuracy = np.array([self._count(given == self._y_test) for given in answers.at_step_ends]) / n_test
         rows.tables["domain_scores"] = score_columns(accuracy, n_test, self._domains.names, "domain")
@@ -144,10 +188,20 @@ class ByDomain(OnAllRows):
             scores,
             tasks=TaskMatrix.of(accuracy, n_test, schedule.step_of_unit()),
             chance=1 / len(self._classes),
+            tasks_are_domains=True,
             tasks_share_test_rows=self._domains.share_test_rows,
         )
 
-    def order_columns(self, schedule: Schedule) -> dict[str, Any]:
+    def _without_each_part(self, answers: Answers, schedule: Schedule) -> dict[str, Floats]:
+        is_right = np.array(answers.at_step_ends) == self._y_test
+        if self._domains.share_test_rows:
+            average = part_scores.mean_without_each(self._by_class, is_right.mean(axis=0))
+            metrics = {"avg_incremental_accuracy": average, "avg_accuracy_all_domains": average}
+        else:
+            metrics = part_scores.of_tasks(self._by_domain, is_right, schedule.step_of_unit(), are_domains=True)
+        return self._of_final_model(answers) | metrics
+
+    def _order_columns(self, schedule: Schedule) -> dict[str, Any]:
         return {"domain_order": [self._domains.names[unit] for unit in schedule.units]}
 
     def _count(self, chosen: np.ndarray) -> Ints:
@@ -155,3 +209,12 @@ class ByDomain(OnAllRows):
         if self._domains.share_test_rows:
             return np.full(len(self._domains.names), chosen.sum())
         return np.bincount(self._domains.of_row[chosen], minlength=len(self._domains.names))
+
+
+def _parts(dataset: Dataset, rows: Ints, spec: Spec, *, by_time: bool) -> Ints:
+    """A part for each of these rows."""
+    if dataset.groups is not None:
+        return dealt_into_parts(dataset.strata()[rows], dataset.groups[rows], spec.seed)
+    if by_time:
+        return stretches_of_time(len(rows))
+    return dealt_into_parts(dataset.strata()[rows], None, spec.seed)

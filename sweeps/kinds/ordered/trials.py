@@ -8,7 +8,6 @@ import numpy as np
 
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import learner_seed, random_stream
-from sweeps.common.metrics import measure
 from sweeps.data import Domains
 from sweeps.kinds.ordered.scoring import OnAllRows
 from sweeps.kinds.trial_runner import Runner
@@ -67,8 +66,7 @@ class OrderRunner(Runner):
         schedule = trial.schedule
         if not isinstance(schedule, Schedule):
             raise schedule or NoOrderError("Its order was never looked for.")
-        rows, scores = self.scoring.rows(self._answers(trial, schedule), schedule)
-        rows.trial |= measure(scores) | self.scoring.order_columns(schedule)
+        rows = self.scoring.rows(self._answers(trial, schedule), schedule)
         if trial.config.variant is None:
             rows.tables |= trial.tables or {}
         return rows
@@ -81,9 +79,8 @@ class OrderRunner(Runner):
         run = Run(
             schedule.sequence(self.data.rows.y_train, self.seed, self.domains),
             seed,
-            every="step" if trial.order_source == RERUN else self.scoring_spec.every,
+            every="step" if trial.order_source == RERUN and self.scoring.has_steps else self.scoring_spec.every,
             is_stream=schedule.by_class or not self.scoring.has_steps,
-            keeps_answers=self.scoring.needs_answers,
             keeps_class_scores=self.scoring_spec.task_aware,
             tests_before_learning=self.scoring_spec.prequential,
         )

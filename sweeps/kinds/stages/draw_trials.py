@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -10,9 +11,11 @@ from learners.curves import Workload
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import learner_seed, random_stream
 from sweeps.common.metrics import TaskMatrix, TrialScores, measure
+from sweeps.common.parts import RowParts, dealt_into_parts, part_columns
 from sweeps.execution.cached_map import Arrays
 from sweeps.execution.tasks import Failure
 from sweeps.features.extracted import Extracted
+from sweeps.kinds import part_scores
 from sweeps.kinds.score_tables import score_columns
 from sweeps.kinds.stages import tuning
 from sweeps.kinds.stages.draws import Draws
@@ -43,6 +46,21 @@ class DrawData:
         rows = np.concatenate(stages)
         positions = np.split(np.arange(len(rows)), self.draws.counts.sum(axis=1).cumsum()[:-1])
         return TrainingData.of(self.extracted, self.draws.y, self.n_classes, rows, test), positions
+
+    def test_parts(self, number: int) -> RowParts:
+        """A row has one part in all draws, so that the parts show the luck of the dataset itself."""
+        test = self.draws.rows(number)[1]
+        return RowParts(self._part_of_row[test], self.draws.y[test], self.n_classes, self._part_of_row.max() + 1)
+
+    @cached_property
+    def _part_of_row(self) -> Ints:
+        y = self.draws.y
+        tested = self.draws.fixed[1] if self.draws.fixed else np.arange(len(y))
+        parts = np.zeros(len(y), np.int64)
+        parts[tested] = dealt_into_parts(
+            y[tested], None if self.groups is None else self.groups[tested], self.draws.seed
+        )
+        return parts
 
     def cross_validate(self, learner: Learner, item: tuple[int, tuning.Gamma]) -> Arrays:
         """The learner's right answers on the first stage with every C, for one draw and one gamma."""
@@ -92,7 +110,19 @@ class StageRunner(Runner):
         answers = train(learner, data, [Run(sequence, seed) for sequence in sequences])
         hits = np.concatenate([each.class_hits for each in answers])
         self._add_scores(rows, hits, answers[0].member_hits, data.rows)
+        is_right = np.concatenate([each.at_step_ends for each in answers]) == data.rows.y_test
+        by_class = self.source.test_parts(trial.draw)
+        without_each = part_scores.of_final_model(by_class, is_right[-1])
+        if "forgetting" in rows.trial:
+            without_each |= part_scores.of_tasks(by_class, is_right, self._first_stages)
+        rows.trial |= part_columns(rows.trial, without_each)
         return rows
+
+    @cached_property
+    def _first_stages(self) -> Ints:
+        """For each class, the first stage that teaches it; or the number of stages, if none does."""
+        counts = self.draws.counts
+        return np.where(counts.any(axis=0), (counts > 0).argmax(axis=0), len(counts))
 
     def _reference_rows(self, trial: DrawTrial, stages: list[Ints]) -> Iterator[Ints]:
         """What a fresh classifier learns at each stage: the ceiling all rows so far, shuffled; the floor the latest."""
@@ -121,7 +151,7 @@ class StageRunner(Runner):
                 "accuracy": np.concatenate(by_member) / n_test.sum(),
             }
 
-        first_stage = np.where(counts.any(axis=0), (counts > 0).argmax(axis=0), len(counts))
+        first_stage = self._first_stages
         new_classes = np.bincount(first_stage, minlength=len(counts) + 1)[:-1]
         rows.trial |= {
             "class_order": [

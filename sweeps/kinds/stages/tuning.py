@@ -71,7 +71,7 @@ def right_answers(
     right = np.zeros((len(choices), len(rows)), bool)
     for kept, held in splits:
         fold = data.tested_on(rows[held])
-        run = Run(TrainingSequence.of_steps([rows[kept]]), seed, keeps_answers=True)
+        run = Run(TrainingSequence.of_steps([rows[kept]]), seed)
         for position, choice in enumerate(choices):
             classifier = replace(classifier_alone(with_choice(learner, choice)), teacher=ByRefitting())
             [answers] = train(classifier, fold, [run])

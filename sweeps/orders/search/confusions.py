@@ -1,5 +1,6 @@
 """A training run's wrong answers, each laid at the door of an item of its order: a class, a task or a domain."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,12 +10,13 @@ from sweeps.common.arrays import Floats, Ints
 
 
 class Confusions(NamedTuple):
-    """The wrong answers of one training run, on the held-out rows of the items taught by each step."""
+    """The wrong answers of one training run, on the held-out rows of the items that count at each step."""
 
     step_of: Ints  # each item's step
     n_rows: Ints  # held out of each item
     cells: Ints  # a row for each (step, true item, answer) that occurred; the answer is -1 if it is no taught item
     counts: Ints
+    counts_untaught: bool = False  # an item counts from the first step on, as a domain does, and not from its own
 
     @classmethod
     def of(cls, step_of: Ints, labels: Ints, answers: Ints, item_of: Ints | None = None) -> Self:
@@ -24,6 +26,13 @@ class Confusions(NamedTuple):
         wrong = np.where(answers[steps, rows] >= 0, item_of[answers[steps, rows]], -1)
         n_rows = np.bincount(item_of[labels], minlength=len(step_of))
         return cls._tallied(step_of, n_rows, steps, item_of[labels[rows]], wrong)
+
+    @classmethod
+    def of_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """From its fields, as the cache keeps them."""
+        return cls(
+            arrays["step_of"], arrays["n_rows"], arrays["cells"], arrays["counts"], bool(arrays["counts_untaught"])
+        )
 
     @classmethod
     def of_counts(cls, step_of: Ints, counts: Ints, item_of: Ints) -> Self:
@@ -37,21 +46,38 @@ class Confusions(NamedTuple):
         """An answer names no domain, so each error goes to the one that was taught last."""
         steps, rows = np.nonzero(is_wrong)
         n_rows = np.bincount(domains, minlength=len(step_of))
-        return cls._tallied(step_of, n_rows, steps, domains[rows], np.argsort(step_of)[steps])
+        return cls._tallied(step_of, n_rows, steps, domains[rows], np.argsort(step_of)[steps], counts_untaught=True)
 
     @classmethod
     def _tallied(
-        cls, step_of: Ints, n_rows: Ints, steps: Ints, true: Ints, wrong: Ints, counts: Ints | None = None
+        cls,
+        step_of: Ints,
+        n_rows: Ints,
+        steps: Ints,
+        true: Ints,
+        wrong: Ints,
+        counts: Ints | None = None,
+        *,
+        counts_untaught: bool = False,
     ) -> Self:
-        wrong, taught = np.where((wrong >= 0) & (step_of[wrong] <= steps), wrong, -1), step_of[true] <= steps
+        wrong = np.where((wrong >= 0) & (step_of[wrong] <= steps), wrong, -1)
+        counted = (step_of[true] <= steps) | counts_untaught
         shape = step_of.max() + 1, len(step_of), len(step_of) + 1  # flat, since sorting rows takes ten times as long
-        flat, cell_of = np.unique(np.ravel_multi_index((steps, true, wrong + 1), shape)[taught], return_inverse=True)
+        flat, cell_of = np.unique(np.ravel_multi_index((steps, true, wrong + 1), shape)[counted], return_inverse=True)
         cells = np.column_stack(np.unravel_index(flat, shape))
         cells[:, 2] -= 1
-        totals = np.bincount(cell_of, None if counts is None else counts[taught])
-        return cls(step_of, n_rows, cells, totals.astype(np.int64))
+        totals = np.bincount(cell_of, None if counts is None else counts[counted])
+        return cls(step_of, n_rows, cells, totals.astype(np.int64), counts_untaught)
 
     def errors(self) -> Floats:
-        """The error after each step; NaN while none of the taught items has a held-out row."""
-        taught = np.bincount(self.step_of, self.n_rows).cumsum()
-        return np.bincount(self.cells[:, 0], self.counts, len(taught)) / np.where(taught, taught, np.nan)
+        """The error after each step, on the items that count."""
+        if not self.counts_untaught:
+            return self.errors_on_taught()
+        return np.bincount(self.cells[:, 0], self.counts, self.step_of.max() + 1) / self.n_rows.sum()
+
+    def errors_on_taught(self) -> Floats:
+        """The error after each step on the items so far; NaN while none of them has a held-out row."""
+        steps, items = self.cells[:, 0], self.cells[:, 1]
+        n_taught = np.bincount(self.step_of, self.n_rows).cumsum()
+        n_wrong = np.bincount(steps, np.where(self.step_of[items] <= steps, self.counts, 0), len(n_taught))
+        return n_wrong / np.where(n_taught, n_taught, np.nan)

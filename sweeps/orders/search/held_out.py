@@ -71,9 +71,9 @@ class HeldOutRuns:
         labels = self.data.rows.y_train
         schedule = self.plan.schedule(items, ranks=self.ranks)
         sequence = schedule.sequence(labels, seed, self.domains).without(held)
-        run = Run(sequence, seed, is_stream=schedule.by_class, keeps_answers=True)
+        run = Run(sequence, seed, is_stream=schedule.by_class)
         [answers] = train(self.learner, self.data.tested_on(held), [run])
-        given = np.array(answers.at_step_ends)
+        given = np.array(answers.at_step_ends, np.int64)
         step_of = self.plan.space(()).step_of(tuple(items))
         if self.domains:
             return Confusions.of_domains(step_of, self.domains.of_row[held], given != labels[held])._asdict()

@@ -31,7 +31,7 @@ from sweeps.training import Learner, warm_up
 from sweeps.training.teaching.own_training import ByOwnFunction
 
 log = logging.getLogger(__name__)
-_VERSION = 1  # raise it when a change alters the order found
+_VERSION = 2  # raise it when a change alters the order found
 _MOST_EXACT_SECONDS = 3600
 
 
@@ -131,7 +131,7 @@ def _train(
     training: TrainingSet, function: MapFunction, title: str, items: Sequence[tuple[Order, int]]
 ) -> list[Confusions | str]:
     [results] = training.cached_map.attempt(title, [(function, items)], training.resources)
-    return [result.message if isinstance(result, Failure) else Confusions(**result) for result in results]
+    return [result.message if isinstance(result, Failure) else Confusions.of_arrays(result) for result in results]
 
 
 def _item_names(plan: StepPlan, training: TrainingSet) -> Sequence[str]:
@@ -142,7 +142,10 @@ def _item_names(plan: StepPlan, training: TrainingSet) -> Sequence[str]:
 
 def _run_columns(runs: Sequence[SearchRun], plan: StepPlan, training: TrainingSet) -> Columns:
     orders = [[training.unit_names[unit] for unit in plan.schedule(run.order).units] for run in runs]
-    errors = [None if isinstance(run.result, str) else run.result.errors() for run in runs]
+    errors = [None if isinstance(run.result, str) else run.result.errors_on_taught() for run in runs]
+    on_all = [
+        1 - run.result.errors().mean() if training.domains and not isinstance(run.result, str) else None for run in runs
+    ]
     return {
         "run": list(range(len(runs))),
         "phase": [run.phase for run in runs],
@@ -151,6 +154,7 @@ def _run_columns(runs: Sequence[SearchRun], plan: StepPlan, training: TrainingSe
         "status": ["failed" if each is None else "ok" for each in errors],
         "message": [run.result if isinstance(run.result, str) else "" for run in runs],
         "avg_incremental_accuracy": [None if each is None else 1 - np.nanmean(each) for each in errors],
+        "avg_accuracy_all_domains": on_all,
         "final_error": [None if each is None else each[-1] for each in errors],
     }
 

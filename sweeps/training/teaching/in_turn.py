@@ -41,7 +41,7 @@ def _follow(lesson: Lesson, stream: ScoredStream, run: Run, points: Ints) -> Ans
     rows, step_ends = run.sequence.rows, run.sequence.step_ends
     answers = Answers(run.sequence, points, timed_points=_timed_points(points, step_ends))
     if run.tests_before_learning:
-        stream = _TestingFirst(stream, lesson, answers.n_wrong_before_learning)
+        stream = _TestingFirst(stream, lesson, answers.wrong_before_learning)
     hits, class_hits = [], []
     taught = 0
     for step_end in step_ends.tolist():
@@ -49,9 +49,9 @@ def _follow(lesson: Lesson, stream: ScoredStream, run: Run, points: Ints) -> Ans
         for end in _between(answers.timed_points, taught, step_end).tolist():
             start_time = time.perf_counter()
             stops = _between(points, taught, end) - taught
-            if end == step_end and (run.keeps_answers or run.keeps_class_scores):
+            if end == step_end:
                 by_class = stream.advance(rows[taught:end], stops[:-1])
-                answers.at_step_ends.append(lesson.test_answers())
+                answers.at_step_ends.append(lesson.test_answers().astype(np.int16))
                 by_class = np.vstack([by_class, lesson.count_hits(answers.at_step_ends[-1])])
             else:
                 by_class = stream.advance(rows[taught:end], stops)
@@ -65,6 +65,7 @@ def _follow(lesson: Lesson, stream: ScoredStream, run: Run, points: Ints) -> Ans
         answers.class_scores = lesson.test_scores()
     answers.hits = np.concatenate(hits)
     answers.class_hits = np.array(class_hits)
+    answers.times_right = lesson.times_right()
     answers.member_hits = lesson.member_hits
     return answers
 
@@ -82,20 +83,24 @@ def _between(counts: Ints, after: int, last: int) -> Ints:
 
 
 class _TestingFirst:
-    """Predicts the rows up to each stop before it teaches them, and notes how many were wrong."""
+    """Predicts the rows up to each stop, and those after the last, before it teaches them."""
 
-    def __init__(self, stream: ScoredStream, lesson: Lesson, n_wrong: list[int]) -> None:
+    def __init__(self, stream: ScoredStream, lesson: Lesson, wrong: list[np.ndarray]) -> None:
         self._stream = stream
         self._lesson = lesson
-        self._n_wrong = n_wrong
+        self._wrong = wrong
 
     def advance(self, rows: Ints, stops: Ints) -> Ints:
         hits = []
         start = 0
         for stop in stops.tolist():
-            stretch = rows[start:stop]
-            if self._lesson.has_begun:
-                self._n_wrong.append(self._lesson.count_wrong(stretch))
-            hits.append(self._stream.advance(stretch, np.array([len(stretch)])))
+            hits.append(self._test_and_teach(rows[start:stop], np.array([stop - start])))
             start = stop
+        if start < len(rows):
+            hits.append(self._test_and_teach(rows[start:], stops[:0]))
         return np.concatenate(hits)
+
+    def _test_and_teach(self, rows: Ints, stops: Ints) -> Ints:
+        if self._lesson.has_begun:
+            self._wrong.append(self._lesson.is_wrong(rows))
+        return self._stream.advance(rows, stops)

@@ -33,6 +33,7 @@ class Lesson(ABC):
         self._n_rows = 0
         # For so many rows the estimator may have no answer.
         self._grace = min(ROWS_OF_GRACE * learner.rows_per_sample, len(data.rows.y_train) // 2)
+        self._times_right = np.zeros(len(data.rows.y_test), np.int64)
         self.member_hits: list[Ints] = []
 
     @abstractmethod
@@ -80,6 +81,8 @@ class Lesson(ABC):
 
     def test_answers(self) -> Ints:
         """A taught class for each test row, or -1."""
+        if not len(self._data.y_test):
+            return self._data.y_test
         X = self._test_rows()  # also where it is not needed, so that its features are refreshed at the same scores
         if self._knows_one_class:
             return np.full(len(X), self._taught.argmax())
@@ -90,13 +93,20 @@ class Lesson(ABC):
         return None if self._knows_one_class else self._class_scores(self._test_rows())
 
     def count_hits(self, answers: Ints) -> Ints:
+        """Take these answers on the test rows as one score."""
         y = self._data.y_test
-        return np.bincount(y[answers == y], minlength=self._data.n_classes)
+        is_right = answers == y
+        self._times_right += is_right
+        return np.bincount(y[is_right], minlength=self._data.n_classes)
 
-    def count_wrong(self, rows: Ints) -> int:
-        """Of training rows that it has not learnt yet."""
+    def times_right(self) -> Ints:
+        """For each test row, at how many of the scores so far it was answered rightly."""
+        return self._times_right.copy()
+
+    def is_wrong(self, rows: Ints) -> np.ndarray:
+        """For training rows that it has not learnt yet."""
         answers = self._taught.argmax() if self._knows_one_class else self._predict(self._preview(rows))
-        return int(np.count_nonzero(answers != self._data.y_train[rows]))
+        return answers != self._data.y_train[rows]
 
     def refuse_misplaced_scores(self, answers: Ints) -> None:
         """If the best score is often not the answer, the scores' columns belong to other classes than we think."""

@@ -44,10 +44,20 @@ class _LinearLesson(Lesson):
         self._rows_per_score = learner.rows_per_sample * (
             1 if run.early_stop_patience else len(sequence.rows) / n_scores
         )
-        only_answers = (run.keeps_answers or run.keeps_class_scores) and n_scores == len(sequence.step_ends)
-        self._counts_hits = bool(len(data.rows.y_test)) and not only_answers
+        scores_within_steps = bool(run.early_stop_patience) or n_scores > len(sequence.step_ends)
+        self._counts_hits = bool(len(data.rows.y_test)) and scores_within_steps
+        self._times_right_by_class = np.zeros(len(data.rows.y_test), np.int64)  # as the streams sort the test rows
         width = data.fitting.n_features if data.fitting else data.rows.X_train.shape[1]
         self._model = estimator.build(data.rows.n_classes, width)
+
+    def times_right(self) -> Ints:
+        times = super().times_right()
+        if self._counts_hits:
+            times[np.argsort(self._data.y_test, kind="stable")] += self._times_right_by_class
+        return times
+
+    def _resumed(self, model: Model, X_test: Floats) -> ResumedStream:
+        return ResumedStream(model, X_test, self._data.y_test, self._rows_per_score, self._times_right_by_class)
 
     def _predict(self, X: Floats) -> Ints:
         rule = self._model.rule()
@@ -67,6 +77,7 @@ class _OnFixedFeatures(_LinearLesson):
         if self._counts_hits:
             self._stream = tuned_stream(estimator, data.rows, self._rows_per_score)
             self._model = self._stream.model
+            self._times_right_by_class = self._stream.times_right
 
     def advance(self, rows: Ints, stops: Ints) -> Ints:
         if self._stream is None:
@@ -120,7 +131,7 @@ class _OnFeaturesSoFar(_LinearLesson):
         X_test = self._feed.test_rows()
         X = np.concatenate([before_first_stop, self._feed.one_by_one(rows[stops[0] :])])
         if self._stream is None or X_test is not self._tested:
-            self._stream = ResumedStream(self._model, X_test, self._data.y_test, self._rows_per_score)
+            self._stream = self._resumed(self._model, X_test)
             self._tested = X_test
         return self._stream.advance(X, self._data.y_train[rows], stops)
 
@@ -151,7 +162,7 @@ class _InRawUnits(_OnFeaturesSoFar):
         X_test = self._feed.test_rows()
         transform = self._so_far.for_scores()
         if self._stream is None or X_test is not self._tested:
-            self._stream = ResumedStream(self._converted(transform), X_test, self._data.y_test, self._rows_per_score)
+            self._stream = self._resumed(self._converted(transform), X_test)
             self._tested = X_test
         self._feed.note(rows[stops[0] :])
         self._learn_raw(rows)

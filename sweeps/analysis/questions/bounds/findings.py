@@ -19,8 +19,8 @@ def how_much(estimates: Estimates) -> str | None:
     if len(best.step_bounds) < 2:
         return "Not at all: all classes arrive in one step."
     return (
-        f"The lower bound on the Bayes error, summed over the steps, runs from {best.total:.4f} for the best class "
-        f"order to {worst.total:.4f} for the worst{estimates.scope}."
+        f"The lower bound on the Bayes error, as a mean over the steps, runs from {_per_step(best)} for the best class "
+        f"order to {_per_step(worst)} for the worst{estimates.scope}."
     )
 
 
@@ -29,13 +29,11 @@ def best_order(estimates: Estimates) -> str | None:
     if not best or len(best.step_bounds) < 2:
         return None
     proof = (
-        "is proven to have the lowest summed bound"
-        if best.proven
-        else "has the lowest summed bound that a search found"
+        "is proven to have the lowest mean bound" if best.proven else "has the lowest mean bound that a search found"
     )
     return (
-        f"{_listed(best)} {proof}, which favours the average incremental accuracy of a learner that does not forget, "
-        "and can lower the final accuracy of others."
+        f"This order {proof}: {_listed(best)}. That favours the average incremental accuracy of a learner that does "
+        "not forget, and can lower the final accuracy of others."
     )
 
 
@@ -81,6 +79,10 @@ def _on_rows(config: ConfigBounds) -> str:
     return f" on {config.n_rows:,} rows" if config.n_rows else ""
 
 
+def _per_step(order: StoredCurriculum) -> str:
+    return percent(order.total / len(order.step_bounds))
+
+
 def _listed(order: StoredCurriculum) -> str:
     return step_list(order.classes, order.task_sizes, CLASSES_IN_SENTENCE)
 
@@ -104,7 +106,7 @@ def _worst_order(lead: ConfigBounds) -> str | None:
         return None
     name = "worst order (proven)" if worst.proven else "hardest order found (not proven worst)"
     ratio = f", {worst.total / best.total:.2f} times as much" if best.total > TIE else ""
-    return f"The {name} is {_listed(worst)}. Its sum is {worst.total:.4f}{ratio}."
+    return f"The {name} is {_listed(worst)}. Its mean bound is {_per_step(worst)}{ratio}."
 
 
 def _greedy_order(lead: ConfigBounds) -> str | None:
@@ -113,7 +115,9 @@ def _greedy_order(lead: ConfigBounds) -> str | None:
         return None
     greedy = rivals[0]
     gap = greedy.total - best.total
-    verdict = "matches the best sum" if gap <= TIE else f"reaches {greedy.total:.4f}, which is {gap:.2g} above the best"
+    verdict = (
+        "matches the best bound" if gap <= TIE else f"reaches {_per_step(greedy)}, against {_per_step(best)} at best"
+    )
     ties = f", from the best of {greedy.n_ties:,} tied starts" if (greedy.n_ties or 0) > 1 else ""
     return f"The greedy search of Wenzel and Förstner (2009) {verdict}{ties}."
 

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from sweeps.analysis import drawing, style
 from sweeps.analysis.questions.bounds.estimates import ConfigBounds, Estimates, StoredCurriculum
 from sweeps.analysis.summary import Plot
+from sweeps.analysis.wording import percent
 
 _MOST_SETTINGS = 40
 _MOST_BANDS = 4
@@ -68,7 +69,7 @@ def _by_setting(estimates: Estimates) -> Figure:
         heights = [value for height, _, _ in bars for value in (height, height, np.nan)]
         errors = [value for _, lower, upper in bars for value in (lower, upper, np.nan)]
         handles += axes.plot(errors, heights, **style.series(number, marker=True), linewidth=2, clip_on=False)
-    axes.set_yticks(range(len(settings)), style.short_labels(settings, 50))
+    axes.set_yticks(range(len(settings)), style.short_labels(settings, int(6.7 * figure.get_figwidth())))
     axes.set(ylim=(len(settings) - 0.5, -0.5), xlim=(0, None), xlabel="Estimated bounds on the Bayes error")
     axes.grid(False, axis="y")
     style.percent_ticks(axes.xaxis)
@@ -77,7 +78,7 @@ def _by_setting(estimates: Estimates) -> Figure:
 
 
 def _by_step(orders: Sequence[StoredCurriculum]) -> Figure:
-    figure, (axes,) = style.panels(size=(5.2, 2.8))
+    figure, (axes,) = style.panels(size=(style.NARROW_INCHES, 2.8))
     handles = []
     look: dict[str, Any]
     for order in orders:
@@ -92,7 +93,9 @@ def _by_step(orders: Sequence[StoredCurriculum]) -> Figure:
     axes.set(xlabel="Classes taught", ylabel="Lower bound", ylim=(0, None))
     style.whole_ticks(axes.xaxis)
     style.percent_ticks(axes.yaxis)
-    style.legend_below(figure, handles, [f"{order.method} (sum {order.total:.4f})" for order in orders])
+    style.legend_below(
+        figure, handles, [f"{order.method} (mean {percent(order.total / len(order.step_bounds))})" for order in orders]
+    )
     return figure
 
 

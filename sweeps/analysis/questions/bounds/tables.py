@@ -8,7 +8,7 @@ from sweeps.analysis.tabulation import tabulate
 from sweeps.analysis.wording import class_list, step_list
 
 _MOST_PAIRS = 10
-_NUMBERS = ("Best order's sum", "Worst order's sum", "Initial bound", "Sum of bounds")
+_NUMBERS = ("Initial bound", "Sum of bounds")
 _ESTIMATED = "Bounds on the Bayes error are estimates; the upper one is the leave-one-out kNN error."
 
 
@@ -21,6 +21,7 @@ def orders(estimates: Estimates) -> list[Table]:
             {
                 "Order": order.method,
                 "Steps": step_list(order.classes, order.task_sizes),
+                "Mean bound": order.total / len(order.step_bounds),
                 "Sum of bounds": order.total,
                 "Proven": "yes" if order.proven else "no",
             }
@@ -65,10 +66,8 @@ def settings(estimates: Estimates) -> list[Table]:
         named: dict[str, Cell] = (
             {"Features": config.setting, "k": config.k, "Rank": rank} if is_grid else {"k": config.k}
         )
-        sums: dict[str, Cell] = {
-            "Best order's sum": config.best.total if config.best else None,
-            "Worst order's sum": config.worst.total if config.worst else None,
-        }
+        orders = {"Best order's mean bound": config.best, "Worst order's mean bound": config.worst}
+        sums = {title: order.total / len(order.step_bounds) for title, order in orders.items() if order}
         rows.append({**named, "Rows": config.n_rows, **_cells(bounds), **sums})
     return tabulate(
         "bounds",

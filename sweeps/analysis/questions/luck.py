@@ -1,0 +1,36 @@
+"""Could the luck of the test rows be counted?"""
+
+from sweeps.analysis.study.study import Study
+from sweeps.analysis.summary import Analysis
+from sweeps.analysis.wording import class_list
+from sweeps.common.parts import N_PARTS
+
+TABLES = ("class_scores",)
+_MOST_NAMED = 4
+
+
+def answer(study: Study) -> Analysis:
+    n_parts = {cohort.config: study.parts.of_orders(cohort, study.score_column).shape[1] for cohort in study.plain}
+    uncounted = [config for config, count in n_parts.items() if count == 1]
+    own = [config for config in uncounted if config in study.stored.manifest.own_training]
+    cautions = []
+    if own:
+        cautions.append(_uncounted(own, "your own training code gives no scores by parts of them"))
+    if len(own) < len(uncounted):
+        cause = "the trials were stored without scores by parts of them, or they are all one group"
+        cautions.append(_uncounted([config for config in uncounted if config not in own], cause))
+    fewest = min((count for count in n_parts.values() if count > 1), default=N_PARTS)
+    if fewest < N_PARTS:
+        data = study.spec.get("data", {})
+        unit = "rows" if data.get("group") is None and data.get("group_pattern") is None else "groups"
+        cautions.append(
+            f"The test rows are too few to tell a small effect from their luck: there are only {fewest} {unit}."
+        )
+    return Analysis(cautions=cautions)
+
+
+def _uncounted(configs: list[str], cause: str) -> str:
+    return (
+        f"The luck of the test rows could not be counted for {class_list(configs, _MOST_NAMED)}, since {cause}. "
+        "What is said holds for these test rows, and may not hold for new ones."
+    )

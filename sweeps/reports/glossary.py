@@ -1,0 +1,65 @@
+"""The terms of a report, each explained in the part of the page where it first appears."""
+
+import re
+
+from sweeps.analysis.summary import Analysis
+
+# A pattern that finds the term, and the sentence that explains it.
+_TERMS = {
+    "average incremental accuracy": "Average incremental accuracy is the mean, over the steps, of the accuracy on the "
+    "test rows of all that has been taught so far.",
+    "average accuracy on all domains": "Average accuracy on all domains is the mean, over the steps, of the accuracy "
+    "on the test rows of every domain, taught or not.",
+    "mean error": "Mean error is the test error, averaged over all the times that it was scored during training. It is "
+    "lower for a learner that gets good sooner.",
+    "prequential error": "Prequential error is the share of training rows that were predicted wrongly just before they "
+    "were learnt.",
+    "final (accuracy|error)": "Final accuracy is the share of all test rows answered rightly at the end of training. "
+    "Final error is the rest.",
+    "balanced accuracy": "Balanced accuracy is the mean of the classes' own final accuracies, so that a rare class "
+    "counts as much as a common one.",
+    "task-aware accuracy": "Task-aware accuracy is the final accuracy when the learner is told each test row's task, "
+    "and chooses only among that task's classes.",
+    "forgetting": "Forgetting is how far earlier tasks end below their own best accuracy, on average.",
+    "backward transfer": "Backward transfer is how much earlier tasks have gained by the end, since just after they "
+    "were taught. It is negative where they lose.",
+    "forward transfer": "Forward transfer is how much better than guessing a domain is answered just before it is "
+    "taught.",
+    r"\d points": "A point is a percentage point.",
+    "95% interval": "A 95% interval is a range that holds the true value in 19 of 20 such studies.",
+    "bayes error": "The Bayes error is the least error that any classifier could reach on these features. Its bounds "
+    "are estimated from how often a row's k nearest neighbours (kNN) have another class.",
+    r"optimal\b(?!-cv)": "The order optimal keeps the classes so far easiest to tell apart, by their nearest "
+    "neighbours among the training rows.",
+    r"greedy\b(?!-cv)": "The order greedy always adds the class that is easiest to tell from those so far, by their "
+    "nearest neighbours among the training rows.",
+    r"(optimal|greedy|worst)-cv": "An order that ends in -cv is chosen by the learner's own cross-validated error on "
+    "the training rows.",
+    "searched": "A searched order is found by training the learner itself on many orders.",
+    "as-given": "The order as-given is the one that the data came in.",
+    "(typical|hard)-first": "Typical rows lie deep among their own class, and hard rows near another.",
+}
+
+
+def explanations(analysis: Analysis) -> dict[str, list[str]]:
+    """For the page's opening, under "", and for each section: the sentences on the terms that are new there."""
+    opening = Analysis(
+        [*analysis.answers.values(), *analysis.cautions],
+        [table for table in analysis.tables if table.in_terminal],
+        analysis.opening_plots,
+    )
+    left = dict(_TERMS)
+    by_part = {}
+    for name, part in {"": opening, **analysis.sections}.items():
+        text = _text_of(part)
+        found = [pattern for pattern in left if re.search(pattern, text, re.IGNORECASE)]
+        by_part[name] = [left.pop(pattern) for pattern in found]
+    return by_part
+
+
+def _text_of(part: Analysis) -> str:
+    texts = [*part.findings, *(text for plot in part.plots for text in (plot.title, plot.caption))]
+    for table in part.tables:
+        texts += [table.title, table.caption, *(column.title for column in table.columns)]
+        texts += {cell for row in table.rows for cell in row if isinstance(cell, str)}
+    return "\n".join(texts)
