@@ -1,4 +1,4 @@
-"""Short sweeps as whole commands, against the first release in the same run."""
+"""Short sweeps as whole commands, against the latest release in the same run."""
 
 import itertools
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.command import run_sweep
 from benchmarks.harness import Measurement
 
-_RELEASE = "1118b7e"
+_RELEASE = "142a5b6"
 _N_RUNS = int(os.environ.get("ORDERSWEEP_RUNS", 3))
 _GRID = f"""
 kind = "class-order"
@@ -37,20 +37,20 @@ def measure() -> Iterator[Measurement]:
             return run_sweep(spec, out, *options, variables=sides[side] | {"NUMBA_CACHE_DIR": str(kernels)}).seconds
 
         def against_release(
-            work: str, most: float, spec: str | Path, *options: str, n_runs: int = _N_RUNS, compiled: bool = True
+            work: str, spec: str | Path, *options: str, n_runs: int = _N_RUNS, compiled: bool = True
         ) -> Measurement:
             times: dict[str, list[float]] = {side: [] for side in sides}
             for _, side in itertools.product(range(n_runs), sides):
                 times[side].append(seconds(side, spec, *options, compiled=compiled))
             ours, released = map(statistics.median, times.values())
             method = f"{ours:.1f} s against {released:.1f} s, the median of {n_runs}"
-            return Measurement(f"{work}, against the release", ours / released, "×", method, at_most=most)
+            return Measurement(f"{work}, against the release", ours / released, "×", method, at_most=1.25)
 
         on_ray = "quickstart", "--executor=ray"
         for side in sides:  # untimed, or the side that starts would pay for both sides' bytecode and list of fonts
             seconds(side, *on_ray)
-        yield against_release("The quickstart on Ray, nothing compiled", 0.7, *on_ray, compiled=False)
-        yield against_release("The quickstart on Ray", 0.75, *on_ray)
-        yield against_release("The quickstart with two orders", 0.5, "quickstart", "--set=orders.count=2")
+        yield against_release("The quickstart on Ray, nothing compiled", *on_ray, compiled=False)
+        yield against_release("The quickstart on Ray", *on_ray)
+        yield against_release("The quickstart with two orders", "quickstart", "--set=orders.count=2")
         options = "--executor=serial", "--no-tracking"
-        yield against_release("100 configurations of 4 class orders", 0.3, grid, *options, n_runs=1)
+        yield against_release("100 configurations of 4 class orders", grid, *options, n_runs=1)

@@ -4,17 +4,17 @@ from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import MEASURE_NAMES, MOST_LINES, Study
 from sweeps.analysis.summary import HOW_MUCH, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
-from sweeps.analysis.wording import capitalised, first_lines, percent
+from sweeps.analysis.wording import capitalised, class_list, first_lines, percent
 
 TABLES = ("curves",)
 
 
 def answer(study: Study) -> Analysis:
-    if not study.plain:
+    if not study.verdicts:
         return Analysis()
     varied = [cohort for cohort in study.plain if cohort.n_orders > 1]
     if not varied:
-        return Analysis().under(HOW_MUCH, "One order cannot show that: raise orders.count, or finish the sweep.")
+        return Analysis().under(HOW_MUCH, _without_spread(study))
     learners = sorted((each for each in study.learners if each in varied), key=lambda each: _dependence(study, each))
     lines = first_lines([_sentence(study, cohort) for cohort in learners], MOST_LINES, "order_or_chance")
     others = [_sentence(study, cohort) for cohort in study.featured if cohort in varied and cohort not in learners]
@@ -31,6 +31,15 @@ def answer(study: Study) -> Analysis:
         unfolded=True,
     )
     return Analysis(others, table).under(HOW_MUCH, *lines)
+
+
+def _without_spread(study: Study) -> str:
+    labels = [each.label for each in study.verdicts.values() if each.order_matters or each.order_matters_final]
+    if labels:
+        return (
+            f"Order matters to {class_list(labels, 4)}, as the gain below shows. To see how much, raise orders.count."
+        )
+    return "One order cannot show that: raise orders.count, or finish the sweep."
 
 
 def _dependence(study: Study, cohort: Cohort) -> tuple[bool, bool, bool, float]:

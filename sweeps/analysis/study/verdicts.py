@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sweeps.analysis.significance import LEVEL, Difference, discoveries
 from sweeps.analysis.study import candidates
 from sweeps.analysis.study.all_orders import AllOrders
-from sweeps.analysis.study.candidates import Basis, Candidate, Gains
+from sweeps.analysis.study.candidates import Candidate, Gains
 from sweeps.analysis.study.chance import Chance
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.confirmation import BEST, Confirmation
@@ -97,9 +97,9 @@ class Judge:
         for (verdict, _), matters, matters_final in zip(tested, on_the_way, in_the_end, strict=True):
             verdict.order_matters = matters
             verdict.order_matters_final = matters_final
-        for verdict in verdicts:
-            if any(candidate.basis in (Basis.ALL_ORDERS, Basis.RUN) for candidate in verdict.confirmed):
-                verdict.order_matters = True  # one of its orders is shown to beat their mean
+        for verdict in verdicts:  # an order that is shown to beat the others' mean shows that order matters
+            verdict.order_matters |= any(each.gain_on_the_way.is_clear for each in verdict.confirmed)
+            verdict.order_matters_final |= any(each.gain_in_the_end.is_clear for each in verdict.confirmed)
 
     def _confirm_worst(self, verdicts: Sequence[Verdict]) -> None:
         searches = [each for each in self.confirmations if each.order.name != BEST]
