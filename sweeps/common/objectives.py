@@ -13,7 +13,7 @@ class Objective(NamedTuple):
             return score_name
         if self.of_final == 1:
             return "final accuracy"
-        return f"the mean of {score_name} and final accuracy"
+        return f"the mean of {score_name.removesuffix(' accuracy')} and final accuracy"
 
 
 OBJECTIVES = {"average": Objective(0.0), "final": Objective(1.0), "balanced": Objective(0.5)}

@@ -36,7 +36,7 @@ def test_a_notebook_shows_the_answers_the_table_and_a_figure(tmp_path):
     notebook = new_notebook(cells=[new_code_cell(code) for code in CELLS])
     nbclient.execute(notebook, cwd=tmp_path, timeout=300)
     results, summary, figure, facts = (cell.outputs[-1].data for cell in notebook.cells)
-    assert results["text/html"].count("<dd>") == 3
+    assert results["text/html"].count("<dt>") == 3
     assert "±" in results["text/html"]
     assert "final_accuracy_std" in summary["text/html"]
     assert len(figure["image/png"]) > 1000

@@ -28,7 +28,7 @@ def sentence(study: Study, cohort: Cohort) -> str | None:
     measures = [name for name in (study.score_column, "final_accuracy") if not math.isnan(order.measures[name])]
     if cohort.is_population:
         places = " and ".join(_place(cohort, order, measure) for measure in measures)
-        return f"Among {cohort.orders_in_words} of {cohort.label}, the given order ranks {places}."
+        return f"Among {cohort.orders_in_words}, the given order ranks {places} for {cohort.label}."
     effects = [_effect(study, cohort, order, measure) for measure in measures]
     verdict = f"{effects[0]} {cohort.label}"
     if len(set(effects)) > 1:

@@ -48,8 +48,8 @@ def answer(study: Study) -> Analysis:
         "Paired comparisons",
         [_pair_row(study, each) for each in comparisons if each.n_orders],
         f"The lead is that of the first over the second, on the same {unit}s, with its own 95% interval. One is called "
-        f"better only if that holds with all pairs and measures allowed for. Flips: the share of {unit}s that go the "
-        "other way.",
+        f"better only if that holds with all the other comparisons allowed for. Flips: the share of {unit}s that go "
+        "the other way.",
         unfolded=True,
     )
     if not contested:
@@ -117,6 +117,10 @@ def _in_words(study: Study, cohorts: Sequence[Cohort], measure: str, neither: st
         )
         neither = neither.lower()
     if not contest.has_winner:
+        if 0 < decisive.lead.mean < study.parts.one_row(measure):
+            lead += ", which is less than one test row"
+        elif decisive.lead.low > 0:
+            lead += ", which among so many comparisons could be chance"
         return (
             f"{neither} {first.label} nor {rival.label} is shown to be better: over {basis}, the first leads by {lead}."
         )

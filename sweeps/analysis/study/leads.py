@@ -47,7 +47,7 @@ class Contest:
 
 
 class Leads:
-    """`rankings` holds the configurations of each start, and `measures` those that they are compared by."""
+    """`rankings` holds the configurations of each start, and `measures` those to compare by, the kind's score first."""
 
     def __init__(
         self,
@@ -60,11 +60,12 @@ class Leads:
         self._chances = chances
         self._rankings = rankings
         self.measures = measures
-        self._n_claims = max(1, len(measures) * sum(math.comb(len(ranking), 2) for ranking in rankings))
+        self._n_pairs = max(1, sum(math.comb(len(ranking), 2) for ranking in rankings))
 
     def compare(self, first: Cohort, second: Cohort, measure: str) -> Comparison:
-        """Two configurations. Its `p` allows for all pairs and measures, since any might have been singled out."""
-        return self._comparison(first, second, measure, self._n_claims)
+        """Two configurations. Its `p` allows for all pairs and, but for the kind's score, for all measures too."""
+        is_score = measure == self.measures[0]
+        return self._comparison(first, second, measure, self._n_pairs * (1 if is_score else len(self.measures)))
 
     def of_variant(self, variant: Cohort, baseline: Cohort, measure: str) -> Comparison:
         """A control or a reference, beside the configuration that it was run for."""

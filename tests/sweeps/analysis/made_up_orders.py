@@ -43,8 +43,8 @@ def sample_trial(config, order_id, errors, **columns):
             for n, error in enumerate(errors, 1)
         ],
         "class_scores": [
-            {"step": 1, "label": "a", "n_test": 5, "accuracy": 1 - errors[-1]},
-            {"step": 1, "label": "b", "n_test": 5, "accuracy": 1.0},
+            {"step": 1, "label": "a", "n_test": 5000, "accuracy": 1 - errors[-1]},
+            {"step": 1, "label": "b", "n_test": 5000, "accuracy": 1.0},
         ],
         "timings": [{"n_samples": len(errors), "seconds_per_sample": 1e-5}],
     }
@@ -53,7 +53,7 @@ def sample_trial(config, order_id, errors, **columns):
 
 
 def class_trial(config, order_id, order, sizes, task_sizes, generator, *, every=1, accuracy=None, **columns):
-    """Random scores, on `sizes[label]` training rows and as many test rows, unless `accuracy(taught)` gives them."""
+    """Scores are random, unless `accuracy(taught)` gives them. A class has 1,000 test rows for each training row."""
     tables = {"curves": [], "class_scores": [], "timings": []}
     n_taught, step_accuracies = 0, []
     for step, n_classes in enumerate(itertools.accumulate(task_sizes), 1):
@@ -68,7 +68,7 @@ def class_trial(config, order_id, order, sizes, task_sizes, generator, *, every=
                 score = {"n_samples": n, "n_classes": n_classes, "step": step, "error_all": 1.0, "error_seen": error}
                 tables["curves"].append(score)
         for label, size in sizes.items():
-            row = {"step": step, "label": label, "n_test": size, "accuracy": scores.get(label, 0.0)}
+            row = {"step": step, "label": label, "n_test": 1000 * size, "accuracy": scores.get(label, 0.0)}
             tables["class_scores"].append(row)
         tables["timings"].append({"n_samples": end, "seconds_per_sample": 1e-5})
         n_taught = end

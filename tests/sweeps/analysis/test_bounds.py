@@ -89,10 +89,10 @@ def test_confused_pairs_are_ranked_and_error_free_ones_left_out(analysis):
 
 def test_findings(analysis):
     how_much, best, overall, worst, greedy, confusion, more_rows = analysis.findings
-    assert "runs from 0.1200 for the best class order to 0.3600 for the worst" in how_much
-    assert best.startswith("(a, b) -> c -> d is proven to have the lowest summed bound")
-    assert "(proven) is (a, d) -> b -> c. Its sum is 0.3600, 3.00 times as much." in worst
-    assert "reaches 0.1300, which is 0.01 above the best, from the best of 2 tied starts" in greedy
+    assert "runs from 4.00% for the best class order to 12.0% for the worst" in how_much
+    assert best.startswith("This order is proven to have the lowest mean bound: (a, b) -> c -> d.")
+    assert "(proven) is (a, d) -> b -> c. Its mean bound is 12.0%, 3.00 times as much." in worst
+    assert "reaches 4.33%, against 4.00% at best, from the best of 2 tied starts" in greedy
     assert "by 1-NN to lie between 10.0% and 20.0%" in overall
     assert "a and d (30.0%); b and c (10.0%); c and d (4.00%)" in confusion
     assert "from 30.0% on 40 to 20.0% on 80" in more_rows

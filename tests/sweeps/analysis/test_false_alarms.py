@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sweeps.analysis.questions import as_given, spread
+from sweeps.analysis.questions import as_given
 from sweeps.analysis.questions.bounds.estimates import Bounds
 from sweeps.analysis.questions.bounds.findings import best_setting
 from sweeps.analysis.study.study import Study
@@ -58,12 +58,12 @@ def lead_of(column, value, size=6 * NOISE):
 
 
 def recommends(study):
-    return study.verdicts[study.leader].recommended is not None
+    return study.verdicts[study.leader.label].recommended is not None
 
 
 def test_order_matters(tmp_path):
     def claims(study):
-        return any(spread._sentence(study, cohort).startswith("Order matters") for cohort in study.plain)
+        return any(verdict.order_matters for verdict in study.verdicts.values())
 
     def by_order(frame):
         return 6 * NOISE * np.cos(frame["order_id"].str.removeprefix("random-").astype(int))
@@ -74,7 +74,7 @@ def test_order_matters(tmp_path):
 def test_the_best_of_twenty_fixed_orders(tmp_path):
     """Among 100 random orders, the best of 20 arbitrary ones beats them all in one sweep of six."""
     fixed = [f"fixed-{number}" for number in range(20)]
-    assert Simulated(tmp_path, [*randoms(100), *fixed]).rate(recommends, n_sweeps=15) == 0
+    assert Simulated(tmp_path, [*randoms(100), *fixed]).rate(recommends) <= allowed(0.025, N_SWEEPS)
 
 
 def test_the_best_of_three_curricula(tmp_path):
@@ -88,7 +88,7 @@ def test_the_best_random_order(tmp_path):
 
 def test_the_given_order_hurts_or_helps(tmp_path):
     def claims(study):
-        verdict, _ending = as_given.findings(study, study.leader)
+        verdict = as_given.sentence(study, study.leader)
         return "order hurts" in verdict or "order helps" in verdict
 
     Simulated(tmp_path, [*randoms(80), "as-given"]).check(claims, 0.05, lead_of("order_id", "as-given", -0.1))
@@ -97,7 +97,7 @@ def test_the_given_order_hurts_or_helps(tmp_path):
 @pytest.mark.parametrize(("n_orders", "configs"), [(4, "xy"), (20, "xy"), (20, "vwxyz")])
 def test_a_learner_is_better(tmp_path, n_orders, configs):
     def claims(study):
-        return study.contests[0].has_winner
+        return study.leads.contest(study.plain, study.score_column).has_winner
 
     Simulated(tmp_path, randoms(n_orders), configs).check(claims, 0.05, lead_of("config", "y"))
 

@@ -10,15 +10,16 @@ from sweeps.analysis.questions import analyse
 from sweeps.analysis.summary import HOW_MUCH, WHICH_LEARNER, WHICH_ORDER
 from sweeps.reports.terminal import print_summary
 from tests.sweeps import running
-from tests.sweeps.analysis.made_up_orders import class_trial, sample_trial, store
+from tests.sweeps.analysis.made_up_orders import class_trial, store
 from tests.sweeps.analysis.test_orders import of_samples, randoms, run_named, says
+from tests.sweeps.reports.folders import table_named
 
 SIZES = dict.fromkeys("abcde", 2)
 ORDERS = [list(order) for order in itertools.permutations(SIZES)]
 
 
-def scored(config, name, order, average, final):
-    columns = {"avg_incremental_accuracy": average, "final_error": 1 - final}
+def scored(config, name, order, average, final, **columns):
+    columns |= {"avg_incremental_accuracy": average, "final_error": 1 - final}
     return class_trial(config, name, order, SIZES, [3, 2], np.random.default_rng(0), every="step", **columns)
 
 
@@ -43,11 +44,13 @@ def test_the_summary_takes_the_shared_points_and_the_stored_column_its_own(tmp_p
     assert dict(stored) == pytest.approx(dict(curves.groupby("config")["error_all"].mean()))
 
 
-@pytest.mark.parametrize(("final", "start"), [(0.5, "The measures disagree for x"), (0.9, "For x, use the order")])
-def test_an_order_that_ends_with_a_worse_model_is_not_simply_recommended(tmp_path, final, start):
+@pytest.mark.parametrize(("final", "warns"), [(0.5, True), (0.9, False)])
+def test_an_order_that_ends_with_a_worse_model_is_not_simply_recommended(tmp_path, final, warns):
     trials = [scored("x", f"random-{n}", ORDERS[n], 0.7 + n / 1000, 0.6) for n in range(30)]
     trials += [scored("x", "optimal", ORDERS[40], 0.9, final), scored("x", "worst", ORDERS[50], 0.6, 0.8)]
-    assert analyse(store(tmp_path, trials, classes=SIZES, every="step")).answers[WHICH_ORDER].startswith(start)
+    answer = analyse(store(tmp_path, trials, classes=SIZES, every="step")).answers[WHICH_ORDER]
+    assert answer.startswith("For x, use the order optimal")
+    assert answer.endswith("but loses 10.0 points in final accuracy.") == warns
 
 
 def test_a_learner_that_leads_in_each_of_120_fixed_orders_is_named_in_few_lines(tmp_path, capsys):
@@ -67,7 +70,11 @@ def test_fifty_configurations_take_few_lines_in_a_narrow_window(tmp_path, capsys
     for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "80"}.items():
         monkeypatch.setenv(name, value)
     names = [f"online-logistic learning_rate=0.{number} l2=0.001" for number in range(50)]
-    trials = [scored(name, f"random-{n}", ORDERS[n], 0.5 + n / 100, 0.5) for name in names for n in range(3)]
+    trials = [
+        scored(name, f"random-{n}", ORDERS[n], 0.5 + n / 100, 0.5, learner="online-logistic")
+        for name in names
+        for n in range(3)
+    ]
     print_summary(analyse(store(tmp_path, trials, classes=SIZES, every="step")).summary("", []))
     assert len(capsys.readouterr().out.splitlines()) <= 50
 
@@ -76,14 +83,28 @@ def test_fifty_configurations_take_few_lines_in_a_narrow_window(tmp_path, capsys
 def test_rows_left_over_at_the_end_make_no_learner_slow(tmp_path, slope, claimed):
     ends = np.array([200, 400, 600, 800, 804])
     seconds = 1e-3 / np.diff(ends, prepend=0) + slope * ends
-    trial = sample_trial("x", "random-0", [0.1] * 804)
-    trial.tables["timings"] = pd.DataFrame({"n_samples": ends, "seconds_per_sample": seconds}).to_dict("records")
-    assert says(of_samples(tmp_path, [trial]), "slows down") == claimed
+    assert says(of_samples(tmp_path, timed_trials(ends, [seconds] * 8)), "slows down") == claimed
+
+
+def timed_trials(ends, seconds_of_each):
+    trials = randoms("x", [[0.1] * ends[-1]] * len(seconds_of_each))
+    for trial, seconds in zip(trials, seconds_of_each, strict=True):
+        trial.tables["timings"] = pd.DataFrame({"n_samples": ends, "seconds_per_sample": seconds}).to_dict("records")
+    return trials
+
+
+@pytest.mark.parametrize(("n_trials", "n_disturbed"), [(2, 2), (12, 8)])
+def test_a_busy_machine_makes_no_learner_slow(tmp_path, n_trials, n_disturbed):
+    seconds = np.full((n_trials, 4), 1e-4)
+    seconds[:n_disturbed, -1] *= 10
+    analysis = of_samples(tmp_path, timed_trials(np.array([20, 40, 60, 80]), seconds))
+    assert table_named(analysis, "time")[0]["Growth"] > 2.6
+    assert not says(analysis, "slows down")
 
 
 def test_a_spread_that_reruns_show_too_is_not_credited_to_order(tmp_path):
     noise = np.random.default_rng(0).normal(0.7, 0.02, (2, 30))
-    trials, reruns = ([scored("x", f"random-{n}", ORDERS[n], row[n], 0.5) for n in range(30)] for row in noise)
+    trials, reruns = ([scored("x", f"random-{n}", ORDERS[n], row[n], row[n]) for n in range(30)] for row in noise)
     answers = analyse(store(tmp_path, trials, classes=SIZES, every="step", reruns=reruns[:10])).answers
     assert answers[HOW_MUCH].startswith("Order is not shown to matter to x")
     assert answers[WHICH_ORDER].startswith("None is recommended")

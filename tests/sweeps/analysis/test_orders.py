@@ -66,9 +66,7 @@ def test_the_terminal_table_and_the_runs_of_three_orders(tmp_path):
     assert list(row.values()) == pytest.approx(["x", 0.3, np.std([0.4, 0.15, 0.35], ddof=1), 0.8, 0.1])
     (row,) = table_named(analysis, "sensitivity")
     assert (row["Along the curve"], row["At the end"]) == pytest.approx((0.15, 0.1))
-    assert analysis.findings[0] == (
-        "The mean error of x runs from 15.0% to 40.0% over 3 random orders, with a standard deviation of 13.2 points."
-    )
+    assert "is not known: its mean error runs from 15.0% to 40.0% over 3 random orders" in analysis.findings[0]
     run = run_named(analysis, "x")
     assert (run.curves["error"].steps, run.curves["error"].values) == ([1, 2], pytest.approx([0.4, 0.2]))
     assert run.curves["error_std"].values == pytest.approx([0.2, 0.1])
@@ -88,7 +86,7 @@ def test_equal_errors_have_no_spread_at_all(tmp_path):
 
 @pytest.mark.parametrize(
     ("error", "percentile", "verdict"),
-    [(0.05, 100, "use the order typical-first"), (0.155, 85, "could be luck"), (0.4, 23.75, "No order is shown")],
+    [(0.05, 100, "use the order typical-first"), (0.155, 85, "No order is shown"), (0.4, 23.75, "typical-first loses")],
 )
 def test_a_curriculum_is_recommended_only_if_it_stands_out(tmp_path, error, percentile, verdict):
     trials = randoms("x", [[n / 100] for n in range(10, 50)])
@@ -104,7 +102,7 @@ def test_learners_are_compared_order_by_order(tmp_path):
     trials = randoms("b", (base + offsets).tolist()) + randoms("a", base.tolist())
     analysis = of_samples(tmp_path / "clear", trials)
     assert says(analysis, "a is better than b")
-    assert says(analysis, "loses on 10% of 20 random orders")
+    assert says(analysis, "loses on 2 of 20 random orders")
     assert [row["Wins"] for row in table_named(analysis, "means")] == pytest.approx([0.9, 0.1])
 
     trials = randoms("a", base.tolist()) + randoms("b", (base[::-1] + 0.001).tolist())
@@ -132,7 +130,7 @@ def test_spread_is_split_into_order_and_seed(tmp_path):
 
 def test_orders_needed_follow_the_spec(tmp_path):
     analysis = of_samples(tmp_path, randoms("x", [[0.2], [0.3], [0.4]]), precision=0.01)
-    assert says(analysis, "to within ±1 points takes about 387 orders for x, which has 3.")
+    assert table_named(analysis, "means")[0]["Orders needed"] == 387
 
 
 def test_the_control_tells_an_easier_test_set_from_a_learner_that_depends_on_order(tmp_path):

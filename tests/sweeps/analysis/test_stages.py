@@ -92,7 +92,7 @@ def test_learners_are_ranked_above_the_references(analysis):
 
 
 def test_differences_are_paired_by_draw(analysis):
-    [row] = table_named(analysis, "comparisons")
+    row, _forgetting = table_named(analysis, "comparisons")
     differences = [0.2, 0.12, 0.19]
     reach = 4.302653 * np.std(differences, ddof=1) / math.sqrt(3)  # Student's t with 2 degrees of freedom
     assert (row["First"], row["Second"], row["Flips"], row["Draws"]) == ("dynamic", "plain", 0, 3)
@@ -106,11 +106,11 @@ def test_a_failed_draw_drops_out_of_its_pairs_only(tmp_path):
     }
     rows["trials"].append(trial("plain", "draw-0", status="failed", message="no"))
     analysis = analysed(tmp_path, rows)
-    [row] = table_named(analysis, "comparisons")
+    row, _forgetting = table_named(analysis, "comparisons")
     assert (row["Lead"], row["Draws"]) == (pytest.approx(0.155), 2)
     assert says(analysis, "32.0 points below dynamic")  # over all three draws
     assert {run.name: run.metrics["n_failed"] for run in analysis.runs}["plain"] == 1
-    assert "ahead of plain on each of only 2 shared draws" in analysis.answers[WHICH_LEARNER]
+    assert "Neither dynamic nor plain is shown to be better: over 2 shared draws" in analysis.answers[WHICH_LEARNER]
 
 
 def test_under_a_feature_grid_the_best_learner_meets_its_own_ceiling(tmp_path):
@@ -139,7 +139,7 @@ def test_findings(analysis):
         "C = 100 and σ = 0.5 (gamma = 2) in 2 of 3 draws",
     ):
         assert says(analysis, words)
-    assert not analysis.cautions
+    assert ["could not be counted" in caution for caution in analysis.cautions] == [True]
 
 
 def test_equal_learners_are_called_equal(tmp_path):
@@ -229,8 +229,8 @@ def test_twenty_learners_and_a_hundred_classes_stay_readable(tmp_path):
         for draw in range(2):
             add(rows, f"{AWKWARD[number % 8]} {number}", draw, [[0.1], [0.5 + number / 50]], classes=classes)
     analysis = analysed(tmp_path, rows, classes)
-    assert len(analysis.findings) <= 8
+    assert len(analysis.findings) <= 9
     assert [table.name for table in analysis.tables if table.in_terminal] == ["summary"]
-    assert len(table_named(analysis, "comparisons")) == 19
+    assert len(table_named(analysis, "comparisons")) == 2 * 19
     assert table_named(analysis, "class_accuracy_20")[2] == {"Class": "a/b", "Stage 1": None, "Stage 2": 0.9}
     assert [len(plot.draw().legends[0].texts) for plot in analysis.plots if "accuracy_by" in plot.name] == [6, 6]

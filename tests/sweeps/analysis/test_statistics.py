@@ -46,16 +46,6 @@ def test_the_spread_interval_covers_the_sensitivity_of_correlated_curves(n, kept
     assert COVERAGE[0] <= coverage(interval_of, np.sqrt(np.arange(1, 9)).mean()) <= COVERAGE[1]
 
 
-def test_a_paired_interval_covers_the_gap_however_much_the_orders_vary():
-    def interval_of(generator):
-        orders = generator.normal(scale=100, size=20)
-        gap = statistics.paired_difference(orders + generator.normal(1, size=20), orders)
-        assert gap.high - gap.low < 2
-        return gap.low, gap.high
-
-    assert COVERAGE[0] <= coverage(interval_of, 1) <= COVERAGE[1]
-
-
 @pytest.mark.parametrize("n", [5, 50, 5000])
 def test_the_mean_interval_is_students_on_normal_values_in_any_sequence(n):
     values = np.random.default_rng(n).normal(size=n)
@@ -67,14 +57,10 @@ def test_the_mean_interval_is_students_on_normal_values_in_any_sequence(n):
 def test_too_few_values_give_no_interval():
     assert np.isnan(statistics.mean_interval([0.3])).all()
     assert np.isnan(statistics.spread_interval([0.1, 0.2, 0.4], 0.15, 3)).all()
-    assert not statistics.paired_difference([0.1], [0.9]).is_clear
-    assert statistics.paired_difference([], []).n_pairs == 0
 
 
 def test_rounding_is_no_difference():
     assert statistics.spread([0.3, 0.1 + 0.2]) == 0
-    gap = statistics.paired_difference([0.3] * 12, [0.1 + 0.2] * 12)
-    assert (gap.mean, gap.flips, gap.is_clear) == (0, 0, False)
     assert statistics.share_beaten(0.3, [0.1 + 0.2, 0.2, 0.4, 0.5]) == 0.625
 
 
@@ -111,11 +97,3 @@ def test_orders_needed_is_the_least_that_suffices(deviation, precision):
 
     needed = statistics.orders_needed(deviation, precision)
     assert half_width(needed) <= precision < half_width(needed - 1)
-
-
-@pytest.mark.parametrize(("n_pairs", "n_claims"), [(6, 1), (40, 1), (6, 8), (40, 8)])
-def test_chance_is_clearly_positive_in_at_most_one_sweep_of_twenty(n_pairs, n_claims):
-    found, fresh = -np.random.default_rng(0).exponential(size=(2, 500, n_claims, n_pairs))
-    for gain, low, high in ((0, 0.005, 0.065), (4, 0.95, 1)):
-        alarms = [any(statistics.clearly_positive(each, n_claims) for each in sweep) for sweep in found - fresh + gain]
-        assert low <= np.mean(alarms) <= high

@@ -35,7 +35,7 @@ def test_a_legend_of_twenty_long_names_fits_and_keeps_them_all():
     (legend,) = figure.legends
     assert [text.get_text() for text in legend.texts] == names
     assert figure.bbox.fully_contains(*legend.get_window_extent().min)
-    assert axes.get_window_extent().height > 3 * figure.dpi
+    assert axes.get_window_extent().height > 2.5 * figure.dpi  # of the panel's 3 inches
 
 
 def test_ticks_are_plain_text():

@@ -1,6 +1,7 @@
 """The kind `domain-order`, against a plain loop."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ from sklearn.base import clone
 from sklearn.linear_model import Perceptron
 
 from learners import OnlineLogisticRegression, StreamingLDA
-from sweeps.analysis.questions import analyse
 from sweeps.analysis.study.study import Study
 from sweeps.data import split_rows
 from sweeps.errors import InputError
@@ -138,7 +138,9 @@ def test_the_given_order_is_that_of_the_file_or_of_time(tmp_path):
         trials = results.trials[results.trials["variant"].isna()].set_index("order_id")
         assert [list(trials["domain_order"][name]) for name in ("as-given", "fixed-1")] == [expected, sorted(SITES)]
         assert trials["domain_order"].map(tuple).nunique() == 24
-    assert any(each.startswith("Among all 24 orders, the given order") for each in analyse(results._stored).findings)
+    assert re.search(
+        r"Among all 24 orders, the given order ranks \d+\w\w in average accuracy on all", results.findings[1]
+    )
     assert command("report", results.location).exit_code == 0
 
 
@@ -146,8 +148,14 @@ def test_the_search_finds_and_confirms_an_order_of_domains(tmp_path):
     data = {"source": sites("abcdefg", turn=0.3)}
     spec = domain_spec(data=data, count=20, curricula=["searched", "searched-worst"]) | {"search": {"budget": 60}}
     results = store(spec, tmp_path)
-    best, worst = Study(results._stored).confirmations
-    assert (best.is_confirmed, worst.is_confirmed) == (True, True)
+    study = Study(results._stored)
+    best, worst = study.confirmations
+    [verdict] = study.verdicts.values()
+    assert (verdict.confirms(best), verdict.confirms(worst)) == (True, True)
+    on_all = results.curves.groupby(["trial_id", "step"])["error_all"].last().groupby("trial_id").mean()
+    found, fresh = (on_all[runs["trial_id"]].mean() for runs in (best.found, best.fresh))
+    assert best.gain("average").mean == pytest.approx(fresh - found)
+    assert found < fresh
     assert [results.domains[index] for [index] in results.easiest_order()] == best.order.units
     assert results.search["class_order"].isna().all()
     assert sorted(results.search["domain_order"][0]) == [*"abcdefg"]

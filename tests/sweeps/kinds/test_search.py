@@ -118,7 +118,7 @@ def test_the_best_and_the_worst_order_are_found_confirmed_and_handed_over(tmp_pa
     analysis = analyse(results._stored)
     assert sum("use the" in finding for finding in analysis.findings) == 1
     assert {"searched_orders", "search_model_1"} <= {plot.name for plot in analysis.plots}
-    assert "the best found for the mean of average incremental and final accuracy" in findings(results)
+    assert "the best order found for the mean of average incremental and final accuracy" in findings(results)
     [run] = [run for run in analysis.runs if run.name.endswith(": searched")]
     assert (run.metrics["confirmed"], run.metrics["gain_final_low"]) == (1, best.gain("final").low)
 
@@ -135,7 +135,7 @@ def test_the_released_rows_do_not_change_beside_a_search(tmp_path):
 
 def test_noise_alone_is_seldom_recommended(tmp_path):
     sweeps = [store(guessing(budget=12, seed=seed), tmp_path / str(seed)) for seed in range(40)]
-    confirmed = [Study(each._stored).confirmations[0].is_confirmed for each in sweeps]
+    confirmed = [bool(each.verdicts["recommended"].item()) for each in sweeps]
     assert sum(confirmed) <= 2
     said = findings(store(guessing(budget=12, seed=confirmed.index(False), count=30), tmp_path / "told"))
     assert "no order was found to be better than chance" in said
@@ -157,7 +157,7 @@ def test_starts_variants_and_rules_within_steps_apply(within_step, tmp_path):
     results = store(searched(initial=[["dog", "ant"], 3], within_step=within_step, control=True), tmp_path)
     assert set(results.trials["status"]) == {"ok"}
     assert order_of(results, "start-0/searched")[:2] == ["dog", "ant"]
-    assert [(each.n_claims, len(each.found)) for each in Study(results._stored).confirmations] == [(2, 6)] * 2
+    assert [len(each.found) for each in Study(results._stored).confirmations] == [6, 6]
 
 
 def test_an_order_free_learner_gets_the_exact_order(tmp_path):

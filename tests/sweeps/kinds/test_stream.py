@@ -119,7 +119,7 @@ def drifting(seed, n_rows=200):
 
 def said(spec, out):
     study = Study(store(spec, out)._stored)
-    return " ".join(as_given.findings(study, study.cohorts[0]))
+    return as_given.sentence(study, study.cohorts[0])
 
 
 def test_a_real_order_is_said_to_hurt_or_help_only_if_it_does(tmp_path):
@@ -131,16 +131,18 @@ def test_a_real_order_is_said_to_hurt_or_help_only_if_it_does(tmp_path):
         )
 
     shuffled = [said(spec(drifting(seed)), tmp_path / str(seed)) for seed in range(40)]
-    assert sum("is not shown to hurt or help" not in each for each in shuffled) <= 4
+    assert sum("hurts" in each or "helps" in each for each in shuffled) <= 4
     X, y = drifting(0)
     by_class = X[np.argsort(y)], np.sort(y)
-    assert said(spec(by_class), tmp_path / "a").count("order hurts online-logistic: its mean error is")
-    verdict, ending = said(spec(by_class), tmp_path / "a").split("all of them do better. ")
-    assert "final" not in verdict
-    assert "online-logistic a final accuracy of" in ending
+    verdict = said(spec(by_class), tmp_path / "a")
+    assert "order hurts online-logistic: its mean error is" in verdict
+    assert "all of them do better; its final accuracy is" in verdict
     assert "cannot yet be told from chance" in said(spec(by_class, 10), tmp_path / "a")
     assert "raise orders.count" in said(spec(by_class, 0), tmp_path / "a")
-    assert said(spec(by_class, scoring={"prequential": True}), tmp_path / "a").count("the given order helps")
+    answer = store(spec(by_class, scoring={"prequential": True}), tmp_path / "a").findings[1]
+    assert "the given order helps online-logistic on the way, but hurts it in the end" in answer
+    assert "of the rows repeat the label before them" in answer
+    assert "A random one" not in answer
 
 
 def test_a_stream_without_test_rows_is_reported_by_its_prequential_error(tmp_path):

@@ -79,11 +79,11 @@ def test_all_orders_are_a_population_once_all_have_finished(tmp_path):
     assert study.cohorts[0].spread("final_error").value == pytest.approx(errors.std(ddof=0))
     assert study.curves[study.cohorts[0]].spread.y[-1] == pytest.approx(errors.std(ddof=0))
     assert "over all 20 orders" in said
-    assert not [word for word in ("interval", "random", "takes about") if word in said]
+    assert "random" not in said
 
     results._stored.manifest.n_planned += 1
     said = " ".join(analyse(results._stored).findings)
-    assert ("interval" in said, "all 20" in said) == (True, False)
+    assert ("random" in said, "all 20" in said) == (True, False)
 
 
 @pytest.mark.parametrize(

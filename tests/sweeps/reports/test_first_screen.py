@@ -2,14 +2,15 @@
 
 import itertools
 import re
+from contextlib import nullcontext
 
-import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
 
 import sweeps
-from sweeps.analysis.statistics import mean_interval
+from sweeps.analysis import style
+from sweeps.analysis.study.study import MEASURE_NAMES
 from tests.sweeps.kinds.test_domain_order import sites
 from tests.sweeps.running import blobs, spec_of
 
@@ -47,7 +48,11 @@ def opened(page, results):
     """The answers, and the table's rows."""
     page.goto(f"file://{results.location}/report.html")
     rows = page.locator("#answers tbody tr").all()
-    return page.locator("#answers dd").all_inner_texts(), [row.locator("td").all_inner_texts() for row in rows]
+    answers = []
+    for tag, text in page.eval_on_selector_all("#answers dl > *", "all => all.map(e => [e.tagName, e.innerText])"):
+        answers += [[]] if tag == "DT" else []
+        answers[-1] += [text] if tag == "DD" else []
+    return ["\n".join(lines) for lines in answers], [row.locator("td").all_inner_texts() for row in rows]
 
 
 def read(results, table):
@@ -71,50 +76,59 @@ def assert_table(rows, trials, measures, ddof=1):
             assert_shows(cell, own[measure].mean(), own[measure].std(ddof=ddof))
 
 
-def assert_lead(answer, scores, *, has_interval=True):
+def assert_lead(answer, scores, results):
     """`scores` has a column for each learner, and higher is better."""
     first, second = scores.mean().sort_values(ascending=False).index
     leads = scores[first] - scores[second]
-    losses = [100 * (leads < 0).mean()] * bool((leads < 0).any())
-    lead = [leads.mean(), *(mean_interval(leads) if has_interval else ())]
+    losses = [(leads < 0).sum()] if (leads < 0).any() else []
+    lead = [leads.mean(), *100 * results.comparisons.loc[0, ["low", "high"]]]
     assert answer.index(first) < answer.index(second)
     numbers = [len(leads), *lead] if answer.startswith("Neither") else [*lead, *losses, len(leads)]
-    assert_shows(answer, *numbers)
+    assert_shows(answer.partition(", but")[0], *numbers)
+
+
+def assert_spreads(answer, scores, finals):
+    """A line for each learner, with the one first whose final model can change."""
+    other, best = answer.split("\n")
+    assert best.startswith(f"{BEST} ends at")
+    assert_shows(best, finals[BEST].mean(), scores[BEST].min(), scores[BEST].max(), len(scores))
+    ranges = [[frame[OTHER].min(), frame[OTHER].max()] for frame in (scores, finals)]
+    if "on the way and in the end" in other:
+        assert_shows(other, len(scores), *ranges[0], *ranges[1])
+    else:
+        assert_shows(other, *ranges["in the end:" in other], len(scores))
 
 
 def by_order(trials, measure):
     return 100 * trials.pivot(index="order_id", columns="config", values=measure)
 
 
-@pytest.mark.parametrize(("kind", "ddof"), [("class-order", 1), ("domain-order", 0)])
-def test_the_numbers_of_orders_in_steps(swept, page, kind, ddof):
-    (how_much, which_order, which_learner), rows = opened(page, swept[kind])
-    trials = read(swept[kind], "trials")
-    scores = by_order(trials, AVERAGE)
-    learner, leader = BEST if BEST in how_much else OTHER, scores.mean().idxmax()
-    own, changes = scores[learner], (by_order(read(swept[kind], "reruns/trials"), AVERAGE) - scores)[learner].dropna()
-    chance = [noise] if (noise := np.sqrt((changes**2).mean() / 2)) > 1e-9 else []
-    assert_shows(how_much, own.min(), own.max(), len(own), own.std(ddof=ddof), *chance)
-    if which_order.startswith("None"):
-        assert_shows(which_order, len(own))
-    else:
-        best, final = scores[leader].idxmax(), by_order(trials, "final_accuracy")[leader]
-        ending = [final[best], final.mean()] if final[best] < final.mean() - 1e-9 else []
-        name = re.search(r"(\S+), the best of", which_order)[1]
-        assert scores[leader][name] == pytest.approx(scores[leader].max())
-        assert_shows(which_order.replace(name, ""), len(own), scores[leader].max(), scores[leader].mean(), *ending)
-    assert_lead(which_learner, scores, has_interval=bool(ddof))
-    assert_table(rows, trials, [AVERAGE, "final_accuracy", "forgetting"], ddof)
+@pytest.mark.parametrize(
+    ("kind", "ddof", "averages"),
+    [("class-order", 1, [AVERAGE]), ("domain-order", 0, ["avg_accuracy_all_domains", AVERAGE])],
+)
+def test_the_numbers_of_orders_in_steps(swept, page, kind, ddof, averages):
+    results = swept[kind]
+    (how_much, which_order, which_learner), rows = opened(page, results)
+    trials = read(results, "trials")
+    scores = by_order(trials, averages[0])
+    assert_spreads(how_much, scores, by_order(trials, "final_accuracy"))
+    for config, verdict in results.verdicts.iterrows():
+        [line] = [line for line in which_order.split("\n") if config in line]
+        assert line.startswith("None" if verdict.recommended is None else f"For {config}, use")
+        if verdict.recommended:
+            assert_shows(re.search(r"it gains.*?\)", line)[0], *100 * verdict[["gain", "gain_low", "gain_high"]])
+    assert_lead(which_learner, scores, results)
+    assert_table(rows, trials, [*averages, "final_accuracy", "forgetting"], ddof)
 
 
 def test_the_numbers_of_sample_orders(swept, page):
     (how_much, which_order, which_learner), rows = opened(page, swept["sample-order"])
     trials = read(swept["sample-order"], "trials")
     errors = by_order(trials, "mean_error")
-    own = errors[errors.std().idxmax()]
-    assert_shows(how_much, own.min(), own.max(), 20, own.std())
+    assert_spreads(how_much, errors, by_order(trials, "final_accuracy"))
     assert_shows(which_order)
-    assert_lead(which_learner, -errors)
+    assert_lead(which_learner, -errors, swept["sample-order"])
     assert_table(rows, trials, ["mean_error", "final_accuracy"])
 
 
@@ -125,7 +139,7 @@ def test_the_numbers_of_stages(swept, page):
     assert_shows(how_good, 2, *sorted(final[[BEST, OTHER]].mean()), 6, final["ceiling"].mean())
     new = read(swept["stages"], "class_scores").query("step == 2 and label in ['dog', 'eel']").merge(trials)
     assert_shows(new_classes, *sorted(100 * new.groupby("config")["accuracy"].mean()[[BEST, OTHER]], reverse=True))
-    assert_lead(which_learner, final[[BEST, OTHER]])
+    assert_lead(which_learner, final[[BEST, OTHER]], swept["stages"])
     assert_table(rows, trials, ["final_accuracy", AVERAGE, "forgetting"])
 
 
@@ -133,12 +147,10 @@ def test_the_numbers_of_bounds(swept, page):
     (how_much, which_order, how_hard), [row] = opened(page, swept["bounds"])
     orders = read(swept["bounds"], "curricula").drop_duplicates("method").set_index("method")
     whole = read(swept["bounds"], "subsets").query("n_classes == 5").iloc[0]
-    totals, bounds = orders["total"][["optimal", "worst"]], 100 * whole[["lower", "upper"]]
+    totals, bounds = 100 * orders["total"][["optimal", "worst"]] / 4, 100 * whole[["lower", "upper"]]
     n_rows = read(swept["bounds"], "sample_bounds")["n_rows"].max()
     assert_shows(how_much, *totals)
-    assert which_order.startswith(
-        " -> ".join([f"({', '.join(orders['initial']['optimal'])})", *orders["added"]["optimal"]])
-    )
+    assert " -> ".join([f"({', '.join(orders['initial']['optimal'])})", *orders["added"]["optimal"]]) in which_order
     assert_shows(how_hard, 5, n_rows, *bounds)
     assert_shows(" ".join(row), 1, n_rows, *bounds, *totals)
 
@@ -156,16 +168,30 @@ def test_a_telephone_shows_figures_large_enough_and_the_page_does_not_scroll_sid
     page.set_viewport_size({"width": 390, "height": 800})
     opened(page, swept[kind])
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    shown = "all => all.map(image => [image.width / image.naturalWidth, image.width <= image.parentNode.clientWidth])"
-    for scale, is_whole in page.eval_on_selector_all("img", shown):
-        # The pixels of a 9-point letter. Smaller ones are the price of seeing a panel's best orders without scrolling.
-        assert scale * 9 * 130 / 72 >= (6 if is_whole else 8)
+    for scale in page.eval_on_selector_all("img", "all => all.map(image => image.width / image.naturalWidth)"):
+        assert scale * style.FONT_POINTS * 130 / 72 >= 9  # the pixels of a letter
+    assert page.eval_on_selector("#answers .scroll", "table => table.scrollWidth <= table.clientWidth")
 
 
 @pytest.mark.parametrize("kind", SPECS)
-def test_no_labels_collide_and_every_figure_of_several_lines_has_a_legend(swept, kind):
+def test_each_measure_is_explained_once_and_no_later_than_its_first_use(swept, page, kind):
+    opened(page, swept[kind])
+    sections = [section.lower() for section in page.locator("main > section").all_text_contents()[:-3]]
+    used = [name for name in MEASURE_NAMES.values() if any(name in section for section in sections)]
+    assert used or kind == "bounds"
+    for name in used:
+        assert f"{name} is " in next(section for section in sections if name in section) or name == "final error"
+    explanations = page.locator(".terms").all_inner_texts()
+    assert " ".join(explanations).count("is a percentage point") <= 1
+
+
+@pytest.mark.parametrize("layout", [nullcontext, style.narrow])
+@pytest.mark.parametrize("kind", SPECS)
+def test_no_labels_collide_or_are_small_and_every_figure_of_several_lines_has_a_legend(swept, kind, layout):
     for plot in swept[kind]._analysis.plots:
-        figure = swept[kind].figure(plot.name)
+        with layout():
+            figure = swept[kind].figure(plot.name)
+        assert min(text.get_fontsize() for text in figure.findobj(Text)) >= style.FONT_POINTS
         if any(len({str(line.get_color()) for line in panel.lines}) > 1 for panel in figure.axes):
             assert figure.legends or any(panel.get_legend() for panel in figure.axes), plot.name
         ticks = [tick for panel in figure.axes for axis in (panel.xaxis, panel.yaxis) for tick in axis._update_ticks()]

@@ -42,7 +42,7 @@ def test_the_page_stands_alone_and_labels_stay_text(open_report, awkward_analysi
     assert page.locator("b, i, script, #incomplete").count() == 0
     assert page.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)") == [520]
     page.set_viewport_size({"width": 260, "height": 800})
-    assert page.eval_on_selector(".pan", "pan => pan.scrollWidth <= pan.clientWidth")
+    assert page.eval_on_selector("img", "image => image.width <= 260")
     assert "<b> is rare." in page.inner_text("#data")
     assert "The label is the last column." in page.inner_text("#data")
     assert page.locator("#spec th").all_text_contents() == ["kind", "data.classes"]

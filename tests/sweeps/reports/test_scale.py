@@ -43,7 +43,7 @@ def test_helpers_paint_what_this_process_would(monkeypatch):
         for number in range(3):
             (figure := Figure(layout="constrained")).subplots().plot([0, number], label=f"$line {number}")
             figure.legend()
-            yield figure
+            yield painting.Sheet(figure, with_pdf=False)
 
     def pixels(painters):
         files = dict(painters.paint(figures()))
