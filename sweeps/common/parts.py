@@ -89,3 +89,11 @@ def part_columns(metrics: Mapping[str, float], without_each: Mapping[str, Floats
             scores = metrics[name] + len(values) * (values.mean() - values)
             columns[BY_PART[name]] = (np.round(scores / _RESOLUTION) * _RESOLUTION).astype(np.float32)
     return columns
+
+
+def usual_variance(scores: Floats) -> float:
+    """How far a run's lead over the runs' mean varies over the parts, on average. `scores` has a row for each run."""
+    if min(scores.shape) < 2:
+        return 0.0
+    leads = scores - scores.mean(axis=0)
+    return float(leads.var(axis=1, ddof=1).sum() / (len(scores) - 1))

@@ -54,7 +54,9 @@ DOMAIN_SCORES = pa.schema(
 TASK_SCORES = pa.schema([_ID, ("step", pa.int32()), ("task", pa.int32()), ("accuracy", pa.float64())])
 TIMINGS = pa.schema([_ID, ("n_samples", pa.int32()), ("seconds_per_sample", pa.float64())])
 SUBSET_SCORES = pa.schema([_ID, ("bitmask", pa.int64()), ("n_classes", pa.int32()), ("error", pa.float64())])
-PICKS = pa.schema([_ID, ("start", pa.int32()), ("class_order", _LABELS), ("gain_by_part", _PARTS)])
+PICKS = pa.schema(
+    [_ID, ("start", pa.int32()), ("class_order", _LABELS), ("gain_by_part", _PARTS), ("usual_variance", pa.float64())]
+)
 
 SEARCH = pa.schema(
     [

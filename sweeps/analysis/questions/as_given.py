@@ -60,6 +60,8 @@ def _ranks(cohort: Cohort, order: NamedOrder, measure: str) -> tuple[int, int]:
 
 def _place(cohort: Cohort, order: NamedOrder, measure: str) -> str:
     """The list of all orders holds the given one too, under another shuffle. It takes that one's place."""
+    if not any(_ranks(cohort, order, measure)):
+        return f"like all others in {MEASURE_NAMES[measure]}"
     n_better = min(_ranks(cohort, order, measure)[0], cohort.n_orders - 1)
     return f"{ordinal(n_better + 1)} in {MEASURE_NAMES[measure]} ({percent(order.measures[measure])})"
 

@@ -127,6 +127,7 @@ def _in_words(study: Study, cohorts: Sequence[Cohort], measure: str, neither: st
     rank = "better than" if len(cohorts) == 2 else f"the best of {len(cohorts):,}, ahead of"
     if measure != study.score_column:
         return f"{first.label} is {rank} {rival.label} by {lead}."
+    basis = basis.replace("all ", "the ")
     losses = f"{decisive.n_lost:,}" if decisive.n_lost else "none"
     return (
         f"{first.label} is {rank} {rival.label} by {lead}, and loses on {losses} of "

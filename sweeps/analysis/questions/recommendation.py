@@ -13,14 +13,13 @@ from sweeps.analysis.wording import CLASSES_IN_SENTENCE, ordinal, percent, point
 def line(study: Study, verdict: Verdict) -> str:
     cohort = verdict.cohort
     given = as_given.sentence(study, cohort) if cohort else None
+    ends = _best_of_all(study, verdict, cohort) if cohort and cohort.is_population else None
     if verdict.recommended:
-        sentences = [_use(study, verdict, verdict.recommended), given]
+        sentences = [_use(study, verdict, verdict.recommended), ends, given]
     elif given and not verdict.candidates:
         sentences = [given]
     else:
-        sentences = [given, _none(study, verdict)]
-    if cohort and cohort.is_population:
-        sentences.append(_best_of_all(study, verdict, cohort))
+        sentences = [given, _none(study, verdict), ends]
     return " ".join(filter(None, sentences))
 
 
@@ -37,9 +36,8 @@ def steps(order: NamedOrder) -> str:
 
 def _use(study: Study, verdict: Verdict, chosen: Candidate) -> str:
     order = chosen.order
-    name = "" if chosen.basis is Basis.ALL_ORDERS else f"the order {order.name}"
-    if chosen.basis is Basis.SEARCH:
-        name = "the searched order"
+    names = {Basis.SEARCH: "the searched order", Basis.NAMED: f"the order {order.name}", Basis.RUN: order.name}
+    name = names.get(chosen.basis)
     if order.units:
         name = f"{name}, {steps(order)}" if name else steps(order)
     sentence = f"For {verdict.label}, use {name}: it {change(chosen.gain)} in {study.objective_name(chosen.objective)}"
@@ -76,7 +74,8 @@ def _none(study: Study, verdict: Verdict) -> str:
 
 def _all_tie(cohort: Cohort) -> bool:
     scores = [*cohort.orders["score"], *(order.score for order in cohort.named)]
-    return len(scores) > 1 and max(scores) - min(scores) <= TIE
+    n_orders = cohort.n_orders + (len(cohort.named) if cohort.is_random else 0)
+    return n_orders > 1 and max(scores) - min(scores) <= TIE
 
 
 def _unconfirmed_search(study: Study, label: str, search: Candidate) -> str:

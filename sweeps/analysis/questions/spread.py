@@ -39,6 +39,8 @@ def _without_spread(study: Study) -> str:
         return (
             f"Order matters to {class_list(labels, 4)}, as the gain below shows. To see how much, raise orders.count."
         )
+    if study.all_orders:
+        return "To tell the spread of all orders from the luck of the test rows, raise orders.count."
     return "One order cannot show that: raise orders.count, or finish the sweep."
 
 

@@ -41,7 +41,9 @@ class AllOrders:
         self.width = self.best.measures["shown"] - self.worst.measures["shown"]
         self.pick = None  # the best on half of the test rows
         self.gain_by_part = np.empty(0)
+        self.usual_variance = 0.0
         if pick is not None:
+            self.usual_variance = pick.usual_variance
             self.pick = self._order("best on half of the test rows", "best", self._indices(pick.class_order))
             self.gain_by_part = np.asarray(pick.gain_by_part, float)
 

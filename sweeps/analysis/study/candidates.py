@@ -13,7 +13,7 @@ from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.confirmation import SEARCHED, Confirmation
 from sweeps.analysis.study.part_scores import PartScores, alike
 from sweeps.common.arrays import Floats
-from sweeps.common.parts import MEASURING, PICKING
+from sweeps.common.parts import MEASURING, PICKING, usual_variance
 from sweeps.store.trial import AS_GIVEN
 
 _NOT_COMPETING = ("worst", "worst-cv", AS_GIVEN, *SEARCHED)  # a search has a confirmation of its own
@@ -52,7 +52,7 @@ def of_all_orders(all_orders: AllOrders, parts: PartScores) -> Candidate | None:
         return None
     gains = all_orders.gain_by_part[MEASURING]
     measure = "avg_incremental_accuracy"
-    gain = difference(gains.mean(), parts.doubts(gains, measure), parts.one_row(measure))
+    gain = difference(gains.mean(), parts.doubts(gains, measure, all_orders.usual_variance), parts.one_row(measure))
     return Candidate(Basis.ALL_ORDERS, all_orders.pick, "average", gain, gain, Difference(0.0), all_orders.n_orders)
 
 
@@ -91,7 +91,7 @@ class Gains:
         elif n_competing > 1:
             own, others = own.mean(keepdims=True), others.mean(axis=1, keepdims=True)
         gains = own - others.mean(axis=0)
-        doubts = self.parts.doubts(gains, measure)
+        doubts = self.parts.doubts(gains, measure, usual_variance(others))
         if doubts and self.chance:
             of_one_run = self.chance.doubt(measure)
         else:  # all of the orders' spread may be luck

@@ -11,6 +11,7 @@ from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.part_scores import PartScores, alike
 from sweeps.common.arrays import Floats
 from sweeps.common.objectives import OBJECTIVES
+from sweeps.common.parts import usual_variance
 from sweeps.store.trial import CONFIRMATION
 
 BEST = "searched"
@@ -32,15 +33,17 @@ class Confirmation:
     def gain(self, objective: str) -> Difference:
         if self.found.empty:
             return Difference(math.nan)
-        on_the_way, in_the_end = alike(self._gains(self.score), self._gains("final_accuracy"))
-        weight = OBJECTIVES[objective].of_final
-        gains = (1 - weight) * on_the_way + weight * in_the_end
-        doubts = [doubt_of_mean(gains.mean(axis=1)), *self.parts.doubts(gains.mean(axis=0), self.score)]
+        found, fresh = alike(self._scores(self.found, objective), self._scores(self.fresh, objective))
+        gains = found - fresh
+        of_an_order = usual_variance(fresh) - usual_variance(found)  # the runs' own noise is in both
+        doubts = [doubt_of_mean(gains.mean(axis=1)), *self.parts.doubts(gains.mean(axis=0), self.score, of_an_order)]
         return difference(float(np.mean(gains)), doubts, self.parts.one_row(self.score))
 
-    def _gains(self, measure: str) -> Floats:
-        found, fresh = alike(*(self.parts.of_trials(runs.index, measure) for runs in (self.found, self.fresh)))
-        return found - fresh
+    def _scores(self, runs: pd.DataFrame, objective: str) -> Floats:
+        measures = self.score, "final_accuracy"
+        on_the_way, in_the_end = alike(*(self.parts.of_trials(runs.index, measure) for measure in measures))
+        weight = OBJECTIVES[objective].of_final
+        return (1 - weight) * on_the_way + weight * in_the_end
 
 
 def find_confirmations(

@@ -66,8 +66,12 @@ class PartScores:
             return 1 / self._n_taught
         return 1 / self.class_sizes.sum() if len(self.class_sizes) else 0.0
 
-    def doubts(self, by_part: Floats, measure: str) -> list[Doubt]:
-        """Of the mean of these differences, which are one for each part. There is none where the parts are unknown."""
+    def doubts(self, by_part: Floats, measure: str, usual_variance: float = 0.0) -> list[Doubt]:
+        """Of the mean of these differences, which are one for each part. There is none where the parts are unknown.
+
+        An order that is lucky enough to make few errors also varies little over the parts. So an order's variance is
+        taken to be at least the `usual_variance` of any order.
+        """
         if len(by_part) < 2:
             return []
         variance, degrees = doubt_of_mean(by_part)
@@ -76,7 +80,7 @@ class PartScores:
             weights = 1 / self.class_sizes
             degrees = min(degrees, weights.sum() ** 2 / np.sum(weights**2 / np.maximum(self.class_sizes - 1, 1)))
             least = np.mean(weights**2) / len(weights)
-        return [Doubt(max(variance, least), degrees)]
+        return [Doubt(max(variance, least, usual_variance / len(by_part)), degrees)]
 
 
 def alike(*scores: Floats) -> tuple[Floats, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 from bounds.distribution import OrderDistribution, order_distribution
 from sweeps.common.arrays import Floats
 from sweeps.common.identity import digest
-from sweeps.common.parts import BY_PART, N_PARTS, PICKING
+from sweeps.common.parts import BY_PART, N_PARTS, PICKING, usual_variance
 from sweeps.kinds.ordered.scoring import OnAllRows
 from sweeps.kinds.trial_runner import Runner
 from sweeps.orders.learner_subsets import errors_on_test_rows, subset_errors
@@ -76,22 +76,26 @@ class ExhaustiveRunner(Runner):
         # Over all orders, every subset of a step's size is equally likely to be the one taught by then.
         mean_error = np.mean([self.errors[n_classes == size].mean() for size in np.cumsum(sizes)])
         orders = [start.distribution(self.picking_errors).best.order for start in self.starts]
+        gains, variances = zip(*map(self._gain_by_part, self.starts, orders), strict=True)
         picks = {
             "start": [start.plan.start for start in self.starts],
             "class_order": [[self.classes[index] for index in order] for order in orders],
-            "gain_by_part": list(map(self._gain_by_part, self.starts, orders)),
+            "gain_by_part": gains,
+            "usual_variance": variances,
         }
         return Rows(
             {"task_sizes": sizes, "final_error": self.errors[-1], "avg_incremental_accuracy": 1 - mean_error},
             {"subset_scores": {"bitmask": masks, "n_classes": n_classes, "error": self.errors}, "picks": picks},
         )
 
-    def _gain_by_part(self, start: _Start, order: tuple[int, ...]) -> Floats:
-        """In average incremental accuracy, over the mean of all orders."""
+    def _gain_by_part(self, start: _Start, order: tuple[int, ...]) -> tuple[Floats, float]:
+        """In average incremental accuracy, over the mean of all orders; and how far a random order's gain varies."""
         schedules = [start.plan.schedule(order), *start.random_orders]
         runs = [Run(schedule.sequence(self.data.rows.y_train, seed=0), seed=0) for schedule in schedules]
         trials = map(self.scoring.rows, train(self.learner, self.data, runs), schedules)
         own, *others = (rows.trial[BY_PART["avg_incremental_accuracy"]] for rows in trials)
         gains = own - np.mean(others, axis=0)
         totals = start.distribution(self.errors)
-        return gains - gains.mean() + (totals.mean - totals.total(order)) / totals.n_steps
+        return gains - gains.mean() + (totals.mean - totals.total(order)) / totals.n_steps, usual_variance(
+            np.array(others)
+        )

@@ -275,7 +275,7 @@ def test_many_learners_get_few_findings_and_figures_of_the_best_and_the_worst(tm
     analysis = of_samples(tmp_path, trials)
     assert len(analysis.findings) <= 10
     assert len(table_named(analysis, "summary")) == 21
-    assert len(table_named(analysis, "comparisons")) == 20
+    assert len(table_named(analysis, "comparisons")) == 2 * 20
     ranked = [row["Configuration"] for row in table_named(analysis, "summary")]
     [plot] = [plot for plot in analysis.plots if plot.name == "error_curves"]
     assert {panel.get_title() for panel in plot.draw().axes} == {*ranked[:5], ranked[-1]}
