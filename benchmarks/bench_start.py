@@ -4,8 +4,10 @@ import itertools
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from benchmarks.command import run_sweep
@@ -19,6 +21,22 @@ data.source = "digits"
 orders.count = 4
 learners = [{{ type = "online-logistic", grid.l2 = {[number / 10_000 for number in range(1, 101)]} }}]
 """
+_REPORTED = {
+    "500 sample orders, scored at their ends": """
+        kind = "sample-order"
+        data.source = "digits"
+        orders.count = 500
+        scoring.every = "step"
+        learners = ["online-logistic", "nearest-mean"]
+    """,
+    "the tutorial's sweep": """
+        kind = "class-order"
+        data.source = "digits"
+        orders = { count = 50, increment = 2, curricula = ["searched", "optimal"], control = true }
+        scoring.every = 10
+        learners = ["streaming-lda", "online-logistic", { type = "online-logistic", replay = 20 }]
+    """,
+}
 
 
 def measure() -> Iterator[Measurement]:
@@ -54,3 +72,25 @@ def measure() -> Iterator[Measurement]:
         yield against_release("The quickstart with two orders", "quickstart", "--set=orders.count=2")
         options = "--executor=serial", "--no-tracking"
         yield against_release("100 configurations of 4 class orders", grid, *options, n_runs=1)
+        for name, spec in _REPORTED.items():
+            (folder / "reported.toml").write_text(spec)
+            yield from _report_and_size(name, folder / "reported.toml", {side: next(outs) for side in sides}, sides)
+
+
+def _report_and_size(
+    name: str, spec: Path, outs: Mapping[str, Path], variables: Mapping[str, Mapping[str, str]]
+) -> Iterator[Measurement]:
+    times: dict[str, list[float]] = {side: [] for side in outs}
+    for side, out in outs.items():
+        run_sweep(spec, out, "--executor=serial", "--no-tracking", variables=variables[side])
+    for _, (side, out) in itertools.product(range(_N_RUNS), outs.items()):
+        command = [sys.executable, "-m", "sweeps", "report", str(out)]
+        start = time.perf_counter()
+        subprocess.run(command, env={**os.environ, **variables[side]}, cwd=out.parent, check=True, capture_output=True)
+        times[side].append(time.perf_counter() - start)
+    ours, released = map(statistics.median, times.values())
+    method = f"{ours:.1f} s against {released:.1f} s, the median of {_N_RUNS}"
+    yield Measurement(f"The report of {name}, against the release", ours / released, "×", method, at_most=1.25)
+    ours, released = (sum(file.stat().st_size for file in out.rglob("*.parquet")) / 1000 for out in outs.values())
+    method = f"{ours:.0f} kB against {released:.0f} kB"
+    yield Measurement(f"The tables of {name}, against the release", ours / released, "×", method, at_most=1.5)

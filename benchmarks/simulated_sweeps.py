@@ -181,9 +181,8 @@ def leads_cover(study: Study, truth: Study) -> list[bool]:
     cohorts = {cohort.label: cohort for cohort in truth.plain}
     covered = []
     for each in study.leads.all_comparisons():
-        if each.measure != "forgetting":
-            lead = cohorts[each.first.label].mean(each.measure) - cohorts[each.second.label].mean(each.measure)
-            covered.append(_holds(each.lead, float(merit(each.measure, lead))))
+        lead = cohorts[each.first.label].mean(each.measure) - cohorts[each.second.label].mean(each.measure)
+        covered.append(_holds(each.lead, float(merit(each.measure, lead))))
     return covered
 
 

@@ -22,7 +22,7 @@ from sweeps.analysis.summary import Plot
 from sweeps.analysis.wording import class_list
 from sweeps.common.arrays import Floats
 
-CUT_NOTE = "The axis leaves out the high errors of the first few rows."
+CUT_NOTE = "The axis may leave out the high errors of the first few rows."
 _TITLE_LINES = 3
 _FEW_POINTS = 30
 _WARM_UP = 0.04
@@ -30,7 +30,7 @@ _MOST_ANNOTATED = 14
 _MOST_TASKS_ANNOTATED = 10
 _LETTER_INCHES = 0.08
 _LINE_INCHES = 0.15
-_CELL_INCHES = 0.3  # that holds a number
+_CELL_INCHES = 0.32  # that holds a number
 _BAR_INCHES = 1.1  # of a colour bar
 
 
@@ -139,6 +139,7 @@ def write_cells(panel: Axes, values: Floats, is_dark: NDArray[np.bool_], decimal
 def accuracy_matrices(cohorts: Sequence[Cohort], matrices: Sequence[Floats], x_label: str, y_label: str) -> Figure:
     """A panel for each cohort's square matrix, whose cells count from 1."""
     figure, panels = cohort_panels(cohorts, x_label, y_label)
+    figure.set_layout_engine("constrained", hspace=0.06)  # which can give several panels one colour bar
     for panel, matrix in zip(panels, matrices, strict=True):
         edge = len(matrix) + 0.5
         image = panel.imshow(
@@ -164,7 +165,7 @@ def class_heat_map(
     labels = style.short_labels(classes, 11 if is_narrow else 22)
     label_inches = _LETTER_INCHES * style.widest(labels)
     margin = 0.3 + label_inches
-    side = np.clip(max(0.45 * min(n_classes, _MOST_ANNOTATED), _LINE_INCHES * n_classes), 2.6, 9.5)
+    side = np.clip(max(_CELL_INCHES * min(n_classes, _MOST_ANNOTATED), _LINE_INCHES * n_classes), 2.6, 9.5)
     side = min(side, style.most_inches() - margin - _BAR_INCHES)
     named = range(0, n_classes, math.ceil(_LINE_INCHES * n_classes / side - 1e-9))
     labels = [labels[at] for at in named]
@@ -178,7 +179,7 @@ def class_heat_map(
     axes.tick_params(length=0)
     axes.grid(False)
     axes.spines[:].set_visible(False)
-    if side / n_classes >= _CELL_INCHES:
+    if side >= _CELL_INCHES * n_classes:
         write_cells(axes, np.where(values > 0, values, np.nan), values > 0.6 * highest, 1 if highest >= 0.01 else 2)
     bar = figure.colorbar(image, label=title, shrink=0.7)
     style.percent_ticks(bar.ax.yaxis)

@@ -35,6 +35,7 @@ NARROW_INCHES = 4.9  # a figure so wide has letters of over 9 pixels on a screen
 
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
 _MOST_STACKED = 4  # panels, one below the other
+_PADS: dict[str, Any] = {"pad": 0.5, "h_pad": 1.2, "w_pad": 0.8}
 _MARKERS = "os^DvPX<>"
 # Matplotlib takes each letter from the first of these that is installed and has it.
 _FONTS = ("DejaVu Sans", "Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
@@ -130,7 +131,8 @@ def panels(
         width = most_inches() / columns
         height = height if count == 1 else min(height, 2.6 if columns == 1 else 2.1)
     rows = math.ceil(count / columns)
-    figure = ShownFigure(figsize=(width * columns, height * rows), layout="constrained")
+    figure = ShownFigure(figsize=(width * columns, height * rows))
+    figure.set_layout_engine("tight", **_PADS)  # which takes half the time of "constrained"
     axes = list(figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).flat)
     for position in range(count, len(axes)):
         axes[position].remove()
@@ -146,8 +148,10 @@ def legend_below(figure: Figure, handles: Sequence[Artist], labels: Sequence[str
     labels = short_labels(labels, min(60, int(11 * width)))
     entry_width = 0.75 + 0.07 * widest(labels)
     columns = max(1, min(len(labels), int(width / entry_width)))
-    figure.set_size_inches(width, height + 0.1 + 0.2 * math.ceil(len(labels) / columns))
-    legend = figure.legend(handles, [""] * len(labels), loc="outside lower center", ncols=columns)
+    added = 0.1 + 0.2 * math.ceil(len(labels) / columns)
+    figure.set_size_inches(width, height + added)
+    figure.set_layout_engine("tight", **_PADS, rect=(0, added / (height + added), 1, 1))
+    legend = figure.legend(handles, [""] * len(labels), loc="lower center", ncols=columns, borderaxespad=0.1)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)
 

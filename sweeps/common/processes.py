@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
+_RARELY = 100_000  # new objects between two garbage collections
+
 
 @contextmanager
 def interrupted_by_signals() -> Iterator[None]:
@@ -39,6 +41,17 @@ def importing() -> Iterator[None]:
             gc.enable()
 
 
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Garbage collections would take a sixth of the time of drawing figures."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_RARELY)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 def helper_pool(size: int, variables: Mapping[str, str]) -> Any:
     """An executor whose processes have these environment variables, and print nothing."""
     from loky import ProcessPoolExecutor  # unlike the standard library's, it does not run the user's script again
@@ -58,4 +71,4 @@ def _set_up(caller: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle
     for stream in (1, 2):  # MLflow prints links, and its log lines may quote credentials
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    gc.set_threshold(100_000)  # a helper's life is mostly imports
+    gc.set_threshold(_RARELY)  # a helper's life is mostly imports

@@ -26,7 +26,8 @@ _KNOWN = {"sklearn", "skimage", "PIL", "cloudpickle", "learners", "bounds", "swe
 def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> Manifest:
     dataset, configs = kind.dataset, {trial.config.name: trial.config for trial in plan}
     # The kind `bounds` has configurations, and no learner.
-    teachers = {name: kind.learners[each.learner_index].teacher for name, each in configs.items() if kind.learners}
+    learners = {name: kind.learners[each.learner_index] for name, each in configs.items() if kind.learners}
+    teachers = {name: learner.teacher for name, learner in learners.items()}
     labels = dataset.y[kind.training_rows]
     return Manifest(
         sweep_id=uuid.uuid4().hex,
@@ -52,6 +53,7 @@ def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> 
             name for name, each in teachers.items() if isinstance(each, ByRefitting) and not configs[name].variant
         ],
         own_training=[name for name, each in teachers.items() if isinstance(each, ByOwnFunction)],
+        seedless=[name for name, learner in learners.items() if learner.ignores_seed],
         domains=list(dataset.domains.names) if dataset.domains else [],
         tasks=[list(task) for task in kind.tasks],
     )

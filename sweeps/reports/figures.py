@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from sweeps.analysis.style import NARROW_INCHES, figure_style, narrow
 from sweeps.analysis.summary import Plot
+from sweeps.common.processes import collecting_rarely
 from sweeps.common.progress import with_progress
 from sweeps.reports.painting import Painters, Sheet
 
@@ -38,7 +39,7 @@ def render(plots: Sequence[Plot], painters: Painters | None = None) -> list[Pict
                 painted.append(pictures[-1])
                 yield Sheet(figure, with_pdf=False)
 
-    with figure_style():
+    with figure_style(), collecting_rarely():
         files = (painters or Painters()).paint(sheets())
         for position, (png, pdf) in with_progress("Figures", files, 2 * len(plots)):
             if pdf:

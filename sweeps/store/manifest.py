@@ -38,6 +38,7 @@ class Manifest(BaseModel):
     mixed_versions: list[str] = []  # the packages that compute rows, and of which there are several
     refitted: list[str] = []  # the configurations whose learner is fitted anew on all rows so far
     own_training: list[str] = []  # and those that a user's function trains and scores
+    seedless: list[str] = []  # and those whose learner is known to make no use of its seed
     domains: list[str] = []
     tasks: list[list[str]] = []  # the classes of each, if the spec fixes them
 

@@ -31,7 +31,7 @@ def sentence(study: Study, cohort: Cohort) -> str | None:
         return f"Among {cohort.orders_in_words}, the given order ranks {places} for {cohort.label}."
     effects = [_effect(study, cohort, order, measure) for measure in measures]
     verdict = f"{effects[0]} {cohort.label}"
-    if len(set(effects)) > 1:
+    if effects[-1] != effects[0] and effects[-1] in ("hurts", "helps"):
         verdict += f" on the way, but {effects[1]} it in the end"
     standings = "; ".join(_standing(cohort, order, measure) for measure in measures)
     return f"Among {cohort.orders_in_words}, the given order {verdict}: {standings}."

@@ -68,7 +68,7 @@ def _gain_row(study: Study, verdict: Verdict, candidate: Candidate) -> dict[str,
         "Order": order.name,
         "Recommended": "yes" if candidate is verdict.recommended else "no",
         **with_interval("Gain", candidate.gain.estimate),
-        "In": study.objective_name(candidate.objective),
+        "Measure": study.objective_name(candidate.objective),
         "Picked among": candidate.n_competing if 1 < candidate.n_competing < 10**12 else None,
         "Steps": step_list(order.units, order.task_sizes) if order.units else None,
     }

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.style import ShownFigure, most_inches, short_labels
+from sweeps.analysis.style import NARROW_INCHES, ShownFigure, most_inches, short_labels
 from sweeps.analysis.summary import Analysis, Plot
 from sweeps.common.arrays import Floats
 from sweeps.store.reader import read_class_images
@@ -33,7 +33,8 @@ def answer(study: Study) -> Analysis:
 def _draw(images: Floats, classes: Sequence[str]) -> Figure:
     """All in one axes, measured in cells: an axes for each of 100 classes would take seconds."""
     images = (images - images.min()) / (np.ptp(images) or 1)
-    columns = int(min(len(images), _PER_ROW, most_inches() / _INCHES))
+    inches = NARROW_INCHES if len(images) <= _PER_ROW else most_inches()
+    columns = int(min(len(images), _PER_ROW, inches / _INCHES))
     width, height = (_FILL * side / max(images.shape[1:3]) for side in (images.shape[2], images.shape[1]))
     pitch = height + 0.3
     total_height = pitch * math.ceil(len(images) / columns)

@@ -168,7 +168,7 @@ def _precision(study: Study) -> list[str]:
     reach = difference(0.0, of_rows + of_runs).high
     if not (of_rows and reach > 0):
         return []
-    known = f"On new data, the mean {study.score_name} of {leader.label} is known to within ±{points(reach)}."
+    known = f"On new data, the {study.score_name} of {leader.label} is known to within ±{points(reach)}."
     if of_rows[0].variance > sum(doubt.variance for doubt in of_runs):
         return [f"{known} Most of that doubt comes from the test rows, so more {study.unit}s would hardly narrow it."]
     more = "draws" if study.by_draw else "orders and reruns"

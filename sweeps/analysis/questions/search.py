@@ -103,6 +103,7 @@ def _draw_among_random(study: Study, cohorts: Sequence[Cohort]) -> Figure:
             runs = own[order.name].found[axes] if order.name in own else pd.DataFrame([order.measures])[axes]
             panel.plot(*runs.to_numpy().T, **look, markersize=3, alpha=0.5)
             [handles[order.name]] = panel.plot(*runs.mean(), **look, markersize=9, markeredgecolor="white", zorder=3)
+        panel.set_ylim(top=min(1.005, panel.get_ylim()[1]))
         style.percent_ticks(panel.xaxis)
         style.percent_ticks(panel.yaxis)
     style.legend_below(figure, list(handles.values()), list(handles))

@@ -38,9 +38,9 @@ def answer(study: Study) -> Analysis:
     plots += drawing.of_few(
         study,
         "mean_curves",
-        "Mean error and ordering sensitivity of all configurations",
-        "The first panel has each configuration's mean error as training goes on. The second has the standard "
-        f"deviation over orders: where it is high, orders differ most. {drawing.CUT_NOTE}",
+        "Error and ordering sensitivity of all configurations",
+        "The first panel has each configuration's error as training goes on, averaged over orders. The second has "
+        f"the standard deviation over orders: where it is high, orders differ most. {drawing.CUT_NOTE}",
         [cohort for cohort in study.plain if len(study.curves[cohort].mean.x) > 1 and len(study.plain) > 1],
         partial(_draw_means, study),
     )

@@ -47,7 +47,10 @@ class Contest:
 
 
 class Leads:
-    """`rankings` holds the configurations of each start, and `measures` those to compare by, the kind's score first."""
+    """`rankings` holds the configurations of each start, and `measures` those to compare by, the kind's score first.
+
+    `chances` holds the reruns of the cohorts whose learners may use their seed.
+    """
 
     def __init__(
         self,

@@ -191,9 +191,11 @@ class Study:
         names = [self.score_column, "final_accuracy"]
         if self.parts.is_skewed:
             names.append("balanced_accuracy")
-        names.append("forgetting")
         known = [name for name in dict.fromkeys(names) if any(np.isfinite(each.mean(name)) for each in self.plain)]
-        return Leads(self.parts, self.chance, self.rankings, known)
+        seeded = {
+            cohort: each for cohort, each in self.chance.items() if cohort.config not in self.stored.manifest.seedless
+        }
+        return Leads(self.parts, seeded, self.rankings, known)
 
     def rows(self, table: str) -> dict[Cohort, pd.DataFrame]:
         """Each cohort's rows of a small table, if it has any, with the `order_id` of their trials."""

@@ -92,7 +92,7 @@ def test_learners_are_ranked_above_the_references(analysis):
 
 
 def test_differences_are_paired_by_draw(analysis):
-    row, _forgetting = table_named(analysis, "comparisons")
+    [row] = table_named(analysis, "comparisons")
     differences = [0.2, 0.12, 0.19]
     reach = 4.302653 * np.std(differences, ddof=1) / math.sqrt(3)  # Student's t with 2 degrees of freedom
     assert (row["First"], row["Second"], row["Flips"], row["Draws"]) == ("dynamic", "plain", 0, 3)
@@ -106,7 +106,7 @@ def test_a_failed_draw_drops_out_of_its_pairs_only(tmp_path):
     }
     rows["trials"].append(trial("plain", "draw-0", status="failed", message="no"))
     analysis = analysed(tmp_path, rows)
-    row, _forgetting = table_named(analysis, "comparisons")
+    [row] = table_named(analysis, "comparisons")
     assert (row["Lead"], row["Draws"]) == (pytest.approx(0.155), 2)
     assert says(analysis, "32.0 points below dynamic")  # over all three draws
     assert {run.name: run.metrics["n_failed"] for run in analysis.runs}["plain"] == 1
@@ -231,6 +231,6 @@ def test_twenty_learners_and_a_hundred_classes_stay_readable(tmp_path):
     analysis = analysed(tmp_path, rows, classes)
     assert len(analysis.findings) <= 9
     assert [table.name for table in analysis.tables if table.in_terminal] == ["summary"]
-    assert len(table_named(analysis, "comparisons")) == 2 * 19
+    assert len(table_named(analysis, "comparisons")) == 19
     assert table_named(analysis, "class_accuracy_20")[2] == {"Class": "a/b", "Stage 1": None, "Stage 2": 0.9}
     assert [len(plot.draw().legends[0].texts) for plot in analysis.plots if "accuracy_by" in plot.name] == [6, 6]

@@ -170,7 +170,8 @@ def test_a_telephone_shows_figures_large_enough_and_the_page_does_not_scroll_sid
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     for scale in page.eval_on_selector_all("img", "all => all.map(image => image.width / image.naturalWidth)"):
         assert scale * style.FONT_POINTS * 130 / 72 >= 9  # the pixels of a letter
-    assert page.eval_on_selector("#answers .scroll", "table => table.scrollWidth <= table.clientWidth")
+    page.eval_on_selector_all("details", "all => all.forEach(each => { each.open = true })")
+    assert all(page.eval_on_selector_all(".scroll", "all => all.map(table => table.scrollWidth <= table.clientWidth)"))
 
 
 @pytest.mark.parametrize("kind", SPECS)
