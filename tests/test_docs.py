@@ -56,7 +56,7 @@ def test_the_readme_shows_what_its_spec_prints():
     Path("study.toml").write_text(spec)
     assert len(spec.splitlines()) <= 10
     for answer in store("study.toml", "out").findings[:3]:
-        assert answer in " ".join(shown.split())
+        assert answer in " ".join(shown.replace("\n  - ", " ").split())
 
 
 @pytest.mark.parametrize("number", range(6))
