@@ -6,6 +6,7 @@ The timed model, facebook/dinov2-small, must be in Hugging Face's cache or withi
 import json
 import os
 import subprocess
+import sys
 import tarfile
 import tempfile
 import time
@@ -17,7 +18,6 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from benchmarks.command import sweep_command
 from benchmarks.harness import DATA, Measurement
 from sweeps.data import load_dataset
 from sweeps.execution.cached_map import CachedMap
@@ -98,7 +98,8 @@ def _memory(folder: Path) -> Iterator[Measurement]:
             f'kind = "class-order"\ndata.source = "{source}"\nfeatures = {{ network = "tiny", resize = 224 }}\n'
             'orders.count = 2\nscoring.every = "step"\nlearners = ["nearest-mean"]'
         )
-        peak = _largest_process(sweep_command(spec, folder / f"{source}-out"))
+        places = "--out", str(folder / f"{source}-out"), "--tracking-uri", f"sqlite:///{folder}/mlflow.db"
+        peak = _largest_process([sys.executable, "-m", "sweeps", "run", str(spec), *places])
         work = f"The largest process, for {_N_IMAGES:,} images of 32 × 32 pixels at 224, from {source}"
         yield Measurement(work, peak / 1e9, " GB", "A whole sweep on Ray, with a tiny model", at_most=2)
 

@@ -4,13 +4,11 @@ import itertools
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from benchmarks.command import run_sweep
+from benchmarks.command import run_command, run_sweep
 from benchmarks.harness import Measurement
 
 _RELEASE = "142a5b6"
@@ -84,10 +82,7 @@ def _report_and_size(
     for side, out in outs.items():
         run_sweep(spec, out, "--executor=serial", "--no-tracking", variables=variables[side])
     for _, (side, out) in itertools.product(range(_N_RUNS), outs.items()):
-        command = [sys.executable, "-m", "sweeps", "report", str(out)]
-        start = time.perf_counter()
-        subprocess.run(command, env={**os.environ, **variables[side]}, cwd=out.parent, check=True, capture_output=True)
-        times[side].append(time.perf_counter() - start)
+        times[side].append(run_command(["report", str(out)], out.parent, variables[side]).seconds)
     ours, released = map(statistics.median, times.values())
     method = f"{ours:.1f} s against {released:.1f} s, the median of {_N_RUNS}"
     yield Measurement(f"The report of {name}, against the release", ours / released, "×", method, at_most=1.25)

@@ -1,4 +1,4 @@
-"""`sweeps run` as a user starts it, timed from outside."""
+"""`sweeps` as a user starts it, timed from outside."""
 
 import os
 import subprocess
@@ -6,7 +6,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,19 +23,22 @@ class Usage:
     log: str
 
 
-def sweep_command(spec: str | Path, out: Path, *options: str) -> list[str]:
-    """It tracks to a SQLite store beside `out`, unless the options forbid that."""
-    store = [] if "--no-tracking" in options else ["--tracking-uri", f"sqlite:///{out}.db"]
-    return [sys.executable, "-m", "sweeps", "run", str(spec), "--out", str(out), *options, *store]
-
-
 def run_sweep(
     spec: str | Path, out: Path, *options: str, variables: Mapping[str, str] = {}, watched: bool = False
 ) -> Usage:
-    command, totals = sweep_command(spec, out, *options), [0.0]
+    """It tracks to a SQLite store beside `out`, unless the options forbid that."""
+    store = [] if "--no-tracking" in options else ["--tracking-uri", f"sqlite:///{out}.db"]
+    return run_command(["run", str(spec), "--out", str(out), *options, *store], out.parent, variables, watched)
+
+
+def run_command(
+    arguments: Sequence[str], folder: Path, variables: Mapping[str, str] = {}, watched: bool = False
+) -> Usage:
+    command = [sys.executable, "-m", "sweeps", *arguments]
+    totals = [0.0]
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **variables}, cwd=out.parent)
+        process = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **variables}, cwd=folder)
         if watched:
             threading.Thread(target=_watch, args=(psutil.Process(process.pid), totals), daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)

@@ -131,7 +131,7 @@ class Results:
         return summary_if_current(self._stored) or self._analysis.summary(self._stored.state, [])
 
     def easiest_order(self, config: str | None = None) -> list[list[int]]:
-        """The best order of the classes or domains.
+        """The best order of the classes, the domains or the rows.
 
         That is the order that the report recommends, such as a confirmed `searched`. Without one it is the best of
         those run, on these test rows or, in a `bounds` sweep, by total bound.
@@ -142,7 +142,8 @@ class Results:
 
         Returns
         -------
-        One list of indices into `classes`, or `domains`, for each step, such as `[[4, 0], [2], [3], [1]]`.
+        One list of indices into `classes`, or `domains`, for each step, such as `[[4, 0], [2], [3], [1]]`. A sample
+        order has one step, which lists the training rows' positions in the data, as `split.train` counts them.
         """
         return self._order(config, easiest=True)
 
@@ -161,13 +162,32 @@ class Results:
             order = [*row["initial"], *row["added"]]
             ends = [*range(row["n_initial"], len(order), row["increment"]), len(order)]
         else:
-            if "curves" not in self.tables or (len(trials) and not (self._stored.has_tasks or self.domains)):
-                raise InputError(f"A sweep of the kind {self.spec['kind']} has no class orders.")
+            if "curves" not in self.tables:
+                raise InputError(f"A sweep of the kind {self.spec['kind']} has no orders to choose from.")
             chosen = self._chosen_order(set(trials["config"]), easiest=easiest)
+            if not chosen.units:
+                return [self._rows_of(chosen)]
             order, ends = chosen.units, list(itertools.accumulate(chosen.task_sizes))
         tasks = (order[start:end] for start, end in itertools.pairwise([0, *ends]))
         names = self.domains or self.classes
         return [[names.index(unit) for unit in task] for task in tasks]
+
+    def _rows_of(self, order: "NamedOrder") -> list[int]:
+        if self._study.is_timed_stream:
+            raise InputError("The rows of this sweep come in the order of data.time, so there is no other to choose.")
+        trials = self._stored.trials.iloc[order.rows]
+        if "row_orders" in self.tables:
+            for rows in self["row_orders"].merge(trials[["trial_id"]])["rows"]:
+                return rows.tolist()
+        source = trials["order_source"].iloc[0]
+        if self.split is None or source == "curriculum":
+            raise InputError(f"The rows of the order {order.name} were not stored. Run the sweep again.")
+        if source == "fixed":
+            return self.split.train.tolist()
+        from sweeps.orders.schedule import shuffled_rows
+
+        number = int(order.order_id.removeprefix("random-"))
+        return self.split.train[shuffled_rows(len(self.split.train), self.spec["seed"], number)].tolist()
 
     def _chosen_order(self, configs: set[str], *, easiest: bool) -> "NamedOrder":
         """The one that the verdicts name; or else the best or the worst of those that ran."""

@@ -59,7 +59,7 @@ def test_the_readme_shows_what_its_spec_prints():
         assert answer in " ".join(shown.replace("\n  - ", " ").split())
 
 
-@pytest.mark.parametrize("number", range(6))
+@pytest.mark.parametrize("number", range(7))
 def test_a_recipe_runs(number):
     visits = sites().assign(date=lambda rows: pd.date_range("2024-01-01", periods=len(rows)))
     visits.to_csv("visits.csv", index=False)
@@ -73,6 +73,16 @@ def test_a_recipe_runs(number):
             write_images(Path("photos"))
     Path("spec.toml").write_text(spec)
     assert set(store("spec.toml", "out").trials["status"]) == {"ok"}
+
+
+def test_the_recipe_takes_an_order_of_rows_home():
+    pytest.importorskip("torch", reason="its sampler is torch's")
+    sites().assign(date="2024-01-01").to_csv("visits.csv", index=False)
+    Path("rows.toml").write_text(blocks("recipes.md", "toml")[3].replace("count = 50", "count = 5"))
+    store("rows.toml", "results/rows")
+    exec("".join(blocks("recipes.md", "python")), names := {})
+    assert names["small"].index.tolist() == names["order"][:100]
+    assert next(iter(names["loader"])).tolist() == names["in_order"].select_dtypes("number")[:32].to_numpy().tolist()
 
 
 def test_the_network_example_runs():

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sweeps.driver.advice import Advice
 
 _positive = click.IntRange(min=1)
+_ROWS_BETWEEN_SCORES = 10
 _KNN_CAVEAT = (
     "This order is best for the average incremental accuracy of a learner that does not forget. It can lower the final "
     "accuracy of one that does: for that, search with --learner."
@@ -25,6 +26,7 @@ _KNN_CAVEAT = (
 @click.command()
 @click.argument("source", metavar="DATA|SPEC")
 @click.option("--label", metavar="COL", help="The label column's name, or its index from 0.  [default: the last]")
+@click.option("--rows", "of_rows", is_flag=True, help="Order the rows, and not the classes.")
 @click.option("--learner", metavar="TYPE", help="Search for this learner's own best order, and confirm it.")
 @click.option("--replay", type=click.IntRange(min=0), metavar="N", help="The learner's replay buffer, in rows.")
 @click.option(
@@ -41,20 +43,30 @@ _KNN_CAVEAT = (
 @set_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def curriculum(
-    source: str, label: str | None, learner: str | None, changes: tuple[str, ...], as_json: bool, **options: Any
+    source: str,
+    label: str | None,
+    of_rows: bool,
+    learner: str | None,
+    changes: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
 ) -> None:
-    """Recommend a class order, with no cluster: a learner's own, or else that of the lowest kNN bounds."""
+    """Recommend an order of classes or rows, with no cluster: a learner's own, or else by kNN bounds or herding."""
     if label is not None:
         changes += _setting("data.label", int(label) if label.removeprefix("-").isdecimal() else label)
     for name in ("replay", "objective", "out") if learner is None else ("k",):
         if options[name] is not None:
             raise InputError(f"--{name} applies only {'with' if learner is None else 'without'} --learner.")
+    for name in ("k", "initial_classes", "increment") if of_rows else ():
+        if options[name] is not None:
+            raise InputError(f"--{name.replace('_', '-')} is for orders of classes. Remove it, or --rows.")
     is_spec = source.lower().endswith(".toml") or (source in presets.names() and not Path(source).exists())
-    advice = (
-        _by_bounds(source, is_spec, changes, options)
-        if learner is None
-        else _by_search(source, is_spec, learner, changes, options)
-    )
+    if learner is not None:
+        advice = _by_search(source, is_spec, learner, changes, options, of_rows)
+    elif of_rows:
+        advice = _by_herding(source, is_spec, changes)
+    else:
+        advice = _by_bounds(source, is_spec, changes, options)
     for warning in advice.warnings:
         click.echo(f"Warning: {warning}", err=True)
     click.echo(json.dumps(asdict(advice)) if as_json else "\n".join(_in_words(advice)))
@@ -74,15 +86,28 @@ def _by_bounds(source: str, is_spec: bool, changes: tuple[str, ...], options: di
     return advise(loaded, options["k"], options["initial_classes"], options["increment"])
 
 
-def _by_search(source: str, is_spec: bool, learner: str, changes: tuple[str, ...], options: dict[str, Any]) -> "Advice":
+def _by_herding(source: str, is_spec: bool, changes: tuple[str, ...]) -> "Advice":
+    from sweeps.spec.loading import load_spec
+
+    changes = ('kind="sample-order"', *changes)
+    loaded = load_spec(source if is_spec else {"data": {"source": source, "test": 0}}, changes)
+
+    from sweeps.driver.advice import advise_rows
+
+    return advise_rows(loaded)
+
+
+def _by_search(
+    source: str, is_spec: bool, learner: str, changes: tuple[str, ...], options: dict[str, Any], of_rows: bool
+) -> "Advice":
     from sweeps.spec.loading import load_spec
 
     changes = (
-        'kind="class-order"',
+        *_setting("kind", "sample-order" if of_rows else "class-order"),
         "learners=[{}]",
         *_setting("learners.0.type", learner),
         *_setting("learners.0.replay", options["replay"]),
-        'scoring.every="step"',
+        *_setting("scoring.every", _ROWS_BETWEEN_SCORES if of_rows else "step"),
         *changes,
         *_setting("search.objective", options["objective"]),
         *_setting("orders.initial_classes", options["initial_classes"]),
@@ -96,11 +121,17 @@ def _by_search(source: str, is_spec: bool, learner: str, changes: tuple[str, ...
 
 
 def _in_words(advice: "Advice") -> list[str]:
-    lines = [
-        *advice.notes,
-        "",
-        *(_search_in_words(advice, advice.confirmation) if advice.confirmation else _bounds_in_words(advice)),
-    ]
+    lines = [*advice.notes, ""]
+    if advice.confirmation:
+        lines += _search_in_words(advice, advice.confirmation)
+    elif advice.method == "herding":
+        lines.append(
+            "Herding order: every prefix resembles all the rows. To confirm a gain for one learner, add --learner."
+        )
+    else:
+        lines += _bounds_in_words(advice)
+    if advice.order and not advice.tasks:
+        lines += ["The rows' positions in the data, from 0, as for pandas' iloc:", json.dumps(advice.order)]
     if advice.class_order:
         from sweeps.data.targets import FOR_AVALANCHE_ONLY
 
@@ -131,16 +162,18 @@ def _bounds_in_words(advice: "Advice") -> list[str]:
 def _search_in_words(advice: "Advice", confirmation: dict[str, Any]) -> list[str]:
     from sweeps.analysis.wording import percent, points
 
-    aim = OBJECTIVES[confirmation["objective"]].title()
-    if confirmation["confirmed"]:
+    measures = {"avg_incremental_accuracy": "Average incremental accuracy", "final_accuracy": "Final accuracy"}
+    if "mean_error" in confirmation:
+        measures = {"mean_error": "Mean error", "final_accuracy": "Final accuracy"}
+    aim = OBJECTIVES[confirmation["objective"]].title(next(iter(measures.values())).lower())
+    if not confirmation["confirmed"]:
+        lines = [f"No order was found to be better than chance in {aim}, so none is recommended."]
+    elif advice.tasks:
         lines = [f"Recommended order, the best found for {aim}:\n  {_steps(advice.tasks)}"]
     else:
-        lines = [f"No order was found to be better than chance in {aim}, so none is recommended."]
+        lines = [f"The order below is recommended, as the best found for {aim}."]
     lines.append(f"The search's pick against random orders, in {confirmation['runs']} fresh runs on the test rows:")
-    for title, key in (
-        ("Average incremental accuracy", "avg_incremental_accuracy"),
-        ("Final accuracy", "final_accuracy"),
-    ):
+    for key, title in measures.items():
         found = confirmation[key]
         gain = points(found["gain"], found["low"], found["high"])
         lines.append(f"  {title}: {percent(found['searched'])} against {percent(found['random'])}, a gain of {gain}")

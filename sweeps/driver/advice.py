@@ -1,4 +1,4 @@
-"""From a dataset straight to the class order of the lowest kNN bounds, in this process."""
+"""From a dataset straight to an order that needs no learner, in this process: of classes by kNN bounds, or of rows."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,10 +12,11 @@ from sweeps.data import load_dataset
 from sweeps.driver.planned_orders import without_learners
 from sweeps.errors import InputError
 from sweeps.orders.finder import first_step, method_name, task_sizes
+from sweeps.orders.sample_orders import RankedRows
 from sweeps.orders.schedule import Schedule
 from sweeps.spec.kinds import applies
 from sweeps.spec.loading import LoadedSpec
-from sweeps.spec.model import OrderSpec
+from sweeps.spec.model import OrderSpec, Spec
 
 _PAIRS_SHOWN = 5
 
@@ -24,7 +25,7 @@ _PAIRS_SHOWN = 5
 class Advice:
     """The fields are the keys of `sweeps curriculum --json`. A search leaves empty what it does not find."""
 
-    order: list[str] | None = None
+    order: list[str] | list[int] | None = None  # of classes, or of the rows' positions in the data
     tasks: list[list[str]] | None = None
     total: float | None = None
     method: str
@@ -102,3 +103,25 @@ def advise(loaded: LoadedSpec, k: int | None, initial_classes: int | None, incre
         ],
         warnings=[*dataset.warnings, *filter(None, [tie_warning(errors, best.total, worst.total)])],
     )
+
+
+def advise_rows(loaded: LoadedSpec) -> Advice:
+    """The herding order of the spec's training rows."""
+    spec = loaded.spec
+    refuse_timed_rows(spec)
+    dataset = load_dataset(spec.data, spec.features)
+    kind, training = without_learners(loaded, OrderSpec(count=0, sample_curricula=["herding"]), dataset)
+    [herding] = kind.sources
+    assert isinstance(herding, RankedRows)
+    rows = training.source_rows[herding.rows(training)]
+    notes = [
+        *dataset.notes,
+        f"Ordered {len(rows):,} of {len(dataset.y):,} rows in {len(dataset.classes)} classes.",
+        f"Features: {kind.settings[0].describe()}. Change them with --set, as in features.scale=none.",
+    ]
+    return Advice(order=rows.tolist(), method="herding", notes=notes, warnings=dataset.warnings)
+
+
+def refuse_timed_rows(spec: Spec) -> None:
+    if spec.data.time is not None:
+        raise InputError("These rows come in the order of data.time, so none other is recommended. Remove that key.")

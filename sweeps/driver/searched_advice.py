@@ -1,11 +1,11 @@
-"""From a dataset and a learner straight to a confirmed class order: a sweep of the search alone, in this process."""
+"""From a dataset and a learner straight to a confirmed order: a sweep of the search alone, in this process."""
 
 import tempfile
 from dataclasses import replace
 
 from sweeps.analysis.study.confirmation import BEST, Confirmation
 from sweeps.analysis.study.study import Study
-from sweeps.driver.advice import Advice
+from sweeps.driver.advice import Advice, refuse_timed_rows
 from sweeps.driver.running import launching
 from sweeps.errors import InputError, RunError
 from sweeps.execution.options import Execution
@@ -19,8 +19,14 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
     spec = loaded.spec
     if len(spec.features.settings()) > 1 or len(spec.learners) > 1 or spec.learners[0].grid:
         raise InputError("--learner searches for one configuration. To search for each of a grid, use sweeps run.")
-    steps = spec.orders.model_dump(include={"initial_classes", "increment", "tasks", "within_step"})
-    loaded = replace(loaded, spec=spec.model_copy(update={"orders": OrderSpec(count=0, curricula=[BEST], **steps)}))
+    of_rows = spec.kind == "sample-order"
+    if of_rows:
+        refuse_timed_rows(spec)
+        orders = OrderSpec(count=0, sample_curricula=["searched"])
+    else:
+        steps = spec.orders.model_dump(include={"initial_classes", "increment", "tasks", "within_step"})
+        orders = OrderSpec(count=0, curricula=[BEST], **steps)
+    loaded = replace(loaded, spec=spec.model_copy(update={"orders": orders}))
     with (
         tempfile.TemporaryDirectory() as scratch,
         launching([loaded], scratch if out is None else out, Execution("serial"), None, tracking=False) as [launch],
@@ -31,12 +37,16 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
         study = Study(finished.stored)
         [confirmation] = study.confirmations
         is_confirmed = study.verdicts[confirmation.cohort.label].confirms(confirmation)
+        rows = finished.stored.frame("row_orders")["rows"][0].tolist() if of_rows else []
     report = [] if out is None else [f"Report: {launch.folder.location}/report.html"]
     advice = Advice(
         method=BEST, notes=report, warnings=[], confirmation=_in_numbers(confirmation, study.objective, is_confirmed)
     )
     if not is_confirmed:
         return advice
+    if of_rows:
+        note = f"The order holds the {len(rows):,} training rows. The others confirmed it."
+        return replace(advice, order=rows, notes=[*report, note])
     order, classes = confirmation.order.units, finished.stored.manifest.classes
     schedule = Schedule.cut([classes.index(label) for label in order], confirmation.order.task_sizes)
     numbers, holds = launch.sweep.dataset.targets.class_order(order)

@@ -14,6 +14,10 @@ class RowRule(NamedTuple):
     classes_take_turns: bool = False
     by_class: bool = False
 
+    @property
+    def uses_neighbours(self) -> bool:
+        return self.rank in (_typical_first, _hard_first)
+
 
 def _typical_first(training: TrainingSet) -> Floats:
     return -training.margins
@@ -26,6 +30,7 @@ def _hard_first(training: TrainingSet) -> Floats:
 ROW_RULES = {
     "mixed": RowRule(),
     "by-class": RowRule(by_class=True),
+    "herding": RowRule(TrainingSet.herded),
     "typical-first": RowRule(_typical_first),
     "hard-first": RowRule(_hard_first),
     "typical-first-per-class": RowRule(_typical_first, classes_take_turns=True),

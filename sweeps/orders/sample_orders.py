@@ -1,12 +1,14 @@
-"""The sample orders that a spec names: one step with all classes, its rows shuffled, sorted or as they came."""
+"""The sample orders that a spec names: one step, with its rows shuffled, sorted, searched or as they came."""
 
+from sweeps.common.arrays import Ints
 from sweeps.data import Dataset
 from sweeps.errors import InputError, refuse_repeats
 from sweeps.orders.schedule import Schedule
+from sweeps.orders.search.row_source import SearchedRows
 from sweeps.orders.source import OrderSource, RandomOrder, StepPlan
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.model import Spec
-from sweeps.store.trial import AS_GIVEN
+from sweeps.store.trial import AS_GIVEN, Columns
 from sweeps.training import Learner
 
 
@@ -21,9 +23,19 @@ def sample_orders(spec: Spec, dataset: Dataset) -> list[OrderSource]:
     mixed = StepPlan(one_step, "mixed")
     return [
         *(Shuffle(f"random-{number}", mixed, number) for number in range(spec.orders.count)),
-        *(RankedRows(rule, StepPlan(one_step, rule, knn_settings=spec.bounds.neighbour_rule)) for rule in rules),
+        *(_curriculum(rule, one_step, spec) for rule in rules),
         *(AsGiven(AS_GIVEN, mixed) for _ in spec.orders.fixed),
     ]
+
+
+def _curriculum(name: str, one_step: tuple[int], spec: Spec) -> OrderSource:
+    if name != "searched":
+        return RankedRows(name, StepPlan(one_step, name, knn_settings=spec.bounds.neighbour_rule))
+    if spec.scoring.prequential:
+        raise InputError(
+            'The curriculum "searched" is judged by the error on test rows. Remove it, or scoring.prequential.'
+        )
+    return SearchedRows(name, StepPlan(one_step, "mixed", search=spec.search), every=spec.scoring.every)
 
 
 class Shuffle(RandomOrder):
@@ -53,3 +65,9 @@ class RankedRows(OrderSource):
 
     def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         return self.plan.schedule(range(len(training.classes)))
+
+    def tables(self, training: TrainingSet, learner: Learner, repeat: int) -> dict[str, Columns]:
+        return {} if repeat else training.row_order_table(self.rows(training))
+
+    def rows(self, training: TrainingSet) -> Ints:
+        return self.schedule(training, None).sequence(training.data.rows.y_train, training.seed).rows

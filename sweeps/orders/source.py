@@ -49,7 +49,7 @@ class StepPlan:
 
     @property
     def uses_neighbours(self) -> bool:
-        return self.easiest_first or self.row_rule.rank is not None
+        return self.easiest_first or self.row_rule.uses_neighbours
 
     def item_of_unit(self) -> Ints:
         return Schedule(self.tasks).step_of_unit() if self.tasks else np.arange(self.n_items)

@@ -5,17 +5,23 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from bounds.lattice import MAX_CLASSES
 from bounds.table import NeighbourTable, margins
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest
 from sweeps.data import Domains
-from sweeps.execution.cached_map import CachedMap
+from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction
 from sweeps.orders.finder import CachedFinder, Finder
+from sweeps.orders.herding import herd, progress_of
 from sweeps.orders.learner_subsets import cross_validated_errors, subset_errors
 from sweeps.orders.neighbours import Points, lattices, neighbour_tables
 from sweeps.spec.model import BoundsSpec, ResourceSpec
+from sweeps.store.trial import Columns
 from sweeps.training import Learner, TrainingData
+
+_HERDING_VERSION = 1  # raise it, and the kinds' versions, when a change alters the order
 
 
 @dataclass
@@ -31,6 +37,7 @@ class TrainingSet:
     bounds: BoundsSpec
     cached_map: CachedMap
     resources: ResourceSpec  # of a training run
+    source_rows: Ints  # each row's position in the user's data
     domains: Domains | None = None
     found: dict[object, Any] = field(default_factory=dict)  # for a source to keep its result in
     _cv_finders: dict[str, CachedFinder] = field(default_factory=dict)
@@ -41,7 +48,7 @@ class TrainingSet:
 
     @cached_property
     def points(self) -> Points:
-        """The rows for kNN bounds and margins. An order is chosen with all rows at hand, so they are fitted on all."""
+        """The rows for kNN bounds, margins and herding. Whoever chooses has all at hand, and fits features on all."""
         rows, fitting = self.data.rows, self.data.fitting
         X = fitting.on(rows.X_train)(rows.X_train) if fitting else rows.X_train
         metric = self.bounds.metric
@@ -59,6 +66,21 @@ class TrainingSet:
         [table] = neighbour_tables(self.cached_map, [self.points], self.bounds.k[0], self.bounds.block_rows)
         return margins(table, self.bounds.k[0])
 
+    def herded(self, width: float = 1.0) -> Floats:
+        """Ranks that put the rows in herding order: within each class, and with domains within each domain."""
+        key = "herding", _HERDING_VERSION, self.key, width
+        if key not in self.found:
+            labels = self.data.rows.y_train
+            strata = self.domains.of_row * len(self.classes) + labels if self.domains else labels
+            function = MapFunction(key, partial(_herd_stratum, self.points.X, strata, width))
+            [results] = self.cached_map.compute("Herding", [(function, np.unique(strata).tolist())])
+            self.found[key] = progress_of([result["rows"] for result in results], len(labels))
+        return self.found[key]
+
+    def row_order_table(self, rows: Ints) -> dict[str, Columns]:
+        """An order of the training rows, as it is stored."""
+        return {"row_orders": {"rows": [self.source_rows[rows]]}}
+
     @cached_property
     def knn_finder(self) -> CachedFinder:
         """Curricula by the kNN bound on the Bayes error."""
@@ -75,3 +97,8 @@ class TrainingSet:
             cost = subset_errors(self.cached_map, key, errors, learner, self.data)
             self._cv_finders[learner.key] = CachedFinder(key, Finder(cost), self.cached_map)
         return self._cv_finders[learner.key]
+
+
+def _herd_stratum(X: Floats, strata: Ints, width: float, stratum: int) -> Arrays:
+    rows = np.flatnonzero(strata == stratum)
+    return {"rows": rows[herd(X[rows], width)]}

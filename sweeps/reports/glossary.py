@@ -36,6 +36,8 @@ _TERMS = {
     r"(optimal|greedy|worst)-cv": "An order that ends in -cv is chosen by the learner's own cross-validated error on "
     "the training rows.",
     "searched": "A searched order is found by training the learner itself on many orders.",
+    "herding": "The order herding always takes next the row that makes the rows so far most like their whole class, "
+    "and lets the classes take turns.",
     "as-given": "The order as-given is the one that the data came in.",
     "(typical|hard)-first": "Typical rows lie deep among their own class, and hard rows near another.",
 }

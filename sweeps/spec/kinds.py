@@ -8,11 +8,12 @@ def _keys(table: str, names: str) -> tuple[str, ...]:
 _OF_ALL_KINDS = ("name", "kind", "seed", "data", "features", "resources", "tracking")
 _ORDERS = (
     "learners",
+    "search",
     "scoring.every",
     *_keys("orders", "count repeats reruns precision"),
     *_keys("bounds", "k metric block_rows"),
 )
-_STEPS = ("search", *_keys("orders", "within_step fixed curricula control"))
+_STEPS = _keys("orders", "within_step fixed curricula control")
 _STREAMS = _keys("data", "time split")
 _CLASS_STEPS = _keys("orders", "initial_classes increment tasks initial exhaustive early_stop")
 

@@ -17,7 +17,7 @@ from pydantic import (
 from sweeps.spec.data import DataSpec, FeatureSpec
 from sweeps.spec.section import Label, Section, listed
 
-SampleCurriculum = Literal["typical-first", "hard-first", "typical-first-per-class", "hard-first-per-class"]
+SampleCurriculum = Literal["herding", "typical-first", "hard-first", "typical-first-per-class", "hard-first-per-class"]
 Text = Annotated[str, Field(min_length=1)]
 
 
@@ -40,7 +40,7 @@ class OrderSpec(Section):
     repeats: PositiveInt = 1
     reruns: NonNegativeInt = 10
     precision: PositiveFloat = 0.001
-    sample_curricula: list[SampleCurriculum] = []
+    sample_curricula: list[SampleCurriculum | Literal["searched"]] = []
     initial_classes: PositiveInt | None = None
     increment: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)] = 1
     tasks: list[Annotated[list[Label], Field(min_length=1)]] = []

@@ -71,9 +71,11 @@ SEARCH = pa.schema(
         ("final_error", pa.float64()),
         ("domain_order", _LABELS),
         ("avg_accuracy_all_domains", pa.float64()),
+        ("mean_error", pa.float64()),
     ]
 )
 SEARCH_MODEL = pa.schema([_ID, ("old_label", pa.string()), ("new_label", pa.string()), ("share", pa.float64())])
+ROW_ORDERS = pa.schema([_ID, ("rows", pa.list_(pa.int32()))])
 
 STAGES = pa.schema([_ID, ("stage", pa.int32()), ("accuracy", pa.float64()), ("n_estimators", pa.int32())])
 MEMBERS = pa.schema([_ID, ("stage", pa.int32()), ("n_estimators", pa.int32()), ("accuracy", pa.float64())])
@@ -119,6 +121,7 @@ SCHEMAS = {
     "picks": PICKS,
     "search": SEARCH,
     "search_model": SEARCH_MODEL,
+    "row_orders": ROW_ORDERS,
     "stages": STAGES,
     "members": MEMBERS,
     "tuning": TUNING,

@@ -31,7 +31,7 @@ class TrainingData:
         return cls(Workload(X_train, y[train], X_test, y[test], n_classes), fitting, extracted.image_shape)
 
     def tested_on(self, held_out: Ints) -> Self:
-        """The same training rows, with some of them as the test rows. A run must then leave those out."""
+        """The same training rows, with some of them as the test rows."""
         X, y = self.rows.X_train, self.rows.y_train
         return type(self)(Workload(X, y, X[held_out], y[held_out], self.rows.n_classes), self.fitting, self.image_shape)
 

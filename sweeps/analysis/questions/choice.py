@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -19,6 +20,7 @@ from sweeps.analysis.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import capitalised, first_lines, step_list
 
 TABLES = ("curves",)
+_AT_HAND = "To choose an order of rows, you need all of them at hand beforehand. Results.easiest_order() lists them."
 
 
 def answer(study: Study) -> Analysis:
@@ -57,8 +59,12 @@ def answer(study: Study) -> Analysis:
         [cohort for cohort in study.originals if study.marked(cohort)],
         partial(_draw, study),
     )
-    analysis = Analysis([recommendation.line(study, verdict) for verdict in others], gains + named, plots)
-    return analysis.under(WHICH_ORDER, *lines, as_given.repeated_labels(study))
+    findings = [recommendation.line(study, verdict) for verdict in others]
+    if not any(verdict.recommended and not verdict.recommended.order.units for verdict in verdicts):
+        return Analysis(findings, gains + named, plots).under(WHICH_ORDER, *lines, as_given.repeated_labels(study))
+    # An order of rows cannot be spelt out, so its curve opens the report.
+    analysis = Analysis(findings, gains + named).under(WHICH_ORDER, *lines, _AT_HAND, as_given.repeated_labels(study))
+    return replace(analysis, plots=plots)
 
 
 def _gain_row(study: Study, verdict: Verdict, candidate: Candidate) -> dict[str, Cell]:

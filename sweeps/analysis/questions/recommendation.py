@@ -1,13 +1,16 @@
 """A verdict on which order to use, in one line."""
 
+import math
+
 from sweeps.analysis.questions import as_given
 from sweeps.analysis.significance import Difference
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.study.candidates import Basis, Candidate
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
+from sweeps.analysis.study.rows_saved import rows_needed
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.study.verdicts import Verdict
-from sweeps.analysis.wording import CLASSES_IN_SENTENCE, ordinal, percent, points, step_list
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, ordinal, percent, points, share, step_list
 
 
 def line(study: Study, verdict: Verdict) -> str:
@@ -36,10 +39,11 @@ def steps(order: NamedOrder) -> str:
 
 def _use(study: Study, verdict: Verdict, chosen: Candidate) -> str:
     order = chosen.order
+    if not order.units:
+        return _use_rows(study, verdict, chosen)
     names = {Basis.SEARCH: "the searched order", Basis.NAMED: f"the order {order.name}", Basis.RUN: order.name}
     name = names.get(chosen.basis)
-    if order.units:
-        name = f"{name}, {steps(order)}" if name else steps(order)
+    name = f"{name}, {steps(order)}" if name else steps(order)
     sentence = f"For {verdict.label}, use {name}: it {change(chosen.gain)} in {study.objective_name(chosen.objective)}"
     if chosen.basis is Basis.SEARCH and verdict.config in study.stored.manifest.own_training:
         sentence += ", on the very scores that it was chosen by"
@@ -49,6 +53,29 @@ def _use(study: Study, verdict: Verdict, chosen: Candidate) -> str:
         if gain.is_behind:
             sentence += f", but loses {points(-gain.mean)} in {measure}"
     return f"{sentence}."
+
+
+def _use_rows(study: Study, verdict: Verdict, chosen: Candidate) -> str:
+    name = "the searched order" if chosen.basis is Basis.SEARCH else f"the order {chosen.order.name}"
+    sentence = f"For {verdict.label}, use {name}: it {change(chosen.gain_on_the_way)} in {study.score_name}"
+    final = chosen.gain_in_the_end
+    if final.is_clear:
+        sentence += f", {'and' if final.mean > 0 else 'but'} {change(final)} in final error"
+    elif final.mean == 0:
+        sentence += ", and ends at the same final error"
+    elif not math.isnan(final.mean):  # a stream may have no test rows
+        sentence += f", and is not shown to change the final error, where it {change(final)}"
+    if verdict.n_parts == 1:
+        sentence += ", on these test rows"
+    needed = None
+    if verdict.cohort and verdict.cohort.is_random and study.score_column == "mean_error":
+        needed = rows_needed(study.curves[verdict.cohort], chosen.order.order_id)
+    if needed is None:
+        return f"{sentence}."
+    return (
+        f"{sentence}. Here it reaches the random orders' final error after {share(needed.of_order)} of the rows, where "
+        f"a random order takes {share(needed.of_random)}."
+    )
 
 
 def _none(study: Study, verdict: Verdict) -> str:
@@ -69,7 +96,7 @@ def _none(study: Study, verdict: Verdict) -> str:
         return f"None is recommended for {label}: to see where the chosen orders stand, raise orders.count."
     if cohort.named:
         return f"A random one: none of the named orders is meant to help {label}."
-    return f"A random one: no curriculum was tried for {label}, and orders.sample_curricula would add some."
+    return f'A random one: no curriculum was tried for {label}, and orders.sample_curricula = ["herding"] adds one.'
 
 
 def _all_tie(cohort: Cohort) -> bool:

@@ -35,12 +35,13 @@ def answer(study: Study) -> Analysis:
         "Gains on the test rows, under seeds and shuffles that the search never used, with 95% intervals. The search "
         f"aimed at {study.objective_name(study.objective)}.",
     )
+    side = "left" if study.score_column.endswith("error") else "right"
     scatter = drawing.of_few(
         study,
         "searched_orders",
         "Searched orders among random orders",
-        f"Final accuracy against {study.score_name}: better orders lie further up and to the right. A small dot is one "
-        "run on the test rows, and a large mark is a named order's mean. Each panel has its own scale.",
+        f"Final accuracy against {study.score_name}: better orders lie further up and to the {side}. A small dot is "
+        "one run on the test rows, and a large mark is a named order's mean. Each panel has its own scale.",
         list(dict.fromkeys(each.cohort for each in confirmations)),
         partial(_draw_among_random, study),
     )
@@ -66,11 +67,13 @@ def _finding(study: Study, confirmation: Confirmation) -> str:
     gains = (
         f"In {counted(len(confirmation.found), 'fresh run')} beside random orders, it "
         f"{change(confirmation.gain('average'))} in {study.score_name}, and {change(confirmation.gain('final'))} in "
-        "final accuracy."
+        f"{study.objective_name('final')}."
     )
     if not _is_confirmed(study, confirmation):
         side = "better" if order.name == BEST else "worse"
         return f"For {label}, the search's pick is not shown to be {side} than chance in {aim}. {gains}"
+    if not order.units:
+        return f"For {label}, the search found an order of rows for {aim}. {gains}"
     if order.name == BEST:
         return f"For {label}, the best order found for {aim} is {steps(order)}. {gains}"
     return f"For {label}, the worst order found for {aim} is {steps(order)}. {gains}"
@@ -111,6 +114,8 @@ def _draw_among_random(study: Study, cohorts: Sequence[Cohort]) -> Figure:
 
 
 def _model_plots(study: Study, confirmations: Sequence[Confirmation]) -> list[Plot]:
+    if not study.has("search_model"):
+        return []
     losses, trial_ids = study.stored.frame("search_model"), study.stored.trials["trial_id"]
     plots: dict[Cohort, Plot] = {}
     for each in confirmations:

@@ -56,7 +56,7 @@ def find_confirmations(
         own = runs[runs["config"] == cohort.config]
         own = own if cohort.start is None else own[own["start"] == cohort.start]
         # A search that is resumed under other libraries may end elsewhere. Runs of another order prove nothing.
-        same = pd.Series([list(units) == order.units for units in own["units"]], own.index, bool)
+        same = pd.Series([units is None or list(units) == order.units for units in own["units"]], own.index, bool)
         found = own[(own["order_id"] == order.order_id) & same]
         fresh = own[own["order_id"].str.contains("fresh-")]
         found = found[found["repeat"].isin(fresh["repeat"])]

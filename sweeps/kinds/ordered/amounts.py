@@ -13,8 +13,8 @@ from sweeps.kinds.timing import RunShape, Stopwatch, Work
 from sweeps.orders.curricula import CvCurriculum
 from sweeps.orders.learner_subsets import seconds_per_subset
 from sweeps.orders.neighbours import lattice_seconds
-from sweeps.orders.search.source import SearchedOrder, is_exact
-from sweeps.orders.source import OrderSource
+from sweeps.orders.search.row_source import MOST_SCORED_ROWS, SearchedRows
+from sweeps.orders.search.source import SearchedOrder
 from sweeps.store.trial import CONFIRMATION, RERUN, Config, Trial
 from sweeps.training.teaching.in_turn import TIMED_STRETCHES
 from sweeps.training.teaching.own_training import ByOwnFunction
@@ -88,7 +88,7 @@ class Amounts:
         lines = []
         if n_runs:
             is_own = any(isinstance(learner.teacher, ByOwnFunction) for learner in self._kind.learners)
-            rows = "" if is_own else ", each on 3/4 of the training rows"
+            rows = "" if is_own or self._is_stream else ", each on 3/4 of the training rows"
             lines.append(f"Search: at most {n_runs:,} training runs besides the trials{rows}")
         if n_exact:
             lines.append(f"Search: exact for {counted(n_exact, 'order')} of order-free learners")
@@ -96,14 +96,14 @@ class Amounts:
             lines.append(f"Confirmation: {sum(trial.order_source == CONFIRMATION for trial in plan):,} of the trials")
         return lines
 
-    def _is_exact(self, config: Config, source: OrderSource) -> bool:
+    def _is_exact(self, config: Config, source: SearchedOrder) -> bool:
         ignores_order = self._kind.learners[config.learner_index].ignores_order
-        return ignores_order and is_exact(source.plan, self.subset_seconds(config))
+        return ignores_order and source.is_exact(self.subset_seconds(config))
 
     def _count_scores(self, trial: OrderTrial) -> int:
         every = self.every(trial.config)
         n_steps = len(trial.source.plan.sizes)
-        if isinstance(every, str) or trial.order_source == RERUN:
+        if isinstance(every, str) or (trial.order_source == RERUN and not self._is_stream):
             return n_steps
         gap = max(every, self._kind.learners[trial.config.learner_index].batch_size or 1)
         return min(self._n_train, math.ceil(self._n_train / gap) + n_steps - 1)
@@ -112,7 +112,7 @@ class Amounts:
         config = alike[0].config
         learner = self._kind.learners[config.learner_index]
         n_steps = len(alike[0].source.plan.sizes)
-        every = "step" if alike[0].order_source == RERUN else self.every(config)
+        every = "step" if alike[0].order_source == RERUN and not self._is_stream else self.every(config)
         shape = RunShape(self._n_train, self._n_test, n_steps, every, self._is_stream, self._spec.scoring.prequential)
         seconds = stopwatch.run_seconds(learner, shape)
         if seconds is not None and config.variant == CONTROL:  # each step learns all rows so far
@@ -121,20 +121,24 @@ class Amounts:
         key = "scoring.every" if is_mostly_scoring else "orders.count"
         return Work(key, len(alike), seconds, learner.family, config.key)
 
+    def _search_shape(self, source: SearchedOrder) -> RunShape:
+        if isinstance(source, SearchedRows):
+            n_scored = min(self._n_train, MOST_SCORED_ROWS)
+            return RunShape(self._n_train, n_scored, 1, source.every_of_runs(self._n_train), is_stream=True)
+        return RunShape(self._n_train * 3 // 4, self._n_train // 4, len(source.plan.sizes))
+
     def _finding_work(self, trials: Sequence[OrderTrial], stopwatch: Stopwatch) -> Iterator[Work]:
         """Of finding the trials' orders."""
         n_classes, bounds = self._kind.n_classes, self._spec.bounds
         plain = (trial for trial in trials if trial.source.per_learner and not trial.config.variant)
         with_subsets = set()
         for config, source in dict.fromkeys((trial.config, trial.source) for trial in plain):
-            is_searched = isinstance(source, SearchedOrder)
-            if isinstance(source, CvCurriculum) or (is_searched and self._is_exact(config, source)):
-                with_subsets.add(config)
-            elif is_searched:
+            if isinstance(source, SearchedOrder) and not self._is_exact(config, source):
                 learner = self._kind.learners[config.learner_index]
-                shape = RunShape(self._n_train * 3 // 4, self._n_train // 4, len(source.plan.sizes))
-                seconds = stopwatch.run_seconds(learner, shape)
+                seconds = stopwatch.run_seconds(learner, self._search_shape(source))
                 yield Work("search.budget", self._spec.search.budget, seconds, learner.family)
+            elif isinstance(source, CvCurriculum | SearchedOrder):
+                with_subsets.add(config)
         for config in with_subsets:
             yield Work("orders.curricula", 2**n_classes, self.subset_seconds(config))
         if any(trial.source.uses_neighbours or trial.source.plan.uses_neighbours for trial in trials):

@@ -181,10 +181,11 @@ class OrderedKind(Kind[AnyTrial]):
 
     def _check_search(self) -> None:
         if self.searched:
-            check_search(self.dataset, self.split.train, self.searched[0].plan, self.spec.seed)
+            if self.scoring.has_steps:
+                check_search(self.dataset, self.split.train, self.searched[0].plan, self.spec.seed)
             refuse_large_plan(len(self.configs) * len(self.searched) * self.spec.search.budget)
         elif self.spec.search.model_dump(exclude_defaults=True):
-            self.warnings.append('[search] has no effect, since orders.curricula does not name "searched".')
+            self.warnings.append('[search] has no effect, since no curriculum is "searched".')
 
     def _check_subsets(self) -> None:
         """For what needs a learner's error on every subset of the classes."""
@@ -220,6 +221,7 @@ class OrderedKind(Kind[AnyTrial]):
             bounds=spec.bounds,
             cached_map=cached_map,
             resources=spec.resources,
+            source_rows=rows if dataset.source_rows is None else dataset.source_rows[rows],
             domains=dataset.domains and dataset.domains.take(rows),
         )
 

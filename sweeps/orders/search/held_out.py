@@ -67,7 +67,7 @@ class HeldOutRuns:
     def __call__(self, item: tuple[Sequence[int], int]) -> Arrays:
         items, draw = item
         held = self.folds[draw % len(self.folds)]
-        seed = _seed_of(self.seed, draw)
+        seed = seed_of(self.seed, draw)
         labels = self.data.rows.y_train
         schedule = self.plan.schedule(items, ranks=self.ranks)
         sequence = schedule.sequence(labels, seed, self.domains).without(held)
@@ -90,7 +90,7 @@ class OwnRuns:
 
     def __call__(self, item: tuple[Sequence[int], int]) -> Arrays:
         items, draw = item
-        run = Run.of_tasks(self.plan.schedule(items).steps, _seed_of(self.seed, draw))
+        run = Run.of_tasks(self.plan.schedule(items).steps, seed_of(self.seed, draw))
         [answers] = train(self.learner, NO_DATA, [run])
         counts = answers.reported
         if counts is None or counts.ndim != 3:
@@ -99,5 +99,5 @@ class OwnRuns:
         return Confusions.of_counts(step_of, counts, self.plan.item_of_unit())._asdict()
 
 
-def _seed_of(seed: int, draw: int) -> int:
+def seed_of(seed: int, draw: int) -> int:
     return int(random_stream(seed, "search run", draw).integers(2**31))

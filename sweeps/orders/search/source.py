@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,65 +23,98 @@ from sweeps.orders.search.confusions import Confusions
 from sweeps.orders.search.error_model import fit_error_model
 from sweeps.orders.search.held_out import HeldOutRuns, OwnRuns, held_out_folds
 from sweeps.orders.search.procedure import Search, SearchRun, step_weights
+from sweeps.orders.search.row_procedure import RowRun
 from sweeps.orders.source import NoOrderError, OrderSource, StepPlan
-from sweeps.orders.space import Order
 from sweeps.orders.training_set import TrainingSet
 from sweeps.store.trial import Columns
 from sweeps.training import Learner, warm_up
 from sweeps.training.teaching.own_training import ByOwnFunction
 
 log = logging.getLogger(__name__)
-_VERSION = 2  # raise it when a change alters the order found
+VERSION = 2  # raise it when a change alters the order found
 _MOST_EXACT_SECONDS = 3600
+T = TypeVar("T")
+
+
+class Found(NamedTuple):
+    """A search's order, or None if its first runs all failed; and its tables."""
+
+    schedule: Schedule | None
+    tables: dict[str, Columns]
 
 
 @dataclass(frozen=True, eq=False)
 class SearchedOrder(OrderSource):
-    """The best order that a search with the learner itself finds, or the worst."""
+    """The best order of classes, tasks or domains that a search with the learner itself finds, or the worst."""
 
     worst: bool = False
     per_learner = True
 
     def identity(self) -> object:
-        return self.name, self.plan.search.model_dump(), _VERSION
+        return self.name, self.plan.search.model_dump(), VERSION
 
     def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         assert learner is not None
         if exact := self._exact(training, learner):
             return exact.resolve(training, learner)
-        return self.plan.schedule(self._found(training, learner).order)
+        found = self._found(training, learner)
+        if found.schedule is None:
+            raise NoOrderError(f"The search has no order, since its runs failed: {_failures(found)[0]}")
+        return found.schedule
 
     def tables(self, training: TrainingSet, learner: Learner, repeat: int) -> dict[str, Columns]:
         if exact := self._exact(training, learner):
             return exact.tables(training, learner, repeat)
         return {} if repeat else self._found(training, learner).tables
 
+    def is_exact(self, seconds_per_subset: float) -> bool:
+        """Whether an order-free learner's error on every class subset, which prices all orders, is worth it."""
+        if not self.plan.increment or self.plan.n_items > learner_subsets.MAX_CLASSES:
+            return False
+        return 2**self.plan.n_items * seconds_per_subset <= _MOST_EXACT_SECONDS
+
     def _exact(self, training: TrainingSet, learner: Learner) -> OrderSource | None:
         if not learner.ignores_order:
             return None
-        if is_exact(self.plan, learner_subsets.seconds_on(learner, training.data, grouped=training.groups is not None)):
+        if self.is_exact(learner_subsets.seconds_on(learner, training.data, grouped=training.groups is not None)):
             return CvCurriculum(self.name, self.plan, "worst" if self.worst else "optimal")
         return None
 
-    def _found(self, training: TrainingSet, learner: Learner) -> "_Found":
-        if (key := (self, learner.key)) not in training.found:
+    def _found(self, training: TrainingSet, learner: Learner) -> Found:
+        key = self, learner.key
+        if key not in training.found:
             training.found[key] = self._search(training, learner)
-        if isinstance(found := training.found[key], str):
-            raise NoOrderError(f"The search has no order, since its runs failed: {found}")
-        return found
+            _warn_of_failures(training.found[key], learner)
+        return training.found[key]
 
-    def _search(self, training: TrainingSet, learner: Learner) -> "_Found | str":
+    def _trainer(
+        self,
+        training: TrainingSet,
+        learner: Learner,
+        runs: Callable[[Any], Arrays],
+        read: Callable[[Arrays], T],
+        key: object,
+    ) -> Callable[[Sequence[Any]], list[T | str]]:
+        """What trains items through the cached map. It gives each one's result, or why it failed."""
+        key = "search", VERSION, training.key, learner.key, versions_of(learner.builder.packages), key
+        warming = partial(warm_up, learner, fits_features=bool(training.data.fitting))
+        function = MapFunction(key, runs, warming, FAILURES_BEFORE_STOP)
+
+        def train(items: Sequence[Any]) -> list[T | str]:
+            title = f"{self.name}, {learner.name}"
+            [results] = training.cached_map.attempt(title, [(function, items)], training.resources)
+            return [result.message if isinstance(result, Failure) else read(result) for result in results]
+
+        return train
+
+    def _search(self, training: TrainingSet, learner: Learner) -> Found:
         plan = self.plan
         runs, class_rows, n_folds = self._runs(training, learner)
         # The key is free of the objective, the budget and the direction, so that searches share the runs that they can.
         steps = replace(plan, first=None, easiest_first=False).identity()
-        key = "search", _VERSION, training.key, learner.key, versions_of(learner.builder.packages), steps
-        warming = partial(warm_up, learner, fits_features=bool(training.data.fitting))
-        function = MapFunction(key, runs, warming, FAILURES_BEFORE_STOP)
-
         weights = step_weights(OBJECTIVES[plan.search.objective].of_final, len(plan.sizes))
         search = Search(
-            train=partial(_train, training, function, f"{self.name}, {learner.name}"),
+            train=self._trainer(training, learner, runs, Confusions.of_arrays, steps),
             space=plan.space(plan.first_classes(training) or ()),
             class_rows=class_rows,
             weights=-weights if self.worst else weights,
@@ -90,17 +123,11 @@ class SearchedOrder(OrderSource):
             random=random_stream(training.seed, "search"),
         )
         order = search.find()
-        failures = [run.result for run in search.runs if isinstance(run.result, str)]
+        tables: dict[str, Columns] = {"search": run_columns(search.runs) | _order_columns(search.runs, plan, training)}
         if order is None:
-            return failures[0]
-        if failures:
-            counts = len(failures), len(search.runs)
-            log.warning("%s of the search's %s runs failed for %s. The first: %s", *counts, learner.name, failures[0])
-        tables = {
-            "search": _run_columns(search.runs, plan, training),
-            "search_model": _model_columns(search.confusions(), _item_names(plan, training)),
-        }
-        return _Found(order, tables)
+            return Found(None, tables)
+        tables["search_model"] = _model_columns(search.confusions(), _item_names(plan, training))
+        return Found(plan.schedule(order), tables)
 
     def _runs(self, training: TrainingSet, learner: Learner) -> tuple[Callable[[Any], Arrays], Floats | None, int]:
         """What trains an order; the rows of each item, if they are known; and the number of folds."""
@@ -115,23 +142,27 @@ class SearchedOrder(OrderSource):
         return runs, np.bincount(items).astype(float), len(folds)
 
 
-class _Found(NamedTuple):
-    order: Order
-    tables: dict[str, Columns]
+def _failures(found: Found) -> list[str]:
+    runs = found.tables["search"]
+    return [message for message, status in zip(runs["message"], runs["status"], strict=True) if status == "failed"]
 
 
-def is_exact(plan: StepPlan, seconds_per_subset: float) -> bool:
-    """Whether an order-free learner's error on every subset of the classes, which prices all orders, is worth it."""
-    if not plan.increment or plan.n_items > learner_subsets.MAX_CLASSES:
-        return False
-    return 2**plan.n_items * seconds_per_subset <= _MOST_EXACT_SECONDS
+def _warn_of_failures(found: Found, learner: Learner) -> None:
+    failures = _failures(found)
+    if failures and found.schedule:
+        counts = len(failures), len(found.tables["search"]["run"])
+        log.warning("%s of the search's %s runs failed for %s. The first: %s", *counts, learner.name, failures[0])
 
 
-def _train(
-    training: TrainingSet, function: MapFunction, title: str, items: Sequence[tuple[Order, int]]
-) -> list[Confusions | str]:
-    [results] = training.cached_map.attempt(title, [(function, items)], training.resources)
-    return [result.message if isinstance(result, Failure) else Confusions.of_arrays(result) for result in results]
+def run_columns(runs: Sequence[SearchRun] | Sequence[RowRun]) -> dict[str, Any]:
+    """The columns of the table `search` that every search has."""
+    return {
+        "run": list(range(len(runs))),
+        "phase": [run.phase for run in runs],
+        "draw": [run.draw for run in runs],
+        "status": ["failed" if isinstance(run.result, str) else "ok" for run in runs],
+        "message": [run.result if isinstance(run.result, str) else "" for run in runs],
+    }
 
 
 def _item_names(plan: StepPlan, training: TrainingSet) -> Sequence[str]:
@@ -140,23 +171,17 @@ def _item_names(plan: StepPlan, training: TrainingSet) -> Sequence[str]:
     return training.unit_names
 
 
-def _run_columns(runs: Sequence[SearchRun], plan: StepPlan, training: TrainingSet) -> Columns:
+def _order_columns(runs: Sequence[SearchRun], plan: StepPlan, training: TrainingSet) -> dict[str, Any]:
     orders = [[training.unit_names[unit] for unit in plan.schedule(run.order).units] for run in runs]
-    errors = [None if isinstance(run.result, str) else run.result.errors_on_taught() for run in runs]
-    on_all = [
-        1 - run.result.errors().mean() if training.domains and not isinstance(run.result, str) else None for run in runs
-    ]
-    return {
-        "run": list(range(len(runs))),
-        "phase": [run.phase for run in runs],
-        "draw": [run.draw for run in runs],
+    results = [None if isinstance(run.result, str) else run.result for run in runs]
+    columns: dict[str, Any] = {
         "domain_order" if training.domains else "class_order": orders,
-        "status": ["failed" if each is None else "ok" for each in errors],
-        "message": [run.result if isinstance(run.result, str) else "" for run in runs],
-        "avg_incremental_accuracy": [None if each is None else 1 - np.nanmean(each) for each in errors],
-        "avg_accuracy_all_domains": on_all,
-        "final_error": [None if each is None else each[-1] for each in errors],
+        "avg_incremental_accuracy": [each and 1 - np.nanmean(each.errors_on_taught()) for each in results],
+        "final_error": [each and each.errors()[-1] for each in results],
     }
+    if training.domains:
+        columns["avg_accuracy_all_domains"] = [each and 1 - each.errors().mean() for each in results]
+    return columns
 
 
 def _model_columns(runs: Sequence[Confusions], classes: Sequence[str]) -> Columns:
