@@ -90,7 +90,7 @@ def _by_herding(source: str, is_spec: bool, changes: tuple[str, ...]) -> "Advice
     from sweeps.spec.loading import load_spec
 
     changes = ('kind="sample-order"', *changes)
-    loaded = load_spec(source if is_spec else {"data": {"source": source, "test": 0}}, changes)
+    loaded = load_spec(source if is_spec else {"data": {"source": source, "test": 0}}, changes, trains=False)
 
     from sweeps.driver.advice import advise_rows
 

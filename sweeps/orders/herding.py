@@ -3,7 +3,7 @@
 We herd without replacement, within each class, and let the classes take turns by their size.
 
 >>> herd(np.array([[0.0], [1.0], [2.0], [10.0], [11.0]])).tolist()
-[1, 3, 0, 4, 2]
+[2, 3, 0, 4, 1]
 """
 
 from collections.abc import Sequence

@@ -37,11 +37,12 @@ def answer(study: Study) -> Analysis:
         "picked on one half of the test rows, and its gain is measured on the other.",
         unfolded=True,
     )
+    searched = "; for a searched order, the mean of the runs that confirm it" if study.confirmations else ""
     named = tabulate(
         "named_orders",
         "The named, the best and the worst orders",
         [_row(study, cohort, order) for cohort in study.originals for order in (*cohort.named, *cohort.extremes)],
-        "Scores on all test rows; for a searched order, the mean of the runs that confirm it. The best and the worst "
+        f"Scores on all test rows{searched}. The best and the worst "
         "were picked by these very scores, so they will be less extreme on new data.",
         notes={
             "Percentile": "Percentile: the share of random orders from the same start that do worse; a tie counts "

@@ -64,7 +64,7 @@ def _use_rows(study: Study, verdict: Verdict, chosen: Candidate) -> str:
     elif final.mean == 0:
         sentence += ", and ends at the same final error"
     elif not math.isnan(final.mean):  # a stream may have no test rows
-        sentence += f", and is not shown to change the final error, where it {change(final)}"
+        sentence += ", and is not shown to change the final error"
     if verdict.n_parts == 1:
         sentence += ", on these test rows"
     needed = None
