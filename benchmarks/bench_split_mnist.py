@@ -15,10 +15,8 @@ from learners import NeuralNetwork
 
 _SEEDS = int(os.environ.get("ORDERSWEEP_SEEDS", 5))
 _NETWORK = {"type": "network", "params": {"hidden": [400, 400], "updates": 2000, "minibatch": 128}}
-_EXAMPLE = Path(__file__).parents[1] / "examples" / "lwf.py"
 CASES: dict[str, tuple[dict[str, Any], float]] = {
     "Fine-tuning": (_NETWORK, 19.90),
-    "Learning without forgetting": ({"type": f"{_EXAMPLE}:LwF", "batch_size": "step"}, 24.17),
     "All data so far": ({"type": f"{__name__}.AllSoFar", "params": _NETWORK["params"], "batch_size": "step"}, 97.93),
 }
 

@@ -55,4 +55,4 @@ def _watch(driver: psutil.Process, totals: list[float]) -> None:
     while driver.is_running():
         with suppress(psutil.Error):
             totals.append(sum(each.memory_full_info().pss for each in (driver, *driver.children(recursive=True))))
-        time.sleep(1)
+        time.sleep(0.3)

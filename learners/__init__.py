@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from learners.ensemble import LearnPP, LearnPPMT
     from learners.logistic import OnlineLogisticRegression
     from learners.nearest_mean import NearestClassMean
-    from learners.network import NeuralNetwork
+    from learners.networks import NeuralNetwork
     from learners.streaming_lda import StreamingLDA
     from learners.subspace.estimator import IncrementalLDAaPCA
 
@@ -16,7 +16,7 @@ _MODULES = {
     "LearnPP": "ensemble",
     "LearnPPMT": "ensemble",
     "NearestClassMean": "nearest_mean",
-    "NeuralNetwork": "network",
+    "NeuralNetwork": "networks",
     "OnlineLogisticRegression": "logistic",
     "StreamingLDA": "streaming_lda",
 }

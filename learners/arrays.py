@@ -5,6 +5,8 @@ from numba import njit
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+_BLOCK_VALUES = 2**20
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
@@ -89,3 +91,9 @@ def widened(array: NDArray, positions: Ints, length: int) -> NDArray:
     wide = np.zeros((length, *array.shape[1:]), array.dtype)
     wide[positions] = array
     return wide
+
+
+def blocks_of(n_rows: int, width: int) -> list[slice]:
+    """Stretches of rows that take 8 MB as float64."""
+    step = max(1, _BLOCK_VALUES // max(1, width))
+    return [slice(start, start + step) for start in range(0, n_rows, step)]

@@ -1,10 +1,11 @@
 """The data of a sweep, and what all its orders can share."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from learners.arrays import Floats, Ints
+from learners.arrays import Floats, Ints, blocks_of
 from learners.model import check_magnitude
 
 # For each of a workload's two Gram matrices. Only sizes decide what is kept, so results never depend on earlier use.
@@ -31,13 +32,14 @@ class Workload:
     @cached_property
     def centred(self) -> "View":
         """For learners that a shift of the data does not affect: far from zero, their scores would lose digits."""
-        return View(self, self.X_train.mean(axis=0))
+        sums = [block.sum(axis=0) for block in _blocks(self.X_train)]
+        return View(self, np.sum(sums, axis=0) / len(self.X_train))
 
     @cached_property
     def variance(self) -> float:
         """Mean squared distance of the training rows from their mean."""
-        blocks = np.array_split(self.X_train, 1 + self.X_train.size // 2**20)
-        return sum(float(np.square(block - self.centred.origin).sum()) for block in blocks) / len(self.X_train)
+        squares = (float(np.square(block - self.centred.origin).sum()) for block in _blocks(self.X_train))
+        return sum(squares) / len(self.X_train)
 
 
 class View:
@@ -45,7 +47,8 @@ class View:
 
     def __init__(self, workload: Workload, origin: Floats) -> None:
         for X, y in ((workload.X_train, workload.y_train), (workload.X_test, workload.y_test)):
-            check_magnitude(X)
+            for block in _blocks(X):
+                check_magnitude(block)
             if len(y) != len(X) or not np.all((y >= 0) & (y < workload.n_classes)):
                 raise ValueError(f"Each row needs a label from 0 to {workload.n_classes - 1}.")
         self.X_train, self.origin, self.gram_fits = workload.X_train, origin, workload.gram_fits
@@ -58,8 +61,18 @@ class View:
     @cached_property
     def gram(self) -> Floats | None:
         """Products of each training row with each test row, if they fit the budget."""
-        return self.products(self.X_train - self.origin) if self.gram_fits else None
+        if not self.gram_fits:
+            return None
+        gram = np.empty((len(self.X_train), len(self.X_test)))
+        for block in blocks_of(*self.X_train.shape):
+            np.matmul(self.X_train[block] - self.origin, self.X_test.T, out=gram[block])
+        return gram
 
     def products(self, vectors: Floats) -> Floats:
         """Products of each vector with each test row."""
         return vectors @ self.X_test.T
+
+
+def _blocks(X: Floats) -> Iterator[Floats]:
+    """Rows are only ever taken a few at a time, so they may be kept in a smaller type behind an index."""
+    return (X[block] for block in blocks_of(*X.shape))

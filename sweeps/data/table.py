@@ -29,7 +29,7 @@ class RawTable:
     image_shape: tuple[int, ...] | None = None
     how_read: str = ""  # for a note
     n_index_columns: int = 0  # at the left, where the file says that they name its rows
-    pixels: np.ndarray | None = None  # the first columns once more, if they are one array of bytes
+    block: np.ndarray | None = None  # the first columns once more, if they came as one array of numbers
     class_names: dict[int, list[str]] = field(default_factory=dict)  # by column, in the order of the file's own numbers
     part: str | None = None  # "train" or "test", in a file that has a split of its own
     file: File | None = None
@@ -105,6 +105,7 @@ def align(tables: list[RawTable]) -> list[RawTable]:
                 raise InputError(_other_columns(table, model, _difference(table, model)))
             by_name = dict(zip(names, columns, strict=True))
             columns = [by_name[name] for name in wanted]
+            table = replace(table, block=None)
         if len(columns) != len(model.columns):
             raise InputError(_other_columns(table, model, f"{len(columns)} instead of {len(model.columns)}"))
         if table.image_shape != model.image_shape:

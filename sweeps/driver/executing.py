@@ -56,7 +56,9 @@ def execute(
 
     def run(phase: Phase, groups: Sequence[TrialGroup], is_wanted: Callable[[Trial], bool]) -> set[str]:
         """Returns the keys of the configurations that were stopped."""
-        if queues := _queues([(runner, list(filter(is_wanted, trials))) for runner, trials in groups], proven, weights):
+        if queues := _queues(
+            [(runner, list(filter(is_wanted, trials))) for runner, trials in groups], proven, forecast
+        ):
             Scheduler(backend, queues, writer.add, resources.time_limit).run(phase)
         return _warn_of_stopped(queues)
 
@@ -76,10 +78,11 @@ def _is_sound_rerun(stopped: set[str], trial: Trial) -> bool:
     return trial.order_source == RERUN and trial.config.key not in stopped
 
 
-def _queues(groups: Sequence[TrialGroup], proven: set[str], weights: Mapping[str, float]) -> list[Queue]:
+def _queues(groups: Sequence[TrialGroup], proven: set[str], forecast: Forecast) -> list[Queue]:
     """A queue for each configuration. It stops if its first trials all fail, unless a stored one has `proven` it."""
+    weights = forecast.trial_seconds()
     return [
-        Queue(runner, alike, None if key in proven else FAILURES_BEFORE_STOP, weights[key])
+        Queue(runner, alike, None if key in proven else FAILURES_BEFORE_STOP, weights[key], forecast.has_timed(key))
         for runner, trials in groups
         for key, alike in grouped(trials, lambda trial: trial.config.key).items()
     ]

@@ -59,6 +59,9 @@ class Forecast:
             seconds[each.config_key] = each.seconds or _GUESSED_SECONDS
         return seconds
 
+    def has_timed(self, config_key: str) -> bool:
+        return any(each.config_key == config_key and each.seconds for each in self._work)
+
     def seconds(self, slots: int) -> float:
         longest = max((each.seconds or 0.0 for each in self._work), default=0.0)
         seconds = _OTHER_SECONDS + max(self._total / max(1, slots), longest)
@@ -71,11 +74,12 @@ class Forecast:
         sizes = [kind.held_bytes(setting) for setting in range(len(kind.settings))]
         held = max(*sizes, min(sum(sizes), MOST_HELD_BYTES))
         data = dataset.numbers.nbytes + sum(image.nbytes for image in dataset.images or ())
-        all_features = 8 * len(dataset.y) * max(each.n_extracted for each in kind.settings)
+        widest = max(kind.settings, key=lambda each: each.n_extracted)
+        n_values = len(dataset.y) * widest.n_extracted
         if any(each.embedding or each.image_shape for each in kind.settings):
-            data += all_features
+            data += widest.item_bytes(dataset) * n_values
         if any("pca" in each.steps for each in kind.settings):
-            data += all_features
+            data += 8 * n_values
         has_torch = any("torch" in each.builder.packages for each in kind.learners)
         torch = _TORCH if has_torch or any(each.embedding for each in kind.settings) else 0.0
         driver = _DRIVER_AND_HELPERS + torch + data + held + _BYTES_PER_TRIAL * self._n_pending

@@ -5,7 +5,8 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from sweeps.store.folder import Folder
 
 Arrays = dict[str, NDArray[Any]]
 Span = tuple[int, int]
+Together = Callable[[Sequence[Any]], list[Arrays]]
 CACHE = ".ordersweep-cache"
 _NOT_RUN = Failure("Not run, since all before it failed.")
 
@@ -51,6 +53,15 @@ class MapFunction(Task):
     function: Callable[[Any], Arrays]
     load: Callable[[], object] | None = None  # what must not count towards an item's time limit
     failures_allowed: int | None = None  # if so many of a call's first items all fail, the others fail unrun
+    together: Together | None = None  # gives what `function` gives, for several items
+    most_together: int = 1
+
+    @classmethod
+    def of_groups(
+        cls, key: object, together: Together, width: int, load: Callable[[], object], failures_allowed: int | None
+    ) -> Self:
+        """From a function that takes several items at once, and is best given `width`."""
+        return cls(key, partial(_alone, together), load, failures_allowed, together, width)
 
     def warm_up(self, item: tuple[str, Any]) -> None:
         if self.load:
@@ -58,6 +69,17 @@ class MapFunction(Task):
 
     def run(self, item: tuple[str, Any]) -> Arrays:
         return self.function(item[1])
+
+    def width(self, item: tuple[str, Any]) -> int:
+        return self.most_together
+
+    def run_together(self, items: Sequence[tuple[str, Any]]) -> list[Arrays]:
+        assert self.together is not None
+        return self.together([item for _, item in items])
+
+
+def _alone(together: Together, item: Any) -> Arrays:
+    return together([item])[0]
 
 
 Calls = Sequence[tuple[MapFunction, Sequence[Any]]]

@@ -10,6 +10,7 @@ from sweeps.common.progress import Progress
 from sweeps.execution.tasks import Done, Failure, Lost, Outcome, Task
 
 _TARGET_SECONDS = 1.0  # about a hundred times the cost of a Ray task
+_MOST_GROUP_SECONDS = 60.0
 _CRASHES_BEFORE_FAILURE = 3
 FAILURES_BEFORE_STOP = 5
 
@@ -38,13 +39,20 @@ class Backend(Protocol):
 class Queue:
     """Items of one task that take about equally long. If the first `failures_allowed` all fail, the rest are not run.
 
-    `weight` is how long each is expected to take, in any unit that all queues share.
+    `weight` is how long each is expected to take, in any unit that all queues share. If it `is_timed`, that is seconds.
     """
 
     def __init__(
-        self, task: Task, items: Sequence[Any], failures_allowed: int | None = None, weight: float = 1.0
+        self,
+        task: Task,
+        items: Sequence[Any],
+        failures_allowed: int | None = None,
+        weight: float = 1.0,
+        is_timed: bool = False,
     ) -> None:
         self.task, self.failures_allowed, self.weight = task, failures_allowed, weight
+        self._is_timed = is_timed
+        self._width = task.width(items[0]) if len(items) else 1
         self.waiting = deque(items)
         self.size = self.unfinished = len(items)
         self.seconds = 0.0
@@ -64,6 +72,15 @@ class Queue:
     @property
     def seconds_each(self) -> float | None:
         return self.seconds / (self.size - self.unfinished) if self.seconds else None
+
+    def group_size(self, slots: int) -> int:
+        """How many items to run together: so few that every slot gets as many, and that a kill loses little."""
+        seconds = self.seconds_each or (self.weight if self._is_timed else None)
+        if self._width == 1 or seconds is None:
+            return 1
+        most = max(1, min(self._width, int(_MOST_GROUP_SECONDS / seconds)))
+        n_groups = slots * math.ceil(self.size / most / slots)
+        return math.ceil(self.size / n_groups)
 
 
 class Phase:
@@ -150,6 +167,7 @@ class Scheduler:
                     else _TARGET_SECONDS / max(queue.seconds_each, 1e-6)
                 )
                 size = math.ceil(min(filling, len(queue.waiting) / capacity, self._backend.max_batch))
+                size = min(max(size, queue.group_size(max(1, self._backend.slots()))), len(queue.waiting))
                 return _Batch(queue, [queue.waiting.popleft() for _ in range(size)])
         return None
 

@@ -9,7 +9,7 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -56,6 +56,14 @@ class Task(ABC):
     def run(self, item: Any) -> Any:
         """The item's value. An exception fails this item alone."""
 
+    def width(self, item: Any) -> int:
+        """How many items like this one `run_together` would best be given."""
+        return 1
+
+    def run_together(self, items: Sequence[Any]) -> list[Any]:
+        """The values that `run` would give. After an exception, the items are tried again in smaller groups."""
+        return [self.run(item) for item in items]
+
     def gather(self, outcomes: Sequence[Outcome]) -> Any:
         """What the driver is sent of a batch."""
         return outcomes
@@ -89,25 +97,43 @@ def run_batch(task: Task, items: Sequence[Any], time_limit: float | None, *, own
     outcomes: list[Outcome] = []
     seconds = 0.0
     is_spoilt = False
+    width = task.width(items[0])
     with captured_output() if own_process else nullcontext(str) as printed:
-        for item in items:
-            value, failure, start = None, None, time.perf_counter()
-            try:
-                task.warm_up(item)
-                start = time.perf_counter()
-                with _limited(time_limit, own_process):
-                    value = task.run(item)
-            except (Exception, TimeLimitExceeded, SystemExit) as error:
-                if _is_rays_exit(error):
-                    raise
-                failure = _failure(error)
-                is_spoilt = own_process and ends_gpu_context(error)
-            outcomes.append(Outcome(item, value, failure, time.perf_counter() - start, printed()))
-            seconds += outcomes[-1].seconds
-            if seconds > _BATCH_SECONDS or is_spoilt:
-                break
+        while len(outcomes) < len(items) and seconds <= _BATCH_SECONDS and not is_spoilt:
+            group = items[len(outcomes) : len(outcomes) + width]
+            for outcome, error in _attempts(task, group, time_limit, own_process):
+                outcomes.append(replace(outcome, output=printed()))
+                seconds += outcome.seconds
+                is_spoilt = own_process and error is not None and ends_gpu_context(error)
+                if is_spoilt:
+                    break
     n_failed = sum(bool(outcome.failure) for outcome in outcomes)
     return Done(len(outcomes), seconds, task.gather(outcomes), n_failed, is_spoilt)
+
+
+def _attempts(
+    task: Task, group: Sequence[Any], time_limit: float | None, own_process: bool
+) -> Iterator[tuple[Outcome, BaseException | None]]:
+    """A group that fails is halved. So a GPU that ran out of memory gets fewer, and a bad item fails alone."""
+    start = time.perf_counter()
+    try:
+        task.warm_up(group[0])
+        start = time.perf_counter()
+        with _limited(time_limit and time_limit * len(group), own_process):
+            values = task.run_together(group) if len(group) > 1 else [task.run(group[0])]
+    except (Exception, TimeLimitExceeded, SystemExit) as error:
+        if _is_rays_exit(error):
+            raise
+        if len(group) == 1 or (own_process and ends_gpu_context(error)):
+            yield Outcome(group[0], None, _failure(error), time.perf_counter() - start), error
+            return
+    else:
+        seconds = (time.perf_counter() - start) / len(group)
+        yield from ((Outcome(item, value, None, seconds), None) for item, value in zip(group, values, strict=True))
+        return
+    # Outside the handler, whose traceback would keep the failed group's memory.
+    yield from _attempts(task, group[: len(group) // 2], time_limit, own_process)
+    yield from _attempts(task, group[len(group) // 2 :], time_limit, own_process)
 
 
 def _is_rays_exit(error: BaseException) -> bool:

@@ -27,7 +27,8 @@ def extract_features(dataset: Dataset, setting: FeatureSetting, cached_map: Cach
         dataset.extractions.clear()  # so that memory does not grow with the grid
         dataset.extractions[setting.extraction] = _extracted(dataset, setting, cached_map)
     features = dataset.extractions[setting.extraction]
-    return Extracted(setting.steps, features, dataset.categories, image_shape=setting.shape_of_row(dataset))
+    divisor = 1.0 if "hog" in setting.steps else setting.steps.get("divide", 1.0)
+    return Extracted(setting.steps, features, dataset.categories, divisor, setting.shape_of_row(dataset))
 
 
 def plain_features(dataset: Dataset, setting: FeatureSetting) -> Extracted:
@@ -51,6 +52,8 @@ def _extracted(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap)
     if setting.embedding:
         return setting.embedding.features(setting.n_extracted, cached_map)
     steps = setting.steps
+    if dataset.images and not steps.keys() & {"resize", "hog"}:
+        return np.array(dataset.images).reshape(len(dataset.images), -1)
     key = digest(dataset.fingerprint, {step: steps.get(step) for step in ("divide", "resize", "hog", "grey")})
     block = partial(_extract_block, _images(dataset), setting.image_shape or (), steps)
     function = MapFunction(key if "hog" in steps else None, block)
@@ -59,15 +62,17 @@ def _extracted(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap)
 
 
 def _extract_block(images: Sequence[np.ndarray], shape: tuple[int, ...], steps: dict[str, Any], span: Span) -> Arrays:
-    pixels = (np.divide(resized(image, shape), steps.get("divide", 1), dtype=float) for image in images[slice(*span)])
-    if hog := steps.get("hog"):
-        from skimage import feature
+    """Plain pixels stay in their own type, and are divided later."""
+    pixels = [resized(image, shape) for image in images[slice(*span)]]
+    if "hog" not in steps:
+        return {"features": np.array([image.ravel() for image in pixels])}
+    from skimage.feature import hog
 
-        sizes, colours = (hog["orientations"], hog["cell"], hog["block"]), 2 if len(shape) == 3 else None
-        if steps.get("grey"):
-            pixels, colours = (to_grey(image) for image in pixels), None
-        return {"features": np.array([feature.hog(image, *sizes, channel_axis=colours) for image in pixels])}
-    return {"features": np.array([image.ravel() for image in pixels])}
+    pixels = [np.divide(image, steps.get("divide", 1), dtype=float) for image in pixels]
+    if steps.get("grey"):
+        pixels = [to_grey(image) for image in pixels]
+    sizes = [steps["hog"][key] for key in ("orientations", "cell", "block")]
+    return {"features": np.array([hog(image, *sizes, channel_axis=2 if image.ndim == 3 else None) for image in pixels])}
 
 
 def class_mean_images(dataset: Dataset, rows: np.ndarray) -> np.ndarray | None:

@@ -12,7 +12,7 @@ from sweeps.common.wording import counted
 from sweeps.data import Dataset, limits
 from sweeps.errors import InputError
 from sweeps.features.embedding import Embedding
-from sweeps.features.extracted import SO_FAR, check_components
+from sweeps.features.extracted import SO_FAR, check_components, columns_with_gaps
 from sweeps.spec.data import FeatureSpec, HogSpec
 
 _SMALLEST_DIVISOR = 1e-25
@@ -60,8 +60,10 @@ class FeatureSetting:
             )
         steps["scale"] = spec.scale or ("none" if dataset.image_shape else "standard")
         width += sum(len(np.unique(codes)) for codes in dataset.categories.T)
-        limits.check_shape(f"{dataset.name}, one-hot encoded,", len(dataset.y), width)
+        if dataset.categories.shape[1]:
+            limits.check_shape(f"{dataset.name}, one-hot encoded,", len(dataset.y), width)
         if spec.pca:
+            limits.check_array(f"{dataset.name}, as features.pca needs it,", len(dataset.y), width, 8)
             steps["pca"] = spec.pca
         if spec.fit == SO_FAR and len(dataset.y) and _fits_anything(dataset, steps):
             steps["fit"] = SO_FAR
@@ -89,6 +91,14 @@ class FeatureSetting:
         """If its features are an image's pixels."""
         return None if self.steps.keys() & {"hog", "pca", "network"} else self.image_shape or dataset.image_shape
 
+    def item_bytes(self, dataset: Dataset) -> int:
+        """Of one unfitted feature."""
+        if "hog" in self.steps:
+            return 8
+        if self.embedding or "resize" in self.steps:
+            return 4
+        return (dataset.images[0] if dataset.images else dataset.numbers).itemsize
+
     @property
     def n_features(self) -> int:
         return self.steps.get("pca") or self.n_extracted
@@ -111,17 +121,21 @@ class FeatureSetting:
 def _fits_anything(dataset: Dataset, steps: dict[str, Any]) -> bool:
     if steps["scale"] != "none" or "pca" in steps or dataset.categories.shape[1]:
         return True
-    return dataset.numbers.dtype.kind == "f" and bool(np.isnan(dataset.numbers.sum()))
+    return bool(len(columns_with_gaps(dataset.numbers)))
 
 
 def _image_width(dataset: Dataset, shape: tuple[int, ...], hog: HogSpec | None) -> int:
-    if np.isnan(dataset.numbers).any():
+    if len(columns_with_gaps(dataset.numbers)):
         raise InputError(
             f'{dataset.name} has missing pixels, which resizing and HOG cannot use. Set data.missing = "drop".'
         )
     width = _hog_width(shape, hog) if hog else math.prod(shape)
     limits.check_limit("An image of features.resize", math.prod(shape[:2]), limits.MAX_RESIZED_PIXELS, "pixels")
-    limits.check_shape(f"The result of features.{'hog' if hog else 'resize'}", len(dataset.y), width)
+    is_resized = any(image.shape != shape for image in dataset.images or ()) or shape != dataset.image_shape
+    if hog or is_resized:
+        limits.check_array(
+            f"The result of features.{'hog' if hog else 'resize'}", len(dataset.y), width, 8 if hog else 4
+        )
     return width
 
 

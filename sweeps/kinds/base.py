@@ -109,11 +109,12 @@ class Kind(ABC, Generic[T]):
         """What else a dry run should say."""
         return []
 
-    def check_features(self) -> None:
+    def check_features(self, *, has_steps: bool = True) -> None:
         """Refuse feature settings that the training rows cannot fit, or that a learner cannot take."""
         for setting in self.settings:
             setting.check(len(self.training_rows))
             for learner in self.learners:
+                learner.teacher.check(learner, setting.shape_of_row(self.dataset), has_steps=has_steps)
                 keeps_scatter = learner.blueprint and learner.blueprint.model_type is ScatterModel
                 if keeps_scatter and setting.n_in_model > MOST_FEATURES:
                     cure = ' with features.fit = "all"' if "fit" in setting.steps else ""

@@ -67,7 +67,7 @@ def errors_on_test_rows(blueprint: Blueprint | None, data: TrainingData, samples
     """For each mask and each sample of the test rows, the error of a run that has been taught those classes."""
     rows = data.rows
     if data.fitting is None:
-        arrays = rows.X_train, rows.y_train, rows.X_test, rows.y_test
+        arrays = np.asarray(rows.X_train), rows.y_train, np.asarray(rows.X_test), rows.y_test
         return subset_errors_of_samples(blueprint, *arrays, rows.n_classes, masks, samples)
     errors = np.zeros((len(masks), samples.shape[1]))
     for position, mask in _of_several_classes(masks):
@@ -82,7 +82,7 @@ def cross_validated_errors(
     blueprint: Blueprint | None, data: TrainingData, groups: Ints | None, seed: int, masks: Ints
 ) -> Floats:
     """For each mask, the smoothed error on those classes' training rows."""
-    X, y, n_classes = data.rows.X_train, data.rows.y_train, data.rows.n_classes
+    X, y, n_classes = np.asarray(data.rows.X_train), data.rows.y_train, data.rows.n_classes
     if data.fitting is None:
         return subset_cv_errors(blueprint, X, y, n_classes, masks, groups=groups, seed=seed)
     errors = np.zeros(len(masks))

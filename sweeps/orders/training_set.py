@@ -13,6 +13,7 @@ from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest
 from sweeps.data import Domains
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction
+from sweeps.features.compact import scaled
 from sweeps.orders.finder import CachedFinder, Finder
 from sweeps.orders.herding import herd, progress_of
 from sweeps.orders.learner_subsets import cross_validated_errors, subset_errors
@@ -50,7 +51,7 @@ class TrainingSet:
     def points(self) -> Points:
         """The rows for kNN bounds, margins and herding. Whoever chooses has all at hand, and fits features on all."""
         rows, fitting = self.data.rows, self.data.fitting
-        X = fitting.on(rows.X_train)(rows.X_train) if fitting else rows.X_train
+        X = np.asarray(scaled(rows.X_train, fitting.on(rows.X_train)) if fitting else rows.X_train)
         metric = self.bounds.metric
         return Points(digest(self.key, metric), X, rows.y_train, self.groups, rows.n_classes, metric)
 

@@ -22,6 +22,13 @@ class Teacher:
     def suits(self, estimator: Any) -> bool:
         raise NotImplementedError
 
+    def check(self, learner: "Learner", image_shape: tuple[int, ...] | None, *, has_steps: bool) -> None:
+        """Refuse, before any work, a learner that cannot be taught such rows in such a sweep."""
+
+    def width(self, learner: "Learner", data: TrainingData) -> int:
+        """How many runs it would best be given at once."""
+        return 1
+
     def teach(self, learner: "Learner", data: TrainingData, runs: Sequence[Run]) -> list[Answers]:
         """See `train`. A teacher may take the runs in turn, or many at once."""
         raise NotImplementedError

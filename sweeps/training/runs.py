@@ -8,6 +8,7 @@ import numpy as np
 
 from learners.curves import Workload
 from sweeps.common.arrays import Floats, Ints
+from sweeps.features.compact import CompactRows
 from sweeps.features.extracted import Extracted
 from sweeps.features.fitting.transform import Fitting
 
@@ -21,19 +22,25 @@ class TrainingData:
     image_shape: tuple[int, ...] | None = None  # of a row, if the features are pixels
 
     @classmethod
-    def of(cls, extracted: Extracted, y: Ints, n_classes: int, train: Ints, test: Ints) -> Self:
-        """`y` holds the classes of all rows."""
+    def of(
+        cls, extracted: Extracted, y: Ints, n_classes: int, train: Ints, test: Ints, *, compact: bool = False
+    ) -> Self:
+        """`y` holds the classes of all rows. With `compact`, large data stays in its own type."""
         fitting = None
         if extracted.is_fitted_so_far:
-            X_train, X_test, fitting = extracted.unfitted(train, test)
+            X_train, X_test, fitting = extracted.unfitted(train, test, compact=compact)
         else:
-            X_train, X_test = extracted.fit_transform(train, test)
+            X_train, X_test = extracted.fit_transform(train, test, compact=compact)
         return cls(Workload(X_train, y[train], X_test, y[test], n_classes), fitting, extracted.image_shape)
 
-    def tested_on(self, held_out: Ints) -> Self:
-        """The same training rows, with some of them as the test rows."""
+    def tested_on(self, held_out: Ints | None) -> Self:
+        """The same training rows, with some of them as the test rows; or with all, for None."""
         X, y = self.rows.X_train, self.rows.y_train
-        return type(self)(Workload(X, y, X[held_out], y[held_out], self.rows.n_classes), self.fitting, self.image_shape)
+        X_test, y_test = X, y
+        if held_out is not None:
+            X_test = X.take(held_out) if isinstance(X, CompactRows) else X[held_out]
+            y_test = y[held_out]
+        return type(self)(Workload(X, y, X_test, y_test, self.rows.n_classes), self.fitting, self.image_shape)
 
 
 _NO_ROWS = np.empty((0, 0))

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from learners.arrays import blocks_of
 from sweeps.common.arrays import Ints
 from sweeps.common.wording import counted
 from sweeps.data.classes import choose_classes
@@ -56,7 +57,8 @@ def from_tables(name: str, tables: list[RawTable], spec: DataSpec, wanted: Image
         notes.append(note)
     gaps = (features.categories < 0).sum(axis=1)
     if features.numbers.dtype.kind == "f":
-        gaps += np.isnan(features.numbers).sum(axis=1)
+        for block in blocks_of(*features.numbers.shape):
+            gaps[block] += np.isnan(features.numbers[block]).sum(axis=1)
     if spec.missing == "drop":
         complete &= gaps == 0
         if not complete.any():

@@ -33,10 +33,9 @@ def read_features(tables: list[RawTable], roles: Roles, labels: Coded, spec: Dat
     """Decide for each feature column whether it holds numbers or categories, and gather them."""
     first = tables[0]
     markers = [str(value) for value in spec.missing_values]
-    blocks = [table.pixels for table in tables if table.pixels is not None]
-    if len(blocks) == len(tables) and roles.features == list(range(blocks[0].shape[1])) and not (markers or roles.text):
-        pixels = np.concatenate(blocks)  # bytes need no checks, and a quarter of the memory
-        return Features(pixels, np.empty((len(pixels), 0), np.int32))
+    pixels = _blocks(tables, roles.features) if first.image_shape and not (markers or roles.text) else []
+    if pixels and all(block.dtype == np.uint8 for block in pixels):  # bytes need no checks
+        return Features(_joined(pixels), np.empty((sum(map(len, pixels)), 0), np.int32))
 
     notes: list[str] = []
     warnings: list[str] = []
@@ -192,17 +191,39 @@ def _refuse_repeated_header(table: RawTable, index: int, row: int) -> None:
         )
 
 
+def _blocks(tables: list[RawTable], columns: list[int]) -> list[np.ndarray]:
+    """For each table, the one array that holds just these columns; or none at all."""
+    blocks = [table.block for table in tables if table.block is not None]
+    are_whole = len(blocks) == len(tables) and all(columns == list(range(block.shape[1])) for block in blocks)
+    return blocks if are_whole else []
+
+
+def _joined(blocks: list[np.ndarray]) -> np.ndarray:
+    return np.ascontiguousarray(blocks[0]) if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def _narrowest_type(numbers: dict[int, list[np.ndarray]], *, has_markers: bool) -> np.dtype:
+    """Of the types that rows are kept in, the smallest that loses nothing."""
+    types = {part.dtype for parts in numbers.values() for part in parts}
+    if not has_markers and types in ({np.dtype(np.uint8)}, {np.dtype(np.float16)}):
+        return types.pop()
+    return np.dtype(np.float32 if np.result_type(np.float32, *types) == "f4" else float)
+
+
 def _matrix(tables: list[RawTable], numbers: dict[int, list[np.ndarray]], markers: list[list[float]]) -> np.ndarray:
-    """The columns side by side, as float32 where that loses nothing. Infinite values are refused."""
-    dtype = np.result_type(np.float32, *{part.dtype for parts in numbers.values() for part in parts})
-    matrix = np.empty((sum(table.n_rows for table in tables), len(numbers)), np.float32 if dtype == "f4" else float)
-    largest = min(limits.MAX_MAGNITUDE, float(np.finfo(matrix.dtype).max))
+    """The columns side by side. An array that holds just those is not copied. Infinite values are refused."""
+    dtype = _narrowest_type(numbers, has_markers=any(markers))
+    n_rows = sum(table.n_rows for table in tables)
+    limits.check_array("The pooled data", n_rows, len(numbers), dtype.itemsize)
+    whole = [] if any(markers) else _blocks(tables, list(numbers))
+    matrix = _joined(whole).astype(dtype, copy=False) if whole else np.empty((n_rows, len(numbers)), dtype)
+    largest = min(limits.MAX_MAGNITUDE, float(np.finfo(dtype).max)) if dtype.kind == "f" else np.iinfo(dtype).max
     offset = 0
     for position, table in enumerate(tables):
         for start in range(0, table.n_rows, _COPY_ROWS):  # a block at a time stays in the cache
             stop = min(start + _COPY_ROWS, table.n_rows)
             block = matrix[offset + start : offset + stop]
-            for target, parts in enumerate(numbers.values()):
+            for target, parts in enumerate(() if whole else numbers.values()):
                 block[:, target] = parts[position][start:stop]
             for marker in markers[position]:
                 block[block == marker] = np.nan

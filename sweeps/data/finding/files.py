@@ -89,10 +89,10 @@ class File:
         with self.open() as stream:
             if self.packing:
                 size = 0
-                while size <= limits.MAX_BINARY_BYTES and (block := stream.read(_BLOCK)):
+                while size <= limits.MAX_BYTES and (block := stream.read(_BLOCK)):
                     size += len(block)
                 stream.seek(0)
-            limits.check_limit(str(self), size, limits.MAX_BINARY_BYTES, "bytes")
+            limits.check_bytes(str(self), size)
             return stream.read()
 
     def unzipped(self) -> "File":

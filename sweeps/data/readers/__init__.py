@@ -71,7 +71,9 @@ def read_tables(spec: DataSpec, inputs: Sequence[Input], n_sources: int) -> list
             if (role := role_of(table.part, is_test, spec)) is not None:
                 table.file, table.position, table.is_test = named_file, position + (not n_sources), role
                 tables.append(_labelled(table, labels.unzipped(), spec) if labels else table)
-        limits.check_shape("The pooled data", sum(table.n_rows for table in tables), len(tables[-1].columns))
+        n_rows = sum(table.n_rows for table in tables)
+        item_bytes = getattr(tables[-1].columns[0], "itemsize", 8) if tables[-1].columns else 0
+        limits.check_array("The pooled data", n_rows, len(tables[-1].columns), item_bytes)
     if isinstance(spec.test, InMemory):
         tables.append(arrays.read_memory(spec.test.rows, spec, is_test=True))
         tables[-1].position, tables[-1].is_test = n_sources or 1, True

@@ -93,8 +93,7 @@ def _package(name: str, file: File) -> ModuleType:
 
 
 def _check_size(file: File, name: str, shape: Sequence[int], item_bytes: int = 8) -> None:
-    limits.check_limit(f"{file}, array {name!r},", math.prod(shape), limits.MAX_VALUES, "values")
-    limits.check_limit(f"{file}, array {name!r},", math.prod(shape) * item_bytes, limits.MAX_BINARY_BYTES, "bytes")
+    limits.check_bytes(f"{file}, array {name!r},", math.prod(shape) * item_bytes)
 
 
 def _tables(file: File, arrays: Arrays, spec: DataSpec, from_matlab: bool = False) -> list[RawTable]:

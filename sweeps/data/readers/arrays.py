@@ -68,13 +68,13 @@ def features_table(origin: str, X: Any) -> RawTable:
             f"{origin} has features of shape {X.shape}. They must be (rows, features), or images: "
             "(rows, height, width) or (rows, height, width, 3)."
         )
-    limits.check_shape(origin, len(X), math.prod(X.shape[1:]))
+    limits.check_array(origin, len(X), math.prod(X.shape[1:]), X.itemsize)
     if X.dtype.kind not in "biufUSOT":
         raise InputError(f"{origin} holds values of type {X.dtype}, which are neither real numbers nor text.")
     rows = X.reshape(len(X), -1)
     columns = [column for values in rows.T for column in to_columns(values)]
-    shape, pixels = X.shape[1:] if X.ndim > 2 else None, rows if X.dtype == np.uint8 and X.ndim > 2 else None
-    return RawTable(origin, columns, image_shape=shape, pixels=pixels)
+    image_shape = X.shape[1:] if X.ndim > 2 else None
+    return RawTable(origin, columns, image_shape=image_shape, block=rows if X.dtype.kind in "uf" else None)
 
 
 def per_row(table: RawTable, values: Any, what: str) -> list[RawColumn]:
@@ -108,8 +108,7 @@ def read_array(stream: IO[bytes], origin: str) -> np.ndarray:
                 f"{origin} holds pickled Python objects, which are never loaded because they can run code. "
                 "Save it as numbers, or as text with .astype(str)."
             )
-        limits.check_shape(origin, math.prod(shape[:1]), math.prod(shape[1:]))
-        limits.check_limit(origin, math.prod(shape) * dtype.itemsize, limits.MAX_BINARY_BYTES, "bytes")
+        limits.check_array(origin, math.prod(shape[:1]), math.prod(shape[1:]), dtype.itemsize)
         stream.seek(0)
         array = npy.read_array(stream, allow_pickle=False)
     except InputError:

@@ -19,6 +19,7 @@ from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
 _LEAST_ROUNDED = 2**53  # from here on, a float cannot hold every integer
+_SMALLEST_PARQUET_ITEM = 4  # bytes
 _JSON_KEY = re.compile(r'"([^"]*)"\s*:')
 
 
@@ -32,9 +33,9 @@ def read_parquet(file: File, spec: DataSpec) -> RawTable:
             about = reader.metadata
             groups = [about.row_group(i) for i in range(about.num_row_groups)]
             n_values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
-            limits.check_shape(str(file), about.num_rows, n_values // max(1, about.num_rows))
+            limits.check_array(str(file), about.num_rows, n_values // max(1, about.num_rows), _SMALLEST_PARQUET_ITEM)
             n_bytes = sum(group.total_byte_size for group in groups)
-            limits.check_limit(str(file), n_bytes, limits.MAX_BINARY_BYTES, "bytes when unpacked")
+            limits.check_bytes(str(file), n_bytes, "bytes when unpacked")
             schema = reader.schema_arrow
             table = pa.Table.from_batches(reader.iter_batches(4096, use_threads=False), schema)
         except pa.ArrowException as error:
@@ -50,7 +51,7 @@ def read_arrow(file: File, spec: DataSpec) -> RawTable:
     try:
         if content[:6].to_pybytes() == b"ARROW1":
             fragment = pyarrow.dataset.IpcFileFormat().make_fragment(content)
-            limits.check_shape(str(file), fragment.count_rows(), len(fragment.physical_schema))
+            limits.check_array(str(file), fragment.count_rows(), len(fragment.physical_schema), 1)
             schema, reader = fragment.physical_schema, fragment.to_batches(batch_readahead=0)
         else:
             reader = pa.ipc.open_stream(content)
@@ -58,7 +59,8 @@ def read_arrow(file: File, spec: DataSpec) -> RawTable:
         for batch in reader:
             batch.validate(full=True)
             batches.append(batch)
-            limits.check_limit(str(file), n_bytes := n_bytes + batch.nbytes, limits.MAX_BINARY_BYTES, "bytes")
+            n_bytes += batch.nbytes
+            limits.check_bytes(str(file), n_bytes)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{file} is truncated, or is neither Arrow nor Feather 2: {error}") from None
     return _from_arrow(file, pa.Table.from_batches(batches, schema))
@@ -114,7 +116,7 @@ def _from_arrow(file: File, table: pa.Table) -> RawTable:
         pair for pair in zip(table.schema.names, table.columns, strict=True) if not pair[0].startswith("__index_level_")
     ]
     raw = from_columns(str(file), sorted(named, key=lambda pair: pair[0] not in index))
-    limits.check_shape(str(file), raw.n_rows, len(raw.columns))
+    limits.check_array(str(file), raw.n_rows, len(raw.columns), 1)
     raw.n_index_columns = sum(name in index for name, _ in named)
     _name_classes(raw, table.schema)
     raw.label = _declared_label(raw)
@@ -161,7 +163,7 @@ def is_image(column: RawColumn) -> bool:
 
 def from_frame(origin: str, frame: Any) -> RawTable:
     """A pandas DataFrame, without its index."""
-    limits.check_shape(origin, *frame.shape)
+    limits.check_array(origin, len(frame), frame.shape[1], 1)
     return from_columns(origin, ((str(name), series) for name, series in frame.items()))
 
 

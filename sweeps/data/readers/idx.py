@@ -41,7 +41,7 @@ def idx_array(file: File) -> np.ndarray:
         if len(head) < 4 or head[:3] != b"\0\0\x08" or not head[3]:
             raise InputError(f"{file} is no IDX file of bytes.")
         shape = [int.from_bytes(stream.read(4)) for _ in range(head[3])]
-        limits.check_shape(str(file), shape[0], math.prod(shape[1:]))
+        limits.check_array(str(file), shape[0], math.prod(shape[1:]), 1)
         if len(content := stream.read(math.prod(shape) + 1)) != math.prod(shape):
             raise InputError(f"{file} is truncated or damaged: its size does not fit its shape of {tuple(shape)}.")
     return np.frombuffer(content, np.uint8).reshape(shape)

@@ -112,7 +112,7 @@ def read_images(
                 pixels = _pixels(image, color, tones)
             images.append(keep(pixels))
             n_bytes += images[-1].nbytes
-            limits.check_limit("The image folder", n_bytes, limits.MAX_FOLDER_BYTES, "bytes of pixels")
+            limits.check_bytes("The image folder", n_bytes, "bytes of pixels")
     notes = [GREY_NOTE] if any_color and color is False else []
     if n_shrunk:
         notes.append(f"Shrank {counted(n_shrunk, 'image')} to {LONGEST_SIDE} pixels on the longer side.")

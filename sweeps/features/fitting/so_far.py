@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 
+from learners.arrays import blocks_of
 from sweeps.common.arrays import Floats, Ints
 from sweeps.features.fitting.transform import Components, Fitting, Transform
 
@@ -39,7 +40,8 @@ class FeaturesSoFar:
     def add(self, rows: Ints) -> None:
         """Count these rows in, all at once."""
         if len(rows):
-            self._moments.add(self._X[rows])
+            for block in blocks_of(len(rows), self.fitting.width):
+                self._moments.add(self._X[rows[block]])
             self._note(rows)
 
     def add_one_by_one(self, rows: Ints, stride: int) -> Floats:

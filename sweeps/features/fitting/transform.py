@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from learners.arrays import kernel
+from learners.arrays import blocks_of, kernel
 from sweeps.common.arrays import Floats, Ints
 from sweeps.features.fitting.moments import Moments
 
@@ -105,7 +105,8 @@ class Fitting:
     def on(self, X: Floats) -> Transform:
         """All steps, fitted on these rows."""
         moments = self.new_moments()
-        moments.add(X)
+        for block in blocks_of(*X.shape):
+            moments.add(X[block])
         scaling = self.scaling(moments)
         if not self.n_components:
             return scaling

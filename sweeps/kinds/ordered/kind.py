@@ -9,6 +9,7 @@ from sweeps.common.identity import digest
 from sweeps.data import Dataset, split_rows
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
+from sweeps.features.extracted import can_stay_compact
 from sweeps.features.extraction import extract_features
 from sweeps.kinds.base import Kind, TrialGroup, grouped, refuse_large_plan
 from sweeps.kinds.ordered import checks
@@ -64,7 +65,7 @@ class OrderedKind(Kind[AnyTrial]):
         self.split = split_rows(dataset, spec.data, spec.seed)
         self.training_rows = self.split.train
         self.source_split = dataset.in_source(self.split)
-        self.check_features()
+        self.check_features(has_steps=parts.scoring.has_steps)
         split_key = digest(self.split.train.tolist(), self.split.test.tolist())
         self._setting_keys = [self.data_key(setting, split_key) for setting in range(len(self.settings))]
         self.configs = list(self._configs())
@@ -141,7 +142,12 @@ class OrderedKind(Kind[AnyTrial]):
         features = self.settings[setting]
         is_dense = self.spec.scoring.every != "step" and any(learner.blueprint for learner in self.learners)
         has_gram = is_dense and "fit" not in features.steps and Workload.keeps_gram(n_train, n_test)
-        return 8 * ((n_train + 2 * n_test) * features.n_in_model + (n_train * n_test if has_gram else 0))
+        gram_bytes = 8 * n_train * n_test if has_gram else 0
+        n_values = len(self.dataset.y) * features.n_extracted
+        if can_stay_compact(features.steps, n_values, self.dataset.categories):
+            test_bytes = 8 * n_test * features.n_extracted if is_dense else 0
+            return n_values * features.item_bytes(self.dataset) + test_bytes + gram_bytes
+        return 8 * (n_train + 2 * n_test) * features.n_in_model + gram_bytes
 
     @property
     def _plans_of_starts(self) -> tuple[StepPlan, ...]:
@@ -207,7 +213,7 @@ class OrderedKind(Kind[AnyTrial]):
         if not len(self.split.train):
             return NO_DATA
         extracted = extract_features(self.dataset, self.settings[setting], cached_map)
-        return TrainingData.of(extracted, self.dataset.y, self.n_classes, *self.split)
+        return TrainingData.of(extracted, self.dataset.y, self.n_classes, *self.split, compact=True)
 
     def _training_set(self, setting: int, data: TrainingData, cached_map: CachedMap) -> TrainingSet:
         spec, dataset, rows = self.spec, self.dataset, self.split.train

@@ -62,21 +62,37 @@ class OrderRunner(Runner):
             start = TrainingSequence(np.arange(n_rows), np.array([n_rows]))
             train(learner, self.data, [Run(start, 0, every, is_stream=not self.scoring.has_steps)])
 
+    def width(self, trial: OrderTrial) -> int:
+        learner = self.learners[trial.config.learner_index]
+        return 1 if trial.config.variant else learner.teacher.width(learner, self.data)
+
     def run(self, trial: OrderTrial) -> Rows:
-        schedule = trial.schedule
-        if not isinstance(schedule, Schedule):
-            raise schedule or NoOrderError("Its order was never looked for.")
-        rows = self.scoring.rows(self._answers(trial, schedule), schedule)
+        learner = self.learners[trial.config.learner_index]
+        schedule = _schedule_of(trial)
+        run = self._run_of(trial)
+        if trial.config.variant == CONTROL:
+            return self._rows(trial, self._control(learner, run, schedule.shuffle or 0))
+        if trial.config.variant == EARLY_STOP:
+            run = replace(run, sequence=self._stopped_early(learner, run, schedule.by_class))
+        return self._rows(trial, train(learner, self.data, [run])[0])
+
+    def run_together(self, trials: Sequence[OrderTrial]) -> list[Rows]:
+        """They are of one configuration, which is no variant."""
+        learner = self.learners[trials[0].config.learner_index]
+        return list(map(self._rows, trials, train(learner, self.data, list(map(self._run_of, trials)))))
+
+    def _rows(self, trial: OrderTrial, answers: Answers) -> Rows:
+        rows = self.scoring.rows(answers, _schedule_of(trial))
         if trial.config.variant is None:
             rows.tables |= trial.tables or {}
         return rows
 
-    def _answers(self, trial: OrderTrial, schedule: Schedule) -> Answers:
-        learner = self.learners[trial.config.learner_index]
+    def _run_of(self, trial: OrderTrial) -> Run:
+        schedule = _schedule_of(trial)
         seed = learner_seed(self.seed, trial.repeat)
-        if isinstance(learner.teacher, ByOwnFunction):
-            return train(learner, self.data, [Run.of_tasks(schedule.steps, seed)])[0]
-        run = Run(
+        if isinstance(self.learners[trial.config.learner_index].teacher, ByOwnFunction):
+            return Run.of_tasks(schedule.steps, seed)
+        return Run(
             schedule.sequence(self.data.rows.y_train, self.seed, self.domains),
             seed,
             every="step" if trial.order_source == RERUN and self.scoring.has_steps else self.scoring_spec.every,
@@ -84,11 +100,6 @@ class OrderRunner(Runner):
             keeps_class_scores=self.scoring_spec.task_aware,
             tests_before_learning=self.scoring_spec.prequential,
         )
-        if trial.config.variant == CONTROL:
-            return self._control(learner, run, schedule.shuffle or 0)
-        if trial.config.variant == EARLY_STOP:
-            run = replace(run, sequence=self._stopped_early(learner, run, schedule.by_class))
-        return train(learner, self.data, [run])[0]
 
     @cached_property
     def _validation(self) -> TrainingData:
@@ -124,3 +135,9 @@ class OrderRunner(Runner):
             at_step_ends=[given for each in steps for given in each.at_step_ends],
             class_scores=steps[-1].class_scores,
         )
+
+
+def _schedule_of(trial: OrderTrial) -> Schedule:
+    if not isinstance(trial.schedule, Schedule):
+        raise trial.schedule or NoOrderError("Its order was never looked for.")
+    return trial.schedule

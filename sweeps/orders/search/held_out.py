@@ -54,7 +54,7 @@ def held_out_folds(y: Ints, groups: Ints | None, seed: int) -> list[Ints]:
 
 @dataclass(frozen=True)
 class HeldOutRuns:
-    """Trains a learner on an order. A draw's number sets the fold, the learner's seed and the shuffle."""
+    """Trains a learner on orders. A draw's number sets the fold, the learner's seed and the shuffle."""
 
     data: TrainingData
     domains: Domains | None
@@ -64,20 +64,32 @@ class HeldOutRuns:
     plan: StepPlan
     seed: int
 
-    def __call__(self, item: tuple[Sequence[int], int]) -> Arrays:
-        items, draw = item
-        held = self.folds[draw % len(self.folds)]
+    def __call__(self, items: Sequence[tuple[Sequence[int], int]]) -> list[Arrays]:
+        runs = [self._run(order, draw) for order, draw in items]
+        folds = [self.folds[draw % len(self.folds)] for _, draw in items]
+        if self.learner.teacher.width(self.learner, self.data) > 1:
+            # Runs that share a group share their test rows, so each is scored on all folds, and its own is picked.
+            answers = train(self.learner, self.data.tested_on(None), runs)
+            given = [np.array(each.at_step_ends, np.int64)[:, held] for each, held in zip(answers, folds, strict=True)]
+        else:
+            answers = [
+                train(self.learner, self.data.tested_on(held), [run])[0] for run, held in zip(runs, folds, strict=True)
+            ]
+            given = [np.array(each.at_step_ends, np.int64) for each in answers]
+        return list(map(self._confusions, (order for order, _ in items), folds, given))
+
+    def _run(self, order: Sequence[int], draw: int) -> Run:
         seed = seed_of(self.seed, draw)
-        labels = self.data.rows.y_train
-        schedule = self.plan.schedule(items, ranks=self.ranks)
-        sequence = schedule.sequence(labels, seed, self.domains).without(held)
-        run = Run(sequence, seed, is_stream=schedule.by_class)
-        [answers] = train(self.learner, self.data.tested_on(held), [run])
-        given = np.array(answers.at_step_ends, np.int64)
-        step_of = self.plan.space(()).step_of(tuple(items))
+        schedule = self.plan.schedule(order, ranks=self.ranks)
+        sequence = schedule.sequence(self.data.rows.y_train, seed, self.domains)
+        return Run(sequence.without(self.folds[draw % len(self.folds)]), seed, is_stream=schedule.by_class)
+
+    def _confusions(self, order: Sequence[int], held: Ints, given: Ints) -> Arrays:
+        labels = self.data.rows.y_train[held]
+        step_of = self.plan.space(()).step_of(tuple(order))
         if self.domains:
-            return Confusions.of_domains(step_of, self.domains.of_row[held], given != labels[held])._asdict()
-        return Confusions.of(step_of, labels[held], given, self.plan.item_of_unit())._asdict()
+            return Confusions.of_domains(step_of, self.domains.of_row[held], given != labels)._asdict()
+        return Confusions.of(step_of, labels, given, self.plan.item_of_unit())._asdict()
 
 
 @dataclass(frozen=True)
@@ -88,8 +100,10 @@ class OwnRuns:
     plan: StepPlan
     seed: int
 
-    def __call__(self, item: tuple[Sequence[int], int]) -> Arrays:
-        items, draw = item
+    def __call__(self, items: Sequence[tuple[Sequence[int], int]]) -> list[Arrays]:
+        return [self._confusions(order, draw) for order, draw in items]
+
+    def _confusions(self, items: Sequence[int], draw: int) -> Arrays:
         run = Run.of_tasks(self.plan.schedule(items).steps, seed_of(self.seed, draw))
         [answers] = train(self.learner, NO_DATA, [run])
         counts = answers.reported

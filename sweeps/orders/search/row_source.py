@@ -80,11 +80,17 @@ class _RowRuns:
     every: int | str
     seed: int
 
-    def __call__(self, item: tuple[RowOrder, int]) -> Arrays:
-        order, draw = item
-        sequence = TrainingSequence.of_steps([order.rows(self.starts)])
-        [answers] = train(
-            self.learner, self.data, [Run(sequence, seed_of(self.seed, draw), self.every, is_stream=True)]
-        )
-        mean = 1 - answers.times_right / len(answers.points)
-        return RowErrors(mean, answers.at_step_ends[-1] != self.data.rows.y_test)._asdict()
+    def __call__(self, items: Sequence[tuple[RowOrder, int]]) -> list[Arrays]:
+        runs = [
+            Run(
+                TrainingSequence.of_steps([order.rows(self.starts)]),
+                seed_of(self.seed, draw),
+                self.every,
+                is_stream=True,
+            )
+            for order, draw in items
+        ]
+        return [
+            RowErrors(1 - each.times_right / len(each.points), each.at_step_ends[-1] != self.data.rows.y_test)._asdict()
+            for each in train(self.learner, self.data, runs)
+        ]

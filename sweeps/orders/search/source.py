@@ -13,7 +13,7 @@ from sweeps.common.identity import random_stream
 from sweeps.common.objectives import OBJECTIVES
 from sweeps.common.version import versions_of
 from sweeps.common.wording import task_name
-from sweeps.execution.cached_map import Arrays, MapFunction
+from sweeps.execution.cached_map import Arrays, MapFunction, Together
 from sweeps.execution.scheduler import FAILURES_BEFORE_STOP
 from sweeps.execution.tasks import Failure
 from sweeps.orders import learner_subsets
@@ -91,14 +91,16 @@ class SearchedOrder(OrderSource):
         self,
         training: TrainingSet,
         learner: Learner,
-        runs: Callable[[Any], Arrays],
+        runs: Together,
         read: Callable[[Arrays], T],
         key: object,
     ) -> Callable[[Sequence[Any]], list[T | str]]:
         """What trains items through the cached map. It gives each one's result, or why it failed."""
         key = "search", VERSION, training.key, learner.key, versions_of(learner.builder.packages), key
         warming = partial(warm_up, learner, fits_features=bool(training.data.fitting))
-        function = MapFunction(key, runs, warming, FAILURES_BEFORE_STOP)
+        function = MapFunction.of_groups(
+            key, runs, learner.teacher.width(learner, training.data), warming, FAILURES_BEFORE_STOP
+        )
 
         def train(items: Sequence[Any]) -> list[T | str]:
             title = f"{self.name}, {learner.name}"
@@ -129,7 +131,7 @@ class SearchedOrder(OrderSource):
         tables["search_model"] = _model_columns(search.confusions(), _item_names(plan, training))
         return Found(plan.schedule(order), tables)
 
-    def _runs(self, training: TrainingSet, learner: Learner) -> tuple[Callable[[Any], Arrays], Floats | None, int]:
+    def _runs(self, training: TrainingSet, learner: Learner) -> tuple[Together, Floats | None, int]:
         """What trains an order; the rows of each item, if they are known; and the number of folds."""
         plan, domains = self.plan, training.domains
         if isinstance(learner.teacher, ByOwnFunction):

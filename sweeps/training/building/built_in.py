@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 import learners
+from learners import networks
 from sweeps.errors import InputError
 
 
@@ -23,7 +24,16 @@ BUILT_IN = {
     "streaming-lda": BuiltIn(learners.StreamingLDA, 1),
     "ilda-apca": BuiltIn(learners.IncrementalLDAaPCA, 1),
     "nearest-mean": BuiltIn(learners.NearestClassMean, 1),
-    "network": BuiltIn(learners.NeuralNetwork, 1, ("torch",)),
+    "network": BuiltIn(networks.NeuralNetwork, 2, ("torch",)),
+    "er": BuiltIn(networks.ExperienceReplay, 1, ("torch",)),
+    "er-ace": BuiltIn(networks.ERACE, 1, ("torch",)),
+    "der++": BuiltIn(networks.DERPlusPlus, 1, ("torch",)),
+    "lwf": BuiltIn(networks.LwF, 1, ("torch",)),
+    "ewc": BuiltIn(networks.OnlineEWC, 1, ("torch",)),
+    "icarl": BuiltIn(networks.ICaRL, 1, ("torch",)),
+    "gdumb": BuiltIn(networks.GDumb, 1, ("torch",)),
+    "joint": BuiltIn(networks.Joint, 1, ("torch",)),
+    "ranpac": BuiltIn(networks.RanPAC, 1, ("torch",)),
     "learnpp": BuiltIn(learners.LearnPP, 1),
     "learnpp-mt": BuiltIn(learners.LearnPPMT, 1),
 }

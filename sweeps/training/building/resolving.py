@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from learners import NeuralNetwork
 from learners.model import blueprint_of
 from sweeps.common.identity import digest
 from sweeps.data.finding.files import find_files
@@ -21,7 +22,7 @@ from sweeps.execution.gpus import cuda_answering, torch_without_gpus
 from sweeps.spec.data import locate
 from sweeps.spec.model import LearnerSpec, Spec
 from sweeps.training.building.builder import Builder
-from sweeps.training.building.built_in import is_built_in, refuse_non_classifier
+from sweeps.training.building.built_in import built_in, is_built_in, refuse_non_classifier
 from sweeps.training.building.content import Content, source_hash
 from sweeps.training.building.description import Description
 from sweeps.training.building.factory import Factory, declared_parameters, unset_seeds
@@ -111,7 +112,16 @@ def _refusing_early_choice() -> AbstractContextManager[None]:
 def _factory(entry: LearnerSpec, point: dict[str, Any], importer: Importer) -> Factory:
     source, make = (entry.type, make_factory) if entry.run is None else (entry.run, own_training_factory)
     with _explaining(f"cannot build {_title(source)}"):
-        return make(source, entry.params | point, importer)
+        factory = make(source, entry.params | point, importer)
+    if not _has_own_buffer(factory):
+        return factory
+    return replace(factory, params=factory.params | {"replay": entry.replay}) if entry.replay else factory
+
+
+def _has_own_buffer(factory: Factory) -> bool:
+    """A method of the networks that has the parameter `replay` fills its buffer itself."""
+    definition = factory.source if isinstance(factory.source, type) else type(factory.source)
+    return issubclass(definition, NeuralNetwork) and hasattr(definition, "replay")
 
 
 def _title(source: Any) -> str:
@@ -136,6 +146,12 @@ def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec
     for package in teacher.packages:
         if not importlib.util.find_spec(package):
             raise InputError(f'{title} needs {package}. Install it, or in a clone run: pip install ".[{package}]"')
+
+    is_a_method = (
+        built_in(type(estimator)) and isinstance(estimator, NeuralNetwork) and type(estimator) is not NeuralNetwork
+    )
+    if entry.replay and is_a_method and not _has_own_buffer(factory):
+        raise InputError(f"{title} keeps no buffer. Remove replay.")
 
     blueprint = blueprint_of(estimator)
     batch_size = _batch_size(entry, teacher)
@@ -166,7 +182,7 @@ def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec
         builder=builder,
         teacher=teacher,
         batch_size=batch_size,
-        replay=entry.replay,
+        replay=0 if _has_own_buffer(factory) else entry.replay,
         tune=entry.tune,
         is_built_in=is_built_in(estimator),
         blueprint=blueprint,

@@ -1,6 +1,7 @@
 """Hands one run the features of its rows: as the data has them, or fitted on the rows so far."""
 
 from sweeps.common.arrays import Floats, Ints
+from sweeps.features.compact import scaled
 from sweeps.features.fitting.so_far import FeaturesSoFar
 from sweeps.features.fitting.transform import Transform
 from sweeps.training.runs import Run, TrainingData
@@ -49,7 +50,7 @@ class Feed:
         """The same array, for as long as their features stay the same."""
         if self.so_far and self.so_far.for_scores() is not self._test_transform:
             self._test_transform = self.so_far.for_scores()
-            self._test_rows = self._test_transform(self._rows.X_test)
+            self._test_rows = scaled(self._rows.X_test, self._test_transform)
         return self._test_rows
 
     def refreshes_among(self, stops: Ints) -> list[int]:

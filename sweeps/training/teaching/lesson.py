@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from learners.arrays import blocks_of
 from sweeps.common.arrays import Floats, Ints
 from sweeps.training.learner import Learner
 from sweeps.training.runs import Run, TrainingData
@@ -86,11 +87,16 @@ class Lesson(ABC):
         X = self._test_rows()  # also where it is not needed, so that its features are refreshed at the same scores
         if self._knows_one_class:
             return np.full(len(X), self._taught.argmax())
-        predictions = self._predict(X)
+        predictions = np.concatenate([self._predict(X[block]) for block in blocks_of(*X.shape)])
         return np.where(self._taught[predictions], predictions, -1)
 
     def test_scores(self) -> Floats | None:
-        return None if self._knows_one_class else self._class_scores(self._test_rows())
+        if self._knows_one_class:
+            return None
+        X = self._test_rows()
+        blocks = [self._class_scores(X[block]) for block in blocks_of(*X.shape)]
+        scores = [block for block in blocks if block is not None]
+        return np.concatenate(scores) if scores else None
 
     def count_hits(self, answers: Ints) -> Ints:
         """Take these answers on the test rows as one score."""

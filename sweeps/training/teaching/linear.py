@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from learners.arrays import blocks_of
 from learners.curves import ResumedStream, tuned_stream
 from learners.model import BLOCK_ROWS, Blueprint, Model, blueprint_of, check_magnitude
 from learners.models.mapping import mapped
@@ -98,9 +99,11 @@ class _OnFeaturesSoFar(_LinearLesson):
     def __init__(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> None:
         super().__init__(learner, estimator, data, run)
         assert data.fitting is not None
+        self._rows_per_part = 4 * BLOCK_ROWS * learner.rows_per_sample
         self._is_scaled = data.fitting.scale != "none"
         if not self._is_scaled:
-            check_magnitude(np.nan_to_num(data.rows.X_train))
+            for block in blocks_of(*data.rows.X_train.shape):
+                check_magnitude(np.nan_to_num(data.rows.X_train[block]))
 
     def _predict(self, X: Floats) -> Ints:
         if not self._is_scaled:
@@ -137,10 +140,15 @@ class _OnFeaturesSoFar(_LinearLesson):
 
     def _learn(self, rows: Ints) -> None:
         self._stream = None
-        X = self._feed.one_by_one(rows)
-        codes = self._data.y_train[rows]
-        for start in range(0, len(rows), BLOCK_ROWS):
-            self._model.learn_block(X[start : start + BLOCK_ROWS], codes[start : start + BLOCK_ROWS])
+        for part in self._parts(rows):
+            X = self._feed.one_by_one(part)
+            codes = self._data.y_train[part]
+            for start in range(0, len(part), BLOCK_ROWS):
+                self._model.learn_block(X[start : start + BLOCK_ROWS], codes[start : start + BLOCK_ROWS])
+
+    def _parts(self, rows: Ints) -> list[Ints]:
+        """A large step is not converted at once. Each part holds whole blocks, and no replayed row is cut off."""
+        return [rows[start : start + self._rows_per_part] for start in range(0, len(rows), self._rows_per_part)]
 
 
 class _InRawUnits(_OnFeaturesSoFar):
@@ -174,8 +182,9 @@ class _InRawUnits(_OnFeaturesSoFar):
         self._learn_raw(rows)
 
     def _learn_raw(self, rows: Ints) -> None:
-        raw = self._units.of(self._data.X_train[rows])
-        self._raw_model.learn(raw, self._data.y_train[rows], np.arange(len(rows)))
+        for part in self._parts(rows):
+            raw = self._units.of(self._data.X_train[part])
+            self._raw_model.learn(raw, self._data.y_train[part], np.arange(len(part)))
 
     def _test_rows(self) -> Floats:
         self._model = self._converted(self._so_far.for_scores())

@@ -1,14 +1,29 @@
-"""The built-in network, which trains for some epochs on each step."""
+"""The built-in network and its methods, which train for some epochs on each step, many runs at once."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
+from sweeps.errors import InputError
 from sweeps.training.learner import Learner
-from sweeps.training.runs import Run, TrainingData
+from sweeps.training.runs import Answers, Run, TrainingData
 from sweeps.training.teaching.incremental import ByPartialFit
 from sweeps.training.teaching.lesson import Lesson
 
+# The most weights of a group's networks together. On a CPU, more would fall out of its caches.
+_MOST_WEIGHTS = 2**21
+_MOST_WEIGHTS_ON_GPU = 2**27
+_MOST_RUNS = 64
+_MOST_RUNS_ON_GPU = 512
+_MOST_ROWS = 2**25  # that a group's runs are taught in all their epochs together, since their timetable is held
+_ESTIMATOR_METHODS = ("partial_fit", "predict", "decision_function")
+
 
 class ByEpochs(ByPartialFit):
+    """A stream goes through `partial_fit`, one run after the other, and so does a subclass that has its own."""
+
     batch_size = None
     packages = ("torch",)
 
@@ -17,10 +32,72 @@ class ByEpochs(ByPartialFit):
 
         return isinstance(estimator, NeuralNetwork)
 
+    def check(self, learner: Learner, image_shape: tuple[int, ...] | None, *, has_steps: bool) -> None:
+        method = learner.builder.prototype
+        if method.needs_tasks and not (has_steps and learner.batch_size is None):
+            raise InputError(
+                f"{learner.name} acts at the end of each task, and a stream has none. Use it without batch_size, in a "
+                "sweep of classes, tasks or domains."
+            )
+        try:
+            method.refuse_rows_that_are_no_images(method.image_shape or image_shape)
+        except ValueError as error:
+            cure = "Give images, without features.hog, network or pca; for a table of pixels, set data.image_shape."
+            raise InputError(f"{learner.name}: {error} {cure}") from None
+
+    def width(self, learner: Learner, data: TrainingData) -> int:
+        """Convolutions are slower in groups than alone, and a product on several threads rounds by its group's size."""
+        method = learner.builder.prototype
+        is_vouched_for = not learner.builder.has_user_code or "trains_together" in vars(type(method))
+        if not (
+            self._takes_whole_steps(learner) and method.is_perceptron and method.trains_together and is_vouched_for
+        ):
+            return 1
+        if learner.builder.threads > 1 and not learner.builder.on_gpu:
+            return 1
+        rows = data.rows
+        sizes = [rows.X_train.shape[1], *np.atleast_1d(method.hidden).tolist(), rows.n_classes]
+        n_weights = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
+        n_rows = max(method.epochs * len(rows.y_train), (method.updates or 0) * method.minibatch, len(rows.y_test))
+        most = min(_MOST_WEIGHTS // n_weights, _MOST_RUNS)
+        if learner.builder.on_gpu:
+            most = min(_MOST_WEIGHTS_ON_GPU // n_weights, _MOST_RUNS_ON_GPU)
+        return max(1, int(min(most, _MOST_ROWS // n_rows)))
+
+    def teach(self, learner: Learner, data: TrainingData, runs: Sequence[Run]) -> list[Answers]:
+        if not self._takes_whole_steps(learner):
+            return super().teach(learner, data, runs)
+        from sweeps.training.teaching.network_group import NetworkGroup
+
+        by_length: dict[int, list[int]] = {}
+        for position, run in enumerate(runs):
+            by_length.setdefault(len(run.sequence.step_ends), []).append(position)
+        width = self.width(learner, data)
+        answers: dict[int, Answers] = {}
+        for positions in by_length.values():
+            for start in range(0, len(positions), width):
+                group = [runs[position] for position in positions[start : start + width]]
+                with learner.built(group[0]) as method:
+                    _fit_to_sweep(method, learner, data)
+                    taught = NetworkGroup(learner, method, data, group).teach()
+                answers.update(zip(positions[start:], taught, strict=False))
+        return [answers[position] for position in range(len(runs))]
+
     def begin(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> Lesson:
-        """The network's own parameters know nothing of the sweep's images, its replay or its GPU."""
-        estimator.image_shape = estimator.image_shape or data.image_shape
-        estimator.minibatch *= learner.rows_per_sample
-        if estimator.device == "auto" and not learner.builder.on_gpu:
-            estimator.device = "cpu"
+        _fit_to_sweep(estimator, learner, data)
         return super().begin(learner, estimator, data, run)
+
+    def _takes_whole_steps(self, learner: Learner) -> bool:
+        from learners import NeuralNetwork
+
+        own_type = type(learner.builder.prototype)
+        is_ours = all(getattr(own_type, name) is getattr(NeuralNetwork, name) for name in _ESTIMATOR_METHODS)
+        return learner.batch_size is None and is_ours
+
+
+def _fit_to_sweep(method: Any, learner: Learner, data: TrainingData) -> None:
+    """The network's own parameters know nothing of the sweep's images, its replay or its GPU."""
+    method.image_shape = method.image_shape or data.image_shape
+    method.minibatch *= learner.rows_per_sample
+    if method.device == "auto" and not learner.builder.on_gpu:
+        method.device = "cpu"

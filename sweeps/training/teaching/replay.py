@@ -8,14 +8,24 @@ from sweeps.common.identity import random_stream
 
 
 class ReplayStream:
-    """Follows each new row with a buffered one, from a class chosen uniformly.
-
-    A full buffer makes room in its largest class. That class's own new rows replace older ones with falling
-    probability, so that each class's share stays a uniform sample of its rows (class-balancing reservoir sampling).
-    """
+    """Follows each new row with a buffered one."""
 
     def __init__(self, stream: ScoredStream, labels: Ints, size: int, seed: int) -> None:
         self._stream = stream
+        self._buffer = BalancedBuffer(labels, size, seed)
+
+    def advance(self, rows: Ints, stops: Ints) -> Ints:
+        return self._stream.advance(self._buffer.with_replayed(rows), 2 * stops)
+
+
+class BalancedBuffer:
+    """A full buffer makes room in its largest class.
+
+    That class's own new rows replace older ones with falling probability, so that each class's share stays a uniform
+    sample of its rows (class-balancing reservoir sampling).
+    """
+
+    def __init__(self, labels: Ints, size: int, seed: int) -> None:
         self._labels = labels
         self._size = size
         self._random = random_stream(seed, "replay")
@@ -23,7 +33,8 @@ class ReplayStream:
         self._n_met: dict[int, int] = {}
         self._n_held = 0
 
-    def advance(self, rows: Ints, stops: Ints) -> Ints:
+    def with_replayed(self, rows: Ints) -> Ints:
+        """Each of these new rows, followed by a buffered one from a class chosen uniformly."""
         sequence = np.repeat(rows, 2)
         all_chances = self._random.random((len(rows), 4)).tolist()
         for position, (row, chances) in enumerate(zip(rows.tolist(), all_chances, strict=True)):
@@ -32,7 +43,7 @@ class ReplayStream:
                 held = filled[int(chances[0] * len(filled))]
                 sequence[2 * position + 1] = held[int(chances[1] * len(held))]
             self._offer(row, chances[2], chances[3])
-        return self._stream.advance(sequence, 2 * stops)
+        return sequence
 
     def _offer(self, row: int, chance_to_stay: float, chance_of_place: float) -> None:
         label = int(self._labels[row])

@@ -64,21 +64,22 @@ TOO_LARGE = {
     "overflow.svm": ("1 1:1\n2 99999999999999999999:1\n", "columns"),
     "dense.svm": ("1 1:1\n2 90000:1\n" * 2000, "values"),
     "sparse.arff": (WIDE_ARFF, "values"),
-    "a.npy": (declared((1_000_000, 1000)), "values"),
+    "a.npy": (declared((1_000_000, 1000)), "bytes"),
     "text.npy": (declared((100, 100), "<U1000000"), "bytes"),
     "a.npz": (zipped(X=declared((10**12, 5)), y=declared((5,))), "rows"),
     "a.jsonl.gz": (bomb(b'{"a":1}\n', 5000), "rows"),
     "keys.jsonl": ("".join(f'{{"k{n}":1}}\n' for n in range(20_000)), "values"),
-    "x-images-idx3-ubyte": (b"\0\0\x08\x03" + np.array([10**6, 100, 100], ">u4").tobytes(), "values"),
-    "a.h5": (declared_in_hdf5((1_000_000, 1000)), "values"),
-    "a.mat": (declared_in_matlab((1_000_000, 1000)), "values"),
+    "x-images-idx3-ubyte": (b"\0\0\x08\x03" + np.array([10**6, 100, 100], ">u4").tobytes(), "bytes"),
+    "a.h5": (declared_in_hdf5((1_000_000, 1000)), "bytes"),
+    "a.mat": (declared_in_matlab((1_000_000, 1000)), "bytes"),
     "a.feather": (feather(np.zeros(5_000_001, bool)), "rows"),
     "a.parquet": (pd.DataFrame({"a": np.zeros(5_000_001, bool)}).to_parquet(), "rows"),
 }
 
 
 @pytest.mark.parametrize("name", TOO_LARGE)
-def test_too_much_is_refused_in_little_memory(load_text, tmp_path, name):
+def test_too_much_is_refused_in_little_memory(load_text, tmp_path, name, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 4_000_000_000)  # as on a laptop with 16 GB
     content, unit = TOO_LARGE[name]
     (tmp_path / "x-labels-idx1-ubyte").touch()
     tracemalloc.start()
@@ -93,7 +94,7 @@ def test_too_much_is_refused_in_little_memory(load_text, tmp_path, name):
 @pytest.mark.parametrize("name", ["a.csv.gz", "a.zip", "a.xlsx"])
 def test_unpacking_stops_at_the_limit(load_text, monkeypatch, name):
     monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 3_000_000)
-    monkeypatch.setattr(limits, "MAX_BINARY_BYTES", 3_000_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 3_000_000)
     with pytest.raises(InputError, match="bytes when unpacked"):
         load_text(bomb(b"1", 50) if name.endswith(".gz") else zipped(a=b"1" * 4_000_000), name)
 

@@ -9,6 +9,9 @@ from sweeps.execution.tasks import Done, Lost, Outcome
 
 
 class Task:
+    def width(self, item):
+        return 1
+
     def gather(self, outcomes):
         return outcomes
 

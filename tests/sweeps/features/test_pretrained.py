@@ -181,7 +181,7 @@ def test_a_folder_is_not_held_in_memory_for_a_network_alone(tmp_path, monkeypatc
     for label in "ab":
         (tmp_path / "images" / label).mkdir(parents=True)
         Image.new("RGB", (300, 300), "red").save(tmp_path / "images" / label / "0.png")
-    monkeypatch.setattr("sweeps.data.limits.MAX_FOLDER_BYTES", 10_000)
+    monkeypatch.setattr("sweeps.data.limits.MAX_BYTES", 10_000)
     assert len(load_dataset(DataSpec(source="images"), FeatureSpec(network="model")).y) == 2
     with pytest.raises(InputError, match="too large"):
         load_dataset(DataSpec(source="images"))

@@ -150,5 +150,5 @@ def test_the_replay_buffer_is_small_balanced_and_holds_only_earlier_rows():
     new, replayed = stream.advance(np.arange(len(labels)), np.array([len(labels)])).reshape(-1, 2).T
     assert new.tolist() == list(range(len(labels)))
     assert (replayed[1:] < new[1:]).all()
-    assert [labels[rows].tolist() for rows in stream.buffer.values()] == [[0] * 4, [1] * 4, [2] * 4]
-    assert np.ptp(stream.buffer[0]) > 20
+    assert [labels[rows].tolist() for rows in stream._buffer.buffer.values()] == [[0] * 4, [1] * 4, [2] * 4]
+    assert np.ptp(stream._buffer.buffer[0]) > 20

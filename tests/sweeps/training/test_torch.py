@@ -4,30 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import sweeps
-from learners import NeuralNetwork
-from sweeps.common.identity import learner_seed
-from sweeps.orders.schedule import shuffled_rows
 from sweeps.training.building.content import Content
 from tests.sweeps.running import spec_of, store, write_blobs
 
 torch = pytest.importorskip("torch", reason="needs the extra `torch`")
 EXAMPLES = Path(sweeps.__file__).parents[1] / "examples"
-
-
-def test_a_trial_equals_the_estimator_taught_step_by_step(problem, tmp_path):
-    order = ["eel", "bee", "ant", "dog", "cat"]
-    spec = problem.spec("class-order", ["network"], orders={"count": 0, "fixed": [order], "increment": 2})
-    network, errors = NeuralNetwork(random_state=learner_seed(0, 0), device="cpu"), []
-    shuffled = shuffled_rows(len(problem.y), 0, 0)
-    for task in (order[:2], order[2:4], order[4:]):
-        rows = shuffled[np.isin(problem.y[shuffled], task)]
-        network.partial_fit(problem.X[rows], problem.y[rows], problem.classes)
-        errors.append(1 - network.score(problem.X_test, problem.y_test))
-    np.testing.assert_allclose(store(spec, tmp_path).curves["error_all"], errors)
 
 
 def convolutional(n_classes):
@@ -45,13 +29,23 @@ def test_a_module_gets_images_in_every_kind(kind, features, tmp_path):
     assert (store(spec, tmp_path).trials["final_error"] < 0.05).all()
 
 
-@pytest.mark.slow
-def test_the_example_keeps_more_than_fine_tuning_and_replay_far_more(tmp_path):
-    (tmp_path / "lwf.py").write_text((EXAMPLES / "lwf.py").read_text())
-    (spec := tmp_path / "lwf.toml").write_text((EXAMPLES / "lwf.toml").read_text().replace("count = 10", "count = 3"))
+def test_the_example_method_trains_in_groups_and_keeps_far_more_than_fine_tuning(tmp_path, monkeypatch):
+    from sweeps.training.teaching.network_group import NetworkGroup
+
+    widths, teach = {}, NetworkGroup.teach
+
+    def noting(group):
+        widths.setdefault(type(group.lockstep.method).__name__, set()).add(len(group._runs))
+        return teach(group)
+
+    monkeypatch.setattr(NetworkGroup, "teach", noting)
+    (tmp_path / "soft_replay.py").write_text((EXAMPLES / "soft_replay.py").read_text())
+    spec = tmp_path / "spec.toml"
+    spec.write_text((EXAMPLES / "soft_replay.toml").read_text().replace("count = 20", "count = 4"))
     state = torch.get_rng_state()
-    means = store(spec, tmp_path / "out").trials.groupby("config")["avg_incremental_accuracy"].mean()
-    assert means["fine-tuning"] + 0.02 < means["lwf.LwF"] < means["replay"] - 0.1
+    final = store(spec, tmp_path / "out").summary["final_accuracy"]
+    assert final["soft replay"] > final["network"] + 0.4
+    assert max(widths["SoftReplay"]) > 1
     assert torch.equal(torch.get_rng_state(), state)
 
 

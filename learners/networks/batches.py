@@ -1,0 +1,110 @@
+"""Rows as a method meets them. Every tensor has a leading axis of runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+FAR_BELOW = -1e30  # a score that softmax gives no share. Unlike -inf, it can be multiplied by 0
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows by their numbers. `features` takes numbers as (runs, rows), and gives (runs, rows, features)."""
+
+    features: Callable[[Tensor], Tensor]
+    labels: Tensor  # of every row, as the index of its output
+    has_changed: bool = False  # earlier rows have other features than in the task before
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all batches of a task share."""
+
+    source: Source
+    handicaps: Tensor | None  # added to the outputs before a softmax, to leave out untaught classes
+    is_padded: bool  # else there is one run, and its batches hold no padding
+    augment: Callable[[Tensor, Tensor], Tensor] | None = None  # takes features and their chances
+
+
+@dataclass(eq=False)
+class Batch:
+    """The same number of rows for each run. A run that has fewer is padded with rows that count for nothing."""
+
+    rows: Tensor  # their numbers
+    counts: Tensor  # 1 for a row, and 0 for padding
+    setting: Setting
+    chances: Tensor | None = None  # random numbers that decide each row's augmentation
+    outputs: Tensor | None = None  # of buffered rows: what the network said when they were kept
+
+    def __len__(self) -> int:
+        return self.rows.shape[1]
+
+    def __add__(self, other: "Batch") -> "Batch":
+        """This batch's rows, and then the other's."""
+        chances = None
+        if self.chances is not None and other.chances is not None:
+            chances = torch.cat([self.chances, other.chances], 1)
+        return Batch(
+            torch.cat([self.rows, other.rows], 1), torch.cat([self.counts, other.counts], 1), self.setting, chances
+        )
+
+    @cached_property
+    def x(self) -> Tensor:
+        """(runs, rows, features)."""
+        features = self.setting.source.features(self.rows)
+        if self.setting.augment is None or self.chances is None:
+            return features
+        return self.setting.augment(features, self.chances)
+
+    @cached_property
+    def y(self) -> Tensor:
+        """(runs, rows)."""
+        return self.setting.source.labels.take(self.rows)
+
+    def one_hot(self, n_outputs: int) -> Tensor:
+        """(runs, rows, outputs), and all zero for padding."""
+        return self.counts.new_zeros((*self.rows.shape, n_outputs)).scatter_(
+            2, self.y[..., None], self.counts[..., None]
+        )
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Each run's mean of one value for each row. It is 0 for a run that has no rows."""
+        shares = self.counts / self.counts.sum(1, keepdim=True).clamp_(min=1)
+        return (values * shares).sum(1)
+
+    def log_likelihoods(self, outputs: Tensor, among: Tensor | None = None) -> Tensor:
+        """Of each row's label. `among` is (runs, outputs), and marks those that compete in place of the usual ones."""
+        handicaps = self.setting.handicaps if among is None else handicaps_of(among)
+        scores = outputs if handicaps is None else outputs + handicaps
+        return scores.log_softmax(2).gather(2, self.y[..., None]).squeeze(2)
+
+    def cross_entropy(self, outputs: Tensor, among: Tensor | None = None) -> Tensor:
+        """Each run's mean over its rows."""
+        return -self.mean(self.log_likelihoods(outputs, among))
+
+    def distillation(self, outputs: Tensor, targets: Tensor, among: Tensor, temperature: float) -> Tensor:
+        """Each run's cross-entropy between the softened targets and outputs, over the outputs that `among` marks."""
+        handicaps = handicaps_of(among)
+        wanted = (targets / temperature + handicaps).softmax(2)
+        return -self.mean((wanted * (outputs / temperature + handicaps).log_softmax(2)).sum(2))
+
+    def sigmoid_loss(self, outputs: Tensor, targets: Tensor, among: Tensor) -> Tensor:
+        """Each run's binary cross-entropy, summed over the outputs that `among` marks. `targets` are probabilities."""
+        log_yes, log_no = _beside_zeros(outputs).log_softmax(3).unbind(3)
+        return -self.mean(((targets * log_yes + (1 - targets) * log_no) * among[:, None, :]).sum(2))
+
+    @staticmethod
+    def sigmoid(outputs: Tensor) -> Tensor:
+        """torch's own rounds by an element's place in its tensor, so a run's bits would depend on its companions."""
+        return _beside_zeros(outputs).softmax(3)[..., 0]
+
+
+def _beside_zeros(outputs: Tensor) -> Tensor:
+    return torch.stack([outputs, torch.zeros_like(outputs)], 3)
+
+
+def handicaps_of(among: Tensor) -> Tensor:
+    return torch.where(among, 0.0, FAR_BELOW)[:, None, :]

@@ -1,0 +1,243 @@
+"""A neural network that trains for some epochs on each batch of rows, and so forgets as networks do. It needs torch."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import type_of_target, unique_labels
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from learners.sklearn_private import Interval, InvalidParameterError, StrOptions, validate_parameters
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from learners.networks.batches import Batch
+    from learners.networks.network import Network
+    from learners.networks.state import State, Task
+
+COUNT = Interval(Integral, 1, None, closed="left")
+WEIGHT = Interval(Real, 0, None, closed="left")
+POSITIVE = Interval(Real, 0, None, closed="neither")
+_AUGMENTATIONS = {"crop", "flip"}
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class _Parameterised(ClassifierMixin, BaseEstimator):
+    """A subclass's annotated attributes become the parameters of its constructor, unless it writes one itself."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "__init__" not in vars(cls) and inspect.get_annotations(cls):
+            dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+class NeuralNetwork(_Parameterised):
+    """A multi-layer perceptron, a convolutional network or any torch module, trained by cross-entropy.
+
+    Each `partial_fit` is one task: it shuffles its rows and trains on them. The weights and the optimizer's state carry
+    over to the next, so the model depends on how rows are grouped into calls, and on their order.
+
+    This is fine-tuning. A method against forgetting is a subclass, which changes `loss` and the hooks beside it.
+
+    Parameters
+    ----------
+    hidden : The sizes of the perceptron's layers of ReLUs.
+    epochs : Passes over the rows of each call.
+    updates : Minibatches for each call, however many rows it has. It replaces `epochs`.
+    minibatch : New rows in each update.
+    optimizer : "adam" or "sgd".
+    learning_rate, weight_decay : The optimizer's.
+    momentum : That of "sgd".
+    schedule : "constant", or "cosine" for a learning rate that falls to 0 within each call.
+    outputs : Whether the cross-entropy is over the classes "taught" so far, or over "all".
+    augment : Any of "crop" and "flip", for images.
+    backbone : "mlp", or for images "convnet" or "resnet18".
+    width : The channels of a convolutional backbone's first layer; by default 32 and 64.
+    module : In place of the backbone: a class or function, or its import path. It is called with the number of
+        classes, which the first `partial_fit` must declare in `classes` unless it brings all. The module gets rows in
+        its weights' dtype, and returns a score for each class, in sorted order: as they are, as `logits`, or first of
+        several outputs.
+    image_shape : (height, width) or (height, width, channels), if each row holds an image with its channels last. A
+        `module` then gets (rows, channels, height, width).
+    device : A torch device, or "auto" for a GPU if there is one.
+    random_state : Seeds the weights, the shuffles, the buffer and any dropout.
+    """
+
+    hidden: Sequence[int] | int = (256,)
+    epochs: int = 4
+    updates: int | None = None
+    minibatch: int = 32
+    optimizer: str = "adam"
+    learning_rate: float = 1e-3
+    momentum: float = 0.0
+    weight_decay: float = 0.0
+    schedule: str = "constant"
+    outputs: str = "taught"
+    augment: Sequence[str] = ()
+    backbone: str = "mlp"
+    width: int | None = None
+    module: Callable[[int], Any] | str | None = None
+    image_shape: Sequence[int] | None = None
+    device: str = "auto"
+    random_state: Any = None
+
+    needs_tasks: ClassVar[bool] = False  # it acts at a task's end, and so makes no sense in a stream
+    starts_afresh: ClassVar[bool] = False  # each task trains a new network
+    trains_together: ClassVar[bool] = True  # its runs can share one loop
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "hidden": [list, tuple, COUNT],
+        "epochs": [COUNT],
+        "updates": [COUNT, None],
+        "minibatch": [COUNT],
+        "optimizer": [StrOptions({"adam", "sgd"})],
+        "learning_rate": [POSITIVE],
+        "momentum": [Interval(Real, 0, 1, closed="left")],
+        "weight_decay": [WEIGHT],
+        "schedule": [StrOptions({"constant", "cosine"})],
+        "outputs": [StrOptions({"taught", "all"})],
+        "augment": [list, tuple],
+        "backbone": [StrOptions({"mlp", "convnet", "resnet18"})],
+        "width": [COUNT, None],
+        "module": [callable, str, None],
+        "image_shape": [list, tuple, None],
+        "device": [str],
+        "random_state": ["random_state"],
+        # Those of the methods.
+        "replay": [COUNT],
+        "replay_minibatch": [COUNT, None],
+        "alpha": [WEIGHT],
+        "beta": [WEIGHT],
+        "gamma": [WEIGHT],
+        "temperature": [POSITIVE],
+        "n_random_features": [COUNT],
+        "ridge": [POSITIVE],
+    }
+
+    # What a method may change. Every tensor has a leading axis of runs.
+
+    def loss(self, network: "Network", batch: "Batch", state: "State") -> "Tensor":
+        """Each run's loss on a minibatch of new rows. The loop takes the gradients, and steps the optimizer."""
+        return batch.cross_entropy(network(batch.x))
+
+    def rows_to_learn(self, task: "Task", state: "State") -> Sequence[NDArray[np.int64]]:
+        """At a task's start: for each run, the rows that its epochs pass over."""
+        return task.rows
+
+    def end_task(self, network: "Network", task: "Task", state: "State") -> None:
+        """After a task's last update. No gradients are recorded here."""
+
+    def scores(self, network: "Network", x: "Tensor", state: "State") -> "Tensor":
+        """What is predicted from: the taught class with the highest score."""
+        return network(x)
+
+    def reservoir(self) -> tuple[int, int]:
+        """The rows that `state.buffer` holds, and those of one draw from it."""
+        return 0, 0
+
+    # The scikit-learn estimator.
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Forget everything, then train on the rows."""
+        if self.__sklearn_is_fitted__():
+            del self.classes_
+        return self.partial_fit(X, y)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Train on more rows. Declaring a class in `classes` does not teach it.
+
+        A plain perceptron takes new labels in any call. Any other network must be told all classes in the first.
+        """
+        from learners.networks.one_run import OneRun
+
+        validate_parameters(self)
+        self.refuse_rows_that_are_no_images(self.image_shape)
+        first = not self.__sklearn_is_fitted__()
+        rows, labels = validate_data(self, X, y, reset=first, dtype=np.float32, order="C", force_writeable=True)
+        if (kind := type_of_target(labels, input_name="y", raise_unknown=True)) == "continuous":
+            raise ValueError(f"Unknown label type: {kind}. Labels must be whole numbers or text.")
+        if classes is not None and len(undeclared := np.setdiff1d(labels, np.asarray(classes))):
+            raise ValueError(f"y holds labels that are not in classes: {undeclared.tolist()}.")
+        taught = np.unique(labels) if first else unique_labels(self.classes_, np.unique(labels))
+        if first:
+            outputs = taught if classes is None else np.unique(np.asarray(classes))
+            self._run = OneRun(self, seed_of(self.random_state), rows.shape[1], outputs)
+        late = np.setdiff1d(taught, self._run.outputs)
+        keeps_outputs = any(
+            getattr(type(self), hook) is not getattr(NeuralNetwork, hook) for hook in ("loss", "end_task")
+        )
+        if len(late) and (keeps_outputs or not self.is_perceptron):
+            raise ValueError(
+                f"The network has no output for {late.tolist()}. Give all classes to the first partial_fit."
+            )
+        self._run.learn(rows, labels)
+        self.classes_: NDArray = taught
+        return self
+
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The score of each taught class; with two, the second's less the first's."""
+        scores = self._taught_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The softmax of the taught classes' scores."""
+        return softmax(self._taught_scores(X), axis=1)
+
+    def predict(self, X: ArrayLike) -> NDArray:
+        """The taught class with the highest score for each row."""
+        best = self._taught_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    @property
+    def module_(self) -> "nn.Module":
+        """The trained network, as plain torch."""
+        check_is_fitted(self)
+        return self._run.lockstep.network.module()
+
+    @property
+    def is_perceptron(self) -> bool:
+        return self.module is None and self.backbone == "mlp"
+
+    def refuse_rows_that_are_no_images(self, image_shape: Sequence[int] | None) -> None:
+        """Raises ValueError if its parameters need images, and the rows have no such shape."""
+        if image_shape is None and (self.augment or self.backbone != "mlp"):
+            asking = "augment" if self.augment else f"the backbone {self.backbone}"
+            raise ValueError(f"{asking} needs rows that are images, and these have no image_shape.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def _validate_params(self) -> None:
+        super()._validate_params()
+        if not all(isinstance(size, Integral) and int(size) > 0 for size in np.atleast_1d(self.hidden).tolist()):
+            raise InvalidParameterError(
+                f"The 'hidden' parameter must list positive whole numbers, not {self.hidden!r}."
+            )
+        if hasattr(self.module, "state_dict") and not isinstance(self.module, type):
+            raise InvalidParameterError("The 'module' parameter must be a class or function that builds the module.")
+        if not all(isinstance(kind, str) and kind in _AUGMENTATIONS for kind in self.augment):
+            raise InvalidParameterError(f"The 'augment' parameter may list 'crop' and 'flip', not {self.augment!r}.")
+        if self.momentum and self.optimizer != "sgd":
+            raise InvalidParameterError("The 'momentum' parameter applies only with optimizer = 'sgd'.")
+        if self.module is not None and self.backbone != "mlp":
+            raise InvalidParameterError("The parameters 'module' and 'backbone' both name the network. Keep one.")
+        if self.width and self.backbone == "mlp":
+            raise InvalidParameterError("The 'width' parameter is for convnet and resnet18. A perceptron has 'hidden'.")
+
+    def _taught_scores(self, X: ArrayLike) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        rows = validate_data(self, X, reset=False, dtype=np.float32, order="C", copy=True)
+        return self._run.scores(rows)[:, np.searchsorted(self._run.outputs, self.classes_)]
+
+
+def seed_of(random_state: Any) -> int:
+    """The seed of a run's generators."""
+    return int(check_random_state(random_state).randint(2**31 - 1))

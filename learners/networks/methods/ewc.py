@@ -1,0 +1,43 @@
+"""Online elastic weight consolidation (Schwarz and colleagues 2018, after Kirkpatrick and colleagues 2017).
+
+Weights are held near their values at the last task's end, each as firmly as earlier tasks needed it. That importance is
+the empirical Fisher information, from the rows' own labels. The penalty has no factor of one half.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from learners.networks.estimator import NeuralNetwork
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from learners.networks.batches import Batch
+    from learners.networks.network import Network
+    from learners.networks.state import State, Task
+
+
+class OnlineEWC(NeuralNetwork):
+    """`alpha` weighs the penalty, and is the paper's λ. At each task's end, earlier importances fade by `gamma`."""
+
+    alpha: float = 10.0
+    gamma: float = 1.0
+
+    needs_tasks = True
+
+    def loss(self, network: Network, batch: Batch, state: State) -> Tensor:
+        loss = batch.cross_entropy(network(batch.x))
+        if state.task:
+            for weight, anchor, importance in zip(
+                network.weights(), state.own.anchors, state.own.importances, strict=True
+            ):
+                loss = loss + self.alpha * (importance * (weight - anchor).square()).reshape(len(loss), -1).sum(1)
+        return loss
+
+    def end_task(self, network: Network, task: Task, state: State) -> None:
+        importances = network.squared_gradients(task.batches())
+        if state.task:
+            importances = [new + self.gamma * old for new, old in zip(importances, state.own.importances, strict=True)]
+        state.own.importances = importances
+        state.own.anchors = [weight.clone() for weight in network.weights()]

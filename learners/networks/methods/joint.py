@@ -1,0 +1,21 @@
+"""Joint training, the usual ceiling: after each task, a new network is trained on all rows so far."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from learners.arrays import Ints
+from learners.networks.estimator import NeuralNetwork
+
+if TYPE_CHECKING:
+    from learners.networks.state import State, Task
+
+
+class Joint(NeuralNetwork):
+    starts_afresh = True
+
+    def rows_to_learn(self, task: Task, state: State) -> list[Ints]:
+        state.kept = [np.concatenate(rows) for rows in zip(state.kept, task.rows, strict=True)]
+        return state.kept

@@ -1,0 +1,287 @@
+"""Each method against a slow, obvious twin in plain torch, which is shown the same minibatches."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
+
+from learners import networks
+from learners.networks import (
+    ERACE,
+    DERPlusPlus,
+    ExperienceReplay,
+    GDumb,
+    ICaRL,
+    Joint,
+    LwF,
+    NeuralNetwork,
+    OnlineEWC,
+    RanPAC,
+)
+
+torch = pytest.importorskip("torch", reason="needs the extra `torch`")
+from learners.networks.augmentation import augmented  # noqa: E402
+from learners.networks.buffer import Reservoir  # noqa: E402
+from learners.networks.loop import Lockstep  # noqa: E402
+
+nn, F = torch.nn, torch.nn.functional
+TASKS = [[3, 0], [4], [1, 2]]
+RANDOM = np.random.default_rng(0)
+Y = RANDOM.permutation(np.repeat(np.arange(5), [14, 9, 11, 7, 13]))
+X = (2 * RANDOM.normal(size=(5, 6))[Y] + RANDOM.normal(size=(len(Y), 6))).astype(np.float32)
+METHODS = [getattr(networks, name) for name in networks.__all__]
+
+
+def taught(method, tasks=TASKS, X=X, y=Y):
+    for task in tasks:
+        method.partial_fit(X[np.isin(y, task)], y[np.isin(y, task)], classes=range(5))
+    return method
+
+
+def small(kind, **params):
+    sizes = {"replay": 12, "n_random_features": 30}
+    defaults = {"hidden": [8, 7], "epochs": 2, "minibatch": 4, "learning_rate": 0.02, "random_state": 1}
+    return kind(**defaults | {name: size for name, size in sizes.items() if hasattr(kind, name)} | params)
+
+
+def as_module(n_classes):
+    return nn.Sequential(nn.Linear(6, 8), nn.ReLU(), nn.Linear(8, 7), nn.ReLU(), nn.Linear(7, n_classes))
+
+
+def among(scores, classes):
+    mask = torch.full((5,), -torch.inf)
+    mask[list(classes)] = 0
+    return scores + mask
+
+
+class Twin:
+    """Keeps a plain network and torch's own optimizer beside the method's, and follows each of its updates."""
+
+    def __init__(self, method, monkeypatch):
+        self.method, self.draws, self.outputs, self.classes, self.n_updates = method, [], {}, set(), 0
+        self.net = self.previous = self.fisher = None
+        loss, draw = type(method).loss, Reservoir.draw
+
+        def following(_, network, batch, state):
+            if self.net is None:
+                self.start(network)
+            self.draws = []
+            theirs = loss(method, network, batch, state)
+            self.optimizer.zero_grad()
+            ours = self.loss(*self.real(batch))
+            assert theirs.item() == pytest.approx(ours.item(), rel=2e-4, abs=1e-5)
+            ours.backward()
+            self.optimizer.step()
+            self.n_updates += 1
+            return theirs
+
+        def drawing(buffer):
+            self.draws.append(self.real(batch := draw(buffer)))
+            return batch
+
+        monkeypatch.setattr(type(method), "loss", following)
+        monkeypatch.setattr(Reservoir, "draw", drawing)
+
+    def start(self, network):
+        self.net, method = copy.deepcopy(network.module()), self.method
+        options = {"lr": method.learning_rate, "weight_decay": method.weight_decay}
+        kind, options = (
+            (torch.optim.Adam, options)
+            if method.optimizer == "adam"
+            else (torch.optim.SGD, options | {"momentum": method.momentum})
+        )
+        self.optimizer = kind(self.net.parameters(), **options)
+
+    @staticmethod
+    def real(batch):
+        return batch.x[0][batch.counts[0] > 0], batch.y[0][batch.counts[0] > 0]
+
+    def entropy(self, x, y, classes=None):
+        usual = range(5) if self.method.outputs == "all" else self.classes
+        return F.cross_entropy(among(self.net(x), usual if classes is None else classes), y) if len(y) else 0
+
+    def loss(self, x, y):
+        method, kind = self.method, type(self.method)
+        if kind is ExperienceReplay:
+            return self.entropy(torch.cat([x, self.draws[0][0]]), torch.cat([y, self.draws[0][1]]))
+        if kind is ERACE:
+            untaught = set(range(5)) - self.classes if method.outputs == "all" else set()
+            return self.entropy(x, y, {*y.tolist(), *untaught} if self.old else None) + self.entropy(*self.draws[0])
+        if kind is DERPlusPlus:
+            echoed = self.draws[0][0]
+            drift = (
+                F.mse_loss(self.net(echoed), torch.stack([self.outputs[row.sum().item()] for row in echoed]))
+                if len(echoed)
+                else 0
+            )
+            self.outputs |= {row.sum().item(): said for row, said in zip(x, self.net(x).detach(), strict=True)}
+            return self.entropy(x, y) + method.alpha * drift + method.beta * self.entropy(*self.draws[1])
+        if kind is LwF and self.old:
+            old, heat = sorted(self.old), method.temperature
+            wanted = (self.previous(x)[:, old].detach() / heat).softmax(1)
+            return self.entropy(x, y) + method.alpha * F.cross_entropy(self.net(x)[:, old] / heat, wanted)
+        if kind is OnlineEWC and self.old:
+            triples = zip(self.fisher, self.net.parameters(), self.previous.parameters(), strict=True)
+            return self.entropy(x, y) + method.alpha * sum(
+                (f * (now - then.detach()) ** 2).sum() for f, now, then in triples
+            )
+        if kind is ICaRL:
+            targets, classes = F.one_hot(y, 5).float(), sorted(self.classes)
+            for label in self.old:
+                targets[:, label] = self.previous(x)[:, label].detach().sigmoid()
+            return F.binary_cross_entropy_with_logits(
+                self.net(x)[:, classes], targets[:, classes], reduction="sum"
+            ) / len(y)
+        return self.entropy(x, y)
+
+    def teach(self, task):
+        self.old, self.classes = self.classes, self.classes | set(task)
+        if self.method.starts_afresh:
+            self.net = None
+        taught(self.method, [task])
+        rows = np.flatnonzero(np.isin(Y, task))
+        fisher = [self.method.gamma * each for each in self.fisher] if self.fisher else [0] * 6
+        for row in rows if isinstance(self.method, OnlineEWC) else ():
+            gradients = torch.autograd.grad(
+                self.entropy(torch.tensor(X[[row]]), torch.tensor(Y[[row]])), self.net.parameters()
+            )
+            self.fisher = fisher = [total + each**2 / len(rows) for total, each in zip(fisher, gradients, strict=True)]
+        self.previous = copy.deepcopy(self.net)
+
+
+SETTINGS = [
+    {"optimizer": "sgd", "outputs": "all", "weight_decay": 0.01},
+    {"optimizer": "sgd", "momentum": 0.8, "weight_decay": 0.01},
+    {"learning_rate": 0.003},
+    {"optimizer": "sgd", "module": as_module},
+]
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=["plain", "momentum", "adam", "module"])
+@pytest.mark.parametrize("kind", [kind for kind in METHODS if kind is not RanPAC])
+def test_every_loss_and_every_step_equal_the_twins(kind, settings, monkeypatch):
+    own = {
+        DERPlusPlus: {"alpha": 0.3, "beta": 0.6, "epochs": 1},
+        OnlineEWC: {"alpha": 3, "gamma": 0.7},
+        LwF: {"alpha": 0.8},
+    }
+    twin = Twin(small(kind, **settings, **own.get(kind, {})), monkeypatch)
+    for task in TASKS:
+        twin.teach(task)
+        for ours, theirs in zip(twin.net.parameters(), twin.method.module_.parameters(), strict=True):
+            assert_allclose(theirs.detach(), ours.detach(), atol=2e-4)
+    assert twin.n_updates >= 10
+
+
+@pytest.mark.parametrize(
+    ("kind", "params"), [(DERPlusPlus, {"alpha": 0, "beta": 0}), (LwF, {"alpha": 0}), (OnlineEWC, {"alpha": 0})]
+)
+def test_without_its_own_terms_a_method_is_fine_tuning(kind, params):
+    plain = taught(small(NeuralNetwork, optimizer="sgd")).predict_proba(X)
+    assert_allclose(taught(small(kind, optimizer="sgd", **params)).predict_proba(X), plain, atol=1e-5)
+    assert np.abs(taught(small(kind, optimizer="sgd")).predict_proba(X) - plain).max() > 1e-3
+
+
+@pytest.mark.parametrize("n_random_features", [10, 40, 200])
+def test_ranpac_is_ridge_regression_in_every_order(n_random_features):
+    first, second = (
+        taught(small(RanPAC, n_random_features=n_random_features), tasks) for tasks in (TASKS, TASKS[::-1])
+    )
+    features = np.maximum(X @ first._run.lockstep.state.own.projection.numpy(), 0)
+    ridge = Ridge(first.ridge * np.square(features).sum() / len(X), fit_intercept=False).fit(features, np.eye(5)[Y])
+    for method in (first, second):
+        assert_allclose(method.decision_function(X), ridge.predict(features), atol=1e-8)
+
+
+def test_icarl_keeps_herded_rows_and_predicts_their_nearest_normalised_mean():
+    method = taught(small(ICaRL), TASKS[:1])
+    features = F.normalize(method.module_[:-1](torch.tensor(X)), dim=1).detach().numpy()
+    means = []
+    for label in sorted(TASKS[0]):
+        own, chosen = np.flatnonzero(label == Y).tolist(), []
+        goal = features[own].mean(axis=0)
+        while len(chosen) < 6:
+            chosen.append(
+                min(
+                    set(own) - set(chosen), key=lambda row: np.linalg.norm(features[[*chosen, row]].mean(axis=0) - goal)
+                )
+            )
+        assert {row.tobytes() for row in X[chosen]} == {
+            row.tobytes() for row in method._run._X[method._run._labels == label]
+        }
+        means.append(features[chosen].mean(axis=0) / np.linalg.norm(features[chosen].mean(axis=0)))
+    nearest = np.linalg.norm(features[:, None] - np.array(means), axis=2).argmin(axis=1)
+    assert_array_equal(method.predict(X), np.array(sorted(TASKS[0]))[nearest])
+
+
+@pytest.mark.parametrize(
+    ("method", "counts"), [(small(GDumb, replay=42), [9, 9, 9, 7, 8]), (small(Joint), [14, 9, 11, 7, 13])]
+)
+def test_what_is_kept_is_balanced_or_all(method, counts):
+    assert sorted(np.bincount(taught(method)._run._labels)) == sorted(counts)
+
+
+def test_the_reservoir_holds_each_row_equally_often_and_is_drawn_from_afresh():
+    from learners.networks.batches import Source
+
+    lockstep = Lockstep(small(ExperienceReplay, epochs=1, replay=5), range(600), 6, 5)
+    source = Source(lambda rows: torch.tensor(X)[rows], torch.tensor(Y))
+    for rows in np.array_split(np.arange(50), 3):
+        lockstep.learn(source, [rows] * 600)
+    kept = lockstep.state.buffer.kept()
+    assert {len(set(rows)) for rows in kept} == {5}
+    times = np.bincount(np.concatenate(kept), minlength=50)
+    assert np.abs(times.reshape(5, 10).mean(axis=1) - 60).max() < 8
+
+
+@pytest.mark.parametrize("kind", METHODS)
+def test_a_method_pickles_midstream_clones_and_repeats_under_one_seed(kind):
+    method = small(kind)
+    revived = pickle.loads(pickle.dumps(taught(clone(method), TASKS[:2])))
+    assert_array_equal(taught(revived, TASKS[2:]).predict_proba(X), taught(method).predict_proba(X))
+
+
+def test_the_cosine_schedule_is_torchs_within_each_task(monkeypatch):
+    from learners.networks.optimizer import Optimizer
+
+    rates, step = [], Optimizer.step
+    monkeypatch.setattr(Optimizer, "step", lambda self, *given: (rates.append(given[2][0]), step(self, *given)))
+    taught(small(NeuralNetwork, schedule="cosine", updates=7), TASKS[:2])
+    optimizer = torch.optim.SGD([torch.zeros(1)], lr=0.02)
+    schedule, expected = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 7), []
+    for _ in range(7):
+        expected += schedule.get_last_lr()
+        optimizer.step()
+        schedule.step()
+    assert rates == pytest.approx(expected * 2)
+
+
+@pytest.mark.parametrize("shape", [(16, 12), (16, 12, 3)])
+def test_crops_and_flips_are_those_of_a_padded_image(shape):
+    random = np.random.default_rng(0)
+    images, chances = random.random((2, 9, *shape)), random.random((2, 9, 3))
+    found = augmented(shape, ["crop", "flip"], torch.tensor(images).flatten(2), torch.tensor(chances)).numpy()
+    for at in np.ndindex(2, 9):
+        down, right = (chances[at][:2] * 5).astype(int)
+        cropped = np.pad(images[at], [(2, 2), (2, 2), (0, 0)][: len(shape)])[down : down + 16, right : right + 12]
+        assert_array_equal(found[at].reshape(shape), cropped[:, ::-1] if chances[at][2] < 0.5 else cropped)
+
+
+def test_resnet18_has_the_published_size():
+    from learners.networks.backbones import resnet18
+
+    assert sum(weight.numel() for weight in resnet18(3, 10, 64).parameters()) == 11_173_962
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"augment": ["zoom"]}, {"augment": ["flip"]}, {"backbone": "convnet"}, {"momentum": 0.9}, {"width": 8}],
+    ids=str,
+)
+def test_parameters_that_cannot_apply_are_refused(params):
+    with pytest.raises(ValueError, match=next(iter(params))):
+        taught(small(ExperienceReplay, **params))

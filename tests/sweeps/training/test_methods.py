@@ -1,0 +1,183 @@
+"""The networks' methods in sweeps: alone and in lockstep."""
+
+import numpy as np
+import pytest
+
+from sweeps import InputError
+from sweeps.common.identity import learner_seed
+from sweeps.driver.sweep import Sweep
+from sweeps.orders.schedule import shuffled_rows
+from sweeps.spec.loading import load_spec
+from sweeps.training import Run, train
+from sweeps.training.building.built_in import BUILT_IN
+from sweeps.training.runs import TrainingSequence
+from sweeps.training.teaching.network import ByEpochs
+from tests.sweeps.kinds.test_domain_order import sites
+from tests.sweeps.running import assert_same_rows, blobs, serial_map, spec_of, store
+
+torch = pytest.importorskip("torch", reason="needs the extra `torch`")
+METHODS = ["network", "er", "er-ace", "der++", "lwf", "ewc", "icarl", "gdumb", "joint", "ranpac"]
+WITH_BUFFER = ["er", "er-ace", "der++", "icarl", "gdumb"]
+
+
+def entry(name, replay=20, **params):
+    quick = {"ranpac": {"n_random_features": 50}, "gdumb": {"epochs": 3}}.get(name, {})
+    return {"type": name, "params": quick | params, "replay": replay * (name in WITH_BUFFER)}
+
+
+def prepared(spec):
+    sweep = Sweep(load_spec(spec))
+    [[(runner, _)]] = sweep.kind.prepare(sweep.plan, serial_map())
+    return runner.learners[0], runner.data
+
+
+SETTINGS = [
+    (
+        {"optimizer": "sgd", "learning_rate": 0.05, "schedule": "cosine", "weight_decay": 0.01, "outputs": "all"},
+        {"scale": "none"},
+    ),
+    ({"learning_rate": 0.01, "schedule": "cosine"}, {}),
+    (
+        {
+            "optimizer": "sgd",
+            "momentum": 0.9,
+            "learning_rate": 0.02,
+            "augment": ["crop", "flip"],
+            "image_shape": [4, 5],
+        },
+        {"pca": 20},
+    ),
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", [*METHODS[:-1], "network with replay"])
+def test_a_run_has_the_same_bits_at_any_width(name, seed, monkeypatch):
+    random, (params, features) = np.random.default_rng([seed, len(name)]), SETTINGS[seed]
+    params = params | {
+        "hidden": random.integers(5, 70, 2).tolist(),
+        "minibatch": int(random.integers(2, 9)),
+        "epochs": 2,
+    }
+    learner = entry("network", **params) | {"replay": 9} if " " in name else entry(name, **params)
+    source = blobs(sizes=[61, 9, 40, 17, 29], n_features=23)
+    learner, data = prepared(
+        spec_of("class-order", [learner], {"source": source}, orders={"count": 1}, features=features)
+    )
+    runs = []
+    for number in range(7):
+        steps = np.split(random.permutation(5), np.sort(random.choice([1, 2, 3, 4], 2, replace=False)))
+        rows = [random.permutation(np.flatnonzero(np.isin(data.rows.y_train, step))) for step in steps]
+        runs.append(Run(TrainingSequence.of_steps(rows), seed=number % 3, keeps_class_scores=True))
+    assert learner.teacher.width(learner, data) >= 7
+    results = []
+    for width in (1, 2, 7):
+        monkeypatch.setattr(ByEpochs, "width", lambda *_, width=width: width)
+        results.append([(each.class_scores.tobytes(), each.class_hits.tolist()) for each in train(learner, data, runs)])
+    assert [one == two == seven for one, two, seven in zip(*results, strict=True)] == [True] * 7
+    assert len({scores for scores, _ in results[0]}) == 7
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_trial_equals_the_estimator_taught_step_by_step(name, problem, tmp_path):
+    order, learner = ["eel", "bee", "ant", "dog", "cat"], entry(name, learning_rate=0.01)
+    spec = problem.spec("class-order", [learner], orders={"count": 0, "fixed": [order], "increment": 2})
+    params = learner["params"] | ({"replay": 20} if learner["replay"] else {})
+    method, errors = BUILT_IN[name].type(random_state=learner_seed(0, 0), device="cpu", **params), []
+    shuffled = shuffled_rows(len(problem.y), 0, 0)
+    for task in (order[:2], order[2:4], order[4:]):
+        rows = shuffled[np.isin(problem.y[shuffled], task)]
+        method.partial_fit(problem.X[rows], problem.y[rows], problem.classes)
+        errors.append(1 - method.score(problem.X_test, problem.y_test))
+    np.testing.assert_allclose(store(spec, tmp_path).curves["error_all"], errors)
+
+
+def test_with_only_a_type_and_a_buffer_each_method_is_sound(tmp_path):
+    learners = [{"type": name, "name": name, "replay": 200 * (name in WITH_BUFFER)} for name in METHODS]
+    learners[-1]["params"] = {"n_random_features": 2000}
+    spec = spec_of("class-order", learners, {"source": "digits"}, orders={"count": 2, "increment": 2, "reruns": 0})
+    final = store(spec, tmp_path).summary["final_accuracy"]
+    assert final[["joint", "ranpac", "gdumb"]].min() > 0.9
+    assert final[WITH_BUFFER].min() > max(0.75, final[["network", "lwf", "ewc"]].max())
+
+
+def test_all_work_on_domains_and_in_the_search_as_they_do_one_at_a_time(tmp_path, monkeypatch):
+    orders = {"count": 3, "curricula": ["searched"], "reruns": 2}
+    learners = [entry(name, hidden=[16], learning_rate=0.03, epochs=3) for name in METHODS]
+    spec = spec_of("domain-order", learners, {"source": sites(), "domain": "site"}, orders=orders, search={"budget": 4})
+    together = store(spec, tmp_path / "together")
+    assert set(together.trials["status"]) == set(together.search["status"]) == {"ok"}
+    assert together.summary["final_accuracy"].min() > 0.45
+    monkeypatch.setattr("sweeps.execution.scheduler.Queue.group_size", lambda *_: 1)
+    assert_same_rows(together, store(spec, tmp_path / "alone"))
+
+
+@pytest.mark.parametrize("backbone", ["convnet", "resnet18"])
+def test_every_method_takes_a_convolutional_backbone(backbone, tmp_path):
+    params = {"backbone": backbone, "width": 2, "epochs": 1, "augment": ["crop", "flip"]}
+    data = {"source": "digits", "classes": [0, 1, 2], "train_per_class": 9, "test_per_class": 5}
+    spec = spec_of("class-order", [entry(name, **params) for name in METHODS], data, orders={"count": 1})
+    assert set(store(spec, tmp_path).trials["status"]) == {"ok"}
+
+
+def test_ranpac_ends_the_same_in_every_order_though_its_table_is_scaled_as_it_comes(tmp_path):
+    trials = store(spec_of("class-order", [entry("ranpac")], orders={"count": 6}), tmp_path).trials
+    assert trials["final_error"].nunique() == 1 < trials["avg_incremental_accuracy"].nunique()
+
+
+def test_a_run_that_diverges_fails_alone(tmp_path, monkeypatch):
+    from learners.networks import ExperienceReplay
+
+    spec = spec_of("class-order", [entry("er")], orders={"count": 12, "reruns": 0})
+    sound = store(spec, tmp_path / "sound").trials
+    loss = ExperienceReplay.loss
+
+    def poisoned(self, network, batch, state):
+        starts_with_cats = state.new[:, 2] & (state.task == 0)
+        return loss(self, network, batch, state) * torch.where(starts_with_cats, torch.nan, 1.0)
+
+    monkeypatch.setattr(ExperienceReplay, "loss", poisoned)
+    trials = store(spec, tmp_path / "poisoned").trials
+    is_poisoned = sound["class_order"].map(lambda order: "cat" in order[:2])
+    assert 0 < is_poisoned.sum() < 12
+    assert trials["message"].str.contains("lower learning rate").tolist() == is_poisoned.tolist()
+    assert trials["final_error"][~is_poisoned].tolist() == sound["final_error"][~is_poisoned].tolist()
+
+
+def test_a_group_that_runs_out_of_memory_is_halved(tmp_path, monkeypatch):
+    from sweeps.training.teaching.network_group import NetworkGroup
+
+    spec = spec_of("class-order", [entry("er")], orders={"count": 12, "reruns": 0})
+    expected, teach, widths = store(spec, tmp_path / "roomy"), NetworkGroup.teach, []
+
+    def cramped(group):
+        widths.extend([len(group._runs)] * group._runs[0].is_trial)
+        if len(group._runs) > 3:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return teach(group)
+
+    monkeypatch.setattr(NetworkGroup, "teach", cramped)
+    assert_same_rows(store(spec, tmp_path / "cramped"), expected)
+    assert widths == [12, 6, 3, 3, 6, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("kind", "learner", "message"),
+    [
+        ("sample-order", {"type": "lwf"}, "a stream has none"),
+        ("class-order", {"type": "icarl", "batch_size": 10}, "a stream has none"),
+        ("class-order", {"type": "ewc", "replay": 10}, "keeps no buffer"),
+        ("class-order", {"type": "er", "params": {"backbone": "resnet18"}}, "needs rows that are images"),
+        ("class-order", {"type": "der++", "params": {"alpha": -1}}, "alpha"),
+    ],
+)
+def test_what_a_method_cannot_do_is_refused_before_any_work(kind, learner, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        store(spec_of(kind, [learner]), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_replay_methods_run_on_a_stream(tmp_path):
+    learners = [entry(name, learning_rate=0.03) | {"batch_size": 10} for name in ("er", "er-ace", "der++")]
+    results = store(spec_of("sample-order", learners, orders={"count": 1}, scoring={"every": 30}), tmp_path)
+    assert results.summary["final_accuracy"].min() > 0.6
