@@ -100,7 +100,8 @@ def plain_loop(case: Case, method: str, train: Rows, test: Rows) -> float:
                     place = n_met if n_met < BUFFER else random.randint(0, n_met)
                     if place < BUFFER:
                         kept[place] = batch[position]
-                        said[place] = outputs[position].detach()
+                        if method == "der++":
+                            said[place] = outputs[position].detach()
                     n_met += 1
         network.eval()
         with torch.no_grad():

@@ -13,7 +13,7 @@ from sweeps.training.teaching.incremental import ByPartialFit
 from sweeps.training.teaching.lesson import Lesson
 
 # The most weights of a group's networks together. On a CPU, more would fall out of its caches.
-_MOST_WEIGHTS = 2**21
+_MOST_WEIGHTS = 2**20
 _MOST_WEIGHTS_ON_GPU = 2**27
 _MOST_RUNS = 64
 _MOST_RUNS_ON_GPU = 512
