@@ -11,7 +11,7 @@ import pytest
 import sweeps
 from tests.cluster.nodes import SWEEPS, head
 from tests.servers import kill_tree, wait_until
-from tests.sweeps.running import assert_same_rows, command, store, write_blobs
+from tests.sweeps.running import assert_same_rows, command, spec_of, store, write_blobs
 
 pytestmark = pytest.mark.xdist_group("learners")
 NET = """
@@ -79,6 +79,17 @@ def run(spec, address):
 
 def printed(folder):
     return "".join(file.read_text() for file in folder.glob("out/logs/*.log"))
+
+
+def test_each_method_repeats_exactly_serially_and_on_ray(address, tmp_path):
+    pytest.importorskip("torch", reason="needs the extra `torch`")
+    from tests.sweeps.training.test_methods import METHODS, entry
+
+    spec = spec_of("class-order", [entry(name, hidden=[9]) for name in METHODS], orders={"count": 7, "reruns": 0})
+    serial = store(spec, tmp_path / "serial")
+    assert set(serial.trials["status"]) == {"ok"}
+    assert_same_rows(store(spec, tmp_path / "again"), serial)
+    assert_same_rows(store(spec, tmp_path / "ray", "ray", address), serial)
 
 
 def test_a_plain_torch_module_is_seeded_alike_everywhere(address, tmp_path):

@@ -1,8 +1,14 @@
 """The networks' methods in sweeps: alone and in lockstep."""
 
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+import sweeps
 from sweeps import InputError
 from sweeps.common.identity import learner_seed
 from sweeps.driver.sweep import Sweep
@@ -142,6 +148,50 @@ def test_a_run_that_diverges_fails_alone(tmp_path, monkeypatch):
     assert 0 < is_poisoned.sum() < 12
     assert trials["message"].str.contains("lower learning rate").tolist() == is_poisoned.tolist()
     assert trials["final_error"][~is_poisoned].tolist() == sound["final_error"][~is_poisoned].tolist()
+
+
+KILLED_IN_THE_THIRD_GROUP = """
+import os, signal, sys
+from sweeps.store import writer
+from sweeps.training.teaching import network, network_group
+from tests.sweeps.training.test_methods import spec_in_groups, store
+
+writer._SECONDS_UNWRITTEN = 0
+network._MOST_RUNS = 4
+learn, steps = network_group.NetworkGroup._learn, []
+
+def dying(group, rows):
+    steps.extend(rows[:1] if len(rows) == 4 else ())
+    if len(steps) == 2 * 4 + 2:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return learn(group, rows)
+
+network_group.NetworkGroup._learn = dying
+store(spec_in_groups(), sys.argv[1])
+"""
+
+
+def spec_in_groups():
+    return spec_of("class-order", [entry("der++")], orders={"count": 16, "reruns": 0})
+
+
+def test_a_sweep_that_is_killed_within_a_group_resumes_to_the_same_rows(tmp_path):
+    command = [sys.executable, "-c", KILLED_IN_THE_THIRD_GROUP, tmp_path / "killed"]
+    assert subprocess.run(command, cwd=Path(sweeps.__file__).parents[1]).returncode == -signal.SIGKILL
+    kept = sweeps.load(tmp_path / "killed").trials
+    assert len(kept) == 8
+    resumed = store(spec_in_groups(), tmp_path / "killed")
+    assert set(kept["seconds"]) <= set(resumed.trials["seconds"])
+    assert_same_rows(resumed, store(spec_in_groups(), tmp_path / "undisturbed"))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("params", [{}, {"backbone": "convnet", "augment": ["crop"]}], ids=["mlp", "convnet"])
+def test_on_a_gpu_each_method_is_as_accurate_as_on_the_cpu(params, tmp_path):
+    learners = [entry(name, replay=200, **params) for name in METHODS]
+    spec = spec_of("class-order", learners, {"source": "digits"}, orders={"count": 8, "increment": 2, "reruns": 0})
+    on_gpu = store(spec | {"resources": {"gpus": 1}}, tmp_path / "gpu").summary["final_accuracy"]
+    np.testing.assert_allclose(on_gpu, store(spec, tmp_path / "cpu").summary["final_accuracy"], atol=0.03)
 
 
 def test_a_group_that_runs_out_of_memory_is_halved(tmp_path, monkeypatch):
