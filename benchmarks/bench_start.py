@@ -68,6 +68,13 @@ def measure() -> Iterator[Measurement]:
         yield against_release("The quickstart on Ray, nothing compiled", *on_ray, compiled=False)
         yield against_release("The quickstart on Ray", *on_ray)
         yield against_release("The quickstart with two orders", "quickstart", "--set=orders.count=2")
+        pairs = [
+            (seconds("ours", "quickstart"), seconds("ours", "quickstart", "--set=orders.sample_curricula=[]"))
+            for _ in range(_N_RUNS)
+        ]
+        herded, plain = map(statistics.median, zip(*pairs, strict=True))
+        method = f"{herded:.1f} s against {plain:.1f} s, the median of {_N_RUNS}"
+        yield Measurement("The quickstart with herding, against without", herded / plain, "×", method, at_most=1.2)
         options = "--executor=serial", "--no-tracking"
         yield against_release("100 configurations of 4 class orders", grid, *options, n_runs=1)
         for name, spec in _REPORTED.items():
