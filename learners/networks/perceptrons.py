@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,7 +24,7 @@ class _Pass(NamedTuple):
 
 
 class Perceptrons(Network):
-    """Each layer has a matrix of (runs, inputs, outputs) and a bias of (runs, 1, outputs).
+    """Each layer has a matrix of (runs, outputs, inputs) and a bias of (runs, 1, outputs).
 
     Autograd goes only as far as the layers' outputs. A matrix's gradient is the product of its inputs and those
     gradients, and plain descent adds that product straight to the matrix, which halves the memory that it touches.
@@ -67,7 +66,7 @@ class Perceptrons(Network):
             with torch.enable_grad():
                 passes, _ = self._back((batch.log_likelihoods(self(batch.x)) * batch.counts).sum(1))
             for each, gradient in passes:
-                sums[2 * each.layer] += each.inputs.square().mT @ gradient.square()
+                sums[2 * each.layer] += gradient.square().mT @ each.inputs.square()
                 sums[2 * each.layer + 1] += gradient.square().sum(1, keepdim=True)
             n_rows += batch.counts.sum(1)[:, None, None]
         return [total / n_rows for total in sums]
@@ -78,7 +77,7 @@ class Perceptrons(Network):
     def gradients(self, loss: Tensor) -> list[list[tuple[Tensor, Tensor | None]]]:
         passes, totals = self._back(loss)
         for each, gradient in passes:
-            parts = each.inputs.mT @ gradient, gradient.sum(1, keepdim=True)
+            parts = gradient.mT @ each.inputs, gradient.sum(1, keepdim=True)
             for position, part in enumerate(parts, 2 * each.layer):
                 earlier = totals[position]
                 totals[position] = part if earlier is None else part.add_(earlier)
@@ -99,17 +98,17 @@ class Perceptrons(Network):
                 tensor.sub_(gradient * rates)
         for each, gradient in passes:
             step = gradient * rates
-            self._tensors[2 * each.layer].baddbmm_(each.inputs.mT, step, alpha=-1)
+            self._tensors[2 * each.layer].baddbmm_(step.mT, each.inputs, alpha=-1)
             self._tensors[2 * each.layer + 1].sub_(step.sum(1, keepdim=True))
 
     def widen(self, n_outputs: int, places: Ints, seed: int) -> None:
         """Give the last layer more outputs. Its present ones move to `places`."""
+        old_matrix, old_bias = self._unpadded()[-2:]
         fresh = _initial_tensors([self._sizes[-2], n_outputs], seed)
-        wider = []
-        for old, new in zip(self._unpadded()[-2:], fresh, strict=True):
-            wider.append(new.to(old.device).repeat(len(old), 1, 1))
-            wider[-1][..., torch.from_numpy(np.asarray(places))] = old
-        self._tensors[-2:] = _aligned(wider)
+        matrix, bias = (tensor.to(old_bias.device).repeat(len(old_bias), 1, 1) for tensor in fresh)
+        matrix[:, places.tolist()] = old_matrix
+        bias[..., places.tolist()] = old_bias
+        self._tensors[-2:] = _aligned([matrix, bias])
         self._sizes[-1] = n_outputs
 
     def module(self) -> torch.nn.Module:
@@ -117,8 +116,8 @@ class Perceptrons(Network):
         layers: list[torch.nn.Module] = []
         tensors = self._unpadded()
         for matrix, bias in zip(tensors[::2], tensors[1::2], strict=True):
-            linear = torch.nn.Linear(*matrix.shape[1:], device="meta")
-            linear.load_state_dict({"weight": matrix[0].T.contiguous(), "bias": bias[0, 0].clone()}, assign=True)
+            linear = torch.nn.Linear(matrix.shape[2], matrix.shape[1], device="meta")
+            linear.load_state_dict({"weight": matrix[0].clone(), "bias": bias[0, 0].clone()}, assign=True)
             layers += [linear, torch.nn.ReLU()]
         return torch.nn.Sequential(*layers[:-1])
 
@@ -129,7 +128,7 @@ class Perceptrons(Network):
     def _unpadded(self) -> list[Tensor]:
         tensors = []
         for layer, (n_inputs, n_outputs) in enumerate(pairwise(self._sizes)):
-            tensors.append(self._tensors[2 * layer][:, :n_inputs, :n_outputs])
+            tensors.append(self._tensors[2 * layer][:, :n_outputs, :n_inputs])
             tensors.append(self._tensors[2 * layer + 1][..., :n_outputs])
         return tensors
 
@@ -140,7 +139,7 @@ class Perceptrons(Network):
         return x
 
     def _through(self, layer: int, x: Tensor) -> Tensor:
-        outputs = torch.baddbmm(self._tensors[2 * layer + 1], x, self._tensors[2 * layer])
+        outputs = torch.baddbmm(self._tensors[2 * layer + 1], x, self._tensors[2 * layer].mT)
         if self._is_recording:
             self._passes.append(_Pass(layer, x.detach(), outputs.requires_grad_()))
         return outputs
@@ -166,6 +165,6 @@ def _initial_tensors(sizes: Sequence[int], seed: int) -> list[Tensor]:
     tensors = []
     for n_inputs, n_outputs in pairwise(sizes):
         bound = 1 / math.sqrt(n_inputs)
-        tensors.append(torch.empty(n_outputs, n_inputs).uniform_(-bound, bound, generator=generator).T.contiguous())
+        tensors.append(torch.empty(n_outputs, n_inputs).uniform_(-bound, bound, generator=generator))
         tensors.append(torch.empty(1, n_outputs).uniform_(-bound, bound, generator=generator))
     return tensors
