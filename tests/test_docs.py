@@ -106,7 +106,7 @@ def test_the_tutorial_runs(capsys):
         quick = ["--executor=serial", "--no-tracking", "--set=orders.count=2"] * (arguments[0] == "run")
         done = command(*arguments, *quick)
         assert done.exit_code == 0
-        assert "--dry-run" in arguments or len(done.stdout.split()) <= 250
+        assert "--dry-run" in arguments or len(done.stdout.split()) <= 3 * 110  # two sentences for each learner
         assert arguments[0] == "run" or blocks("tutorial.md", "text")[0].splitlines()[0] in done.stdout
     exec(blocks("tutorial.md", "python")[0], {})
     assert sorted(re.findall(r"'(\d)'", capsys.readouterr().out)) == list("0123456789")

@@ -111,7 +111,9 @@ def test_a_plain_torch_module_is_seeded_alike_everywhere(address, tmp_path):
 
 def test_prints_and_tracebacks_come_home_and_a_failing_learner_stops(address, tmp_path):
     learners = '[{ type = "talker.Talker", grid.fails = [false, true], batch_size = "step" }]'
-    done = run(project(tmp_path, f"orders.count = 100\nlearners = {learners}", talker=TALKER), address)
+    done = run(
+        project(tmp_path, f"orders = {{ count = 100, reruns = 0 }}\nlearners = {learners}", talker=TALKER), address
+    )
     counts = Counter(sweeps.load(tmp_path / "out").trials["status"])
     assert (counts["ok"], 5 <= counts["failed"] <= 12) == (100, True)
     assert "in partial_fit\n    assert not self.fails" in done.stderr
@@ -125,7 +127,11 @@ def test_prints_and_tracebacks_come_home_and_a_failing_learner_stops(address, tm
 )
 def test_trials_share_gpus_as_asked_and_reuse_their_workers(address, tmp_path, gpus, at_once):
     learners = '[{ type = "talker.Talker", params.seconds = 0.3, batch_size = "step" }]'
-    spec = project(tmp_path, f"orders.count = 16\nresources.gpus = {gpus}\nlearners = {learners}", talker=TALKER)
+    spec = project(
+        tmp_path,
+        f"orders = {{ count = 16, reruns = 0 }}\nresources.gpus = {gpus}\nlearners = {learners}",
+        talker=TALKER,
+    )
     assert (done := run(spec, address)).returncode == 0, done.stderr
     notes = [json.loads(line) for line in printed(tmp_path).splitlines() if line.startswith("[")]
     assert {len(devices.split(",")) for _, devices, *_ in notes} == {max(1, gpus)}

@@ -71,7 +71,8 @@ def shape_as_images(
             f"Images of {height} × {width} pixels (data.image_shape) need {height * width} number columns, but "
             f"{dataset.name} has {n_values}, and {counted(dataset.categories.shape[1], 'text column')}."
         )
-    lowest, highest = np.fmin.reduce(dataset.numbers, axis=None), np.fmax.reduce(dataset.numbers, axis=None)
+    lowest = float(np.fmin.reduce(dataset.numbers, axis=None))
+    highest = float(np.fmax.reduce(dataset.numbers, axis=None))
     has_color = n_values > height * width
     dataset.notes.append(f"Each row is an image of {height} × {width} pixels.")
     if has_color and is_flat and (spec.channels or _channels(dataset, height, width)) == "first":

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from sweeps.common.arrays import Floats, Ints
 from sweeps.training.learner import Learner
 from sweeps.training.runs import Run, TrainingData
@@ -20,7 +22,7 @@ class ByStages(InTurn):
     def begin(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> Lesson:
         from learners.ensemble.scored import ScoredEnsemble
 
-        return _EnsembleLesson(learner, ScoredEnsemble(estimator, data.rows.X_test), data, run)
+        return _EnsembleLesson(learner, ScoredEnsemble(estimator, np.asarray(data.rows.X_test)), data, run)
 
 
 class _EnsembleLesson(Lesson):
@@ -33,7 +35,8 @@ class _EnsembleLesson(Lesson):
         self.member_hits.append((self._by_member == self._data.y_test).sum(axis=1))
 
     def _test_rows(self) -> Floats:
-        return self._data.X_test
+        """It needs only their number."""
+        return np.empty((len(self._data.y_test), 0))
 
     def _predict(self, X: Floats) -> Ints:
         return self._by_member[-1]

@@ -1,6 +1,7 @@
 """One estimator in one run: it learns some rows, and its right answers are counted at given stops."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -87,14 +88,13 @@ class Lesson(ABC):
         X = self._test_rows()  # also where it is not needed, so that its features are refreshed at the same scores
         if self._knows_one_class:
             return np.full(len(X), self._taught.argmax())
-        predictions = np.concatenate([self._predict(X[block]) for block in blocks_of(*X.shape)])
+        predictions = np.concatenate([self._predict(block) for block in _in_blocks(X)])
         return np.where(self._taught[predictions], predictions, -1)
 
     def test_scores(self) -> Floats | None:
         if self._knows_one_class:
             return None
-        X = self._test_rows()
-        blocks = [self._class_scores(X[block]) for block in blocks_of(*X.shape)]
+        blocks = [self._class_scores(block) for block in _in_blocks(self._test_rows())]
         scores = [block for block in blocks if block is not None]
         return np.concatenate(scores) if scores else None
 
@@ -158,3 +158,8 @@ class Lesson(ABC):
         by_class[:, classes] = scores
         by_class[:, ~self._taught] = -np.inf
         return by_class
+
+
+def _in_blocks(X: Floats) -> Iterable[Floats]:
+    """Compact rows come a block at a time. A plain array comes as itself."""
+    return [X] if isinstance(X, np.ndarray) else (X[block] for block in blocks_of(*X.shape))

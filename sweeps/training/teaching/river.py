@@ -24,7 +24,8 @@ class ByLearnOne(InTurn):
 
 
 class _RiverLesson(Lesson):
-    _tested: Floats | None = None  # the test rows that `_test_dicts` holds
+    _source: Floats | None = None  # the test rows that the next two hold, as they were given
+    _tested: Floats = np.empty((0, 0))
     _test_dicts: list[Row]
 
     def _learn(self, rows: Ints) -> None:
@@ -32,16 +33,17 @@ class _RiverLesson(Lesson):
         for row, label in zip(self._feed.one_by_one(rows), labels, strict=True):
             self._estimator.learn_one(dict(enumerate(row.tolist())), label)
 
-    def count_wrong(self, rows: Ints) -> int:
+    def is_wrong(self, rows: Ints) -> np.ndarray:
         """It is asked whatever it has seen, as River itself scores a stream."""
-        return int((self._predict(self._preview(rows)) != self._data.y_train[rows]).sum())
+        return self._predict(self._preview(rows)) != self._data.y_train[rows]
 
     def _test_rows(self) -> Floats:
         X = super()._test_rows()
-        if X is not self._tested:
-            self._tested = X
-            self._test_dicts = _as_dicts(X)
-        return X
+        if X is not self._source:
+            self._source = X
+            self._tested = np.asarray(X)
+            self._test_dicts = _as_dicts(self._tested)
+        return self._tested
 
     def _predict(self, X: Floats) -> Ints:
         is_test = X is self._tested

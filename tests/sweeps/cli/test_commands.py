@@ -74,7 +74,7 @@ def test_failed_trials_give_status_1_and_a_server_that_is_down_costs_nothing(tmp
     options = ["--executor=serial", "--out", tmp_path / "out", "--tracking-uri", "http://ann:hunter2@127.0.0.1:1"]
     result = command("run", "quickstart", *options, *(f"--set={change}" for change in changes))
     assert result.exit_code == 1
-    assert "2 of 4 trials failed" in result.stderr
+    assert "3 of 6 trials failed" in result.stderr
     assert f"catch up later with: sweeps track {tmp_path / 'out'}" in result.stderr
     assert "nearest-mean" in result.stdout
     page = (tmp_path / "out" / "report.html").read_text("utf-8")

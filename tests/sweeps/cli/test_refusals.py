@@ -123,7 +123,7 @@ def test_a_spec_saved_on_windows_reads_the_same(folder):
     (folder / "plain.toml").write_text(SPEC)
     (folder / "windows.toml").write_bytes(SPEC.replace("\n", "\r\n\r\n").encode("utf-8-sig"))
     plain, windows = (command("run", name, "--dry-run", "--out", "out") for name in ("plain.toml", "windows.toml"))
-    assert plain.stdout == windows.stdout
+    assert plain.stdout.partition("\nTime:")[0] == windows.stdout.partition("\nTime:")[0]  # which is measured
     assert f"{len(blobs()[1])} rows, 4 features, 5 classes\nClasses: ant (30), bee (22)," in plain.stdout
     assert "Plan: 100 trials" in plain.stdout
     assert not (folder / "out").exists()

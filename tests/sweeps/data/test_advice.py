@@ -96,9 +96,9 @@ def test_a_format_under_another_name(load, refusal, tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("a.xls", b"\xd0\xcf\x11\xe0\0\0", "is no delimited text"),
+        ("a.xls", b"\xd0\xcf\x11\xe0\0\0", "is binary or structured text"),
         ("a.csv", gzip.compress(b"X\n", mtime=0), "Unpack an archive"),
-        ("a.png", png(PIXELS[0]), "is no delimited text"),
+        ("a.png", png(PIXELS[0]), "is binary or structured text"),
         ("a.csv", b"<!DOCTYPE html>\n<html>", "a web page"),
         ("a.parquet", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
     ],

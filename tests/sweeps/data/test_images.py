@@ -42,7 +42,9 @@ def test_a_folder_of_mixed_images(load, folder):
     assert all(part in " ".join(dataset.notes) for part in ("skipped 4 stray files", "Shrank 1 image"))
     extracted = extracted_features(dataset, FeatureSpec())
     assert extracted.steps == {"divide": 255, "resize": [32, 32], "scale": "none"}
-    np.testing.assert_allclose(extracted.numbers, np.repeat([0.2, 1], 4)[:, None] * np.ones(1024), atol=1e-6)
+    np.testing.assert_allclose(
+        extracted.numbers / extracted.divisor, np.repeat([0.2, 1], 4)[:, None] * np.ones(1024), atol=1e-6
+    )
     np.testing.assert_allclose(class_mean_images(dataset, np.arange(8)), np.ones((2, 8, 8)) * [[[0.2]], [[1]]], 1e-6)
 
 

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -103,7 +104,10 @@ def test_limits_count_the_whole_sweep():
 
 
 def test_the_time_left_counts_feature_settings_that_have_not_begun():
-    phase, narrow = Phase("Trials", 20, weight=10 * 1 + 10 * 50), Queue(None, range(10), weight=1)
+    phase, narrow = (
+        Phase("Trials", 20, weight=10 * 1 + 10 * 50),
+        Queue(SimpleNamespace(width=lambda _: 1), range(10), weight=1),
+    )
     phase.weight_ahead -= 10
     for counter in (narrow.count, lambda done: phase.count(narrow, done)):
         counter(Done(4, seconds=8.0, gathered=None))

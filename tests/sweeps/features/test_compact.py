@@ -18,6 +18,7 @@ LEARNERS = [
     {"type": "online-logistic", "replay": 20},
     {"type": "sklearn.naive_bayes:GaussianNB", "batch_size": "step"},
     {"type": "sklearn.neighbors:KNeighborsClassifier"},
+    {"type": "learnpp-mt", "params": {"n_estimators": 2}},
 ]
 
 

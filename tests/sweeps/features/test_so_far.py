@@ -227,7 +227,7 @@ def test_a_run_of_the_search_sees_neither_later_classes_nor_its_held_out_rows(tm
 
     def errors(X):
         runs = HeldOutRuns(data_of(X, y, X[:0], y[:0]), None, folds, None, learner, StepPlan((2, 1, 1), "mixed"), 0)
-        return Confusions(**runs(((2, 0, 3, 1), 0))).errors()[:2].tolist()
+        return Confusions(**runs([((2, 0, 3, 1), 0)])[0]).errors()[:2].tolist()
 
     assert errors(X) == errors(np.where((y == 1)[:, None], 1000 * X, X))
 

@@ -84,7 +84,7 @@ def test_a_search_run_scores_as_a_trial_on_the_same_rows_would(learner, tmp_path
     y, plan, order = np.unique(labels, return_inverse=True)[1], StepPlan((2, 1, 2), "mixed"), (3, 0, 4, 1, 2)
     [built], folds = resolve_learners(load_spec(searched([learner])).spec, tmp_path, 5), held_out_folds(y, None, 0)
     data = TrainingData(Workload(X, y, X[:0], y[:0], 5))
-    run = Confusions(**HeldOutRuns(data, None, folds, None, built, plan, 0)((order, 6)))
+    run = Confusions(**HeldOutRuns(data, None, folds, None, built, plan, 0)([(order, 6)])[0])
 
     seed, held = int(random_stream(0, "search run", 6).integers(2**31)), folds[2]
     sequence = plan.schedule(order).sequence(y, seed).without(held)

@@ -73,7 +73,7 @@ def test_a_newcomer_compares_two_learners(ui, page, tmp_path):
     page.get_by_text("report.html").first.click()
     report = page.frame_locator("iframe")
     report.locator("#table-summary").wait_for()
-    assert report.locator("dd").all_inner_texts() == ui.answers
+    assert report.locator("dd").all_inner_texts() == "\n".join(ui.answers).split("\n")
     assert report.locator("a").count() == 0  # none would work in this frame
     assert report.locator("img").first.evaluate("image => image.naturalWidth") > 0
     assert report.locator("html").evaluate("page => page.scrollWidth <= page.clientWidth")

@@ -172,7 +172,7 @@ def test_river_pipelines_are_judged_by_their_last_step_and_the_advice_works(tmp_
 
 def test_a_refitted_learner_is_called_that_and_not_the_least_forgetful(tmp_path):
     learners = [make_pipeline(StandardScaler(), NearestCentroid()), "online-logistic"]
-    spec = spec_of("class-order", learners, orders={"count": 2}, scoring={"every": "step"})
+    spec = spec_of("class-order", learners, orders={"count": 8}, scoring={"every": "step"})
     findings = " ".join(sweeps.run(spec, tmp_path, executor="serial", tracking=False).findings)
     assert "Pipeline is refitted on all rows so far" in findings
     assert "online-logistic forgets" in findings
