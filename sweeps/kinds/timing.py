@@ -8,13 +8,14 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from learners.curves import Workload
-from sweeps.common.arrays import Ints
+from sweeps.common.arrays import Floats, Ints
 from sweeps.data import Dataset
+from sweeps.features.compact import CompactRows
 from sweeps.features.extracted import Extracted
 from sweeps.features.extraction import plain_features
 from sweeps.features.setting import FeatureSetting
@@ -119,7 +120,8 @@ class Stopwatch:
         sample = self._sample()
         X, y = sample.rows.X_train, sample.rows.y_train
         test = np.arange(shape.n_test) % len(y)
-        rows = Workload(X[:n_rows], y[:n_rows], X[test], y[test], sample.rows.n_classes)
+        X_test = X[test] if len(test) * X.shape[1] <= _MOST_VALUES else cast(Floats, CompactRows(X, test, 1.0))
+        rows = Workload(X[:n_rows], y[:n_rows], X_test, y[test], sample.rows.n_classes)
         rows.gram_fits = Workload.keeps_gram(shape.n_train, shape.n_test)  # so that it is scored as the whole would be
         step_ends = np.unique(np.linspace(0, n_rows, shape.n_steps + 1)[1:].round().clip(1).astype(np.int64))
         run = Run(

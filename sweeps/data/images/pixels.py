@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from learners.arrays import blocks_of
 from sweeps.common.wording import counted
 from sweeps.data.dataset import COMMON_IMAGE_SHAPE, Dataset
 from sweeps.data.finding.files import File
@@ -80,7 +81,8 @@ def shape_as_images(
         dataset.notes.append("Each row holds a red, a green and a blue plane (data.channels).")
     color = wanted.color
     if color is None:
-        color = has_color and not images.is_grey(dataset.numbers.reshape(-1, 3))
+        blocks = (dataset.numbers[block].reshape(-1, 3) for block in blocks_of(n_rows, n_values))
+        color = has_color and not all(map(images.is_grey, blocks))
     dataset.image_shape = (height, width, 3) if has_color and color else (height, width)
     if has_color and not color:
         dataset.colours = dataset.numbers.reshape(n_rows, height, width, 3)
