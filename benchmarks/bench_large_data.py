@@ -28,6 +28,7 @@ type = "nearest-mean"
 
 
 def measure() -> Iterator[Measurement]:
+    _sweep(400, _CIFAR, "serial")  # compiles, which would swell the tiny sweep's memory
     tiny = {executor: _sweep(400, _CIFAR, executor)[0] for executor in ("serial", "ray")}
     cases = [
         ("Images of CIFAR's size", 60_000, _CIFAR, "serial"),
