@@ -72,6 +72,13 @@ class IncrementalClassifier(ClassifierMixin, BaseEstimator, ABC):
         rule = self._sorted_rule()
         return _against_first(rule.offsets_from(np.zeros_like(rule.centre)))
 
+    def go_on_from(self, model: Model) -> Self:
+        """Become a model that was trained elsewhere, on class indices."""
+        self._model = model
+        self.classes_ = np.arange(len(model.statistics.counts))
+        self.n_features_in_ = len(model.rule().centre)
+        return self
+
     def _score_scale(self) -> float:
         return 1.0
 

@@ -1,10 +1,13 @@
 """Sweeps from Python. Heavy packages are imported on first use."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from sweeps.model import Model
     from sweeps.results import Results
 
 
@@ -18,6 +21,7 @@ def run(
     tracking_uri: str | None = None,
     tracking: bool = True,
     rerun: bool = False,
+    report: bool = True,
 ) -> "Results":
     """Run the trials of a spec that `out` does not hold yet, write the report, and log to MLflow.
 
@@ -33,6 +37,7 @@ def run(
     tracking_uri : The MLflow store; by default MLFLOW_TRACKING_URI, or else `mlflow.db` in the current folder.
     tracking : False logs nothing to MLflow.
     rerun : Set all stored trials aside, and run them again.
+    report : False makes no figures and no page. The results still have their answers.
 
     Returns
     -------
@@ -56,7 +61,7 @@ def run(
 
     execution = Execution(executor, address, max_cpus)
     with launching([load_spec(spec)], out, execution, tracking_uri, tracking=tracking) as [launch]:
-        return Results(launch.run(rerun).stored)
+        return Results(launch.run(rerun, report=report).stored)
 
 
 def load(location: str | os.PathLike[str]) -> "Results":
@@ -79,3 +84,85 @@ def load(location: str | os.PathLike[str]) -> "Results":
     from sweeps.store.reader import Stored
 
     return Results(Stored(Folder.at(location)))
+
+
+def train(
+    spec: str | os.PathLike[str] | Mapping[str, Any],
+    order_id: str,
+    config: str | None = None,
+    *,
+    repeat: int = 0,
+    out: str | os.PathLike[str] | None = None,
+) -> "Model":
+    """Run one trial of a spec in this process, where a debugger can follow. It stores nothing.
+
+    Parameters
+    ----------
+    spec : As for `run`.
+    order_id, config, repeat : The trial, as in the table `trials`. With one configuration, `config` may be left out.
+    out : The sweep's results folder, by default `results/NAME`. A search or tuning that it holds is not repeated.
+
+    Returns
+    -------
+    The model at the trial's end. Its `predict` takes rows as the data has them, and gives labels.
+
+    Raises
+    ------
+    InputError : If the spec cannot be used, or plans no such trial. Any error of the learner is raised as it is.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> spec = {"kind": "class-order", "data": {"source": "digits"}, "learners": ["nearest-mean"]}
+    >>> train(spec, "random-0").predict(load_digits().data[:2])
+    array([0, 1])
+    """
+    from sweeps.common.packages import prefer_own_packages
+    from sweeps.data.new_rows import as_labels
+    from sweeps.driver.one_trial import train_one
+    from sweeps.driver.places import cached_results
+    from sweeps.driver.sweep import Sweep
+    from sweeps.model import Model
+    from sweeps.spec.loading import load_spec
+
+    prefer_own_packages()
+    sweep = Sweep(load_spec(spec))
+    trial, rows, pipeline = train_one(sweep, order_id, config, repeat, cached_results(out, sweep.spec.name))
+    names = {"trial_id": trial.id, "config": trial.config.name, "order_id": trial.order_id, "repeat": trial.repeat}
+    own_row = names | {"params": trial.config.params} | rows.trial
+    modules = sweep.kind.learners[trial.config.learner_index].builder.late_modules()
+    return Model(rows.model, pipeline, as_labels(sweep.dataset.classes, sweep.dataset.row_format), own_row, modules)
+
+
+def compare(
+    results: Sequence["str | os.PathLike[str] | Results"],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    reference: str | None = None,
+    measure: str | None = None,
+) -> "pd.DataFrame":
+    """One table of methods by datasets, from several sweeps.
+
+    Parameters
+    ----------
+    results : Folders, URIs, or what `run` and `load` return.
+    out : A folder or URI for `table.csv`, `table.tex` and `report.html`. Without one, nothing is written.
+    reference : The method that the others are tested against; by default the best of each column.
+    measure : A column of `Results.summary`; by default the kind's score.
+
+    Returns
+    -------
+    A row for each cell, indexed by `method` and `dataset`: its `mean`, `std` and `worst` over `n_orders`; its `lead`
+    over the reference or the best, with `low`, `high` and `p`; its `mark`; and the method's `mean_rank`.
+    Where sweeps are not comparable, `attrs["notes"]` says so, and so does a warning.
+
+    Examples
+    --------
+    >>> compare(["results/digits", "results/letter"], "results/table", reference="er")  # doctest: +SKIP
+    """
+    from sweeps.driver.comparing import compare_sweeps
+    from sweeps.results import Results
+
+    given = [results] if isinstance(results, str | os.PathLike | Results) else results
+    locations = [each.location if isinstance(each, Results) else each for each in given]
+    return compare_sweeps(locations, out, reference, measure).frame()

@@ -111,7 +111,9 @@ class StagedEnsemble(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The whole ensemble's vote."""
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        imputes = all(member.prepare for member in self.estimators_)
+        finite = "allow-nan" if imputes else True
+        X = validate_data(self, X, dtype=np.float64, order="C", reset=False, ensure_all_finite=finite)
         return empty_tally(self, X).add_stages(self.stages_).predictions()
 
     @property

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from learners.networks.batches import Batch
+    from learners.networks.loop import Lockstep
     from learners.networks.network import Network
     from learners.networks.state import State, Task
 
@@ -156,6 +157,7 @@ class NeuralNetwork(_Parameterised):
 
         A plain perceptron takes new labels in any call. Any other network must be told all classes in the first.
         """
+        from learners.networks.loop import Lockstep
         from learners.networks.one_run import OneRun
 
         validate_parameters(self)
@@ -169,7 +171,8 @@ class NeuralNetwork(_Parameterised):
         taught = np.unique(labels) if first else unique_labels(self.classes_, np.unique(labels))
         if first:
             outputs = taught if classes is None else np.unique(np.asarray(classes))
-            self._run = OneRun(self, seed_of(self.random_state), rows.shape[1], outputs)
+            lockstep = Lockstep(self, [seed_of(self.random_state)], rows.shape[1], len(outputs))
+            self._run = OneRun(lockstep, outputs, rows[:0], outputs[:0])
         late = np.setdiff1d(taught, self._run.outputs)
         keeps_outputs = any(
             getattr(type(self), hook) is not getattr(NeuralNetwork, hook) for hook in ("loss", "end_task")
@@ -181,6 +184,17 @@ class NeuralNetwork(_Parameterised):
         self._run.learn(rows, labels)
         self.classes_: NDArray = taught
         return self
+
+    def go_on_from(self, lockstep: "Lockstep", X: ArrayLike, y: NDArray[np.int64]) -> None:
+        """Become the one run that a loop has trained. `X` and `y` are the rows that it has in use."""
+        from learners.networks.one_run import OneRun
+
+        rows = np.asarray(X, np.float32)
+        [is_taught] = lockstep.state.taught.cpu().numpy()
+        lockstep.renumber(lockstep.rows_in_use())
+        self._run = OneRun(lockstep, np.arange(len(is_taught)), rows, y)
+        self.classes_ = np.flatnonzero(is_taught)
+        self.n_features_in_ = rows.shape[1]
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
         """The score of each taught class; with two, the second's less the first's."""

@@ -50,6 +50,7 @@ class Lockstep:
         buffer = Reservoir(self._buffer_size, n_drawn, n_outputs, buffers, self.device)
         none = torch.zeros((len(seeds), n_outputs), dtype=torch.bool, device=self.device)
         self.state = State(buffer, randoms, none, none, none, [np.empty(0, np.int64)] * len(seeds))
+        self.at_work = np.ones(len(seeds), bool)  # within an update, the runs that do not rest
 
     def learn(self, source: Source, rows: Sequence[Ints]) -> None:
         """Teach one task, with these rows for each run."""
@@ -110,14 +111,17 @@ class Lockstep:
         rates_on_device = self._on_device(rates.astype(np.float32)[..., None, None])
         if self._buffer_size:
             state.buffer.begin_task(timetable, setting)
+        has_rows = timetable.sizes > 0
         with torch.enable_grad():
             for update, batch in enumerate(self._batches(timetable, setting)):
+                self.at_work = has_rows[update]
                 loss = method.loss(self.network, batch, state)
                 if loss.shape != (len(rows),):
                     raise ValueError(f"loss must give one number for each run, and gave the shape {tuple(loss.shape)}.")
                 self._optimizer.step(self.network, loss, rates[update], rates_on_device[update])
                 if self._buffer_size:
                     state.buffer.offer(batch)
+        self.at_work = np.ones(len(rows), bool)
         state.buffer.end_task()
 
     def _batches(self, timetable: Timetable, setting: Setting) -> Iterator[Batch]:

@@ -1,7 +1,5 @@
 """The loop for one estimator, whose rows arrive call by call and with labels of any type."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -10,18 +8,16 @@ from learners.networks.batches import Source
 from learners.networks.loop import Lockstep
 from learners.networks.state import ROWS_PER_PASS
 
-if TYPE_CHECKING:
-    from learners.networks.estimator import NeuralNetwork
-
 
 class OneRun:
     """It holds on to those rows alone that the method keeps. `outputs` are the labels of the network's outputs."""
 
-    def __init__(self, method: "NeuralNetwork", seed: int, n_features: int, outputs: NDArray) -> None:
-        self.lockstep = Lockstep(method, [seed], n_features, len(outputs))
+    def __init__(self, lockstep: Lockstep, outputs: NDArray, X: NDArray[np.float32], labels: NDArray) -> None:
+        """`X` and `labels` are of the rows that the loop has in use."""
+        self.lockstep = lockstep
         self.outputs = outputs
-        self._X = np.empty((0, n_features), np.float32)
-        self._labels = outputs[:0]
+        self._X = X
+        self._labels = labels
 
     def learn(self, X: NDArray[np.float32], labels: NDArray) -> None:
         if len(np.setdiff1d(labels, self.outputs)):

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from sweeps.analysis import style
 from sweeps.analysis.lines import Line
 from sweeps.analysis.study.cohorts import Cohort
-from sweeps.analysis.study.curves import Curves
 from sweeps.analysis.study.study import BEST_PICTURED, MOST_PANELS, Study
 from sweeps.analysis.summary import Plot
 from sweeps.analysis.wording import class_list
@@ -99,13 +98,13 @@ def grid_shape(figure: Figure) -> tuple[int, int]:
     return grid.nrows, grid.ncols
 
 
-def draw_grey(panel: Axes, curves: Curves) -> Line2D:
+def draw_grey(panel: Axes, lines: Sequence[Line]) -> Line2D:
     """Draw single orders' curves in grey, and return their legend handle."""
-    if len(curves.mean.x) == 1:
-        panel.plot(*np.hstack([np.array(line) for line in curves.grey]), "_", color=style.GREY, markersize=24)
+    if all(len(line.x) == 1 for line in lines):
+        panel.plot(*np.hstack([np.array(line) for line in lines]), "_", color=style.GREY, markersize=24)
     else:
-        alpha = min(1.0, 4 / math.sqrt(len(curves.grey)))
-        segments = [np.column_stack(line) for line in curves.grey]
+        alpha = min(1.0, 4 / math.sqrt(len(lines)))
+        segments = [np.column_stack(line) for line in lines]
         panel.add_collection(LineCollection(segments, colors=style.GREY, linewidths=0.6, alpha=alpha))
     return Line2D([], [], color=style.GREY, linewidth=0.8)
 

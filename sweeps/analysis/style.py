@@ -17,7 +17,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager, get_font
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.random import Generator
 from rich.cells import cell_len, set_cell_size
+
+from sweeps.common.arrays import Floats
 
 # Okabe and Ito's colours for colour-blind readers, less their yellow, which is faint on white.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY, BLACK = PALETTE = (
@@ -154,6 +157,25 @@ def legend_below(figure: Figure, handles: Sequence[Artist], labels: Sequence[str
     legend = figure.legend(handles, [""] * len(labels), loc="lower center", ncols=columns, borderaxespad=0.1)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)
+
+
+def band(panel: Axes, row: int, label: str) -> None:
+    """A grey stripe across the panel. Its name stands within it, so that it needs no margin."""
+    panel.axhspan(row - 0.6, row + 0.3, color="#F1F3F5", linewidth=0, zorder=0)
+    panel.text(0.01, row - 0.27, label, transform=panel.get_yaxis_transform(), va="bottom", in_layout=False)
+
+
+def dots_in_band(panel: Axes, row: int, scores: Floats, random: Generator) -> Artist:
+    heights = row + random.uniform(-0.17, 0.17, len(scores))
+    return panel.plot(scores, heights, "o", color="#808080", alpha=0.6, markersize=3.5, markeredgewidth=0)[0]
+
+
+def finish_bands(panel: Axes, count: int) -> None:
+    panel.set(ylim=(count - 0.65, -0.62), yticks=[])
+    panel.grid(color="white")
+    panel.spines["left"].set_visible(False)
+    panel.locator_params("x", nbins=6)
+    percent_ticks(panel.xaxis)
 
 
 def percent_ticks(axis: Axis) -> None:

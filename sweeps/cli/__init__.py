@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from sweeps.cli.curriculum import curriculum
-from sweeps.cli.folders import report, track
+from sweeps.cli.folders import compare, report, track
 from sweeps.cli.run import ADVICE_IF_INTERRUPTED, orders, presets, run
 from sweeps.cli.streams import forgiving_streams
 from sweeps.common.packages import prefer_own_packages
@@ -48,7 +48,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, orders, presets, curriculum, report, track],
+    commands=[run, orders, presets, curriculum, report, compare, track],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="ordersweep")

@@ -1,4 +1,4 @@
-"""`sweeps report` and `sweeps track`, which work on a results folder, and how their outcomes print."""
+"""`sweeps report`, `track` and `compare`, which work on results folders, and how their outcomes print."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -50,14 +50,33 @@ def track(location: str, tracking_uri: str | None) -> None:
     print_links(tracked)
 
 
+@click.command()
+@click.argument("locations", metavar="DIR...", nargs=-1, required=True)
+@click.option("--out", metavar="DIR|URI", default="results/comparison", show_default=True, help="Where the files go.")
+@click.option("--reference", metavar="NAME", help="The method that the others are tested against.  [default: the best]")
+@click.option("--measure", metavar="NAME", help="Such as final_accuracy or forgetting.  [default: the kind's score]")
+def compare(locations: tuple[str, ...], out: str, reference: str | None, measure: str | None) -> None:
+    """Make one table of methods by datasets from several sweeps, as CSV, LaTeX and a page."""
+    from sweeps.analysis.across.showing import shown_table
+    from sweeps.driver.comparing import compare_sweeps
+    from sweeps.reports.terminal import print_table
+    from sweeps.store.folder import Folder
+
+    print_table(shown_table(compare_sweeps(locations, out, reference, measure)))
+    place = Folder.at(out).location
+    click.echo(f"Table:  {place}/table.csv and table.tex\nReport: {place}/report.html")
+
+
 def print_answers(summary: "Summary") -> None:
     from sweeps.reports.terminal import print_summary
 
     print_summary(summary)
 
 
-def print_places(folder: "Folder") -> None:
-    click.echo(f"Results: {folder.location}\nReport:  {folder.location}/report.html")
+def print_places(folder: "Folder", *, has_report: bool = True) -> None:
+    click.echo(f"Results: {folder.location}")
+    if has_report:
+        click.echo(f"Report:  {folder.location}/report.html")
 
 
 def print_links(tracked: "Tracked") -> None:

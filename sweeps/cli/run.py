@@ -45,6 +45,7 @@ _data_option = click.option(
 @click.option("--max-cpus", type=click.IntRange(min=1), metavar="N", help="Use at most this many CPUs.")
 @tracking_uri_option
 @click.option("--no-tracking", is_flag=True, help="Log nothing to MLflow.")
+@click.option("--no-report", is_flag=True, help="Print the answers, and make no figures and no page.")
 @click.option("--rerun", is_flag=True, help="Set all stored trials aside, and run them again.")
 @click.option("--dry-run", is_flag=True, help="Show how the data is read and what would run, at what cost, and stop.")
 @click.pass_context
@@ -59,6 +60,7 @@ def run(
     max_cpus: int | None,
     tracking_uri: str | None,
     no_tracking: bool,
+    no_report: bool,
     rerun: bool,
     dry_run: bool,
 ) -> None:
@@ -87,9 +89,9 @@ def run(
 
                 click.echo("\n".join(describe(launch.sweep, launch.folder, launch.backends, rerun)))
                 continue
-            finished = launch.run(rerun, print_answers)
+            finished = launch.run(rerun, print_answers, report=not no_report)
             n_failed += finished.n_failed
-            print_places(launch.folder)
+            print_places(launch.folder, has_report=bool(finished.summary.files))
             if finished.tracked:
                 print_links(finished.tracked)
     if paper and not dry_run:

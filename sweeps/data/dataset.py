@@ -13,6 +13,7 @@ from sweeps.common.identity import digest
 from sweeps.data.columns.labels import find_class
 from sweeps.data.finding.files import File
 from sweeps.data.images.tones import USUAL_TONES, Tones
+from sweeps.data.row_format import RowFormat
 from sweeps.data.targets import Targets
 from sweeps.spec.section import Label
 
@@ -58,6 +59,7 @@ class Dataset:
     content: str = ""  # the hash of a folder's rows, taken as its images are read
     has_own_test: bool = False  # its test rows came apart from the others, and are not split from them
     targets: Targets = field(default_factory=lambda: Targets.of_labels(()))
+    row_format: RowFormat = field(default_factory=RowFormat)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     extractions: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # the latest setting's features

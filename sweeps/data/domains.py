@@ -11,7 +11,8 @@ from sweeps.data.columns.labels import Coded, misspelt
 from sweeps.data.dataset import OF_NO_DOMAIN, Dataset, Domains
 from sweeps.data.finding.files import File
 from sweeps.data.table import some
-from sweeps.errors import InputError
+from sweeps.errors import InputError, refuse_repeats
+from sweeps.spec.section import Label
 
 
 def domains_by_column(dataset: Dataset, names: Sequence[str], codes: Ints) -> None:
@@ -43,6 +44,16 @@ def domains_by_file(dataset: Dataset, sources: Sequence[File], tests: Sequence[F
     if len(tests) > 1:
         pairs = [f"{name}: {test}" for name, test in zip(names, _names(tests), strict=True)]
         dataset.notes.append(f"The domains take their test files in turn: {some(pairs, 10)}.")
+
+
+def named_domains(labels: Sequence[Label]) -> Domains:
+    """Domains without rows."""
+    names = list(map(str, labels))
+    if len(names) < 2 or not all(map(str.strip, names)):
+        raise InputError("data.domains needs two names or more, and none of them empty.")
+    limits.check_limit("data.domains", len(names), limits.MAX_DOMAINS, "domains")
+    refuse_repeats(names, "data.domains")
+    return Domains(names, np.empty(0, np.int64))
 
 
 def _names(files: Sequence[File]) -> list[str]:

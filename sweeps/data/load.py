@@ -10,7 +10,7 @@ from sweeps.data.classes import refuse_repeated
 from sweeps.data.columns.assembling import from_tables
 from sweeps.data.columns.labels import label_warnings
 from sweeps.data.dataset import Dataset
-from sweeps.data.domains import domains_by_file
+from sweeps.data.domains import domains_by_file, named_domains
 from sweeps.data.finding.files import File, find_files
 from sweeps.data.images.folders import from_folders
 from sweeps.data.images.pixels import ImagesWanted
@@ -65,11 +65,17 @@ def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset
 
 
 def _without_rows(spec: DataSpec) -> Dataset:
-    """The classes alone, for training code that loads its own data."""
-    classes, none = tuple(map(str, spec.classes or ())), np.empty((0, 0), np.int64)
+    """The classes or the domains alone, for training code that loads its own data."""
+    classes = tuple(map(str, spec.classes or ()))
     refuse_repeated(classes)
-    name, targets = "the training code's own data", Targets.of_names(classes)
-    return Dataset(name, classes, none.ravel(), None, none.ravel(), none * 1.0, none, targets=targets)
+    none = np.empty((0, 0), np.int64)
+    name = "the training code's own data"
+    dataset = Dataset(
+        name, classes, none.ravel(), None, none.ravel(), none * 1.0, none, targets=Targets.of_names(classes)
+    )
+    if spec.domains is not None:
+        dataset.domains = named_domains(spec.domains)
+    return dataset
 
 
 def _name(spec: DataSpec, sources: list[File]) -> str:

@@ -61,7 +61,9 @@ def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> 
 
 def present_versions(learners: Iterable[Learner] = ()) -> dict[str, str]:
     """The versions of Python, of our dependencies, and of the packages that the learners reach."""
-    reached = {package for learner in learners for package in learner.builder.packages} - sys.stdlib_module_names
+    reached = {
+        package for learner in learners for each in learner.possible for package in each.builder.packages
+    } - sys.stdlib_module_names
     found = {"ordersweep": __version__, "python": platform.python_version()}
     return found | versions_of((*_COMPUTING, *_CARRYING, *sorted(reached - _KNOWN)))
 

@@ -35,8 +35,10 @@ def describe(sweep: "Sweep", folder: Folder, executors: Executors, rerun: bool) 
         *facts.notes,
         *(f"Features{each.name and ' ' + each.name}: {each.describe()}" for each in sweep.kind.settings),
     ]
+    domains = sweep.manifest.domains
+    units = f"{len(domains):,} domains" if domains else f"{len(facts.class_counts):,} classes"
     return [
-        *(data if facts.n_rows else [f"Data: none, but {len(facts.class_counts):,} classes"]),
+        *(data if facts.n_rows else [f"Data: none, but {units}"]),
         *sweep.kind.describe(plan),
         *(
             [f"Reruns: {len(sweep.reruns):,} runs besides the trials, to tell order from chance"]

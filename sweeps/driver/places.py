@@ -16,11 +16,7 @@ Location = str | os.PathLike[str]
 
 def results_folder(out: Location | None, name: str) -> Folder:
     """The folder that `--out` names, or else results/NAME."""
-    location = (
-        os.fspath(out)
-        if out is not None
-        else "results/" + (re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100] or "sweep")
-    )
+    location = _location(out, name)
     if not location:
         raise InputError("--out is empty.")
     folder = Folder.at(location)
@@ -35,6 +31,17 @@ def results_folder(out: Location | None, name: str) -> Folder:
     ):
         raise InputError(f"Cannot keep results in {location}: {file} is a file.")
     return folder
+
+
+def cached_results(out: Location | None, name: str) -> Folder:
+    """The same folder, for one who only reads it."""
+    return Folder.at(_location(out, name))
+
+
+def _location(out: Location | None, name: str) -> str:
+    if out is not None:
+        return os.fspath(out)
+    return "results/" + (re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100] or "sweep")
 
 
 def tracking_store(given: str | None, results: Folder) -> str:

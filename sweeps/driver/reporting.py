@@ -6,7 +6,7 @@ from sweeps.analysis.summary import Summary
 from sweeps.common.machine import usable_cpus
 from sweeps.common.processes import importing
 from sweeps.reports.painting import Painters
-from sweeps.reports.saved import summary_if_current
+from sweeps.reports.saved import PAGE, replace_files, summary_if_current, write_summary
 from sweeps.store.reader import Stored
 
 OnAnswers = Callable[[Summary], None] | None
@@ -25,10 +25,25 @@ def rebuild_report(stored: Stored, on_answers: OnAnswers = None, cpus: int | Non
 
 
 def current_summary(stored: Stored, on_answers: OnAnswers = None, cpus: int | None = None) -> Summary:
-    """The saved summary, unless it is out of date or a file of the report is gone."""
+    """The saved summary, unless it is out of date or a file of the report is missing."""
     saved = summary_if_current(stored)
-    if not (saved and all(map(stored.folder.has, saved.files))):
+    if not (saved and PAGE in saved.files and all(map(stored.folder.has, saved.files))):
         return rebuild_report(stored, on_answers, cpus)
     if on_answers:
         on_answers(saved)
     return saved
+
+
+def answers_alone(stored: Stored, on_answers: OnAnswers = None) -> Summary:
+    """The summary, without a new report. An earlier report is removed if it describes other trials."""
+    summary = summary_if_current(stored)
+    if summary is None:
+        with importing():
+            from sweeps.analysis.questions import analyse
+
+        summary = analyse(stored).summary(stored.state, [])
+        replace_files(stored.folder, {})
+        write_summary(stored.folder, summary)
+    if on_answers:
+        on_answers(summary)
+    return summary

@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from sweeps.common.packages import prefer_own_packages
 from sweeps.common.processes import importing, interrupted_by_signals
 from sweeps.common.uris import without_credentials
 from sweeps.driver.places import Location, results_folder, tracking_store
-from sweeps.driver.reporting import current_summary
+from sweeps.driver.reporting import OnAnswers, answers_alone, current_summary
 from sweeps.errors import RunError
 from sweeps.execution.executors import Executors
 from sweeps.execution.options import Execution
@@ -50,13 +50,16 @@ class Launch:
     tracker: Tracker | None
     is_last: bool  # of those that share the back ends
 
-    def run(self, rerun: bool = False, on_answers: Callable[[Summary], None] | None = None) -> Finished:
+    def run(self, rerun: bool = False, on_answers: OnAnswers = None, *, report: bool = True) -> Finished:
         """Run, report and track it. `rerun` first sets all stored trials aside. `on_answers` awaits no figure."""
         tracker, tracked = self.tracker, None
         with self.sweep.storing(self.folder, self.backends, tracker.check if tracker else None, rerun) as stored:
             if self.is_last:
                 self.backends.release()
-            summary = current_summary(stored, on_answers, self.backends.cpus)
+            if report:
+                summary = current_summary(stored, on_answers, self.backends.cpus)
+            else:
+                summary = answers_alone(stored, on_answers)
         try:
             tracked = tracker.log(stored, summary) if tracker else None
         except RunError as error:  # MLflow never costs a result

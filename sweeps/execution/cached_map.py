@@ -93,6 +93,7 @@ class CachedMap:
     resources: ResourceSpec  # of an item, unless a call names others
     folder: Folder | None = None
     versions: object = None  # of the libraries: a result serves only under those that computed it
+    only_reads: bool = False  # it uses what the folder holds, and adds nothing
 
     def compute(self, title: str, calls: Calls) -> list[list[Arrays]]:
         """For each function, the result of each of its items. Raises RunError if any failed."""
@@ -109,6 +110,7 @@ class CachedMap:
         found = self._read(lasting)
         queues, claimed = [], set(found)
         printed: list[str] = []
+        store = None if self.only_reads else self.folder
         for (function, items), row in zip(calls, names, strict=True):
             if missing := {name: item for name, item in zip(row, items, strict=True) if name not in claimed}:
                 queues.append(Queue(function, list(missing.items()), function.failures_allowed))
@@ -121,14 +123,14 @@ class CachedMap:
             for outcome in outcomes:
                 name = outcome.item[0]
                 found[name] = outcome.failure or outcome.value
-                if self.folder and name in lasting and not outcome.failure:
+                if store and name in lasting and not outcome.failure:
                     np.savez(content := io.BytesIO(), **outcome.value)
-                    self.folder.write(f"{CACHE}/{name}", content.getvalue())
+                    store.write(f"{CACHE}/{name}", content.getvalue())
 
         if queues:
             Scheduler(self.backends(resources), queues, keep, resources.time_limit).run(title)
-        if self.folder and printed:
-            self.folder.write_log(printed)
+        if store and printed:
+            store.write_log(printed)
         return [[found.get(name, _NOT_RUN) for name in row] for row in names]
 
     def _read(self, names: set[str]) -> dict[str, Arrays | Failure]:

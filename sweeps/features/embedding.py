@@ -80,7 +80,7 @@ class Embedding:
             features[at[wanted]], is_known[at[wanted]] = block["features"][wanted], True
 
         resources = cached_map.resources.model_copy(update={"gpus": self.gpus})
-        lasting = replace(cached_map, folder=self.cache, resources=resources, versions=None)
+        lasting = replace(cached_map, folder=self.cache, resources=resources, versions=None, only_reads=False)
         with self.cache.explaining_errors(RunError, _CACHE_ADVICE):
             for block in stored_results(self.cache):
                 take(block)

@@ -47,8 +47,8 @@ class Extracted:
         else:
             if n_rows * n_numbers > _MOST_PLAIN_VALUES:
                 limits.check_array("The data, in the 64 bits that this sweep needs,", n_rows, n_numbers, 8)
-            levels = [np.unique(codes[train_rows]) for codes in self.categories.T]
-            train, test = (self._gather(rows, levels) for rows in (train_rows, test_rows))
+            levels = self.levels(train_rows)
+            train, test = (self.gather(rows, levels) for rows in (train_rows, test_rows))
             gaps = np.flatnonzero(np.isnan(train.sum(axis=0) + test.sum(axis=0)))
         check_components(self.steps, *train.shape)
         return train, test, Fitting(train.shape[1], n_numbers, gaps, self.steps["scale"], self.steps.get("pca"))
@@ -63,7 +63,11 @@ class Extracted:
             return scaled(train, transform), scaled(test, transform)
         return transform.through(train, train), transform.through(test, test)
 
-    def _gather(self, rows: Ints, levels: list[np.ndarray]) -> Floats:
+    def levels(self, train_rows: Ints) -> list[np.ndarray]:
+        """The categories of each text column that get a one-hot column."""
+        return [np.unique(codes[train_rows]) for codes in self.categories.T]
+
+    def gather(self, rows: Ints, levels: list[np.ndarray]) -> Floats:
         """The rows' numbers, then their one-hot columns: all zero for a category that training lacks."""
         width = self.numbers.shape[1]
         matrix = np.empty((len(rows), width + sum(map(len, levels))))

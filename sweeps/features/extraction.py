@@ -27,8 +27,14 @@ def extract_features(dataset: Dataset, setting: FeatureSetting, cached_map: Cach
         dataset.extractions.clear()  # so that memory does not grow with the grid
         dataset.extractions[setting.extraction] = _extracted(dataset, setting, cached_map)
     features = dataset.extractions[setting.extraction]
-    divisor = 1.0 if "hog" in setting.steps else setting.steps.get("divide", 1.0)
-    return Extracted(setting.steps, features, dataset.categories, divisor, setting.shape_of_row(dataset))
+    return Extracted(
+        setting.steps, features, dataset.categories, divisor_of(setting.steps), setting.shape_of_row(dataset)
+    )
+
+
+def divisor_of(steps: dict[str, Any]) -> float:
+    """What extracted numbers are still to be divided by."""
+    return 1.0 if "hog" in steps else steps.get("divide", 1.0)
 
 
 def plain_features(dataset: Dataset, setting: FeatureSetting) -> Extracted:
@@ -41,7 +47,7 @@ def plain_features(dataset: Dataset, setting: FeatureSetting) -> Extracted:
 
 def extraction_seconds(dataset: Dataset, setting: FeatureSetting) -> float:
     """For one image, as timed on a few."""
-    block = partial(_extract_block, _images(dataset), setting.image_shape or (), setting.steps)
+    block = partial(extract_block, _images(dataset), setting.image_shape or (), setting.steps)
     block((0, 1))  # imports
     start = time.thread_time()
     n_images = len(block((0, _TIMED_IMAGES))["features"])
@@ -55,13 +61,13 @@ def _extracted(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap)
     if dataset.images and not steps.keys() & {"resize", "hog"}:
         return np.array(dataset.images).reshape(len(dataset.images), -1)
     key = digest(dataset.fingerprint, {step: steps.get(step) for step in ("divide", "resize", "hog", "grey")})
-    block = partial(_extract_block, _images(dataset), setting.image_shape or (), steps)
+    block = partial(extract_block, _images(dataset), setting.image_shape or (), steps)
     function = MapFunction(key if "hog" in steps else None, block)
     [blocks] = cached_map.compute("Features", [(function, spans(len(dataset.y), _IMAGES_PER_BLOCK))])
     return np.concatenate([block["features"] for block in blocks])
 
 
-def _extract_block(images: Sequence[np.ndarray], shape: tuple[int, ...], steps: dict[str, Any], span: Span) -> Arrays:
+def extract_block(images: Sequence[np.ndarray], shape: tuple[int, ...], steps: dict[str, Any], span: Span) -> Arrays:
     """Plain pixels stay in their own type, and are divided later."""
     pixels = [resized(image, shape) for image in images[slice(*span)]]
     if "hog" not in steps:

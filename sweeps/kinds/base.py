@@ -47,6 +47,7 @@ class Kind(ABC, Generic[T]):
         self.dataset = dataset
         self.n_classes = len(dataset.classes)
         self.learners = resolve_learners(self.spec, loaded.folder, self.n_classes)
+        self.possible_learners = [each for learner in self.learners for each in learner.possible]
         self.settings = [
             FeatureSetting.of(dataset, each, name, loaded.folder, self.spec.resources.gpus)
             for name, each in self.spec.features.settings()
@@ -105,6 +106,9 @@ class Kind(ABC, Generic[T]):
         """Runs that hold an order and change all else. They are prepared like trials, but are none."""
         return []
 
+    def training_rows_of(self, trial: T) -> Ints:
+        return self.training_rows
+
     def describe(self, plan: Sequence[T]) -> list[str]:
         """What else a dry run should say."""
         return []
@@ -113,7 +117,7 @@ class Kind(ABC, Generic[T]):
         """Refuse feature settings that the training rows cannot fit, or that a learner cannot take."""
         for setting in self.settings:
             setting.check(len(self.training_rows))
-            for learner in self.learners:
+            for learner in self.possible_learners:
                 learner.teacher.check(learner, setting.shape_of_row(self.dataset), has_steps=has_steps)
                 keeps_scatter = learner.blueprint and learner.blueprint.model_type is ScatterModel
                 if keeps_scatter and setting.n_in_model > MOST_FEATURES:

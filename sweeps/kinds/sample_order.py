@@ -2,6 +2,12 @@
 
 from sweeps.kinds.ordered.kind import Parts
 from sweeps.kinds.ordered.scoring import OnAllRows
-from sweeps.orders.sample_orders import sample_orders
+from sweeps.orders.sample_orders import mixed_plan, sample_orders
 
-KIND = Parts(sources=sample_orders, scoring=OnAllRows, source_tables=("search", "row_orders"), version=1)
+KIND = Parts(
+    sources=sample_orders,
+    usual_plan=mixed_plan,
+    scoring=OnAllRows,
+    source_tables=("search", "row_orders"),
+    version=1,
+)

@@ -1,19 +1,28 @@
-"""Accuracies by class or by domain, as rows."""
+"""The rows that all kinds store alike: accuracies by class or by domain, and logged values."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
-from sweeps.store.trial import Columns
+from sweeps.common.logbook import MOST_NAMES, MOST_VALUES, Logbook
+from sweeps.store.trial import Columns, Rows
 
 
-def score_columns(accuracy: Floats, n_test: Ints, names: Sequence[str], column: str = "label") -> Columns:
+def score_columns(accuracy: Floats, n_test: Ints | None, names: Sequence[str], column: str = "label") -> Columns:
     """The table `class_scores` or `domain_scores`, from an array with a row for each step."""
     n_steps = len(accuracy)
-    return {
+    columns = {
         "step": np.repeat(np.arange(1, n_steps + 1), len(names)),
         column: list(names) * n_steps,
-        "n_test": np.tile(n_test, n_steps),
         "accuracy": accuracy.ravel(),
     }
+    return columns if n_test is None else columns | {"n_test": np.tile(n_test, n_steps)}
+
+
+def add_logged(rows: Rows, logbook: Logbook) -> None:
+    if logbook.values:
+        rows.tables["logged"] = {"step": logbook.steps, "name": logbook.names, "value": logbook.values}
+    if logbook.n_left_out:
+        warning = f"sweeps.log kept its first {MOST_VALUES:,} values under its first {MOST_NAMES} names, and no more."
+        rows.trial["message"] = f"{rows.trial.get('message', '')} {warning}".lstrip()

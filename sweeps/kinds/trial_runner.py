@@ -9,7 +9,7 @@ import pyarrow as pa
 from sweeps.execution.tasks import Outcome, Task
 from sweeps.store.folder import RERUNS
 from sweeps.store.schemas import SCHEMAS, TRIALS
-from sweeps.store.trial import NAME_COLUMNS, RERUN, Columns, Trial
+from sweeps.store.trial import NAME_COLUMNS, RERUN, Columns, Rows, Trial
 
 OUTPUT = "output"  # travels with the tables, and is written as text
 
@@ -26,9 +26,14 @@ class Runner(Task):
             tables[OUTPUT] = pa.table({"text": printed})
         by_table: dict[str, dict[str, Columns]] = {}
         for outcome in () if are_reruns else outcomes:
-            for name, columns in outcome.value.tables.items() if outcome.failure is None else ():
+            for name, columns in rows_of(outcome.item, outcome.value).tables.items() if outcome.failure is None else ():
                 by_table.setdefault(name, {})[outcome.item.id] = columns
         return tables | {name: _stack(SCHEMAS[name], by_trial) for name, by_trial in by_table.items()}
+
+
+def rows_of(trial: Trial, computed: Rows) -> Rows:
+    """All that a finished trial stores."""
+    return computed | trial.known if trial.known else computed
 
 
 def _headed(outcome: Outcome) -> str:
@@ -51,7 +56,7 @@ def _trial_row(outcome: Outcome) -> dict[str, Any]:
         "status": "ok" if outcome.failure is None else "failed",
         "message": outcome.failure.message if outcome.failure else "",
         "traceback": outcome.failure.traceback if outcome.failure else None,
-        **(outcome.value.trial if outcome.failure is None else {}),
+        **(rows_of(trial, outcome.value).trial if outcome.failure is None else {}),
     }
 
 

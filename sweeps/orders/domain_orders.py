@@ -19,16 +19,22 @@ def domain_orders(spec: Spec, dataset: Dataset) -> list[OrderSource]:
             "The kind domain-order needs data.domain, a column, or data.domain_by_file = true for pooled files."
         )
     domains = dataset.domains.take(dataset.file_index >= 0)
+    plan = domain_plan(spec, dataset)
     orders = spec.orders
     if orders.within_step == "by-class":
         raise InputError('orders.within_step = "by-class" needs an order of the classes, which domains do not have.')
-    plan = StepPlan((1,) * len(domains.names), orders.within_step, 0, spec.bounds.neighbour_rule, search=spec.search)
     return [*varied_orders(orders, plan), *fixed_orders(orders, plan, partial(_fixed, domains))]
+
+
+def domain_plan(spec: Spec, dataset: Dataset) -> StepPlan:
+    assert dataset.domains is not None
+    sizes = (1,) * len(dataset.domains.names)
+    return StepPlan(sizes, spec.orders.within_step, 0, spec.bounds.neighbour_rule, search=spec.search)
 
 
 def _fixed(domains: Domains, entry: Sequence[Label] | str, key: str) -> Sequence[int]:
     if entry == AS_GIVEN:
-        return list(dict.fromkeys(domains.of_row.tolist()))
+        return list(dict.fromkeys(domains.of_row.tolist())) or range(len(domains.names))
     if isinstance(entry, str):
         raise InputError(f'{key}: {entry} is an order of classes. List the domains, or write "{AS_GIVEN}".')
     indices = [find_class(domains.names, label, key, "domain") for label in entry]

@@ -20,12 +20,16 @@ def sample_orders(spec: Spec, dataset: Dataset) -> list[OrderSource]:
     if spec.orders.fixed not in ([], [AS_GIVEN]):
         raise InputError(f'orders.fixed takes only ["{AS_GIVEN}"] in the kind {spec.kind}.')
     one_step = (len(dataset.classes),)
-    mixed = StepPlan(one_step, "mixed")
+    mixed = mixed_plan(spec, dataset)
     return [
         *(Shuffle(f"random-{number}", mixed, number) for number in range(spec.orders.count)),
         *(_curriculum(rule, one_step, spec) for rule in rules),
         *(AsGiven(AS_GIVEN, mixed) for _ in spec.orders.fixed),
     ]
+
+
+def mixed_plan(spec: Spec, dataset: Dataset) -> StepPlan:
+    return StepPlan((len(dataset.classes),), "mixed")
 
 
 def _curriculum(name: str, one_step: tuple[int], spec: Spec) -> OrderSource:

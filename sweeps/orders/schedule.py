@@ -10,7 +10,7 @@ import numpy as np
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import random_stream
 from sweeps.data import Domains
-from sweeps.training.runs import TrainingSequence
+from sweeps.training.runs import Run, TrainingSequence
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -55,6 +55,12 @@ class Schedule:
         steps = self.step_of_unit()[units[rows]]
         grouping = np.argsort(self.units)[labels[rows]] if self.by_class else steps
         return TrainingSequence(rows[np.argsort(grouping, kind="stable")], np.bincount(steps).cumsum())
+
+    def run_of_function(self, seed: int, domains: Domains | None) -> Run:
+        """For a learner that brings its own data."""
+        if domains:
+            return Run.of_domains([domains.names[unit] for unit in self.units], seed)
+        return Run.of_tasks(self.steps, seed)
 
 
 def shuffled_rows(n_rows: int, seed: int, shuffle: int) -> Ints:

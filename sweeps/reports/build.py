@@ -5,7 +5,7 @@ from sweeps.reports.figures import render
 from sweeps.reports.latex import as_latex
 from sweeps.reports.page import as_html
 from sweeps.reports.painting import Painters
-from sweeps.reports.saved import PAGE, claim_files, write_summary
+from sweeps.reports.saved import PAGE, replace_files, write_summary
 from sweeps.reports.spreadsheet import as_csv
 from sweeps.store.reader import Stored
 
@@ -22,11 +22,7 @@ def write_report(stored: Stored, analysis: Analysis, painters: Painters | None =
         files[f"tables/{table.name}.csv"] = as_csv(table)
         files[f"tables/{table.name}.tex"] = as_latex(table)
 
-    folder = stored.folder
-    for name in claim_files(folder, files) - files.keys():
-        folder.delete(name)
-    for name, content in files.items():
-        folder.write(name, content)
+    replace_files(stored.folder, files)
     summary = analysis.summary(stored.state, list(files))
-    write_summary(folder, summary)
+    write_summary(stored.folder, summary)
     return summary

@@ -24,7 +24,7 @@ _TERMS = {
     "backward transfer": "Backward transfer is how much earlier tasks have gained by the end, since just after they "
     "were taught. It is negative where they lose.",
     "forward transfer": "Forward transfer is how much better than guessing a domain is answered just before it is "
-    "taught.",
+    "taught. Where no classes are named, guessing counts as a score of 0.",
     r"\d points": "A point is a percentage point.",
     "95% interval": "A 95% interval is a range that holds the true value in 19 of 20 such studies.",
     "bayes error": "The Bayes error is the least error that any classifier could reach on these features. Its bounds "

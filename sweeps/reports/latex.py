@@ -34,6 +34,8 @@ _ESCAPES = str.maketrans(
         "σ": r"$\sigma$",
         "−": "$-$",
         "±": r"$\pm$",
+        "↑": r"$\uparrow$",
+        "↓": r"$\downarrow$",
         "≤": r"$\le$",
         "≥": r"$\ge$",
     }

@@ -27,7 +27,7 @@ _UNBROKEN = re.compile(r"(->|(?<==)-?\d[\d.]{0,12}(?:e-?\d+)?)")  # an arrow, or
 def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> bytes:
     manifest, trials = stored.manifest, stored.trials
     sizes = zip(manifest.classes, manifest.data.class_counts, strict=True)
-    [classes] = tabulate("classes", "Classes", ({"Class": label, "Rows": n or None} for label, n in sizes), "")
+    classes = tabulate("classes", "Classes", ({"Class": label, "Rows": n or None} for label, n in sizes), "")
     failures = _failures(trials[trials["status"] != "ok"])
     return _filled(
         "page.html",
@@ -50,6 +50,11 @@ def as_notebook_output(stored: Stored, summary: Summary) -> str:
 
 
 def _filled(template: str, stored: Stored, **values: Any) -> str:
+    n_ok = int((stored.trials["status"] == "ok").sum())
+    return from_template(template, manifest=stored.manifest, n_ok=n_ok, n_failed=len(stored.trials) - n_ok, **values)
+
+
+def from_template(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sweeps.reports"),
         autoescape=True,
@@ -65,9 +70,7 @@ def _filled(template: str, stored: Stored, **values: Any) -> str:
         thousands="{:,}".format,
         base64=lambda content: base64.b64encode(content).decode(),
     )
-    n_ok = int((stored.trials["status"] == "ok").sum())
-    facts = {"manifest": stored.manifest, "n_ok": n_ok, "n_failed": len(stored.trials) - n_ok}
-    return environment.get_template(template).render(**facts, **values)
+    return environment.get_template(template).render(**values)
 
 
 def _settings(spec: dict[str, Any]) -> list[tuple[str, str]]:

@@ -6,7 +6,7 @@ written last, so it vouches that the report is complete.
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -42,6 +42,14 @@ def write_summary(folder: "Folder", summary: Summary) -> None:
     if folder.has(FILE) and read_summary(folder) is None:
         folder.quarantine(FILE)
     folder.write(FILE, summary.model_dump_json().encode())
+
+
+def replace_files(folder: "Folder", files: Mapping[str, bytes]) -> None:
+    """Write these files, and delete all others that earlier reports wrote."""
+    for name in claim_files(folder, files) - files.keys():
+        folder.delete(name)
+    for name, content in files.items():
+        folder.write(name, content)
 
 
 def claim_files(folder: "Folder", wanted: Iterable[str] = (PAGE,)) -> set[str]:

@@ -52,7 +52,7 @@ def print_table(table: Table, most_rows: int | None = None) -> None:
     # A line that is still too long is left to the terminal to wrap, since rich would cut it.
     _console(least=sum(widths) + _GAP * (len(widths) - 1)).print(grid)
     if n_left := len(table.rows) - len(rows):
-        _print_paragraph(console, f"{n_left:,} more in tables/{table.name}.csv.")
+        _print_paragraph(console, f"{n_left:,} more in the report's tables/{table.name}.csv.")
     if table.caption:
         _print_paragraph(console, table.caption, style="dim")
     console.line()

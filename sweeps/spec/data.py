@@ -119,6 +119,7 @@ class DataSpec(Section):
 
     domain: ColumnKey | None = None
     domain_by_file: bool = False
+    domains: list[Label] | None = None
     time: ColumnKey | None = None
 
     columns: ColumnKeys | None = None
@@ -213,6 +214,8 @@ class DataSpec(Section):
                 raise ValueError(f"set only one of {' and '.join(given)}")
         if self.domain is not None and self.domain_by_file:
             raise ValueError("set only one of domain and domain_by_file")
+        if self.domains is not None and self.source is not None:
+            raise ValueError("domains takes the place of source. For the domains of your rows, set domain")
         if self.classes is not None and len(self.classes) < 2:
             raise ValueError("classes must name at least two classes")
         if self.test == 0 and self.test_per_class:

@@ -21,7 +21,7 @@ _CLASS_STEPS = _keys("orders", "initial_classes increment tasks initial exhausti
 KINDS = {
     "sample-order": (*_ORDERS, "orders.sample_curricula", "orders.fixed", "scoring.prequential", *_STREAMS),
     "class-order": (*_ORDERS, *_STEPS, *_CLASS_STEPS, "scoring.task_aware", "bounds.max_rows"),
-    "domain-order": (*_ORDERS, *_STEPS, *_STREAMS, *_keys("data", "domain domain_by_file")),
+    "domain-order": (*_ORDERS, *_STEPS, *_STREAMS, *_keys("data", "domain domain_by_file domains")),
     "bounds": ("bounds",),
     "stages": ("learners", "stages"),
 }

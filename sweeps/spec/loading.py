@@ -20,6 +20,11 @@ from sweeps.spec.model import Spec
 log = logging.getLogger(__name__)
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 _MAX_BYTES = 2**22
+# For the kinds that take a learner with `run`: the key that says what is ordered, and what it holds.
+_UNITS_WITHOUT_DATA = {
+    "class-order": ("classes", "their number, or a list of their names"),
+    "domain-order": ("domains", "a list of their names"),
+}
 
 
 @dataclass(frozen=True)
@@ -156,15 +161,16 @@ def _refuse_keys_of_other_kinds(spec: Spec) -> None:
 def _check_own_training(spec: Spec) -> None:
     """A learner with `run` loads its own data. A sweep of such learners alone needs none."""
     is_own = [learner.run is not None for learner in spec.learners]
-    if any(is_own) and spec.kind != "class-order":
-        raise InputError(f"learners.{is_own.index(True)}.run applies to the kind class-order only.")
+    if any(is_own) and spec.kind not in _UNITS_WITHOUT_DATA:
+        raise InputError(f"learners.{is_own.index(True)}.run applies to the kinds class-order and domain-order only.")
     if spec.data.source is not None:
         return
-    if spec.kind != "class-order" or not all(is_own) or not (is_own or spec.data.classes):
+    units, described = _UNITS_WITHOUT_DATA.get(spec.kind, (None, None))
+    if units is None or not all(is_own) or not (is_own or getattr(spec.data, units)):
         raise InputError("The spec needs the key data.source.")
-    if spec.data.classes is None:
-        raise InputError("The spec needs the key data.classes: their number, or a list of their names.")
+    if getattr(spec.data, units) is None:
+        raise InputError(f"The spec needs the key data.{units}: {described}.")
     for name, table in (("data", spec.data), ("features", spec.features)):
-        for key in sorted(table.model_fields_set - {"classes"}):
+        for key in sorted(table.model_fields_set - {"classes", "domains"}):
             if getattr(table, key) != type(table).model_fields[key].default:
                 raise InputError(f"{name}.{key} has no effect without data.source. Remove it.")

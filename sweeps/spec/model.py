@@ -77,16 +77,7 @@ class ScoringSpec(Section):
     prequential: bool = False
 
 
-class TuneSpec(Section):
-    C: list[PositiveFloat] = Field(min_length=1)
-    sigma: list[PositiveFloat] = []
-    gamma: list[PositiveFloat] = []
-
-    @model_validator(mode="after")
-    def _one_width(self) -> Self:
-        if bool(self.sigma) == bool(self.gamma):
-            raise ValueError("give the kernel widths to try as either sigma or gamma, where gamma = 1 / (2 sigma^2).")
-        return self
+Lists = dict[str, Annotated[list[Any], Field(min_length=1)]]
 
 
 class LearnerSpec(Section):
@@ -94,10 +85,10 @@ class LearnerSpec(Section):
     run: Any = None  # an import path or, from Python, a function
     name: Text | None = None
     params: dict[str, Any] = {}
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    grid: Lists = {}
     batch_size: PositiveInt | Literal["step"] | None = None
     replay: NonNegativeInt = 0
-    tune: TuneSpec | None = None
+    tune: Lists | None = None
     depends_on: Annotated[list[Text], BeforeValidator(_paths)] = []
 
     @model_validator(mode="before")
@@ -105,13 +96,25 @@ class LearnerSpec(Section):
     def _allow_bare_type(cls, value: Any) -> Any:
         return value if isinstance(value, dict) else {"type": value}
 
+    @field_validator("grid", "tune", mode="before")
+    @classmethod
+    def _allow_arrays(cls, lists: Any) -> Any:
+        if not isinstance(lists, dict):
+            return lists
+        return {name: values.tolist() if hasattr(values, "tolist") else values for name, values in lists.items()}
+
     @model_validator(mode="after")
     def _type_or_run(self) -> Self:
         if (self.type is None) == (self.run is None):
             raise ValueError("needs either type, for a learner, or run, for a function that trains one.")
-        for key in ("batch_size", "replay", "tune") if self.run is not None else ():
+        for key in ("batch_size", "replay") if self.run is not None else ():
             if getattr(self, key):
                 raise ValueError(f"{key} does not apply with run, whose function does the training. Use params.")
+        if self.tune and self.run is not None:
+            raise ValueError(
+                "tune chooses on rows that it holds out, and a function in run has its own rows. Use a grid, with a "
+                "function that scores on validation rows."
+            )
         return self
 
     @field_serializer("type", "run")

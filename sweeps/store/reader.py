@@ -83,7 +83,9 @@ class Stored:
     @property
     def curve_columns(self) -> tuple[str, str]:
         """The two that are drawn as a trial's curve. A user's function does not say how many rows it has taught."""
-        progress = "n_classes" if self.manifest.own_training else "n_samples"
+        progress = "n_samples"
+        if self.manifest.own_training:
+            progress = "step" if self.manifest.domains else "n_classes"
         if self.manifest.spec.get("scoring", {}).get("prequential"):
             return progress, "error_prequential"
         return progress, "error_seen" if self.has_tasks else "error_all"

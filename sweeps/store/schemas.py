@@ -53,6 +53,7 @@ DOMAIN_SCORES = pa.schema(
 )
 TASK_SCORES = pa.schema([_ID, ("step", pa.int32()), ("task", pa.int32()), ("accuracy", pa.float64())])
 TIMINGS = pa.schema([_ID, ("n_samples", pa.int32()), ("seconds_per_sample", pa.float64())])
+LOGGED = pa.schema([_ID, ("step", pa.int64()), ("name", pa.string()), ("value", pa.float64())])
 SUBSET_SCORES = pa.schema([_ID, ("bitmask", pa.int64()), ("n_classes", pa.int32()), ("error", pa.float64())])
 PICKS = pa.schema(
     [_ID, ("start", pa.int32()), ("class_order", _LABELS), ("gain_by_part", _PARTS), ("usual_variance", pa.float64())]
@@ -87,6 +88,10 @@ TUNING = pa.schema(
         ("gamma", pa.float64()),
         ("accuracy", pa.float64()),
         ("chosen", pa.bool_()),
+        ("setting", pa.string()),
+        ("is_own", pa.bool_()),
+        ("n_runs", pa.int32()),
+        ("message", pa.string()),
     ]
 )
 
@@ -117,6 +122,7 @@ SCHEMAS = {
     "domain_scores": DOMAIN_SCORES,
     "task_scores": TASK_SCORES,
     "timings": TIMINGS,
+    "logged": LOGGED,
     "subset_scores": SUBSET_SCORES,
     "picks": PICKS,
     "search": SEARCH,

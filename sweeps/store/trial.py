@@ -14,6 +14,18 @@ AS_GIVEN = "as-given"  # the `order_id` of the order that the data came in
 Columns = Mapping[str, Any]
 
 
+@dataclass
+class Rows:
+    """Columns of the trial's own row, and of each other table without `trial_id`. One left out is null."""
+
+    trial: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, Columns] = field(default_factory=dict)
+    model: Any = None  # what was taught, if the trial keeps it. It is never stored
+
+    def __or__(self, other: "Rows") -> "Rows":
+        return Rows(self.trial | other.trial, self.tables | other.tables, self.model)
+
+
 @dataclass(frozen=True, slots=True)
 class Config:
     """A learner with one choice of parameters, on one feature setting."""
@@ -39,14 +51,8 @@ class Trial:
     order_source: str
     start: int | None = field(default=None, kw_only=True)
     repeat: int = field(default=0, kw_only=True)
+    known: Rows | None = field(default=None, kw_only=True)  # before it runs: how its order and settings were found
+    keeps_model: bool = field(default=False, kw_only=True)
 
     def names(self) -> tuple[str | int | None, ...]:
         return self.config.name, self.config.learner, self.config.baseline, self.order_id, self.start
-
-
-@dataclass
-class Rows:
-    """Columns of the trial's own row, and of each other table without `trial_id`. One left out is null."""
-
-    trial: dict[str, Any] = field(default_factory=dict)
-    tables: dict[str, Columns] = field(default_factory=dict)

@@ -153,9 +153,16 @@ class Client:
             self._client.log_artifact(run_id, str(file), "/".join(path.parts[:-1]) or None)
 
     def delete_other_files(self, run_id: str, folder: str, kept: list[str]) -> None:
+        self._delete_files(run_id, folder, lambda path: path not in kept)
+
+    def delete_file(self, run_id: str, name: str) -> None:
+        """If the run has it, outside any folder."""
+        self._delete_files(run_id, None, lambda path: path == name)
+
+    def _delete_files(self, run_id: str, folder: str | None, is_unwanted: Callable[[str], bool]) -> None:
         files = self._private.get_artifact_repository(self._client.get_run(run_id).info.artifact_uri)
         for file in files.list_artifacts(folder):
-            if not file.is_dir and file.path not in kept:
+            if not file.is_dir and is_unwanted(file.path):
                 with suppress(NotImplementedError, self._mlflow.MlflowException):  # Databricks deletes none
                     files.delete_artifacts(file.path)
 

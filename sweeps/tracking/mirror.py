@@ -190,8 +190,10 @@ class Mirror:
             file = self._stored.folder.read(name)
             self._call(Client.log_file, parent.id, name, without_links(file) if name == PAGE else file)
         if parent.started != self._began:  # an earlier report may have had other figures
-            for folder in {name.rpartition("/")[0] for name in files} - {""}:
+            for folder in ("figures", "tables"):
                 self._call(Client.delete_other_files, parent.id, folder, files)
+            if PAGE not in files:
+                self._call(Client.delete_file, parent.id, PAGE)
         self._update_trials(parent)
         self._call(Client.end_run, parent.id, "FINISHED")
         self._call(Client.tag_run, parent.id, {_CONTENT: content})

@@ -39,7 +39,7 @@ class Record(Run):
         """(key, step, value) of every metric."""
         points = [(key, 0, value) for key, value in self.metrics.items()]
         for key, curve in self.curves.items():
-            points += [(key, step, value) for step, value in zip(curve.steps, curve.values, strict=True)]
+            points += [(metric_key(key), step, value) for step, value in zip(curve.steps, curve.values, strict=True)]
         return points
 
 
@@ -85,11 +85,11 @@ def as_params(settings: dict[str, Any]) -> dict[str, str]:
     >>> as_params({"learner.l2": 0.1, "learner.class_weight.a/b": [1, "é"], "replay": None})  # doctest: +ELLIPSIS
     {'learner.l2': '0.1', 'learner.class_weight.a_b-...': '[1, "é"]'}
     """
-    return {_key(key): _text(value)[:LONGEST_VALUE] for key, value in settings.items() if value is not None}
+    return {metric_key(key): _text(value)[:LONGEST_VALUE] for key, value in settings.items() if value is not None}
 
 
-def _key(text: str) -> str:
-    """A key that has to change ends in a hash, so that no two become one."""
+def metric_key(text: str) -> str:
+    """Of a metric or a parameter. A key that has to change ends in a hash, so that no two become one."""
     key = re.sub(r"[^\w.\- ]", "_", text)[:_LONGEST_KEY]
     return key if key == text else f"{key}-{digest(text)[:6]}"
 

@@ -1,10 +1,11 @@
 """Each trial as a run of its own, for `tracking.every_trial`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from sweeps.analysis.lines import Line
+from sweeps.analysis.summary import Curve
 from sweeps.common.metrics import METRICS
 from sweeps.store.reader import Stored
 from sweeps.tracking.records import LONGEST_VALUE, Record, as_params, config_settings
@@ -37,12 +38,26 @@ def trial_records(stored: Stored) -> list[Record]:
 
 
 def with_curves(stored: Stored, records: list[Record]) -> Iterator[Record]:
-    """The records, each with its `error` curve if it has one. The curves are streamed."""
+    """The records, each with its `error` curve if it has one, and its logged values. The curves are streamed."""
     waiting = {record.tags["trial_id"]: record for record in records}
+    logged = _logged_curves(stored, waiting)
     for trial_id, line in _error_curves(stored) if waiting else ():
         if record := waiting.pop(trial_id, None):
-            yield record.model_copy(update={"curves": {"error": line.as_curve(_MOST_POINTS)}})
+            yield record.model_copy(
+                update={"curves": {"error": line.as_curve(_MOST_POINTS), **logged.get(trial_id, {})}}
+            )
     yield from waiting.values()
+
+
+def _logged_curves(stored: Stored, wanted: Collection[str]) -> dict[str, dict[str, Curve]]:
+    curves: dict[str, dict[str, Curve]] = {}
+    for chunk in stored.stream("logged") if wanted else ():
+        for (trial_id, name), rows in chunk.to_pandas().groupby(["trial_id", "name"], observed=True):
+            if trial_id in wanted:
+                values = rows.groupby("step")["value"].mean()
+                line = Line(values.index.to_numpy(), values.to_numpy())
+                curves.setdefault(trial_id, {})[f"logged.{name}"] = line.as_curve(_MOST_POINTS)
+    return curves
 
 
 def _error_curves(stored: Stored) -> Iterator[tuple[str, Line]]:

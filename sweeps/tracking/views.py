@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterable
 
-from sweeps.tracking.records import Record
+from sweeps.tracking.records import Record, metric_key
 
 TAG = "mlflow.sharedViewState."
 SUPERSEDED = "superseded_by"  # on the runs of a sweep whose folder now holds another
 _OURS = "sweep-"
 _MOST_KEPT = 20
+_MOST_LOGGED = 4
 _CURVES = ("error", "error_std", "accuracy_by_members", "bound")
 _METRICS = (
     "final_error",
@@ -49,6 +50,8 @@ def sweep_view(sweep_id: str, name: str, created: int, records: list[Record]) ->
     if any("setting" in record.params for record in records):  # the column of names cuts off what a grid varies
         columns.insert(0, "params.`setting`")
     curves = [key for key in _CURVES if any(key in record.curves for record in records)]
+    logged = {metric_key(key) for record in records for key in record.curves if key.startswith("logged.")}
+    curves += sorted(logged)[:_MOST_LOGGED]
     return _view(name, created, f"tags.sweep_id = '{sweep_id}' AND tags.role != 'trial'", columns, curves)
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from learners.model import Blueprint
 from learners.subsets import is_order_free
-from sweeps.spec.model import TuneSpec
 from sweeps.training.building.builder import Builder
 from sweeps.training.runs import Answers, Run, TrainingData
 
@@ -46,7 +45,7 @@ class Learner:
     teacher: Teacher
     batch_size: int | None = 1  # None is a whole step
     replay: int = 0
-    tune: TuneSpec | None = None
+    tuning: "Tuning | None" = None
     warnings: tuple[str, ...] = ()
     is_built_in: bool = False  # it runs no code but ours
     blueprint: Blueprint | None = None  # which serves in place of a linear learner's estimator
@@ -55,11 +54,16 @@ class Learner:
     @property
     def ignores_order(self) -> bool:
         """Whether its model depends only on which rows it has been given."""
-        return is_order_free(self.blueprint) and not self.replay
+        return all(is_order_free(each.blueprint) and not each.replay for each in self.possible)
 
     @property
     def ignores_seed(self) -> bool:
-        return self.blueprint is not None and not self.replay
+        return all(each.blueprint is not None and not each.replay for each in self.possible)
+
+    @property
+    def possible(self) -> Sequence["Learner"]:
+        """All that it may be once it is tuned."""
+        return [setting.learner for setting in self.tuning.settings] if self.tuning else [self]
 
     @property
     def rows_per_sample(self) -> int:
@@ -74,3 +78,19 @@ class Learner:
             return
         with self.builder.built(run.seed, is_trial=run.is_trial) as estimator:
             yield self.adjust(estimator, run.seed) if self.adjust else estimator
+
+
+class Setting(NamedTuple):
+    """A learner with these values of the parameters that are tuned."""
+
+    values: dict[str, Any]
+    learner: Learner
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The settings that a learner's `tune` lists, and last its own."""
+
+    lists: dict[str, list[Any]]
+    settings: Sequence[Setting]
+    is_of_svm: bool  # only the C and the kernel's width of an SVM, or of an ensemble's

@@ -1,13 +1,14 @@
 """What `train` is given, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from learners.curves import Workload
 from sweeps.common.arrays import Floats, Ints
+from sweeps.common.logbook import Logbook
 from sweeps.features.compact import CompactRows
 from sweeps.features.extracted import Extracted
 from sweeps.features.fitting.transform import Fitting
@@ -73,7 +74,9 @@ class Run:
     every: int | str = "step"  # as scoring.every
     is_stream: bool = False  # its rows are given one batch at a time, and not a whole step at once
     tasks: Sequence[Sequence[int]] = ()  # the classes of each step, for a learner that brings its own data
+    domains: Sequence[str] = ()  # or the name of each step's domain
     keeps_class_scores: bool = False  # at the last step's end
+    keeps_model: bool = False
     tests_before_learning: bool = False  # each stretch between two scores is predicted before it is learnt
     # A part of the sequence is left once this many rows in a row bring no new best. Such a run is not scored.
     early_stop_patience: int | None = None
@@ -84,6 +87,19 @@ class Run:
     def of_tasks(cls, tasks: Sequence[Sequence[int]], seed: int) -> Self:
         """For a learner that brings its own data."""
         return cls(TrainingSequence(_NO_LABELS, _NO_LABELS), seed, tasks=tasks)
+
+    @classmethod
+    def of_domains(cls, domains: Sequence[str], seed: int) -> Self:
+        """For a learner that brings its own data."""
+        return cls(TrainingSequence(_NO_LABELS, _NO_LABELS), seed, domains=domains)
+
+
+class TaughtModel(NamedTuple):
+    """An estimator at the end of its run. It holds none of the sweep's rows but those that it keeps itself."""
+
+    estimator: Any
+    prepare: Callable[[Floats], Floats]  # from rows as `TrainingData` has them, to what the estimator takes
+    predict: Callable[[Floats], Ints]  # from that, to a class or -1
 
 
 @dataclass
@@ -102,6 +118,8 @@ class Answers:
     wrong_before_learning: list[np.ndarray] = field(default_factory=list)  # of the rows of each stretch but the first
     member_hits: list[Ints] = field(default_factory=list)  # in each stage of an ensemble, after each new member
     reported: np.ndarray | None = None  # by a user's function: confusion counts, or an accuracy matrix
+    logbook: Logbook = field(default_factory=Logbook)
+    model: TaughtModel | None = None  # if the run keeps it
 
 
 def scoring_points(step_ends: Ints, every: int | str, batch_size: int | None) -> Ints:

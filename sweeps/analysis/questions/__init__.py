@@ -10,6 +10,7 @@ from sweeps.analysis.questions import (
     ensembles,
     exhaustive,
     fitted_features,
+    logged,
     luck,
     mlflow_runs,
     overview,
@@ -32,7 +33,7 @@ __all__ = ["analyse"]
 # In the order of the report.
 _QUESTIONS = (
     *(overview, bounds, spread, sensitivity, causes, choice, search, exhaustive, stages, ensembles, comparison),
-    *(luck, fitted_features, tuning, retention, tasks, early_stop, timing, class_images, mlflow_runs),
+    *(luck, fitted_features, tuning, retention, tasks, early_stop, logged, timing, class_images, mlflow_runs),
 )
 
 

@@ -102,7 +102,7 @@ def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     for panel, cohort in zip(panels, cohorts, strict=True):
         curves, marked = study.curves[cohort], study.marked(cohort)
         if cohort.is_random or len(marked) < len(cohort.named):
-            handles["other orders"] = drawing.draw_grey(panel, curves)
+            handles["other orders"] = drawing.draw_grey(panel, curves.grey)
         for position, order in enumerate(marked):
             line = curves.of_order[order.order_id]
             look = drawing.order_look(study, order.name) | {"markevery": max(1, len(line.x) // 8)}

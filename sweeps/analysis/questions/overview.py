@@ -68,8 +68,7 @@ def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
         scores = cohort.orders["shown"].to_numpy()[:_MOST_DOTS]
         crowd = [order.measures["shown"] for order in cohort.named if order.name not in study.marked_names]
         scores = np.append(scores, crowd if cohort.is_random else [])
-        dots: dict[str, Any] = {"color": "#808080", "alpha": 0.6, "markersize": 3.5, "markeredgewidth": 0}
-        [handles[f"one {study.unit}"]] = panel.plot(scores, row + random.uniform(-0.17, 0.17, len(scores)), "o", **dots)
+        handles[f"one {study.unit}"] = style.dots_in_band(panel, row, scores, random)
         [handles["mean"]] = panel.plot(cohort.mean("shown"), row, "|", color=style.BLACK, markersize=15, zorder=4)
         marked = study.marked(cohort)
         for offset, order in zip(np.linspace(-0.2, 0.2, len(marked) + 2)[1:], marked, strict=False):
@@ -77,12 +76,8 @@ def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
             [handles[order.name]] = panel.plot(
                 study.usual_measures(order)["shown"], row + offset, **look, markersize=8, zorder=3
             )
-        panel.axhspan(row - 0.6, row + 0.3, color="#F1F3F5", linewidth=0, zorder=0)
-        panel.text(0.01, row - 0.27, label, transform=panel.get_yaxis_transform(), va="bottom", in_layout=False)
-    panel.set(xlabel=capitalised(study.score_name), ylim=(len(cohorts) - 0.65, -0.62), yticks=[])
-    panel.grid(color="white")
-    panel.spines["left"].set_visible(False)
-    panel.locator_params("x", nbins=6)
-    style.percent_ticks(panel.xaxis)
+        style.band(panel, row, label)
+    panel.set_xlabel(capitalised(study.score_name))
+    style.finish_bands(panel, len(cohorts))
     style.legend_below(figure, list(handles.values()), list(handles))
     return figure

@@ -64,7 +64,7 @@ def _draw(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     drawn = []
     for panel, cohort in zip(panels, cohorts, strict=True):
         curves = study.curves[cohort]
-        grey = drawing.draw_grey(panel, curves)
+        grey = drawing.draw_grey(panel, curves.grey)
         for sign in (-1, 1):
             edge = Line(curves.mean.x, curves.mean.y + sign * curves.spread.y)
             blue = drawing.draw_line(panel, edge, color=style.BLUE, linewidth=0.8)

@@ -77,9 +77,9 @@ class ChunkReader:
             yield Chunk(trials, np.diff(starts, append=len(codes)), arrays)
 
     def curves(self, progress: str, error: str) -> Iterator[Chunk]:
-        """The table `curves`, with `progress` as the column `x`. One that counts classes has only the steps' ends."""
-        for chunk in self.stream("curves", [progress, "step", error]):
-            chunk.columns["x"] = chunk.columns.pop(progress)
+        """The table `curves`, with `progress` as the column `x`. Unless it counts rows, it has only steps' ends."""
+        for chunk in self.stream("curves", list(dict.fromkeys([progress, "step", error]))):
+            chunk.columns["x"] = chunk.columns[progress]
             scores = chunk if progress == "n_samples" else chunk.step_ends()
             known = ~np.isnan(scores.columns[error])  # a stream's first stretch is not predicted
             yield scores if known.all() else scores.of_rows(np.flatnonzero(known))

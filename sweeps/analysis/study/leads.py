@@ -49,12 +49,12 @@ class Contest:
 class Leads:
     """`rankings` holds the configurations of each start, and `measures` those to compare by, the kind's score first.
 
-    `chances` holds the reruns of the cohorts whose learners may use their seed.
+    `parts` holds each cohort's scores by part, and `chances` the reruns of those whose learners may use their seed.
     """
 
     def __init__(
         self,
-        parts: PartScores,
+        parts: Mapping[Cohort, PartScores],
         chances: Mapping[Cohort, Chance],
         rankings: Sequence[Sequence[Cohort]],
         measures: Sequence[str],
@@ -68,11 +68,11 @@ class Leads:
     def compare(self, first: Cohort, second: Cohort, measure: str) -> Comparison:
         """Two configurations. Its `p` allows for all pairs and, but for the kind's score, for all measures too."""
         is_score = measure == self.measures[0]
-        return self._comparison(first, second, measure, self._n_pairs * (1 if is_score else len(self.measures)))
+        return self.among_claims(first, second, measure, self._n_pairs * (1 if is_score else len(self.measures)))
 
     def of_variant(self, variant: Cohort, baseline: Cohort, measure: str) -> Comparison:
         """A control or a reference, beside the configuration that it was run for."""
-        return self._comparison(variant, baseline, measure, n_claims=1)
+        return self.among_claims(variant, baseline, measure, n_claims=1)
 
     def all_comparisons(self) -> Iterator[Comparison]:
         for ranking in self._rankings:
@@ -89,7 +89,8 @@ class Leads:
 
     def mean_doubts(self, cohort: Cohort, measure: str) -> tuple[list[Doubt], list[Doubt]]:
         """Of a cohort's mean: the doubt from the test rows, and that from the orders and seeds."""
-        of_rows = self._parts.doubts(self._parts.of_orders(cohort, measure).mean(axis=0), measure)
+        parts = self._parts[cohort]
+        of_rows = parts.doubts(parts.of_orders(cohort, measure).mean(axis=0), measure)
         changes = self._chances[cohort].seed_changes(measure) if cohort in self._chances else pd.Series()
         return of_rows, _doubts_of_runs(cohort.orders[measure].to_numpy(), changes, cohort.is_sample)
 
@@ -99,17 +100,19 @@ class Leads:
         mean, low, high = difference(cohort.mean(measure), of_rows + of_runs).estimate
         return Estimate(mean, float(np.clip(low, 0, 1)), float(np.clip(high, 0, 1)))
 
-    def _comparison(self, first: Cohort, second: Cohort, measure: str, n_claims: int) -> Comparison:
+    def among_claims(self, first: Cohort, second: Cohort, measure: str, n_claims: int) -> Comparison:
+        """Its `p` allows for so many claims that are tested beside each other."""
         in_first, in_second = first.shared_orders(second)
         leads = merit(measure, first.of_orders(measure)[in_first] - second.of_orders(measure)[in_second])
         if not len(leads) or np.isnan(leads).any():
             return Comparison(first, second, measure, Difference(math.nan), 0, 0, 0)
         ahead, behind = alike(
-            self._parts.of_orders(first, measure)[in_first], self._parts.of_orders(second, measure)[in_second]
+            self._parts[first].of_orders(first, measure)[in_first],
+            self._parts[second].of_orders(second, measure)[in_second],
         )
-        doubts = self._parts.doubts((ahead - behind).mean(axis=0), measure)
+        doubts = self._parts[first].doubts((ahead - behind).mean(axis=0), measure)
         doubts += _doubts_of_runs(leads, self._seed_changes(first, second, measure), first.is_sample)
-        lead = difference(leads.mean(), doubts, self._parts.one_row(measure), n_claims)
+        lead = difference(leads.mean(), doubts, self._parts[first].one_row(measure), n_claims)
         return Comparison(first, second, measure, lead, len(leads), int(np.sum(leads < -TIE)), int(np.sum(leads > TIE)))
 
     def _seed_changes(self, first: Cohort, second: Cohort, measure: str) -> pd.Series:

@@ -33,6 +33,7 @@ _MOST_MARKED = 8
 _AXIS_NAMES = {
     "n_samples": "Training samples",
     "n_classes": "Classes taught",
+    "step": "Domains taught",
     "error_all": "Test error",
     "error_seen": "Error on taught classes",
     "error_prequential": "Prequential error so far",
@@ -192,10 +193,14 @@ class Study:
         if self.parts.is_skewed:
             names.append("balanced_accuracy")
         known = [name for name in dict.fromkeys(names) if any(np.isfinite(each.mean(name)) for each in self.plain)]
-        seeded = {
+        return Leads(dict.fromkeys(self.cohorts, self.parts), self.chance_of_seeds, self.rankings, known)
+
+    @property
+    def chance_of_seeds(self) -> dict[Cohort, Chance]:
+        """Of the cohorts whose learners may use their seed."""
+        return {
             cohort: each for cohort, each in self.chance.items() if cohort.config not in self.stored.manifest.seedless
         }
-        return Leads(self.parts, seeded, self.rankings, known)
 
     def rows(self, table: str) -> dict[Cohort, pd.DataFrame]:
         """Each cohort's rows of a small table, if it has any, with the `order_id` of their trials."""

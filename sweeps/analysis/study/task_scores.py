@@ -77,13 +77,14 @@ class TaskScores:
             self._follow_tasks(matrices, steps[:, self._first_units])
 
     def _counts(self, chunk: Chunk, steps: Ints) -> tuple[Floats, Floats]:
-        """Right answers and test rows by trial, step and task. In a function's matrix, a class counts as one row."""
+        """Right answers and test rows by trial, step and task. A function's class or domain counts as one row."""
         columns, shape = chunk.columns, (len(chunk.trials), self._n_steps, self._n_steps + 1)
         if "task" in columns:
             tasks = columns["task"] - 1
             n_test = np.stack(self._trials["task_sizes"][chunk.trials].to_list())[chunk.owners, tasks]
         else:
-            tasks, n_test = steps[chunk.owners, columns.get("label", columns.get("domain"))], columns["n_test"]
+            tasks = steps[chunk.owners, columns.get("label", columns.get("domain"))]
+            n_test = np.nan_to_num(columns["n_test"], nan=1)
         cells = (chunk.owners * shape[1] + columns["step"] - 1) * shape[2] + tasks
         tested = np.bincount(cells, n_test, np.prod(shape)).astype(float)
         right = np.bincount(cells, np.where(n_test > 0, n_test * columns["accuracy"], 0), np.prod(shape)).astype(float)

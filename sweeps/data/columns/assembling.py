@@ -1,6 +1,7 @@
 """From raw tables to a dataset."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from learners.arrays import blocks_of
 from sweeps.common.arrays import Ints
 from sweeps.common.wording import counted
 from sweeps.data.classes import choose_classes
-from sweeps.data.columns.cells import is_number
+from sweeps.data.columns.cells import is_number, is_text
 from sweeps.data.columns.features import Features, read_features
 from sweeps.data.columns.labels import Coded, pool, without_missing_markers
 from sweeps.data.columns.roles import Roles
@@ -19,6 +20,7 @@ from sweeps.data.finding.parts import split_note
 from sweeps.data.groups import groups_by_name, renumbered
 from sweeps.data.images.column import image_column, kept_images
 from sweeps.data.images.pixels import ImagesWanted, add_images, shape_as_images
+from sweeps.data.row_format import RowFormat
 from sweeps.data.table import RawTable, align, some
 from sweeps.data.targets import Targets
 from sweeps.errors import InputError
@@ -38,7 +40,9 @@ def from_tables(name: str, tables: list[RawTable], spec: DataSpec, wanted: Image
     if spec.classes is None:
         _refuse_measurements(name, labels, label_note)
     none = np.empty((len(labels.codes), 0), np.int32)
-    features = read_features(tables, roles, labels, spec) if pictures is None else Features(none * 1.0, none)
+    features = Features(none * 1.0, none, RowFormat(image_column=pictures))
+    if pictures is None:
+        features = read_features(tables, roles, labels, spec)
     notes = [*_reading_notes(tables), *filter(None, [label_note]), *features.notes]
     if any(table.part for table in tables):
         notes.append(split_note(name, ("the first part", "the second"), spec))
@@ -89,6 +93,13 @@ def from_tables(name: str, tables: list[RawTable], spec: DataSpec, wanted: Image
         numbers=features.numbers[kept],
         categories=features.categories[kept],
         source_rows=np.arange(len(y))[kept],
+        row_format=replace(
+            features.row_format,
+            names=first.names,
+            n_columns=len(first.columns),
+            labels=roles.labels,
+            has_text_labels=_has_text_labels(first, roles.labels[0], spec),
+        ),
         notes=notes,
         warnings=features.warnings,
         has_own_test=any(table.is_test for table in tables),
@@ -104,6 +115,13 @@ def from_tables(name: str, tables: list[RawTable], spec: DataSpec, wanted: Image
     if "domain" in coded:
         domains_by_column(dataset, coded["domain"].names, coded["domain"].codes[kept])
     return dataset, files_of_rows
+
+
+def _has_text_labels(table: RawTable, label: int, spec: DataSpec) -> bool:
+    """A text file has no types, so its labels count as numbers if they read as such."""
+    if spec.class_names is not None:
+        return any(isinstance(name, str) for name in spec.class_names)
+    return is_text(table.columns[label]) and table.lines is None
 
 
 def _reading_notes(tables: list[RawTable]) -> list[str]:

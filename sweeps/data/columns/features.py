@@ -12,6 +12,7 @@ from sweeps.data.columns import cells, ids
 from sweeps.data.columns.labels import Coded, alike, pool, with_one_spelling
 from sweeps.data.columns.roles import LABEL_WORD, Roles
 from sweeps.data.readers.images import names_images
+from sweeps.data.row_format import RowFormat
 from sweeps.data.table import RawTable, some
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
@@ -25,6 +26,7 @@ class Features:
 
     numbers: np.ndarray
     categories: np.ndarray  # -1 for missing
+    row_format: RowFormat
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -35,7 +37,8 @@ def read_features(tables: list[RawTable], roles: Roles, labels: Coded, spec: Dat
     markers = [str(value) for value in spec.missing_values]
     pixels = _blocks(tables, roles.features) if first.image_shape and not (markers or roles.text) else []
     if pixels and all(block.dtype == np.uint8 for block in pixels):  # bytes need no checks
-        return Features(_joined(pixels), np.empty((sum(map(len, pixels)), 0), np.int32))
+        no_categories = np.empty((sum(map(len, pixels)), 0), np.int32)
+        return Features(_joined(pixels), no_categories, RowFormat(numbers=roles.features))
 
     notes: list[str] = []
     warnings: list[str] = []
@@ -55,7 +58,7 @@ def read_features(tables: list[RawTable], roles: Roles, labels: Coded, spec: Dat
             continue
         parts = None if index in roles.text else _as_numbers(tables, index, decimals, markers)
         if parts is None:
-            coded = pool([_as_categories(table, index, markers) for table in tables])
+            coded = pool([as_categories(table, index, markers) for table in tables])
             if index not in roles.text and ids.names_rows(coded):
                 warnings.append(_distinct_texts(title, coded))
             else:
@@ -82,9 +85,11 @@ def read_features(tables: list[RawTable], roles: Roles, labels: Coded, spec: Dat
             f"One-hot encoded {counted(len(texts), 'text column')}, with the categories of the training rows: "
             f"{listing}{' and more' if len(texts) > 8 else ''}."
         )
-    matrix = _matrix(tables, numbers, [cells.numbers_among(spec.missing_values, mark) for mark in decimals])
+    matrix = number_matrix(tables, numbers, [cells.numbers_among(spec.missing_values, mark) for mark in decimals])
     codes = np.array([coded.codes for coded in texts.values()], np.int32).reshape(len(texts), len(matrix))
-    return Features(matrix, np.ascontiguousarray(codes.T), notes, warnings)
+    categories = {index: coded.names for index, coded in texts.items()}
+    row_format = RowFormat(numbers=list(numbers), categories=categories, decimal=decimals[0], missing_values=markers)
+    return Features(matrix, np.ascontiguousarray(codes.T), row_format, notes, warnings)
 
 
 def _is_id(table: RawTable, index: int, parts: list[np.ndarray], *, is_alone: bool) -> bool:
@@ -170,7 +175,7 @@ def _as_numbers(tables: list[RawTable], index: int, decimals: list[str], markers
     return None
 
 
-def _as_categories(table: RawTable, index: int, markers: list[str]) -> Coded:
+def as_categories(table: RawTable, index: int, markers: list[str]) -> Coded:
     column = table.columns[index]
     coded = Coded.of(column)
     declared = isinstance(column, pa.DictionaryArray)  # there, "NA" is a category that the file lists
@@ -210,7 +215,9 @@ def _narrowest_type(numbers: dict[int, list[np.ndarray]], *, has_markers: bool) 
     return np.dtype(np.float32 if np.result_type(np.float32, *types) == "f4" else float)
 
 
-def _matrix(tables: list[RawTable], numbers: dict[int, list[np.ndarray]], markers: list[list[float]]) -> np.ndarray:
+def number_matrix(
+    tables: list[RawTable], numbers: dict[int, list[np.ndarray]], markers: list[list[float]]
+) -> np.ndarray:
     """The columns side by side. An array that holds just those is not copied. Infinite values are refused."""
     dtype = _narrowest_type(numbers, has_markers=any(markers))
     n_rows = sum(table.n_rows for table in tables)

@@ -77,7 +77,8 @@ def shape_as_images(
     has_color = n_values > height * width
     dataset.notes.append(f"Each row is an image of {height} × {width} pixels.")
     if has_color and is_flat and (spec.channels or _channels(dataset, height, width)) == "first":
-        dataset.numbers = dataset.numbers.reshape(n_rows, 3, -1).transpose(0, 2, 1).reshape(n_rows, -1)
+        dataset.numbers = with_channels_last(dataset.numbers)
+        dataset.row_format.has_colour_planes = True
         dataset.notes.append("Each row holds a red, a green and a blue plane (data.channels).")
     color = wanted.color
     if color is None:
@@ -86,14 +87,21 @@ def shape_as_images(
     dataset.image_shape = (height, width, 3) if has_color and color else (height, width)
     if has_color and not color:
         dataset.colours = dataset.numbers.reshape(n_rows, height, width, 3)
-        dataset.numbers = images.to_grey(
-            dataset.numbers.reshape(n_rows, -1, 3).astype(np.result_type(dataset.numbers, np.float32), copy=False)
-        )
+        dataset.numbers = grey_rows(dataset.numbers)
+        dataset.row_format.is_made_grey = True
         if wanted.color is False:
             dataset.notes.append(images.GREY_NOTE)
     if lowest >= 0 and 1 < highest <= _PIXEL_RANGES[-1]:
         dataset.pixel_range = float(next(top for top in _PIXEL_RANGES if highest <= top))
         dataset.notes.append(_range_note(dataset.pixel_range))
+
+
+def with_channels_last(planes: np.ndarray) -> np.ndarray:
+    return planes.reshape(len(planes), 3, -1).transpose(0, 2, 1).reshape(len(planes), -1)
+
+
+def grey_rows(rows: np.ndarray) -> np.ndarray:
+    return images.to_grey(rows.reshape(len(rows), -1, 3).astype(np.result_type(rows, np.float32), copy=False))
 
 
 def _channels(dataset: Dataset, height: int, width: int) -> str:

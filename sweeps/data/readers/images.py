@@ -134,6 +134,11 @@ def _opened(file: File) -> Iterator[Image.Image]:
             raise InputError(f"{file} is truncated, or is no image. Repair or remove it.") from None
 
 
+def decoded(stream: IO[bytes], color: bool, tones: Tones) -> np.ndarray:
+    """One image file's pixels, as `read_images` gives them."""
+    return _pixels(Image.open(stream, formats=_DECODERS), color, tones)
+
+
 def _pixels(image: Image.Image, color: bool | None, tones: Tones) -> np.ndarray:
     may_have_color = Image.getmodebase(image.mode) != "L" if color is None else color
     image = _upright(image, may_have_color, 2 * LONGEST_SIDE, tones)

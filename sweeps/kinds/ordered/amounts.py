@@ -34,7 +34,7 @@ class Amounts:
 
     def every(self, config: Config) -> int | str:
         """What `scoring.every` comes to for this configuration."""
-        learns_whole_steps = self._kind.learners[config.learner_index].batch_size is None
+        learns_whole_steps = all(each.batch_size is None for each in self._kind.learners[config.learner_index].possible)
         return "step" if learns_whole_steps or config.variant == CONTROL else self._spec.scoring.every
 
     def count_rows(self, trial: Trial) -> int:

@@ -23,8 +23,11 @@ def check_spec(spec: Spec, learners: Sequence[Learner]) -> None:
         raise InputError(f"data.test = 0 leaves no rows to score on, which the kind {spec.kind} needs.")
     if len(spec.bounds.k) > 1:
         raise InputError(f"bounds.k takes one value in the kind {spec.kind}.")
-    if any(learner.tune for learner in learners):
-        raise InputError("learners.tune applies to the kind stages only. Use a grid here.")
+    if spec.scoring.prequential and any(learner.tuning for learner in learners):
+        raise InputError(
+            "tune chooses on training rows, and scoring.prequential would then report on those same rows. "
+            "Tune in a sweep without it, on earlier rows, and give the choice in params."
+        )
 
 
 def check_sources(spec: Spec, dataset: Dataset, rows: Ints, sources: Sequence[OrderSource]) -> None:

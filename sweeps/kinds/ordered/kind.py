@@ -17,8 +17,8 @@ from sweeps.kinds.ordered.amounts import Amounts
 from sweeps.kinds.ordered.exhaustive import ExhaustiveRunner, ExhaustiveTrial
 from sweeps.kinds.ordered.scoring import OnAllRows
 from sweeps.kinds.ordered.trials import CONTROL, EARLY_STOP, EarlyStop, OrderRunner, OrderTrial
+from sweeps.kinds.ordered.tuned import TunedLearners
 from sweeps.kinds.timing import Stopwatch, Work
-from sweeps.orders.class_orders import usual_plan
 from sweeps.orders.curricula import CvCurriculum
 from sweeps.orders.learner_subsets import check_subsets
 from sweeps.orders.schedule import Schedule
@@ -29,8 +29,8 @@ from sweeps.orders.source import NoOrderError, OrderSource, Rerun, StepPlan
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import Spec
-from sweeps.store.trial import ENUMERATED, Config
-from sweeps.training import TrainingData
+from sweeps.store.trial import ENUMERATED, Config, Rows
+from sweeps.training import Learner, TrainingData
 from sweeps.training.runs import NO_DATA
 from sweeps.training.teaching.own_training import ByOwnFunction
 
@@ -43,6 +43,7 @@ class Parts:
     """What one ordered kind is put together from. Calling it makes the kind for a spec."""
 
     sources: Callable[[Spec, Dataset], list[OrderSource]]
+    usual_plan: Callable[[Spec, Dataset], StepPlan]  # the steps of a random order
     scoring: type[OnAllRows]
     source_tables: tuple[str, ...]  # in which its sources say how they found their orders
     version: int  # raise it when a change alters the rows, so that stored trials run again
@@ -74,6 +75,7 @@ class OrderedKind(Kind[AnyTrial]):
             self._refuse_many(spec.orders.count * max(1, len(spec.orders.initial)))
         self.sources = parts.sources(spec, dataset)
         self._refuse_many(len(self.sources))
+        self.usual_plan = parts.usual_plan(spec, dataset)
         checks.check_sources(spec, dataset, self.split.train, self.sources)
         self.searched = [source for source in self.sources if isinstance(source, SearchedOrder)]
         self.scoring = parts.scoring(dataset, self.split, spec)
@@ -81,26 +83,29 @@ class OrderedKind(Kind[AnyTrial]):
         if self.scoring.has_steps:
             self.warnings += checks.step_warnings(spec, self.sources)
         else:
-            checks.check_stream(spec, self.learners, len(self.split.train))
+            checks.check_stream(spec, self.possible_learners, len(self.split.train))
         self._check_search()
         self.warnings += checks.check_own_training(spec, self.learners)
         self._check_subsets()
         if spec.orders.tasks:
-            self.tasks = [[dataset.classes[index] for index in task] for task in usual_plan(spec, dataset).tasks]
+            self.tasks = [[dataset.classes[index] for index in task] for task in self.usual_plan.tasks]
+        self._tuned = TunedLearners(self)
         self._early_stop = None
         if spec.orders.early_stop:
-            held_out = checks.held_out_for_early_stop(spec, self.learners, dataset, self.split.train)
+            held_out = checks.held_out_for_early_stop(spec, self.possible_learners, dataset, self.split.train)
             self._early_stop = EarlyStop(spec.orders.early_stop.patience, held_out)
 
     def plan(self) -> list[AnyTrial]:
         orders = self.spec.orders
         trials: list[AnyTrial] = []
         for config in self.configs:
-            for each in (config, *self._variants(config)):
-                trials += self._trials(each, itertools.product(self.sources, range(orders.repeats)))
-            trials += self._trials(config, confirming(self.searched, orders.repeats))
+            own: list[AnyTrial] = list(self._trials(config, itertools.product(self.sources, range(orders.repeats))))
+            own += self._trials(config, confirming(self.searched, orders.repeats))
             if orders.exhaustive and self.learners[config.learner_index].ignores_order:
-                trials.append(ExhaustiveTrial.of(config, self._plans_of_starts))
+                own.append(ExhaustiveTrial.of(config, self._plans_of_starts))
+            trials += self._tuned.with_table_holder(own)
+            for variant in self._variants(config):
+                trials += self._trials(variant, itertools.product(self.sources, range(orders.repeats)))
         return trials
 
     def reruns(self) -> list[AnyTrial]:
@@ -132,10 +137,11 @@ class OrderedKind(Kind[AnyTrial]):
         return self._amounts.count_rows(trial)
 
     def work_of(self, trials: Sequence[AnyTrial], stopwatch: Stopwatch) -> Iterator[Work]:
-        return self._amounts.work_of(trials, stopwatch)
+        yield from self._amounts.work_of(trials, stopwatch)
+        yield from self._tuned.work_of(trials, stopwatch)
 
     def describe(self, plan: Sequence[AnyTrial]) -> list[str]:
-        return self._amounts.describe(plan)
+        return [*self._amounts.describe(plan), *self._tuned.describe()]
 
     def held_bytes(self, setting: int) -> int:
         n_train, n_test = len(self.split.train), len(self.split.test)
@@ -153,7 +159,7 @@ class OrderedKind(Kind[AnyTrial]):
     def _plans_of_starts(self) -> tuple[StepPlan, ...]:
         """One for each of orders.initial, or else the usual one."""
         plans = {source.plan.start: source.plan for source in self.sources if source.plan.start is not None}
-        return tuple(plans.values()) or (usual_plan(self.spec, self.dataset),)
+        return tuple(plans.values()) or (self.usual_plan,)
 
     def _configs(self) -> Iterator[Config]:
         for position, learner in enumerate(self.learners):
@@ -197,7 +203,7 @@ class OrderedKind(Kind[AnyTrial]):
         """For what needs a learner's error on every subset of the classes."""
         users = [f"The curriculum {source.name}" for source in self.sources if isinstance(source, CvCurriculum)][:1]
         if self.spec.orders.exhaustive:
-            if not usual_plan(self.spec, self.dataset).increment:
+            if not self.usual_plan.increment:
                 raise InputError(
                     'orders.exhaustive needs later steps of one size, and no fixed tasks. Use count = "all".'
                 )
@@ -236,27 +242,28 @@ class OrderedKind(Kind[AnyTrial]):
         spec = self.spec
         data = self._data(setting, cached_map)
         training = self._training_set(setting, data, cached_map)
-        runner = OrderRunner(
-            data, self.learners, self.scoring, spec.scoring, spec.seed, training.domains, self._early_stop
-        )
-        yield runner, self._scheduled([trial for trial in trials if isinstance(trial, OrderTrial)], training)
+        learners, trials = self._tuned.chosen(trials, training)
+        runner = OrderRunner(data, learners, self.scoring, spec.scoring, spec.seed, training.domains, self._early_stop)
+        yield runner, _scheduled([trial for trial in trials if isinstance(trial, OrderTrial)], learners, training)
         for trial in trials:
             if isinstance(trial, ExhaustiveTrial):
-                learner = self.learners[trial.config.learner_index]
+                learner = learners[trial.config.learner_index]
                 yield ExhaustiveRunner.of(trial, learner, data, self.scoring, training), [trial]
 
-    def _scheduled(self, trials: Sequence[OrderTrial], training: TrainingSet) -> list[OrderTrial]:
-        schedules: dict[tuple[OrderSource, int | None], Schedule] = {}
-        scheduled = []
-        for trial in trials:
-            source = trial.source
-            learner = self.learners[trial.config.learner_index]
-            key = source, trial.config.learner_index if source.per_learner else None
-            try:
-                if key not in schedules:
-                    schedules[key] = source.schedule(training, learner if source.per_learner else None)
-                tables = source.tables(training, learner, trial.repeat)
-                scheduled.append(replace(trial, schedule=schedules[key], tables=tables))
-            except NoOrderError as error:
-                scheduled.append(replace(trial, schedule=error))
-        return scheduled
+
+def _scheduled(trials: Sequence[OrderTrial], learners: Sequence[Learner], training: TrainingSet) -> list[OrderTrial]:
+    schedules: dict[tuple[OrderSource, int | None], Schedule] = {}
+    scheduled = []
+    for trial in trials:
+        source = trial.source
+        learner = learners[trial.config.learner_index]
+        key = source, trial.config.learner_index if source.per_learner else None
+        try:
+            if key not in schedules:
+                schedules[key] = source.schedule(training, learner if source.per_learner else None)
+            tables = {} if trial.config.variant else source.tables(training, learner, trial.repeat)
+            known = (trial.known or Rows()) | Rows(tables=tables) if tables else trial.known
+            scheduled.append(replace(trial, schedule=schedules[key], known=known))
+        except NoOrderError as error:
+            scheduled.append(replace(trial, schedule=error))
+    return scheduled

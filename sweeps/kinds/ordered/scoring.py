@@ -11,7 +11,7 @@ from sweeps.common.parts import RowParts, dealt_into_parts, part_columns, stretc
 from sweeps.data import Dataset, Domains, Split
 from sweeps.data.splitting.latest import takes_latest
 from sweeps.kinds import part_scores
-from sweeps.kinds.score_tables import score_columns
+from sweeps.kinds.score_tables import add_logged, score_columns
 from sweeps.orders.schedule import Schedule
 from sweeps.spec.model import Spec
 from sweeps.store.trial import Rows
@@ -24,7 +24,7 @@ _NO_SCORES = "It gives no scores by decision_function or predict_proba, so it ha
 class OnAllRows:
     """Every score is of all test rows. The other ways of scoring add to this one."""
 
-    tables: ClassVar[tuple[str, ...]] = ("curves", "class_scores", "timings")
+    tables: ClassVar[tuple[str, ...]] = ("curves", "class_scores", "timings", "logged", "tuning")
     has_steps: ClassVar[bool] = False  # else an order is one stream of rows
 
     def __init__(self, dataset: Dataset, split: Split, spec: Spec) -> None:
@@ -45,6 +45,7 @@ class OnAllRows:
         rows.trial |= metrics | self._order_columns(schedule)
         if answers.reported is None:
             rows.trial |= part_columns(metrics, self._without_each_part(answers, schedule))
+        add_logged(rows, answers.logbook)
         return rows
 
     def _scored(self, answers: Answers, schedule: Schedule) -> tuple[Rows, TrialScores]:
@@ -176,10 +177,13 @@ class ByDomain(OnAllRows):
         super().__init__(dataset, split, spec)
         assert dataset.domains is not None
         self._domains: Domains = dataset.domains.take(split.test)
+        self._chance = 1 / len(self._classes) if self._classes else 0.0
         if not self._domains.share_test_rows:
             self._by_domain = RowParts(self.part_of_test_row, self._domains.of_row, len(self._domains.names))
 
     def _scored(self, answers: Answers, schedule: Schedule) -> tuple[Rows, TrialScores]:
+        if answers.reported is not None:
+            return self._reported_rows(answers.reported, schedule)
         rows, scores = super()._scored(answers, schedule)
         n_test = self._count(np.ones(len(self._y_test), bool))
         accuracy = np.array([self._count(given == self._y_test) for given in answers.at_step_ends]) / n_test
@@ -187,7 +191,7 @@ class ByDomain(OnAllRows):
         return rows, replace(
             scores,
             tasks=TaskMatrix.of(accuracy, n_test, schedule.step_of_unit()),
-            chance=1 / len(self._classes),
+            chance=self._chance,
             tasks_are_domains=True,
             tasks_share_test_rows=self._domains.share_test_rows,
         )
@@ -203,6 +207,15 @@ class ByDomain(OnAllRows):
 
     def _order_columns(self, schedule: Schedule) -> dict[str, Any]:
         return {"domain_order": [self._domains.names[unit] for unit in schedule.units]}
+
+    def _reported_rows(self, reported: Floats, schedule: Schedule) -> tuple[Rows, TrialScores]:
+        """From a user's function, whose domains all count alike."""
+        matrix = TaskMatrix(reported, np.ones(len(reported)))
+        error_all = 1 - reported.mean(axis=1)
+        by_domain = score_columns(reported[:, schedule.step_of_unit()], None, self._domains.names, "domain")
+        curves = {"step": np.arange(1, len(reported) + 1), "error_all": error_all}
+        scores = TrialScores(error_all, UNKNOWN[None], matrix, self._chance, tasks_are_domains=True)
+        return Rows({}, {"curves": curves, "domain_scores": by_domain}), scores
 
     def _count(self, chosen: np.ndarray) -> Ints:
         """How many of each domain's test rows are chosen."""

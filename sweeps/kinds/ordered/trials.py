@@ -1,6 +1,6 @@
 """Runs one order: as it is, as its shuffled control, or with early stopping."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from sweeps.kinds.trial_runner import Runner
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.source import NoOrderError, OrderSource
 from sweeps.spec.model import ScoringSpec
-from sweeps.store.trial import RERUN, Columns, Rows, Trial
+from sweeps.store.trial import RERUN, Rows, Trial
 from sweeps.training import Answers, Learner, Run, TrainingData, train, warm_up
 from sweeps.training.runs import TrainingSequence
 from sweeps.training.teaching.own_training import ByOwnFunction
@@ -29,7 +29,6 @@ class OrderTrial(Trial):
 
     source: OrderSource
     schedule: Schedule | NoOrderError | None = None
-    tables: Mapping[str, Columns] | None = None  # its source's rows on how the schedule was found
 
 
 @dataclass(frozen=True)
@@ -83,21 +82,21 @@ class OrderRunner(Runner):
 
     def _rows(self, trial: OrderTrial, answers: Answers) -> Rows:
         rows = self.scoring.rows(answers, _schedule_of(trial))
-        if trial.config.variant is None:
-            rows.tables |= trial.tables or {}
+        rows.model = answers.model
         return rows
 
     def _run_of(self, trial: OrderTrial) -> Run:
         schedule = _schedule_of(trial)
         seed = learner_seed(self.seed, trial.repeat)
         if isinstance(self.learners[trial.config.learner_index].teacher, ByOwnFunction):
-            return Run.of_tasks(schedule.steps, seed)
+            return schedule.run_of_function(seed, self.domains)
         return Run(
             schedule.sequence(self.data.rows.y_train, self.seed, self.domains),
             seed,
             every="step" if trial.order_source == RERUN and self.scoring.has_steps else self.scoring_spec.every,
             is_stream=schedule.by_class or not self.scoring.has_steps,
             keeps_class_scores=self.scoring_spec.task_aware,
+            keeps_model=trial.keeps_model,
             tests_before_learning=self.scoring_spec.prequential,
         )
 
@@ -134,6 +133,7 @@ class OrderRunner(Runner):
             seconds_per_row=[each.seconds_per_row[-1] for each in steps],
             at_step_ends=[given for each in steps for given in each.at_step_ends],
             class_scores=steps[-1].class_scores,
+            model=steps[-1].model,
         )
 
 

@@ -12,12 +12,9 @@ from sweeps.common.arrays import Ints
 from sweeps.common.identity import learner_seed, random_stream
 from sweeps.common.metrics import TaskMatrix, TrialScores, measure
 from sweeps.common.parts import RowParts, dealt_into_parts, part_columns
-from sweeps.execution.cached_map import Arrays
-from sweeps.execution.tasks import Failure
 from sweeps.features.extracted import Extracted
 from sweeps.kinds import part_scores
-from sweeps.kinds.score_tables import score_columns
-from sweeps.kinds.stages import tuning
+from sweeps.kinds.score_tables import add_logged, score_columns
 from sweeps.kinds.stages.draws import Draws
 from sweeps.kinds.stages.references import FLOOR, classifier_alone
 from sweeps.kinds.trial_runner import Runner
@@ -62,52 +59,34 @@ class DrawData:
         )
         return parts
 
-    def cross_validate(self, learner: Learner, item: tuple[int, tuning.Gamma]) -> Arrays:
-        """The learner's right answers on the first stage with every C, for one draw and one gamma."""
-        number, gamma = item
-        data, stages = self.of_draw(number)
-        groups = None if self.groups is None else self.groups[self.draws.rows(number)[0][0]]
-        return tuning.right_answers(learner, data, stages[0], groups, learner_seed(self.draws.seed, number), gamma)
-
-
-@dataclass(frozen=True)
-class CrossValidated:
-    """Of one learner."""
-
-    own_values: tuple[float, float]
-    results: Mapping[tuple[int, tuning.Gamma], Arrays | Failure]  # by draw and gamma
-
 
 @dataclass(eq=False)
 class StageRunner(Runner):
     source: DrawData
     classes: Sequence[str]
-    learners: Sequence[Learner]
-    cross_validated: Mapping[int, CrossValidated]  # by the positions of the learners that are tuned
+    learners: Mapping[tuple[int, int], Learner]  # by position and draw, as tuned for that draw
 
     @property
     def draws(self) -> Draws:
         return self.source.draws
 
     def warm_up(self, trial: DrawTrial) -> None:
-        warm_up(self.learners[trial.config.learner_index], fits_features=self.source.extracted.is_fitted_so_far)
+        warm_up(
+            self.learners[trial.config.learner_index, trial.draw], fits_features=self.source.extracted.is_fitted_so_far
+        )
 
     def run(self, trial: DrawTrial) -> Rows:
-        learner = self.learners[trial.config.learner_index]
+        learner = self.learners[trial.config.learner_index, trial.draw]
         seed = learner_seed(self.draws.seed, trial.draw)
         data, stages = self.source.of_draw(trial.draw)
         rows = Rows()
-        if learner.tune:
-            tried = self.cross_validated[trial.config.learner_index]
-            by_gamma = [tried.results[trial.draw, gamma] for gamma in tuning.candidates(learner.tune)]
-            choice, rows.tables["tuning"] = tuning.choose(learner.tune, tried.own_values, by_gamma)
-            learner = tuning.with_choice(learner, choice)
         if trial.config.variant:
             learner = classifier_alone(learner)
             sequences = [TrainingSequence.of_steps([each]) for each in self._reference_rows(trial, stages)]
         else:
             sequences = [TrainingSequence.of_steps(stages)]
-        answers = train(learner, data, [Run(sequence, seed) for sequence in sequences])
+        answers = train(learner, data, [Run(sequence, seed, keeps_model=trial.keeps_model) for sequence in sequences])
+        rows.model = answers[-1].model
         hits = np.concatenate([each.class_hits for each in answers])
         self._add_scores(rows, hits, answers[0].member_hits, data.rows)
         is_right = np.concatenate([each.at_step_ends for each in answers]) == data.rows.y_test
@@ -116,6 +95,8 @@ class StageRunner(Runner):
         if "forgetting" in rows.trial:
             without_each |= part_scores.of_tasks(by_class, is_right, self._first_stages)
         rows.trial |= part_columns(rows.trial, without_each)
+        if not trial.config.variant:
+            add_logged(rows, answers[0].logbook)
         return rows
 
     @cached_property

@@ -1,29 +1,27 @@
 """The kind `stages`: data arrives in a few instalments, which may bring new classes (Erdem et al. 2005)."""
 
-import itertools
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
+from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
 from sweeps.data import Dataset
 from sweeps.errors import InputError
-from sweeps.execution.cached_map import CachedMap, MapFunction
+from sweeps.execution.cached_map import CachedMap
 from sweeps.features.extraction import extract_features
 from sweeps.kinds.base import Kind, TrialGroup, grouped, refuse_large_plan
-from sweeps.kinds.stages import tuning
-from sweeps.kinds.stages.draw_trials import CrossValidated, DrawData, DrawTrial, StageRunner
+from sweeps.kinds.stages.draw_trials import DrawData, DrawTrial, StageRunner
 from sweeps.kinds.stages.draws import Draws
-from sweeps.kinds.stages.references import CEILING, REFERENCES, classifier_alone, classifier_of
+from sweeps.kinds.stages.references import CEILING, REFERENCES, classifier_alone
+from sweeps.kinds.stages.tuning_runs import N_FOLDS, AllStages, FirstStage, check_tuning, described_classifier
 from sweeps.kinds.timing import RunShape, Stopwatch, Work
+from sweeps.kinds.tuning.race import most_runs
+from sweeps.kinds.tuning.tuner import tune
 from sweeps.spec.loading import LoadedSpec
-from sweeps.store.trial import Config
+from sweeps.store.trial import Config, Rows
 from sweeps.training import Learner
-from sweeps.training.building.description import Description
-from sweeps.training.building.resolving import TEACHING_VERSION
 from sweeps.training.teaching.ensemble import ByStages
 from sweeps.training.teaching.refitted import ByRefitting
 
@@ -32,7 +30,7 @@ _USUAL_MEMBERS = 10  # that a stage adds, where an ensemble decides for itself
 
 class Stages(Kind[DrawTrial]):
     version = 1
-    tables = ("stages", "class_scores", "members", "tuning")
+    tables = ("stages", "class_scores", "members", "tuning", "logged")
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
         super().__init__(loaded, dataset)
@@ -42,8 +40,8 @@ class Stages(Kind[DrawTrial]):
         self.training_rows = np.concatenate(self.draws.rows(0)[0])
         self.check_features()
         for learner in self.learners:
-            if learner.tune:
-                tuning.check_tuning(learner, self.draws.counts[0])
+            if learner.tuning:
+                check_tuning(learner, self.draws, dataset.groups)
             if self.spec.stages.references and learner.name in REFERENCES:
                 raise InputError(f"The name {learner.name!r} is taken by a reference model. Choose another.")
 
@@ -53,7 +51,7 @@ class Stages(Kind[DrawTrial]):
             key = self.data_key(setting, self.draws.key)
             configs += [self.learner_config(position, setting, key) for position in range(len(self.learners))]
             for variant in REFERENCES if self.spec.stages.references else ():
-                params, identity = _classifier(self.learners[0])
+                params, identity = described_classifier(self.learners[0])
                 configs.append(
                     replace(
                         self.config(variant, setting, digest(key, variant, identity), variant, params), variant=variant
@@ -95,43 +93,37 @@ class Stages(Kind[DrawTrial]):
                 seconds = stopwatch.run_seconds(classifier_alone(learner), one_fit)
                 seconds = seconds and seconds * n_stages
             yield Work("stages.trials", len(alike), seconds, learner.family, config.key)
-            if learner.tune and not config.variant:
-                n_fits = tuning.N_FOLDS * (len(learner.tune.C) * len(tuning.gammas(learner.tune)) + 1)
-                fold = one_stage._replace(n_test=one_stage.n_train // tuning.N_FOLDS)
-                seconds = stopwatch.run_seconds(classifier_alone(learner), fold)
-                yield Work("learners.tune", n_fits * len(alike), seconds, learner.family)
+            if learner.tuning and not config.variant:
+                n_runs = most_runs(len(learner.possible))
+                if learner.tuning.is_of_svm:
+                    n_runs = N_FOLDS * len(learner.possible)
+                    fold = one_stage._replace(n_test=one_stage.n_train // N_FOLDS)
+                    seconds = stopwatch.run_seconds(classifier_alone(learner), fold)
+                yield Work("learners.tune", n_runs * len(alike), seconds, learner.family)
+
+    def training_rows_of(self, trial: DrawTrial) -> Ints:
+        return np.concatenate(self.draws.rows(trial.draw)[0])
 
     def prepare(self, pending: Sequence[DrawTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
         for settings in self.held_together(pending):
-            yield [(self._runner(setting, trials, cached_map), trials) for setting, trials in settings.items()]
+            yield [self._group(setting, trials, cached_map) for setting, trials in settings.items()]
 
-    def _runner(self, setting: int, trials: Sequence[DrawTrial], cached_map: CachedMap) -> StageRunner:
+    def _group(self, setting: int, trials: Sequence[DrawTrial], cached_map: CachedMap) -> TrialGroup:
         extracted = extract_features(self.dataset, self.settings[setting], cached_map)
         source = DrawData(extracted, self.draws, self.dataset.groups, self.n_classes)
-        calls = {}
+        learners: dict[tuple[int, int], Learner] = {}
+        prepared: list[DrawTrial] = []
         for position, own in grouped(trials, lambda trial: trial.config.learner_index).items():
             learner = self.learners[position]
-            if learner.tune:
-                # Ensembles with the same base have the same key, and so share this work.
-                key = "folds", self.data_key(setting, self.draws.key), _classifier(learner)[1]
-                items = list(itertools.product({trial.draw for trial in own}, tuning.candidates(learner.tune)))
-                calls[position] = MapFunction(key, partial(source.cross_validate, learner)), items
-        results = cached_map.attempt("Cross-validation", list(calls.values()))
-        cross_validated = {}
-        for (position, (_, items)), row in zip(calls.items(), results, strict=True):
-            own_values = tuning.own_values(self.learners[position])
-            cross_validated[position] = CrossValidated(own_values, dict(zip(items, row, strict=True)))
-        return StageRunner(source, self.dataset.classes, self.learners, cross_validated)
-
-
-def _classifier(learner: Learner) -> tuple[str, str]:
-    """The parameters, as JSON, and the identity of the classifier that is tuned, and that the references fit."""
-    if not isinstance(learner.teacher, ByStages):
-        return learner.params, learner.key
-    ensemble = learner.builder.prototype
-    described = Description(classifier_of(ensemble))
-    params = {"estimator": described.type, **described.params}
-    if learner.tune:
-        params["tune"] = learner.tune.model_dump(exclude_defaults=True)
-    own_base = None if ensemble.estimator is None else learner.key
-    return json.dumps(params, sort_keys=True), digest(TEACHING_VERSION, params, own_base)
+            draws = sorted({trial.draw for trial in own})
+            if learner.tuning is None:
+                learners |= {(position, draw): learner for draw in draws}
+                prepared += own
+                continue
+            runs = (FirstStage if learner.tuning.is_of_svm else AllStages)(
+                source, self.data_key(setting, self.draws.key)
+            )
+            choices = tune(learner, runs, draws, cached_map, self.spec.resources)
+            learners |= {(position, draw): choice.learner for draw, choice in choices.items()}
+            prepared += [replace(trial, known=Rows(tables={"tuning": choices[trial.draw].table})) for trial in own]
+        return StageRunner(source, self.dataset.classes, learners), prepared

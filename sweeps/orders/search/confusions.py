@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from sweeps.common.arrays import Floats, Ints
 
+_ROWS_OF_A_SCORE = 10_000
+
 
 class Confusions(NamedTuple):
     """The wrong answers of one training run, on the held-out rows of the items that count at each step."""
@@ -47,6 +49,15 @@ class Confusions(NamedTuple):
         steps, rows = np.nonzero(is_wrong)
         n_rows = np.bincount(domains, minlength=len(step_of))
         return cls._tallied(step_of, n_rows, steps, domains[rows], np.argsort(step_of)[steps], counts_untaught=True)
+
+    @classmethod
+    def of_scores(cls, step_of: Ints, scores: Floats) -> Self:
+        """From scores by step and domain, each taken as the share of a fixed number of rows that were right."""
+        n_wrong = np.rint((1 - scores) * _ROWS_OF_A_SCORE)
+        steps, domains = np.nonzero(n_wrong)
+        n_rows = np.full(len(step_of), _ROWS_OF_A_SCORE)
+        latest = np.argsort(step_of)[steps]
+        return cls._tallied(step_of, n_rows, steps, domains, latest, n_wrong[steps, domains], counts_untaught=True)
 
     @classmethod
     def _tallied(

@@ -1,22 +1,19 @@
 """The training runs of a search: on three quarters of the training rows, or through the user's own function."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import random_stream
 from sweeps.data import Dataset, Domains
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import Arrays
+from sweeps.orders.folds import answers_on_held_out, held_out_folds
 from sweeps.orders.search.confusions import Confusions
 from sweeps.orders.source import StepPlan
 from sweeps.training import Learner, Run, TrainingData, train
 from sweeps.training.runs import NO_DATA
 
-_FOLDS = 4
 _MOST_ITEMS = 1000
 
 
@@ -28,28 +25,6 @@ def check_search(dataset: Dataset, rows: Ints, plan: StepPlan, seed: int) -> Non
     if len(rows) and not held_out_folds(dataset.strata()[rows], groups, seed):
         unit = "rows" if dataset.groups is None else "groups"
         raise InputError(f"The search scores on training {unit} that it holds out, and no class has any to spare.")
-
-
-def held_out_folds(y: Ints, groups: Ints | None, seed: int) -> list[Ints]:
-    """The rows of each quarter, by class and with groups whole. A class that one would take whole stays in training."""
-    random = random_stream(seed, "search folds")
-    if groups is None:
-        shuffled = random.permutation(len(y))
-        by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
-        folds = [np.sort(by_class[fold::_FOLDS]) for fold in range(_FOLDS)]
-    elif (n_folds := min(_FOLDS, len(np.unique(groups)), np.bincount(y).max())) > 1:
-        from sklearn.model_selection import StratifiedGroupKFold
-
-        splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=int(random.integers(2**31)))
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # at a class with fewer rows than folds
-            folds = [held for _, held in splitter.split(y, y, groups)]
-    else:
-        folds = []
-    units = np.arange(len(y)) if groups is None else groups
-    for number, held in enumerate(folds):
-        emptied = ~np.isin(y[held], np.delete(y, held))
-        folds[number] = held[~np.isin(units[held], units[held][emptied])]
-    return [held for held in folds if len(held)]
 
 
 @dataclass(frozen=True)
@@ -67,15 +42,7 @@ class HeldOutRuns:
     def __call__(self, items: Sequence[tuple[Sequence[int], int]]) -> list[Arrays]:
         runs = [self._run(order, draw) for order, draw in items]
         folds = [self.folds[draw % len(self.folds)] for _, draw in items]
-        if self.learner.teacher.width(self.learner, self.data) > 1:
-            # Runs that share a group share their test rows, so each is scored on all folds, and its own is picked.
-            answers = train(self.learner, self.data.tested_on(None), runs)
-            given = [np.array(each.at_step_ends, np.int64)[:, held] for each, held in zip(answers, folds, strict=True)]
-        else:
-            answers = [
-                train(self.learner, self.data.tested_on(held), [run])[0] for run, held in zip(runs, folds, strict=True)
-            ]
-            given = [np.array(each.at_step_ends, np.int64) for each in answers]
+        given = [each.at_step_ends for each in answers_on_held_out(self.learner, self.data, runs, folds)]
         return list(map(self._confusions, (order for order, _ in items), folds, given))
 
     def _run(self, order: Sequence[int], draw: int) -> Run:
@@ -99,18 +66,22 @@ class OwnRuns:
     learner: Learner
     plan: StepPlan
     seed: int
+    domains: Domains | None
 
     def __call__(self, items: Sequence[tuple[Sequence[int], int]]) -> list[Arrays]:
         return [self._confusions(order, draw) for order, draw in items]
 
     def _confusions(self, items: Sequence[int], draw: int) -> Arrays:
-        run = Run.of_tasks(self.plan.schedule(items).steps, seed_of(self.seed, draw))
+        run = self.plan.schedule(items).run_of_function(seed_of(self.seed, draw), self.domains)
         [answers] = train(self.learner, NO_DATA, [run])
-        counts = answers.reported
-        if counts is None or counts.ndim != 3:
-            raise ValueError("The search needs confusion counts, and the function gave an accuracy matrix.")
+        reported = answers.reported
+        assert reported is not None
         step_of = self.plan.space(()).step_of(tuple(items))
-        return Confusions.of_counts(step_of, counts, self.plan.item_of_unit())._asdict()
+        if self.domains:
+            return Confusions.of_scores(step_of, reported[:, step_of])._asdict()
+        if reported.ndim != 3:
+            raise ValueError("The search needs confusion counts, and the function gave an accuracy matrix.")
+        return Confusions.of_counts(step_of, reported, self.plan.item_of_unit())._asdict()
 
 
 def seed_of(seed: int, draw: int) -> int:

@@ -18,10 +18,11 @@ from sweeps.execution.scheduler import FAILURES_BEFORE_STOP
 from sweeps.execution.tasks import Failure
 from sweeps.orders import learner_subsets
 from sweeps.orders.curricula import CvCurriculum
+from sweeps.orders.folds import held_out_folds
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.search.confusions import Confusions
 from sweeps.orders.search.error_model import fit_error_model
-from sweeps.orders.search.held_out import HeldOutRuns, OwnRuns, held_out_folds
+from sweeps.orders.search.held_out import HeldOutRuns, OwnRuns
 from sweeps.orders.search.procedure import Search, SearchRun, step_weights
 from sweeps.orders.search.row_procedure import RowRun
 from sweeps.orders.source import NoOrderError, OrderSource, StepPlan
@@ -135,7 +136,7 @@ class SearchedOrder(OrderSource):
         """What trains an order; the rows of each item, if they are known; and the number of folds."""
         plan, domains = self.plan, training.domains
         if isinstance(learner.teacher, ByOwnFunction):
-            return OwnRuns(learner, plan, training.seed), None, 1
+            return OwnRuns(learner, plan, training.seed, domains), None, 1
         labels = training.data.rows.y_train
         strata = domains.of_row * len(training.classes) + labels if domains else labels
         folds = held_out_folds(strata, training.groups, training.seed)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 from sweeps.execution.children import ending_children
@@ -68,6 +69,10 @@ class Builder:
                 for cure in {cure for sign, cure in _CURES.items() if sign in str(error)}:
                     error.add_note(cure)
                 raise
+
+    def late_modules(self) -> Mapping[str, ModuleType]:
+        """Those of the user's modules that the estimator imports as it runs."""
+        return pickle.loads(self.pickled)[1]
 
     @cached_property
     def prototype(self) -> Any:

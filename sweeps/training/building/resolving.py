@@ -2,12 +2,10 @@
 
 import hashlib
 import importlib.util
-import itertools
 import json
-import math
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +18,8 @@ from sweeps.data.finding.files import find_files
 from sweeps.errors import InputError
 from sweeps.execution.gpus import cuda_answering, torch_without_gpus
 from sweeps.spec.data import locate
-from sweeps.spec.model import LearnerSpec, Spec
+from sweeps.spec.model import LearnerSpec, Lists, Spec
+from sweeps.training.building import varying
 from sweeps.training.building.builder import Builder
 from sweeps.training.building.built_in import built_in, is_built_in, refuse_non_classifier
 from sweeps.training.building.content import Content, source_hash
@@ -29,14 +28,16 @@ from sweeps.training.building.factory import Factory, declared_parameters, unset
 from sweeps.training.building.isolation import seeded_generators
 from sweeps.training.building.process_settings import changed_torch_settings, own_settings
 from sweeps.training.building.shipping import pickled_with_code
-from sweeps.training.building.sources import make_factory, own_training_factory, title_of
+from sweeps.training.building.sources import make_factory, named_parameters, own_training_factory, title_of
 from sweeps.training.building.user_code import Importer, importing_from, is_called_by_an_import, without_alias
-from sweeps.training.learner import Learner, Teacher
+from sweeps.training.building.varying import Point
+from sweeps.training.learner import Learner, Setting, Teacher, Tuning
 from sweeps.training.teaching import teacher_of
+from sweeps.training.teaching.ensemble import classifier_of
 from sweeps.training.teaching.own_training import ByOwnFunction
 
-_MAX_GRID = 10_000
-TEACHING_VERSION = 2  # raise it when a change to streams, tuning or isolation alters results, so that trials run again
+TEACHING_VERSION = 2  # raise it when a change to streams or isolation alters results, so that trials run again
+_TUNING_VERSION = 1  # and this one when a change alters what tuning chooses
 _CHOOSE_ON_THE_WORKER = (
     "That runs on the driver, which sees none, though resources.gpus asks for one. "
     "Choose the device in the constructor or the function, which run on the worker."
@@ -63,15 +64,65 @@ def resolve_learners(spec: Spec, folder: Path, n_classes: int) -> list[Learner]:
 
 
 def _expand(entry: LearnerSpec, spec: Spec, folder: Path, n_classes: int) -> Iterator[Learner]:
-    if both := entry.grid.keys() & entry.params.keys():
-        raise InputError(f"{min(both)} is in both params and grid. Keep one.")
-    if (size := math.prod(map(len, entry.grid.values()))) > _MAX_GRID:
-        raise InputError(f"its grid has {size:,} points; the limit is {_MAX_GRID:,}.")
+    varying.check_lists(entry)
     files = [_file_hashes(locate(place, folder)) for place in entry.depends_on]
     with _importing(entry, folder, bool(spec.resources.gpus)) as importer:
-        for values in itertools.product(*entry.grid.values()):
-            learner = _resolve(entry, dict(zip(entry.grid, values, strict=True)), importer, spec, n_classes)
-            yield replace(learner, key=digest(learner.key, files)) if files else learner
+        teaching_keys = _teaching_keys(entry, importer)
+
+        def resolve(point: Point) -> Learner:
+            learner = _resolve(varying.at_point(entry, point, teaching_keys), importer, spec, n_classes)
+            if point.get("replay") == 0 and "replay" in teaching_keys and _has_own_buffer(learner.builder.prototype):
+                raise InputError(f'{learner.family} needs a buffer, so replay cannot be 0. That would be "network".')
+            return replace(learner, key=digest(learner.key, files)) if files else learner
+
+        for point in varying.points(entry.grid):
+            learner = resolve(point)
+            learner = replace(learner, name=_name(learner.family, entry, point, teaching_keys))
+            yield _with_tuning(learner, entry.tune, point, resolve) if entry.tune else learner
+
+
+def _name(family: str, entry: LearnerSpec, point: Point, teaching_keys: Collection[str]) -> str:
+    words = [family, *(f"{key}={value}" for key, value in point.items())]
+    is_varied = "replay" in teaching_keys and "replay" in point | (entry.tune or {})
+    if entry.replay and not entry.name and not is_varied:
+        words.append(f"replay={entry.replay}")
+    return " ".join(words)
+
+
+def _teaching_keys(entry: LearnerSpec, importer: Importer) -> set[str]:
+    """Those in its grid and its tune that are no parameters of the estimator."""
+    keys = set(varying.TEACHING_KEYS) & {*entry.grid, *(entry.tune or ())}
+    if entry.run is not None or not keys:
+        return set()
+    factory = _bare_factory(entry, importer)
+    own_parameters = set(named_parameters(factory)) - ({"replay"} if _has_own_buffer(factory.source) else set())
+    keys -= own_parameters
+    for key in keys & entry.grid.keys():
+        if getattr(entry, key):
+            raise InputError(f"{key} is set, and is in the grid too. Keep one.")
+    return keys
+
+
+def _with_tuning(own: Learner, lists: Lists, point: Point, resolve: Callable[[Point], Learner]) -> Learner:
+    """Every setting is built now, so that a bad value is refused before any work."""
+    estimator = own.builder.prototype
+    classifier = classifier_of(estimator)
+    prefix = "estimator__" if classifier is not estimator and estimator.estimator is not None else ""
+    settings = []
+    for values in varying.points(lists):
+        learner = resolve(point | varying.as_parameters(values, classifier, prefix))
+        if learner.key != own.key:
+            settings.append(Setting(values, replace(learner, name=own.name)))
+    params = json.loads(own.params)
+    as_taught = {"replay": own.replay, "batch_size": own.batch_size or "step"}
+    settings.append(Setting(varying.own_values(lists, as_taught | params, classifier), own))
+    described = json.loads(json.dumps(lists, default=repr))
+    return replace(
+        own,
+        params=json.dumps(params | {"tune": described}, sort_keys=True),
+        key=digest(_TUNING_VERSION, [setting.learner.key for setting in settings]),
+        tuning=Tuning(described, settings, varying.is_svm_tuning(lists, classifier)),
+    )
 
 
 @contextmanager
@@ -80,7 +131,8 @@ def _importing(entry: LearnerSpec, folder: Path, on_gpu: bool) -> Iterator[Impor
     had_torch = "torch" in sys.modules
     with _as_in_a_trial(folder, on_gpu) as importer:
         if not had_torch:
-            _factory(entry, {name: values[0] for name, values in entry.grid.items()}, importer)
+            first = next(varying.points(entry.grid))
+            _factory(varying.at_point(entry, first, _teaching_keys(entry, importer)), importer)
         if had_torch or "torch" not in sys.modules:
             yield importer
             return
@@ -109,18 +161,22 @@ def _refusing_early_choice() -> AbstractContextManager[None]:
     return cuda_answering("is_available", is_available)
 
 
-def _factory(entry: LearnerSpec, point: dict[str, Any], importer: Importer) -> Factory:
+def _bare_factory(entry: LearnerSpec, importer: Importer) -> Factory:
     source, make = (entry.type, make_factory) if entry.run is None else (entry.run, own_training_factory)
     with _explaining(f"cannot build {_title(source)}"):
-        factory = make(source, entry.params | point, importer)
-    if not _has_own_buffer(factory):
-        return factory
-    return replace(factory, params=factory.params | {"replay": entry.replay}) if entry.replay else factory
+        return make(source, entry.params, importer)
 
 
-def _has_own_buffer(factory: Factory) -> bool:
+def _factory(entry: LearnerSpec, importer: Importer) -> Factory:
+    factory = _bare_factory(entry, importer)
+    if entry.replay and _has_own_buffer(factory.source):
+        return replace(factory, params=factory.params | {"replay": entry.replay})
+    return factory
+
+
+def _has_own_buffer(source: Any) -> bool:
     """A method of the networks that has the parameter `replay` fills its buffer itself."""
-    definition = factory.source if isinstance(factory.source, type) else type(factory.source)
+    definition = source if isinstance(source, type) else type(source)
     return issubclass(definition, NeuralNetwork) and hasattr(definition, "replay")
 
 
@@ -128,8 +184,8 @@ def _title(source: Any) -> str:
     return source if isinstance(source, str) else title_of(source)
 
 
-def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec: Spec, n_classes: int) -> Learner:
-    factory = _factory(entry, point, importer)
+def _resolve(entry: LearnerSpec, importer: Importer, spec: Spec, n_classes: int) -> Learner:
+    factory = _factory(entry, importer)
     title = title_of(factory.source) if entry.run is None else _title(entry.run)
     with _explaining(f"{title} cannot be pickled, and so can neither be identified nor reach the workers"):
         with seeded_generators(0):
@@ -150,7 +206,7 @@ def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec
     is_a_method = (
         built_in(type(estimator)) and isinstance(estimator, NeuralNetwork) and type(estimator) is not NeuralNetwork
     )
-    if entry.replay and is_a_method and not _has_own_buffer(factory):
+    if entry.replay and is_a_method and not _has_own_buffer(factory.source):
         raise InputError(f"{title} keeps no buffer. Remove replay.")
 
     blueprint = blueprint_of(estimator)
@@ -171,19 +227,15 @@ def _resolve(entry: LearnerSpec, point: dict[str, Any], importer: Importer, spec
 
     by_type = entry.type if isinstance(entry.type, str) else type(estimator).__name__
     family = entry.name or (by_type if entry.run is None else title)
-    name = " ".join([family, *(f"{key}={value}" for key, value in point.items())])
-    if entry.replay and not entry.name:
-        name += f" replay={entry.replay}"
     learner = Learner(
-        name=name,
+        name=family,
         family=family,
         params=json.dumps(described.params | extras, sort_keys=True),
         key=key,
         builder=builder,
         teacher=teacher,
         batch_size=batch_size,
-        replay=0 if _has_own_buffer(factory) else entry.replay,
-        tune=entry.tune,
+        replay=0 if _has_own_buffer(factory.source) else entry.replay,
         is_built_in=is_built_in(estimator),
         blueprint=blueprint,
     )
@@ -208,7 +260,6 @@ def _extras(entry: LearnerSpec, builder: Builder, teacher: Teacher, batch_size: 
     extras = {
         "batch_size": (batch_size or "step") if teacher.takes_batches and batch_size != 1 else None,
         "replay": entry.replay,
-        "tune": entry.tune and entry.tune.model_dump(exclude_defaults=True),
         "gpu": builder.on_gpu,
         "torch": builder.torch_settings,
     }
@@ -235,7 +286,7 @@ def _warnings(learner: Learner, entry: LearnerSpec, factory: Factory, spec: Spec
             "For a start of its own in each repeat, give its class as the type, with params."
         )
     if spec.orders.repeats > 1 and has_no_seed and not learner.replay:
-        yield f"{learner.name} has no seed left to vary, so its repeats will be equal."
+        yield f"{learner.family} has no seed left to vary, so its repeats will be equal."
 
 
 @contextmanager

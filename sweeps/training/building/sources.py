@@ -93,9 +93,13 @@ def _is_as_built(estimator: Any, arguments: dict[str, Any]) -> bool:
     return own.keys() == first.keys() and all(own[name] == first[name] or first[name] != second[name] for name in own)
 
 
-def _accepted(factory: Factory) -> list[str] | None:
-    """The names of its parameters, or None if any may do."""
+def named_parameters(factory: Factory) -> list[str]:
     if not factory.is_call:
         return list(declared_parameters(factory.source) or getattr(factory.source, "__dict__", None) or {})
-    parameters = inspect.signature(factory.source).parameters.values()
-    return None if any(each.kind is each.VAR_KEYWORD for each in parameters) else [each.name for each in parameters]
+    return list(inspect.signature(factory.source).parameters)
+
+
+def _accepted(factory: Factory) -> list[str] | None:
+    """The names of its parameters, or None if any may do."""
+    parameters = inspect.signature(factory.source).parameters.values() if factory.is_call else ()
+    return None if any(each.kind is each.VAR_KEYWORD for each in parameters) else named_parameters(factory)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.training.learner import Learner
-from sweeps.training.runs import Run, TrainingData
+from sweeps.training.runs import Run, TaughtModel, TrainingData
 from sweeps.training.teaching.in_turn import InTurn
 from sweeps.training.teaching.lesson import Lesson
 
@@ -25,6 +25,13 @@ class ByStages(InTurn):
         return _EnsembleLesson(learner, ScoredEnsemble(estimator, np.asarray(data.rows.X_test)), data, run)
 
 
+def classifier_of(estimator: Any) -> Any:
+    """An ensemble's base, or else the estimator itself."""
+    from learners.ensemble.estimators import StagedEnsemble, base_estimator
+
+    return base_estimator(estimator) if isinstance(estimator, StagedEnsemble) else estimator
+
+
 class _EnsembleLesson(Lesson):
     """It answers on the test rows alone, whose votes it keeps. Each member keeps the features of its own stage."""
 
@@ -40,3 +47,7 @@ class _EnsembleLesson(Lesson):
 
     def _predict(self, X: Floats) -> Ints:
         return self._by_member[-1]
+
+    def taught_model(self) -> TaughtModel:
+        ensemble = self._estimator.ensemble
+        return TaughtModel(ensemble, np.array, ensemble.predict)

@@ -1,5 +1,9 @@
 """Hands one run the features of its rows: as the data has them, or fitted on the rows so far."""
 
+from collections.abc import Callable
+
+import numpy as np
+
 from sweeps.common.arrays import Floats, Ints
 from sweeps.features.compact import scaled
 from sweeps.features.fitting.so_far import FeaturesSoFar
@@ -45,6 +49,10 @@ class Feed:
         """The features of training rows that are not given to the learner by this call."""
         X = self._rows.X_train[rows]
         return self.so_far.present()(X) if self.so_far else X
+
+    def present(self) -> Callable[[Floats], Floats]:
+        """What gives any rows the features of this moment, as a new array."""
+        return self.so_far.present() if self.so_far else np.array
 
     def test_rows(self) -> Floats:
         """The same array, for as long as their features stay the same."""

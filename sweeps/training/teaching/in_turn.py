@@ -8,6 +8,7 @@ import numpy as np
 
 from learners.curves import ScoredStream
 from sweeps.common.arrays import Ints
+from sweeps.common.logbook import recording
 from sweeps.training.learner import Learner, Teacher
 from sweeps.training.runs import Answers, Run, TrainingData, scoring_points
 from sweeps.training.teaching.early_stop import shortened
@@ -27,13 +28,19 @@ class InTurn(Teacher):
         return [self._teach_one(learner, data, run) for run in runs]
 
     def _teach_one(self, learner: Learner, data: TrainingData, run: Run) -> Answers:
-        with learner.built(run) as estimator:
+        with recording() as logged, learner.built(run) as estimator:
             lesson = self.begin(learner, estimator, data, run)
             labels = data.rows.y_train
             stream = ReplayStream(lesson, labels, learner.replay, run.seed) if learner.replay else lesson
             if run.early_stop_patience:
                 return Answers(shortened(stream, lesson, run, labels))
-            return _follow(lesson, stream, run, scoring_points(run.sequence.step_ends, run.every, learner.batch_size))
+            answers = _follow(
+                lesson, stream, run, scoring_points(run.sequence.step_ends, run.every, learner.batch_size)
+            )
+            [answers.logbook] = logged.logbooks
+            if run.keeps_model:
+                answers.model = lesson.taught_model()
+            return answers
 
 
 def _follow(lesson: Lesson, stream: ScoredStream, run: Run, points: Ints) -> Answers:

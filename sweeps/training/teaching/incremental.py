@@ -1,16 +1,17 @@
 """Estimators with `partial_fit`, which are given batches."""
 
 import inspect
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.training.learner import Learner
-from sweeps.training.runs import Run, TrainingData
+from sweeps.training.runs import Run, TaughtModel, TrainingData
 from sweeps.training.teaching.in_turn import InTurn
 from sweeps.training.teaching.lesson import Lesson
-from sweeps.training.teaching.outputs import class_indices, scores_of
+from sweeps.training.teaching.outputs import class_indices, in_columns, scores_of
 
 
 class ByPartialFit(InTurn):
@@ -40,28 +41,48 @@ class _IncrementalLesson(Lesson):
             self._estimator.partial_fit(X, self._data.y_train[rows[batch]], **declared)
 
     def _predict(self, X: Floats) -> Ints:
-        # A declared class without rows has a prior of zero, at whose logarithm naive Bayes warns.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            predictions = class_indices(self._estimator.predict(X.copy()), len(X), self._data.n_classes)
+        predictions = _own_answers(self._estimator, self._taught, X)
         self._refuse_nan_scores(X, predictions)
-        untaught = ~self._taught[predictions]
-        scores = self._class_scores(X[untaught]) if untaught.any() else None
-        if scores is not None:
-            taught = np.flatnonzero(self._taught)
-            predictions[untaught] = taught[scores[:, taught].argmax(axis=1)]
-        return predictions
+        return _among_taught(self._estimator, self._taught, X, predictions)
 
     def _class_scores(self, X: Floats) -> Floats | None:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = scores_of(self._estimator, X)
-        if scores is None:
-            return None
-        named = getattr(self._estimator, "classes_", ())
-        for classes in (named, range(self._data.n_classes), np.flatnonzero(self._taught)):
-            if len(classes) == scores.shape[1]:
-                return self._in_columns(scores, np.asarray(classes, np.int64))
-        return None
+        return _class_scores(self._estimator, self._taught, X)
+
+    def taught_model(self) -> TaughtModel:
+        return TaughtModel(self._estimator, self._feed.present(), partial(_answers, self._estimator, self._taught))
 
     @property
     def _names_its_classes(self) -> bool:
         return hasattr(self._estimator, "classes_")
+
+
+def _answers(estimator: Any, is_taught: np.ndarray, X: Floats) -> Ints:
+    return _among_taught(estimator, is_taught, X, _own_answers(estimator, is_taught, X))
+
+
+def _own_answers(estimator: Any, is_taught: np.ndarray, X: Floats) -> Ints:
+    # A declared class without rows has a prior of zero, at whose logarithm naive Bayes warns.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return class_indices(estimator.predict(X.copy()), len(X), len(is_taught))
+
+
+def _among_taught(estimator: Any, is_taught: np.ndarray, X: Floats, predictions: Ints) -> Ints:
+    """An untaught class gives way to the taught one with the best score."""
+    untaught = ~is_taught[predictions]
+    scores = _class_scores(estimator, is_taught, X[untaught]) if untaught.any() else None
+    if scores is not None:
+        taught = np.flatnonzero(is_taught)
+        predictions[untaught] = taught[scores[:, taught].argmax(axis=1)]
+    return predictions
+
+
+def _class_scores(estimator: Any, is_taught: np.ndarray, X: Floats) -> Floats | None:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scores = scores_of(estimator, X)
+    if scores is None:
+        return None
+    named = getattr(estimator, "classes_", ())
+    for classes in (named, range(len(is_taught)), np.flatnonzero(is_taught)):
+        if len(classes) == scores.shape[1]:
+            return in_columns(scores, np.asarray(classes, np.int64), is_taught)
+    return None

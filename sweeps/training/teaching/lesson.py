@@ -10,7 +10,7 @@ import numpy as np
 from learners.arrays import blocks_of
 from sweeps.common.arrays import Floats, Ints
 from sweeps.training.learner import Learner
-from sweeps.training.runs import Run, TrainingData
+from sweeps.training.runs import Run, TaughtModel, TrainingData
 from sweeps.training.teaching.feeding import Feed
 
 # Many classifiers refuse a handful of rows: kNN wants k of them, LDA more than it has classes.
@@ -45,6 +45,10 @@ class Lesson(ABC):
     @abstractmethod
     def _predict(self, X: Floats) -> Ints:
         """A class for each row of features, or -1 for no answer. `X` must stay as it is."""
+
+    @abstractmethod
+    def taught_model(self) -> TaughtModel:
+        """At the run's end."""
 
     def _class_scores(self, X: Floats) -> Floats | None:
         """A column for each class, with -inf for the untaught; or None, if the estimator gives no scores."""
@@ -151,13 +155,6 @@ class Lesson(ABC):
             scores = self._class_scores(X[:ROWS_OF_GRACE])
         if scores is not None and np.isnan(scores).any(axis=1).all():
             raise ValueError(_NAN_SCORES)
-
-    def _in_columns(self, scores: Floats, classes: Ints) -> Floats:
-        """Scores of these classes, as `_class_scores` gives them."""
-        by_class = np.full((len(scores), len(self._taught)), -np.inf)
-        by_class[:, classes] = scores
-        by_class[:, ~self._taught] = -np.inf
-        return by_class
 
 
 def _in_blocks(X: Floats) -> Iterable[Floats]:

@@ -1,5 +1,6 @@
 """The four linear learners, whose models and scores are compiled."""
 
+import copy
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -15,9 +16,10 @@ from sweeps.common.arrays import Floats, Ints
 from sweeps.features.fitting.so_far import RawUnits
 from sweeps.features.fitting.transform import Transform
 from sweeps.training.learner import Learner
-from sweeps.training.runs import Run, TrainingData, scoring_points
+from sweeps.training.runs import Run, TaughtModel, TrainingData, scoring_points
 from sweeps.training.teaching.in_turn import InTurn
 from sweeps.training.teaching.lesson import Lesson
+from sweeps.training.teaching.outputs import in_columns
 
 
 class ByKernels(InTurn):
@@ -40,6 +42,7 @@ class _LinearLesson(Lesson):
 
     def __init__(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> None:
         super().__init__(learner, estimator, data, run)
+        self._builder = learner.builder
         sequence = run.sequence
         n_scores = len(scoring_points(sequence.step_ends, run.every, learner.batch_size))
         self._rows_per_score = learner.rows_per_sample * (
@@ -66,7 +69,11 @@ class _LinearLesson(Lesson):
 
     def _class_scores(self, X: Floats) -> Floats:
         rule = self._model.rule()
-        return self._in_columns(rule.scores(X), rule.classes)
+        return in_columns(rule.scores(X), rule.classes, self._taught)
+
+    def taught_model(self) -> TaughtModel:
+        estimator = copy.deepcopy(self._builder.prototype).go_on_from(self._model)
+        return TaughtModel(estimator, self._feed.present(), estimator.predict)
 
 
 class _OnFixedFeatures(_LinearLesson):
@@ -193,6 +200,10 @@ class _InRawUnits(_OnFeaturesSoFar):
     def _preview(self, rows: Ints) -> Floats:
         self._model = self._converted(self._so_far.present())
         return super()._preview(rows)
+
+    def taught_model(self) -> TaughtModel:
+        self._model = self._converted(self._so_far.present())
+        return super().taught_model()
 
     def _converted(self, transform: Transform) -> Model:
         linear = partial(self._units.linear_part, transform)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sweeps.common.logbook import recording
 from sweeps.errors import InputError
 from sweeps.training.learner import Learner
 from sweeps.training.runs import Answers, Run, TrainingData
@@ -72,14 +73,14 @@ class ByEpochs(ByPartialFit):
         by_length: dict[int, list[int]] = {}
         for position, run in enumerate(runs):
             by_length.setdefault(len(run.sequence.step_ends), []).append(position)
-        width = self.width(learner, data)
+        width = 1 if any(run.keeps_model for run in runs) else self.width(learner, data)
         answers: dict[int, Answers] = {}
         for positions in by_length.values():
             for start in range(0, len(positions), width):
                 group = [runs[position] for position in positions[start : start + width]]
-                with learner.built(group[0]) as method:
+                with recording(len(group)) as logged, learner.built(group[0]) as method:
                     _fit_to_sweep(method, learner, data)
-                    taught = NetworkGroup(learner, method, data, group).teach()
+                    taught = NetworkGroup(learner, method, data, group).teach(logged)
                 answers.update(zip(positions[start:], taught, strict=False))
         return [answers[position] for position in range(len(runs))]
 

@@ -14,9 +14,10 @@ from learners.networks.estimator import seed_of
 from learners.networks.loop import Lockstep
 from learners.networks.state import ROWS_PER_PASS
 from sweeps.common.arrays import Ints
+from sweeps.common.logbook import Recording
 from sweeps.features.fitting.so_far import FeaturesSoFar
 from sweeps.training.learner import Learner
-from sweeps.training.runs import Answers, Run, TrainingData
+from sweeps.training.runs import Answers, Run, TaughtModel, TrainingData
 from sweeps.training.teaching.network_rows import DeviceRows, Scaling
 from sweeps.training.teaching.replay import BalancedBuffer
 
@@ -30,6 +31,7 @@ class NetworkGroup:
     def __init__(self, learner: Learner, method: NeuralNetwork, data: TrainingData, runs: Sequence[Run]) -> None:
         rows = data.rows
         self._runs = runs
+        self._rows = rows
         self._y_test = rows.y_test
         self._n_classes = rows.n_classes
         n_features = data.fitting.n_features if data.fitting else rows.X_train.shape[1]
@@ -46,8 +48,9 @@ class NetworkGroup:
             self._so_far = [FeaturesSoFar(data.fitting, rows.X_train, run.sequence.step_ends.tolist()) for run in runs]
         self._buffers = [BalancedBuffer(rows.y_train, learner.replay, run.seed) for run in runs if learner.replay]
 
-    def teach(self) -> list[Answers]:
+    def teach(self, logged: Recording) -> list[Answers]:
         runs = self._runs
+        logged.runs_at_work = lambda: self.lockstep.at_work.tolist()
         answers = [Answers(run.sequence, run.sequence.step_ends, timed_points=run.sequence.step_ends) for run in runs]
         steps = zip(*(np.split(run.sequence.rows, run.sequence.step_ends[:-1]) for run in runs), strict=True)
         for rows in steps:
@@ -59,9 +62,20 @@ class NetworkGroup:
                 each.at_step_ends.append(given[position])
                 each.seconds_per_row.append(seconds / max(1, len(rows[position])))
                 each.class_scores = None if scores is None else scores[position]
-        for each in answers:
+        for each, logbook in zip(answers, logged.logbooks, strict=True):
             self._count_hits(each)
+            each.logbook = logbook
+        if any(run.keeps_model for run in runs):
+            [only] = answers
+            only.model = self._taught_model()
         return answers
+
+    def _taught_model(self) -> TaughtModel:
+        prepare = self._so_far[0].present() if self._so_far else np.array
+        in_use = self.lockstep.rows_in_use()
+        method = self.lockstep.method
+        method.go_on_from(self.lockstep, prepare(self._rows.X_train[in_use]), self._rows.y_train[in_use])
+        return TaughtModel(method, prepare, method.predict)
 
     def _learn(self, rows: Sequence[Ints]) -> Scaling | None:
         scaling = None

@@ -29,3 +29,11 @@ def scores_of(estimator: Any, X: Floats) -> Floats | None:
     if scores.shape == (len(X),):  # of the second of two classes
         return np.column_stack([-scores, scores])
     return scores if scores.ndim == 2 and len(scores) == len(X) else None
+
+
+def in_columns(scores: Floats, classes: Ints, is_taught: np.ndarray) -> Floats:
+    """Scores of these classes, with a column for every class, and -inf for the untaught."""
+    by_class = np.full((len(scores), len(is_taught)), -np.inf)
+    by_class[:, classes] = scores
+    by_class[:, ~is_taught] = -np.inf
+    return by_class

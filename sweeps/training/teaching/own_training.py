@@ -1,11 +1,13 @@
 """A user's function that trains on an order and scores itself: its call, and the check of its answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
+from sweeps.common.logbook import recording
 from sweeps.training.learner import Learner, Teacher
 from sweeps.training.runs import Answers, Run, TrainingData
 
@@ -16,7 +18,7 @@ _FAR_MORE = 10
 
 
 class ByOwnFunction(Teacher):
-    """The function has data of its own, and is given only a run's tasks and seed."""
+    """The function has data of its own, and is given only a run's tasks or domains, and its seed."""
 
     batch_size = None
 
@@ -26,8 +28,9 @@ class ByOwnFunction(Teacher):
     def teach(self, learner: Learner, data: TrainingData, runs: Sequence[Run]) -> list[Answers]:
         answers = []
         for run in runs:
-            with learner.built(run) as training:
-                answers.append(Answers(run.sequence, reported=training(run.tasks, run.seed)))
+            with recording() as logged, learner.built(run) as training:
+                reported = training.on_domains(run.domains, run.seed) if run.domains else training(run.tasks, run.seed)
+            answers.append(Answers(run.sequence, reported=reported, logbook=logged.logbooks[0]))
         return answers
 
 
@@ -60,6 +63,29 @@ class OwnTraining:
             )
         shapes = " and ".join(dict.fromkeys(str(step.shape) for step in steps)) or "none"
         raise ValueError(f"The function returned {len(steps)} steps, of shape {shapes:.80}. {wanted}")
+
+    def on_domains(self, domains: Sequence[str], seed: int) -> Floats:
+        """Entry [i, j] is the score after step i on the domain that step j teaches."""
+        answer = self.run(list(domains), seed, **self.params)
+        wanted = f"It must return a list of {len(domains)} dicts: after each step, a score from 0 to 1 by each name."
+        steps = list(answer) if isinstance(answer, Iterable) else [answer]
+        if not all(isinstance(step, Mapping) for step in steps):
+            raise ValueError(f"The function returned {answer!r:.80}. {wanted}")
+        if len(steps) != len(domains):
+            raise ValueError(f"The function returned {len(steps)} steps. {wanted}")
+        return np.array([[_score(step, number, name) for name in domains] for number, step in enumerate(steps, 1)])
+
+
+def _score(scores: Mapping[str, Any], step: int, name: str) -> float:
+    if name not in scores:
+        raise ValueError(
+            f"The scores after step {step} lack {name!r}. Score every domain after every step, taught or not: "
+            "an order that is judged on the taught ones alone wins by starting with the easy ones."
+        )
+    score = scores[name].tolist() if hasattr(scores[name], "tolist") else scores[name]
+    if not (isinstance(score, Real) and 0 <= float(score) <= 1):
+        raise ValueError(f"After step {step}, {name!r} scores {score!r:.80}. Scores are from 0 to 1, not percent.")
+    return float(score)
 
 
 def _checked_matrix(steps: Sequence[Floats]) -> Floats:

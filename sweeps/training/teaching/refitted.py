@@ -1,16 +1,17 @@
 """Estimators that have only `fit`, which is called on all rows so far before each score."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.training.learner import Learner
-from sweeps.training.runs import Run, TrainingData, scoring_points
+from sweeps.training.runs import Run, TaughtModel, TrainingData, scoring_points
 from sweeps.training.teaching.in_turn import InTurn
 from sweeps.training.teaching.lesson import ROWS_OF_GRACE, Lesson
-from sweeps.training.teaching.outputs import class_indices, scores_of
+from sweeps.training.teaching.outputs import class_indices, in_columns, scores_of
 
 
 class ByRefitting(InTurn):
@@ -81,8 +82,18 @@ class _RefittedLesson(Lesson):
         if scores is None or scores.shape[1] != len(taught):
             return None
         codes = np.asarray(getattr(self._fitted, "classes_", range(len(taught))), np.int64)
-        return self._in_columns(scores, taught[codes])
+        return in_columns(scores, taught[codes], self._taught)
+
+    def taught_model(self) -> TaughtModel:
+        labels, codes = np.unique(self._data.y_train[self._rows], return_inverse=True)
+        if self._fitted is None:
+            self._fit(codes)
+        return TaughtModel(self._fitted, self._prepare, partial(_answers, self._fitted, labels))
 
     @property
     def _names_its_classes(self) -> bool:
         return hasattr(self._fitted, "classes_")
+
+
+def _answers(estimator: Any, labels: Ints, X: Floats) -> Ints:
+    return labels[class_indices(estimator.predict(X), len(X), len(labels))]

@@ -1,16 +1,17 @@
 """Estimators in the style of River, which take one row at a time, as a dict."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.training.learner import Learner
-from sweeps.training.runs import Run, TrainingData
+from sweeps.training.runs import Run, TaughtModel, TrainingData
 from sweeps.training.teaching.in_turn import InTurn
 from sweeps.training.teaching.lesson import Lesson
-from sweeps.training.teaching.outputs import class_indices
+from sweeps.training.teaching.outputs import class_indices, in_columns
 
 Row = dict[int, float]
 
@@ -47,13 +48,10 @@ class _RiverLesson(Lesson):
 
     def _predict(self, X: Floats) -> Ints:
         is_test = X is self._tested
-        answers = [self._estimator.predict_one(dict(row)) for row in (self._test_dicts if is_test else _as_dicts(X))]
-        # None is River's word for "no answer yet", which counts as a wrong one. It may not stay the only answer.
-        known = [at for at, answer in enumerate(answers) if answer is not None]
-        if is_test and not known and self._n_rows > self._grace:
+        rows = self._test_dicts if is_test else _as_dicts(X)
+        predictions = _answers_to_dicts(self._estimator, self._data.n_classes, rows)
+        if is_test and (predictions < 0).all() and self._n_rows > self._grace:
             raise ValueError(f"predict_one still gives None for every row, after learning {self._n_rows:,}.")
-        predictions = np.full(len(answers), -1)
-        predictions[known] = class_indices([answers[at] for at in known], len(known), self._data.n_classes)
         self._refuse_nan_scores(X, predictions)
         return predictions
 
@@ -62,8 +60,25 @@ class _RiverLesson(Lesson):
             classes = np.arange(self._data.n_classes)
             shares = map(self._estimator.predict_proba_one, _as_dicts(X))
             scores = np.array([[each.get(index, 0.0) for index in classes.tolist()] for each in shares])
-            return self._in_columns(scores, classes)
+            return in_columns(scores, classes, self._taught)
         return None
+
+    def taught_model(self) -> TaughtModel:
+        predict = partial(_answers, self._estimator, self._data.n_classes)
+        return TaughtModel(self._estimator, self._feed.present(), predict)
+
+
+def _answers(estimator: Any, n_classes: int, X: Floats) -> Ints:
+    return _answers_to_dicts(estimator, n_classes, _as_dicts(X))
+
+
+def _answers_to_dicts(estimator: Any, n_classes: int, rows: list[Row]) -> Ints:
+    """None is River's word for "no answer yet". It becomes -1, which counts as a wrong answer."""
+    answers = [estimator.predict_one(dict(row)) for row in rows]
+    known = [at for at, answer in enumerate(answers) if answer is not None]
+    predictions = np.full(len(answers), -1)
+    predictions[known] = class_indices([answers[at] for at in known], len(known), n_classes)
+    return predictions
 
 
 def _as_dicts(X: Floats) -> list[Row]:

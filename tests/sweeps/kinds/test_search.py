@@ -9,8 +9,9 @@ from sweeps.analysis.questions import analyse
 from sweeps.analysis.study.study import Study
 from sweeps.common.identity import random_stream
 from sweeps.errors import InputError
+from sweeps.orders.folds import held_out_folds
 from sweeps.orders.search.confusions import Confusions
-from sweeps.orders.search.held_out import HeldOutRuns, held_out_folds
+from sweeps.orders.search.held_out import HeldOutRuns
 from sweeps.orders.source import StepPlan
 from sweeps.spec.loading import load_spec
 from sweeps.training import Run, TrainingData, train

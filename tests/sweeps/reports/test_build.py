@@ -1,5 +1,6 @@
 import io
 import warnings
+from functools import partial
 
 import matplotlib
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from matplotlib import font_manager
 from PIL import Image
 
+import sweeps
 from sweeps.analysis import style
 from sweeps.analysis.questions import analyse
 from sweeps.analysis.summary import Analysis, Plot
@@ -18,6 +20,7 @@ from sweeps.reports.saved import read_summary, write_summary
 from sweeps.store.folder import Folder
 from sweeps.store.reader import CLASS_IMAGES
 from tests.sweeps.reports.folders import store, trial
+from tests.sweeps.running import spec_of
 
 
 @pytest.fixture
@@ -109,3 +112,19 @@ def test_the_users_own_matplotlib_settings_neither_apply_nor_change(stored):
         (picture,) = render([plot_titled("$\\oops{$")])
         assert matplotlib.rcParams["text.usetex"]
     assert Image.open(io.BytesIO(picture.png)).getpixel((0, 0)) == (255, 255, 255)
+
+
+def test_without_a_report_the_answers_are_the_same_and_no_stale_page_is_left(tmp_path):
+    spec = spec_of("class-order", ["nearest-mean"], orders={"count": 3}, scoring={"every": "step"})
+    run = partial(sweeps.run, out=tmp_path, executor="serial", tracking=False)
+
+    def files():
+        return [file.name for file in tmp_path.rglob("*") if file.suffix in (".html", ".png", ".pdf", ".csv", ".tex")]
+
+    findings = run(spec, report=False).findings
+    assert files() == []
+    assert run(spec).findings == findings
+    run(spec, report=False)
+    assert "report.html" in files()
+    assert len(run(spec | {"orders": {"count": 4}}, report=False).trials) == 4
+    assert files() == []

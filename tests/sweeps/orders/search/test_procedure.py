@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
+from sweeps.orders.folds import held_out_folds
 from sweeps.orders.search.annealing import price
 from sweeps.orders.search.confusions import Confusions
-from sweeps.orders.search.held_out import held_out_folds
 from sweeps.orders.search.procedure import Search, step_weights
 from sweeps.orders.space import OrderSpace
 from tests.sweeps.orders.search import naive

@@ -1,0 +1,1 @@
+"""Several sweeps in one table of methods by datasets."""

@@ -1,0 +1,107 @@
+"""What did the learners record with `sweeps.log`?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from sweeps.analysis import drawing, statistics, style
+from sweeps.analysis.lines import Line
+from sweeps.analysis.study.cohorts import Cohort
+from sweeps.analysis.study.study import Study
+from sweeps.analysis.summary import Analysis, Cell, Plot
+from sweeps.analysis.tabulation import tabulate
+
+TABLES = ("logged",)
+_MOST_FIGURES = 8
+_MOST_GREY = 50
+_NUMBERS = ("Last value", "Standard deviation", "Lowest", "Highest")
+
+
+@dataclass
+class _Values:
+    """Of one name in one cohort. Trials go by their positions, so that nothing depends on when they finished."""
+
+    totals: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["sum", "count"], dtype=float))
+    last: dict[int, float] = field(default_factory=dict)
+    grey: dict[int, Line] = field(default_factory=dict)
+
+    def add(self, rows: pd.DataFrame) -> None:
+        """Values at one step of one trial are averaged."""
+        values = rows.groupby(["trial", "step"])["value"].mean()
+        self.totals = self.totals.add(values.groupby("step").agg(["sum", "count"]), fill_value=0)
+        self.last |= values.groupby("trial").tail(1).droplevel("step").to_dict()
+        for trial in sorted(self.last)[:_MOST_GREY]:
+            if trial not in self.grey:
+                self.grey[trial] = Line(values[trial].index.to_numpy(), values[trial].to_numpy()).thinned()
+        self.grey = dict(sorted(self.grey.items())[:_MOST_GREY])
+
+    @property
+    def mean(self) -> Line:
+        means = self.totals["sum"] / self.totals["count"]
+        return Line(means.index.to_numpy(np.int64), np.array([float(f"{mean:.12g}") for mean in means]))
+
+
+def answer(study: Study) -> Analysis:
+    logged = _read(study)
+    if not logged:
+        return Analysis()
+    rows = [_row(cohort, name, values) for name, own in logged.items() for cohort, values in own.items()]
+    caption = f"Each trial's value at its last step: the mean over the {study.unit}s, and how they differ."
+    if len(logged) > _MOST_FIGURES:
+        caption += f" Only the first {_MOST_FIGURES} names are drawn."
+    table = tabulate("logged", "Logged values", rows, caption, numbers=_NUMBERS, unfolded=True)
+    plots: list[Plot] = []
+    for number, (name, own) in enumerate(list(logged.items())[:_MOST_FIGURES], 1):
+        caption = (
+            f"The values that were logged as {name}. Grey shows single {study.unit}s, up to {_MOST_GREY}, and red the "
+            "mean over all that have a value at that step."
+        )
+        plots += drawing.of_few(
+            study, f"logged_{number}", f"Logged: {name}", caption, list(own), partial(_draw, study, name, own)
+        )
+    runs = [
+        cohort.run(curves={f"logged.{name}": values.mean})
+        for name, own in logged.items()
+        for cohort, values in own.items()
+    ]
+    return Analysis([], table, plots, runs).under("What did the learners log?")
+
+
+def _read(study: Study) -> dict[str, dict[Cohort, _Values]]:
+    """By name and cohort. Values that are not finite count for nothing."""
+    logged: dict[str, dict[Cohort, _Values]] = {}
+    for chunk in study.reader.stream("logged", ["step", "name", "value"]):
+        for cohort, share in study.reader.by_cohort(chunk):
+            rows = pd.DataFrame({"trial": share.trials[share.owners], **share.columns})
+            for name, own in rows[np.isfinite(rows["value"])].groupby("name"):
+                logged.setdefault(name, {}).setdefault(cohort, _Values()).add(own)
+    return {
+        name: {each: logged[name][each] for each in study.cohorts if each in logged[name]} for name in sorted(logged)
+    }
+
+
+def _row(cohort: Cohort, name: str, values: _Values) -> dict[str, Cell]:
+    last = np.array([value for _, value in sorted(values.last.items())])
+    numbers = last.mean(), statistics.spread(last), last.min(), last.max()
+    return {
+        "Configuration": cohort.label,
+        "Name": name,
+        "Trials": len(last),
+        **dict(zip(_NUMBERS, numbers, strict=True)),
+    }
+
+
+def _draw(study: Study, name: str, logged: dict[Cohort, _Values], cohorts: Sequence[Cohort]) -> Figure:
+    figure, panels = drawing.cohort_panels(cohorts, "Step", style.shorten(name, 28), sharey=True)
+    for panel, cohort in zip(panels, cohorts, strict=True):
+        mean = logged[cohort].mean
+        grey = drawing.draw_grey(panel, list(logged[cohort].grey.values()))
+        red = drawing.draw_line(panel, mean, color=style.RED)
+        panel.autoscale_view()
+        style.whole_ticks(panel.xaxis)
+    style.legend_below(figure, [grey, red], [f"one {study.unit}", "mean"])
+    return figure

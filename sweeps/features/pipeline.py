@@ -1,0 +1,79 @@
+"""From rows as the user's data has them, to rows as a run's `TrainingData` has them. It holds no row itself."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from sweeps.common.arrays import Floats, Ints
+from sweeps.data import Dataset
+from sweeps.data.images.pixels import grey_rows
+from sweeps.data.new_rows import read_image_files, read_rows
+from sweeps.data.readers import images
+from sweeps.errors import InputError
+from sweeps.features.extracted import Extracted
+from sweeps.features.extraction import divisor_of, extract_block
+from sweeps.features.setting import FeatureSetting
+
+_IMAGES_PER_PASS = 64
+
+
+class Pipeline:
+    def __init__(self, dataset: Dataset, setting: FeatureSetting, extracted: Extracted, training_rows: Ints) -> None:
+        self._row_format = dataset.row_format
+        self._reads_files = dataset.image_files is not None
+        self._tones = dataset.tones
+        self._shape_as_read = dataset.image_shape
+        self._shape_as_extracted = setting.image_shape
+        self._steps = setting.steps
+        self._network = setting.embedding.model if setting.embedding else None
+        self._pixel_divisor = setting.embedding.divisor if setting.embedding else 1.0
+        self._levels = extracted.levels(training_rows)
+        self._transform = None  # features that are fitted so far are the run's own affair
+        if not extracted.is_fitted_so_far:
+            unfitted, _, fitting = extracted.unfitted(training_rows, training_rows[:0], compact=True)
+            self._transform = fitting.on(unfitted)
+
+    def __call__(self, rows: Any) -> Floats:
+        if self._reads_files:
+            numbers = self._of_files(read_image_files(rows, self._row_format))
+            categories = np.empty((len(numbers), 0), np.int32)
+        else:
+            numbers, categories = read_rows(rows, self._row_format, self._shape_as_read)
+            numbers = self._of_pixels(numbers) if self._shape_as_read else numbers
+        extracted = Extracted(self._steps, numbers, categories, divisor_of(self._steps))
+        X = extracted.gather(np.arange(len(numbers)), self._levels)
+        return self._transform(X) if self._transform else X
+
+    def _of_files(self, files: Sequence[bytes]) -> np.ndarray:
+        streams = map(io.BytesIO, files)
+        try:
+            if self._network:
+                side = 2 * max(self._steps["resize"])
+                return self._embedded([images.in_colour(stream, side, self._tones) for stream in streams])
+            has_colour = len(self._shape_as_read or ()) == 3
+            return self._extracted([images.decoded(stream, has_colour, self._tones) for stream in streams])
+        except Image.UnidentifiedImageError:
+            raise InputError("The input of predict holds a file that is no image.") from None
+
+    def _of_pixels(self, rows: np.ndarray) -> np.ndarray:
+        assert self._shape_as_read is not None
+        if self._network:
+            shape = (*self._shape_as_read, 3) if self._row_format.is_made_grey else self._shape_as_read
+            pixels = np.rint(rows * (255 / self._pixel_divisor)).astype(np.uint8).reshape(-1, *shape)
+            return self._embedded([Image.fromarray(image).convert("RGB") for image in pixels])
+        if self._row_format.is_made_grey:
+            rows = grey_rows(rows)
+        return self._extracted(list(rows.reshape(-1, *self._shape_as_read))) if self._shape_as_extracted else rows
+
+    def _extracted(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
+        return extract_block(pixels, self._shape_as_extracted or (), self._steps, (0, len(pixels)))["features"]
+
+    def _embedded(self, pictures: list[Image.Image]) -> np.ndarray:
+        assert self._network is not None
+        network = self._network.load()
+        starts = range(0, len(pictures), _IMAGES_PER_PASS)
+        blocks = [network.features(pictures[at : at + _IMAGES_PER_PASS], self._steps["resize"]) for at in starts]
+        return np.concatenate(blocks).astype(np.float32)

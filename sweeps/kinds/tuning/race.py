@@ -1,0 +1,136 @@
+"""Which setting is best? Poor ones drop out early, and the learner's own stays unless another is clearly better."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr
+
+from sweeps.common.arrays import Floats
+
+_RUNS_IN_A_ROUND = 2
+_RUNS_OF_FINALISTS = 8
+_FEWEST_IN_THE_FINAL = 4  # runs, beyond those that chose the finalists
+_FINALISTS = 3
+_KEPT_SHARE = 1 / 4
+_HOPELESS = 0.1  # behind the leader, in every run
+_LEVEL = 0.05
+
+
+class PartSums(NamedTuple):
+    """One run's scores on its held-out rows, summed over each part of the training rows; and those rows' number."""
+
+    sums: Floats
+    counts: Floats
+
+
+class Race:
+    """`places` has a row for each setting but the learner's own, which is the last: its positions in the lists.
+
+    Runs of one number have the same rows, order and seed for all settings. With `n_folds`, they are a plain
+    cross-validation, which every setting runs in full.
+    """
+
+    def __init__(self, places: Floats, n_folds: int | None = None) -> None:
+        self._places = places
+        self._n_folds = n_folds
+        self.own = len(places)
+        self.runs: list[list[PartSums]] = [[] for _ in range(self.own + 1)]
+        self.failures: dict[int, str] = {}
+        self._rivals = list(range(self.own))
+        self._n_runs = 0  # that each rival has had
+        self._next_count = n_folds or _RUNS_IN_A_ROUND
+        self._is_final = n_folds is not None
+
+    def next_round(self) -> list[tuple[int, int]]:
+        """Each setting and run that it needs next; none once it is decided."""
+        settings = [each for each in (*self._rivals, self.own) if each not in self.failures]
+        numbers = range(self._n_runs, self._n_runs + self._next_count)
+        return [(setting, number) for setting in settings for number in numbers]
+
+    def record(self, results: Sequence[PartSums | str]) -> None:
+        """Those of `next_round`, with the reason in place of a run that failed."""
+        for (setting, _), result in zip(self.next_round(), results, strict=True):
+            if isinstance(result, str):
+                self.failures.setdefault(setting, result)
+            else:
+                self.runs[setting].append(result)
+        self._n_runs += self._next_count
+        self._rivals = [each for each in self._rivals if each not in self.failures]
+        if not self._is_final:
+            self._drop_poor_rivals()
+        if self._is_final or not self._rivals:
+            self._next_count = 0
+        elif len(self._rivals) <= _FINALISTS:
+            self._is_final = True
+            self._next_count = max(_FEWEST_IN_THE_FINAL, _RUNS_OF_FINALISTS - self._n_runs)
+
+    def score(self, setting: int) -> float:
+        """Over all rows of all its runs."""
+        if setting in self.failures:
+            return math.nan
+        sums, counts = self._tallies(setting)
+        return float(sums.sum() / counts.sum())
+
+    def winner(self) -> int:
+        if not self._rivals:
+            return self.own
+        best = self._ranked()[0]
+        return best if self.own in self.failures or self._is_clearly_better(best) else self.own
+
+    def _drop_poor_rivals(self) -> None:
+        if not self._rivals:
+            return
+        leader = max((each for each in (*self._rivals, self.own) if each not in self.failures), key=self.score)
+        hopeful = [each for each in self._ranked() if (self._by_run(leader) - self._by_run(each)).min() <= _HOPELESS]
+        self._rivals = sorted(hopeful[: max(_FINALISTS, math.ceil(_KEPT_SHARE * len(self._rivals)))])
+
+    def _ranked(self) -> list[int]:
+        """Of the rivals that tie for the best, those nearest their middle lead. The others lie beside worse ones."""
+        scores = np.round([self.score(each) for each in self._rivals], 12)
+        places = self._places[self._rivals]
+        middle = places[scores == scores.max()].mean(axis=0)
+        distances = np.square(places - middle).sum(axis=1).round(9)
+        return [self._rivals[at] for at in np.lexsort((distances, -scores))]
+
+    def _is_clearly_better(self, setting: int) -> bool:
+        """The lead must hold over the parts of the rows and, where orders and seeds vary, over the runs too."""
+        sums, counts = self._tallies(setting)
+        leads = sums - self._tallies(self.own)[0]
+        level = _LEVEL / min(len(self._rivals), _FINALISTS)
+        holds_on_rows = _p_of_lead(leads.sum(axis=0), counts.sum(axis=0)) < level
+        if self._n_folds:
+            return holds_on_rows
+        return holds_on_rows and _p_of_lead(leads.sum(axis=1), counts.sum(axis=1)) < level
+
+    def _tallies(self, setting: int) -> tuple[Floats, Floats]:
+        """Sums and counts, by run and part."""
+        runs = self.runs[setting]
+        return np.array([run.sums for run in runs]), np.array([run.counts for run in runs])
+
+    def _by_run(self, setting: int) -> Floats:
+        sums, counts = self._tallies(setting)
+        return sums.sum(axis=1) / counts.sum(axis=1)
+
+
+def most_runs(n_settings: int) -> int:
+    """Of a race among so many, the learner's own included.
+
+    >>> most_runs(13)
+    50
+    """
+    race = Race(np.zeros((n_settings - 1, 1)))
+    while wanted := race.next_round():
+        race.record([PartSums(np.ones(1), np.ones(1))] * len(wanted))
+    return sum(map(len, race.runs))
+
+
+def _p_of_lead(leads: Floats, counts: Floats) -> float:
+    """Student's one-sided test, from the summed leads of independent sets of rows, and their sizes."""
+    n_sets = np.count_nonzero(counts)
+    lead = leads.sum() / counts.sum()
+    if n_sets < 2 or round(lead, 12) <= 0:
+        return 1.0
+    variance = np.square(leads - lead * counts).sum() * n_sets / (n_sets - 1) / counts.sum() ** 2
+    return float(stdtr(n_sets - 1, -lead / math.sqrt(variance))) if variance else 0.0

@@ -1,0 +1,86 @@
+"""The model that one trial has trained, with all that it needs to read new rows."""
+
+import pickle
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from sweeps.errors import InputError
+from sweeps.features.pipeline import Pipeline
+from sweeps.training.building.isolation import importable
+from sweeps.training.building.shipping import pickled_with_code
+from sweeps.training.runs import TaughtModel
+
+_ROWS_PER_PASS = 4096
+
+
+class Model:
+    """What `sweeps.train` returns. It pickles, and takes your own learner's code along.
+
+    Attributes
+    ----------
+    estimator : The trained estimator. It takes what `features` gives, and answers with indices into `classes`.
+    classes : The labels.
+    trial : The trial's own row, with such columns of `trials` as `final_error`.
+    """
+
+    def __init__(
+        self,
+        taught: TaughtModel | None,
+        pipeline: Pipeline | None,
+        classes: np.ndarray,
+        trial: dict[str, Any],
+        modules: Mapping[str, ModuleType],
+    ) -> None:
+        self._taught = taught
+        self._pipeline = pipeline
+        self._modules = modules  # of the user's, that the estimator imports as it runs
+        self.estimator = taught.estimator if taught else None
+        self.classes = classes
+        self.trial = trial
+
+    def predict(self, rows: Any) -> np.ndarray:
+        """A label for each row.
+
+        Parameters
+        ----------
+        rows : As the data has them: a DataFrame or an array, with or without the label and other columns that are no
+            features. Where the data is image files: a list of paths, of Pillow's images or of arrays of pixels.
+        """
+        answers = [np.empty(0, np.int64)]
+        for block in _in_blocks(rows):
+            features = self.features(block)
+            assert self._taught is not None
+            with importable(self._modules):
+                answers.append(self._taught.predict(features))
+        indices = np.concatenate(answers)
+        if (indices < 0).any():  # a learner of River's has no answer yet
+            return np.where(indices < 0, np.array(None), self.classes[indices])
+        return self.classes[indices]
+
+    def features(self, rows: Any) -> np.ndarray:
+        """What the estimator is given for these rows: encoded, imputed and scaled as at the end of its training."""
+        if self._taught is None or self._pipeline is None:
+            raise InputError("This trial ran a function of your own, which keeps its model to itself.")
+        return self._taught.prepare(self._pipeline(rows))
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.trial['config']!r} on the order {self.trial['order_id']!r}>"
+
+    def __getstate__(self) -> bytes:
+        """Plain pickle would look the user's classes up by their names, under which they were never imported."""
+        return pickled_with_code(vars(self), self._modules.values())
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+
+def _in_blocks(rows: Any) -> list[Any]:
+    """Many rows are not made features all at once."""
+    n_rows = rows.shape[0] if getattr(rows, "shape", ()) else len(rows) if isinstance(rows, list | tuple) else None
+    if n_rows is None or 0 < n_rows <= _ROWS_PER_PASS:
+        return [rows]
+    by_position = getattr(rows, "iloc", rows)
+    return [by_position[start : start + _ROWS_PER_PASS] for start in range(0, n_rows, _ROWS_PER_PASS)]
