@@ -9,9 +9,9 @@ from scipy.special import stdtr
 
 from sweeps.common.arrays import Floats
 
-_RUNS_IN_A_ROUND = 2
-_RUNS_OF_FINALISTS = 8
-_FEWEST_IN_THE_FINAL = 4  # runs, beyond those that chose the finalists
+_RUNS_IN_A_HEAT = 2
+_RUNS_IN_THE_FINAL = 4
+_RUNS_IN_THE_DUEL = 8
 _FINALISTS = 3
 _KEPT_SHARE = 1 / 4
 _HOPELESS = 0.1  # behind the leader, in every run
@@ -28,7 +28,8 @@ class PartSums(NamedTuple):
 class Race:
     """`places` has a row for each setting but the learner's own, which is the last: its positions in the lists.
 
-    Runs of one number have the same rows, order and seed for all settings. With `n_folds`, they are a plain
+    Heats leave a few finalists, and the best of those meets the own setting in a duel of fresh runs. Runs of one
+    number have the same rows, order and seed for all settings. With `n_folds`, there is only a plain
     cross-validation, which every setting runs in full.
     """
 
@@ -40,8 +41,9 @@ class Race:
         self.failures: dict[int, str] = {}
         self._rivals = list(range(self.own))
         self._n_runs = 0  # that each rival has had
-        self._next_count = n_folds or _RUNS_IN_A_ROUND
-        self._is_final = n_folds is not None
+        self._next_count = n_folds or _RUNS_IN_A_HEAT
+        self._has_had_final = False
+        self._is_last_round = n_folds is not None
 
     def next_round(self) -> list[tuple[int, int]]:
         """Each setting and run that it needs next; none once it is decided."""
@@ -58,13 +60,7 @@ class Race:
                 self.runs[setting].append(result)
         self._n_runs += self._next_count
         self._rivals = [each for each in self._rivals if each not in self.failures]
-        if not self._is_final:
-            self._drop_poor_rivals()
-        if self._is_final or not self._rivals:
-            self._next_count = 0
-        elif len(self._rivals) <= _FINALISTS:
-            self._is_final = True
-            self._next_count = max(_FEWEST_IN_THE_FINAL, _RUNS_OF_FINALISTS - self._n_runs)
+        self._next_count = 0 if self._is_last_round or not self._rivals else self._plan_next_round()
 
     def score(self, setting: int) -> float:
         """Over all rows of all its runs."""
@@ -79,9 +75,21 @@ class Race:
         best = self._ranked()[0]
         return best if self.own in self.failures or self._is_clearly_better(best) else self.own
 
+    def _plan_next_round(self) -> int:
+        """Drop the rivals that are out, and return the runs that the others get."""
+        self._drop_poor_rivals()
+        if len(self._rivals) > _FINALISTS:
+            return _RUNS_IN_A_HEAT
+        if len(self._rivals) > 1 and not self._has_had_final:
+            self._has_had_final = True
+            return _RUNS_IN_THE_FINAL
+        if not self._rivals or self.own in self.failures:
+            return 0
+        self._rivals = self._ranked()[:1]
+        self._is_last_round = True
+        return _RUNS_IN_THE_DUEL
+
     def _drop_poor_rivals(self) -> None:
-        if not self._rivals:
-            return
         leader = max((each for each in (*self._rivals, self.own) if each not in self.failures), key=self.score)
         hopeful = [each for each in self._ranked() if (self._by_run(leader) - self._by_run(each)).min() <= _HOPELESS]
         self._rivals = sorted(hopeful[: max(_FINALISTS, math.ceil(_KEPT_SHARE * len(self._rivals)))])
@@ -95,14 +103,15 @@ class Race:
         return [self._rivals[at] for at in np.lexsort((distances, -scores))]
 
     def _is_clearly_better(self, setting: int) -> bool:
-        """The lead must hold over the parts of the rows and, where orders and seeds vary, over the runs too."""
+        """The lead must hold over the parts of the rows and, where orders and seeds vary, over fresh runs too."""
         sums, counts = self._tallies(setting)
         leads = sums - self._tallies(self.own)[0]
-        level = _LEVEL / min(len(self._rivals), _FINALISTS)
-        holds_on_rows = _p_of_lead(leads.sum(axis=0), counts.sum(axis=0)) < level
+        n_competing = min(self.own, _FINALISTS)
+        holds_on_rows = _p_of_lead(leads.sum(axis=0), counts.sum(axis=0)) < _LEVEL / n_competing
         if self._n_folds:
             return holds_on_rows
-        return holds_on_rows and _p_of_lead(leads.sum(axis=1), counts.sum(axis=1)) < level
+        duel = slice(-_RUNS_IN_THE_DUEL, None)
+        return holds_on_rows and _p_of_lead(leads[duel].sum(axis=1), counts[duel].sum(axis=1)) < _LEVEL
 
     def _tallies(self, setting: int) -> tuple[Floats, Floats]:
         """Sums and counts, by run and part."""
@@ -118,7 +127,7 @@ def most_runs(n_settings: int) -> int:
     """Of a race among so many, the learner's own included.
 
     >>> most_runs(13)
-    50
+    58
     """
     race = Race(np.zeros((n_settings - 1, 1)))
     while wanted := race.next_round():

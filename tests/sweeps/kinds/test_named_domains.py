@@ -52,8 +52,8 @@ def test_the_metrics_equal_their_formulas(tmp_path):
     np.testing.assert_allclose(scores[order], R)
 
 
-def test_the_search_finds_a_near_best_order_and_the_report_tells_it(tmp_path):
-    spec = spec_of(count=30, curricula=["searched"]) | {"search": {"budget": 60}}
+def test_the_search_finds_the_best_order_and_the_report_tells_it(tmp_path):
+    spec = spec_of(count=30, curricula=["searched"])
     results = sweeps.run(spec, tmp_path, executor="serial", tracking=False)
 
     def merit(order):
@@ -63,11 +63,17 @@ def test_the_search_finds_a_near_best_order_and_the_report_tells_it(tmp_path):
     found = [NAMES[index] for [index] in results.easiest_order()]
     verdict = results.verdicts.iloc[0]
     assert (verdict["order_matters"], verdict["recommended"], verdict["counts_test_rows"]) == (True, "searched", False)
-    assert np.mean([merit(order) > merit(found) for order in itertools.permutations(NAMES)]) < 0.05
+    assert found == list(max(itertools.permutations(NAMES), key=merit))
     page = (tmp_path / "report.html").read_text()
     assert "5 domains" in page
     assert "0 classes" not in page
     assert {"domain_matrix", "scores"} <= {file.stem for file in (tmp_path / "figures").iterdir()}
+
+
+def test_a_search_that_cannot_try_every_order_still_finds_a_gain(tmp_path):
+    results = store(spec_of(count=10, curricula=["searched"]) | {"search": {"budget": 60}}, tmp_path)
+    assert "proposal" in set(results.search["phase"])
+    assert results.verdicts.iloc[0]["gain_low"] > 0
 
 
 def test_noise_alone_is_no_effect_of_order(tmp_path):

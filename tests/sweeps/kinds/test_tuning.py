@@ -89,12 +89,12 @@ def test_a_score_equals_that_of_a_plain_loop_over_the_folds(tmp_path):
     results = store(spec | {"orders": FEW, "scoring": {"every": "step"}}, tmp_path)
     X, y = X[results.split.train], y[results.split.train]
     folds = HeldOutRows.at_random(np.unique(y, return_inverse=True)[1], None, 0).folds
-    for k, accuracy in zip((15, 1), results.tuning["accuracy"], strict=True):
+    for k, accuracy, n_runs in zip((15, 1), results.tuning["accuracy"], results.tuning["n_runs"], strict=True):
         right = [
             KNeighborsClassifier(k).fit(np.delete(X, held, 0), np.delete(y, held)).predict(X[held]) == y[held]
             for _, held in folds
         ]
-        assert accuracy == pytest.approx(np.concatenate(right).mean())
+        assert accuracy == pytest.approx(np.concatenate([right[run % 4] for run in range(n_runs)]).mean())
 
 
 def test_the_own_values_stay_where_nothing_is_better_and_no_edge_is_claimed(tmp_path):
@@ -104,13 +104,13 @@ def test_the_own_values_stay_where_nothing_is_better_and_no_edge_is_claimed(tmp_
     assert not any("edge" in finding for finding in results.findings)
 
 
-def test_a_choice_within_its_list_is_at_no_edge_and_hopeless_settings_run_less(tmp_path):
-    results = store(kind_spec("class-order", [ONE_NEIGHBOUR | {"tune": {"n_neighbors": [2, 15, 68, 5000]}}]), tmp_path)
+def test_a_choice_within_its_list_is_at_no_edge_and_a_failing_setting_is_out(tmp_path):
+    results = store(kind_spec("class-order", [ONE_NEIGHBOUR | {"tune": {"n_neighbors": [2, 15, 5000]}}]), tmp_path)
     table = results.tuning.set_index("setting")
     assert chosen(results) == [{"n_neighbors": 15}]
     assert not any("edge" in finding for finding in results.findings)
-    assert table["n_runs"].tolist() == [8, 8, 2, 0, 8]
-    assert "n_neighbors" in table["message"].iloc[3]
+    assert table["n_runs"].iloc[2] == 0
+    assert "n_neighbors" in table["message"].iloc[2]
     assert {json.loads(each)["n_neighbors"] for each in results.trials["params"]} == {15}
 
 
@@ -195,13 +195,18 @@ def race_among(means, random):
     while wanted := race.next_round():
         runs = [means[setting] + 0.02 * random.normal() + 0.01 * random.normal(size=20) for setting, _ in wanted]
         race.record([PartSums(10 * scores, np.full(20, 10.0)) for scores in runs])
-    return race.winner()
+    return race
+
+
+def test_hopeless_settings_drop_out_after_two_runs():
+    race = race_among([0.8, 0.3, 0.78, 0.7], np.random.default_rng(0))
+    assert list(map(len, race.runs)) == [14, 2, 6, 14]
 
 
 def test_a_race_seldom_leaves_the_own_setting_for_an_equal_one_and_finds_a_better_one():
     random = np.random.default_rng(0)
-    assert np.mean([race_among(np.full(13, 0.8), random) != 12 for _ in range(300)]) <= 0.05
-    assert np.mean([race_among(np.where(np.arange(13) == 4, 0.86, 0.8), random) == 4 for _ in range(100)]) >= 0.9
+    assert np.mean([race_among(np.full(13, 0.8), random).winner() != 12 for _ in range(400)]) <= 0.05
+    assert np.mean([race_among(np.where(np.arange(13) == 4, 0.86, 0.8), random).winner() == 4 for _ in range(100)]) >= 0.9
 
 
 def test_replay_and_batch_size_are_swept_in_a_grid(tmp_path):

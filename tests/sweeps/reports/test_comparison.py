@@ -14,7 +14,7 @@ from tests.sweeps.running import blobs, command, spec_of, store
 
 ODD = '=1+1 <b>&"50%_$x$\\'
 LDA = {"type": "streaming-lda", "name": "lda"}
-TWIN = {"type": "streaming-lda", "name": "twin", "params": {"shrinkage": 1e-3}}
+TWIN = {"type": "streaming-lda", "name": "twin", "params": {"ridge": 2e-3}}
 PLAIN = {"type": "online-logistic", "name": "plain", "params": {"learning_rate": 5.0}}
 SCORE = "avg_incremental_accuracy"
 FORMAT_1 = Path(__file__).parents[2] / "release" / "format_1"
@@ -84,7 +84,7 @@ def test_one_name_under_two_settings_is_two_methods(tmp_path):
         ({"data_seed": 1, "kind": "sample-order"}, "they differ in the kind"),
         (
             {"data_seed": 1, "learners": [TWIN | {"name": "lda"}]},
-            "lda has other settings in other than in first: shrinkage",
+            "lda has other settings in other than in first: ridge",
         ),
         ({"learners": [PLAIN | {"name": "more", "replay": 5}], "orders": {"count": 5}}, "have 5 to 12 orders"),
     ],
