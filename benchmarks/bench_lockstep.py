@@ -33,6 +33,8 @@ def measure() -> Iterator[Measurement]:
     with tempfile.TemporaryDirectory() as name:
         digits = _digits(Path(name))
         mnist = mnist_case(Path(name), "cpu")
+        for case in (digits, mnist):  # untimed, as the peers' first runs are: it compiles, and loads parts of torch
+            in_a_sweep(case, "er", 1)
         for method in peers.RATES:
             work = f"Digits, 64-64-10, `{method}`"
             yield speed_up(work, in_a_sweep(digits, method), "a plain loop", in_a_plain_loop(digits, method, 9), 6)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from learners.arrays import Ints
+from learners.networks import wide_layers
 from learners.networks.alignment import padded
 from learners.networks.batches import Batch
 from learners.networks.network import Network
@@ -98,8 +99,12 @@ class Perceptrons(Network):
                 tensor.sub_(gradient * rates)
         for each, gradient in passes:
             step = gradient * rates
-            self._tensors[2 * each.layer].baddbmm_(step.mT, each.inputs, alpha=-1)
-            self._tensors[2 * each.layer + 1].sub_(step.sum(1, keepdim=True))
+            matrices, biases = self._tensors[2 * each.layer : 2 * each.layer + 2]
+            if wide_layers.suits(matrices):
+                wide_layers.descend(matrices, step, each.inputs)
+            else:
+                matrices.baddbmm_(step.mT, each.inputs, alpha=-1)
+            biases.sub_(step.sum(1, keepdim=True))
 
     def widen(self, n_outputs: int, places: Ints, seed: int) -> None:
         """Give the last layer more outputs. Its present ones move to `places`."""
@@ -139,7 +144,11 @@ class Perceptrons(Network):
         return x
 
     def _through(self, layer: int, x: Tensor) -> Tensor:
-        outputs = torch.baddbmm(self._tensors[2 * layer + 1], x, self._tensors[2 * layer].mT)
+        matrices, biases = self._tensors[2 * layer : 2 * layer + 2]
+        if wide_layers.suits(matrices) and not x.requires_grad:
+            outputs = wide_layers.outputs_of(matrices, biases, x)
+        else:
+            outputs = torch.baddbmm(biases, x, matrices.mT)
         if self._is_recording:
             self._passes.append(_Pass(layer, x.detach(), outputs.requires_grad_()))
         return outputs

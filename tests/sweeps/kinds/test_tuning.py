@@ -206,7 +206,9 @@ def test_hopeless_settings_drop_out_after_two_runs():
 def test_a_race_seldom_leaves_the_own_setting_for_an_equal_one_and_finds_a_better_one():
     random = np.random.default_rng(0)
     assert np.mean([race_among(np.full(13, 0.8), random).winner() != 12 for _ in range(400)]) <= 0.05
-    assert np.mean([race_among(np.where(np.arange(13) == 4, 0.86, 0.8), random).winner() == 4 for _ in range(100)]) >= 0.9
+    assert (
+        np.mean([race_among(np.where(np.arange(13) == 4, 0.86, 0.8), random).winner() == 4 for _ in range(100)]) >= 0.9
+    )
 
 
 def test_replay_and_batch_size_are_swept_in_a_grid(tmp_path):
