@@ -32,8 +32,8 @@ _SETS: dict[str, dict[str, Any]] = {
 # Each learner, and the lists that it is tuned over.
 _LEARNERS: dict[str, tuple[dict[str, Any], dict[str, list[Any]]]] = {
     "ER": (
-        {"type": "er", "replay": 100, "params": {"hidden": [64], "optimizer": "sgd"}},
-        {"learning_rate": [0.003, 0.03, 0.1, 0.3], "replay_minibatch": [8, 32, 128]},
+        {"type": "er", "replay": 100, "params": {"hidden": [64]}},
+        {"learning_rate": [0.003, 0.01, 0.03, 0.1], "minibatch": [16, 32, 64]},
     ),
     "SGDClassifier": (
         {"type": "sklearn.linear_model.SGDClassifier", "replay": 100, "batch_size": "step"},

@@ -8,13 +8,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import sweeps
 from sweeps.cli import main
 from sweeps.spec import model
 from sweeps.spec.kinds import KINDS
 from sweeps.spec.section import Section
 from sweeps.store.schemas import SCHEMAS
 from tests.sweeps.kinds.test_domain_order import sites
-from tests.sweeps.running import command, store
+from tests.sweeps.running import command, store, write_blobs
 
 ROOT = Path(__file__).parents[1]
 
@@ -38,7 +39,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "number"), [*(("spec.md", number) for number in range(2)), ("learners.md", 0), ("search.md", 0)]
+    ("name", "number"),
+    [*(("spec.md", number) for number in range(2)), ("learners.md", 0), ("search.md", 0), ("tuning.md", 0)],
 )
 def test_a_spec_runs(name, number):
     Path("my_model.py").write_text(blocks("learners.md", "python")[0])
@@ -89,6 +91,37 @@ def test_the_network_example_runs():
     pytest.importorskip("torch", reason="networks need the extra torch")
     Path("spec.toml").write_text(blocks("networks.md", "toml")[0])
     assert set(store("spec.toml", "out").trials["status"]) == {"ok"}
+
+
+def test_the_page_from_a_new_method_to_a_table_runs():
+    pytest.importorskip("torch", reason="networks need the extra torch")
+    [method] = blocks("experiment.md", "python")
+    [spec] = blocks("experiment.md", "toml")
+    assert max(len(method.splitlines()), len(spec.splitlines())) <= 25
+    Path("weighted.py").write_text(method)
+    Path("study.toml").write_text(spec.replace("replay = 100,", "replay = 20, params = { epochs = 1, hidden = 16 },"))
+    write_blobs("beans.csv")
+    quick = ["--executor=serial", "--no-tracking", "--no-report", "--set=orders.count=3", "--set=orders.reruns=2"]
+    quick.append("--set=data.train_per_class=12")
+    for _, *arguments in map(str.split, blocks("experiment.md", "sh")[0].splitlines()):
+        assert command(*arguments, *quick * (arguments[0] == "run")).exit_code == 0
+    table = pd.read_csv("table/table.csv", index_col=0)
+    assert table.index.tolist() == ["ours", "ER", "DER++", "iCaRL"]
+    assert table[["digits", "beans", "Mean rank"]].notna().all(axis=None)
+    assert "DER++ &" in Path("table/table.tex").read_text("utf-8")
+    results = sweeps.load("results/beans")
+    assert (results.tuning["chosen"].sum(), set(results.logged["name"])) == (4, {"replay loss"})
+
+
+def test_the_named_tasks_run():
+    model = """
+def load_model(seed): return []
+def fine_tune(model, name): model.append(name)
+def evaluate(model, name): return 0.9 if name in model[-2:] else 0.5
+"""
+    Path("tasks.py").write_text(model + blocks("own-training.md", "py")[0])
+    Path("spec.toml").write_text(blocks("own-training.md", "toml")[0])
+    assert store("spec.toml", "out").trials["status"].tolist() == ["ok"] * 25
 
 
 def test_the_python_examples_run(capsys):

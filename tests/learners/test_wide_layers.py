@@ -29,7 +29,7 @@ def test_both_products_equal_torchs(seed):
 
 
 def test_a_network_learns_the_same_with_them_as_without(monkeypatch):
-    from learners.networks import DarkExperienceReplay
+    from learners.networks import DERPlusPlus
     from sweeps.training.building.isolation import torch_threads
 
     torch.manual_seed(0)
@@ -38,7 +38,7 @@ def test_a_network_learns_the_same_with_them_as_without(monkeypatch):
     scores = []
     for is_used in (False, True):
         monkeypatch.setattr(wide_layers, "_is_amd_with_avx512", lambda is_used=is_used: is_used)
-        method = DarkExperienceReplay(hidden=[258, 6], optimizer="sgd", learning_rate=0.05, minibatch=7, random_state=0)
+        method = DERPlusPlus(hidden=[258, 6], optimizer="sgd", learning_rate=0.05, minibatch=7, random_state=0)
         with torch_threads(1):
             scores.append(torch.tensor(method.fit(X, y).decision_function(X)))
     torch.testing.assert_close(*scores, atol=1e-3, rtol=1e-3)

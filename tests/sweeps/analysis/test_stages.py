@@ -136,7 +136,7 @@ def test_findings(analysis):
         "99.0%, 7.00 points above dynamic",
         "60.0%, 32.0 points below dynamic",
         "2 for dynamic, 4.7 for plain",
-        "C = 100 and σ = 0.5 (gamma = 2) in 2 of 3 draws",
+        "C = 100, sigma = 0.5, gamma = 2 in 2 of 3 draws",
     ):
         assert says(analysis, words)
     assert ["could not be counted" in caution for caution in analysis.cautions] == [True]

@@ -92,7 +92,7 @@ def test_tuning_keeps_the_learners_own_values_unless_others_are_clearly_better(t
     chosen = results.tuning.query("chosen")
     if keeps_own:
         assert (errors["tuned"], chosen["gamma"].isna().all()) == (errors["plain"], True)
-        assert "kept the learner&#39;s own C and gamma in 2 of 2" in (tmp_path / "report.html").read_text()
+        assert any("kept its own C = 1, gamma = scale in 2 of 2" in finding for finding in results.findings)
     else:
         assert errors["tuned"] < errors["plain"] - 0.1
         assert set(zip(chosen["C"], chosen["gamma"], strict=True)) == {(1, 1e-2)}
