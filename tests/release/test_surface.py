@@ -11,7 +11,7 @@ NEW_DEFAULTS = {
 
 
 # These keys of `tune` still work, as tests/sweeps/kinds/test_stages.py shows. It now takes any others too.
-OF_TUNE = {"TuneSpec.C", "TuneSpec.sigma", "TuneSpec.sigma = []", "TuneSpec.gamma", "TuneSpec.gamma = []"}
+OF_TUNE = {"TuneSpec.C", "TuneSpec.sigma = []", "TuneSpec.gamma = []"}
 
 
 def test_all_that_was_released_is_still_there():

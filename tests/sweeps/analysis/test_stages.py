@@ -125,7 +125,8 @@ def test_under_a_feature_grid_the_best_learner_meets_its_own_ceiling(tmp_path):
 
 
 def test_findings(analysis):
-    how_good, new_classes, verdict = analysis.answers.values()
+    how_good, new_classes, verdict, tuned = analysis.answers.values()
+    assert "C = 100, sigma = 0.5, gamma = 2 in 2 of 3 draws" in tuned
     assert "from 75.0% to 92.0% on average over 3 draws, where refitting on all rows gives 99.0%" in how_good
     assert "90.0% for dynamic, 45.0% for plain, which points to out-voting in plain:" in new_classes
     assert verdict == (
@@ -136,7 +137,6 @@ def test_findings(analysis):
         "99.0%, 7.00 points above dynamic",
         "60.0%, 32.0 points below dynamic",
         "2 for dynamic, 4.7 for plain",
-        "C = 100, sigma = 0.5, gamma = 2 in 2 of 3 draws",
     ):
         assert says(analysis, words)
     assert ["could not be counted" in caution for caution in analysis.cautions] == [True]

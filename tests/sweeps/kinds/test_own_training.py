@@ -186,7 +186,10 @@ def test_the_search_works_on_counts_and_says_what_it_had(tmp_path):
         (own_spec({"run": drawing}, curricula=["optimal"]), "need rows to look at"),
         (own_spec({"run": drawing}, control=True), "orders.control does not apply to drawing"),
         (own_spec({"run": drawing}) | {"features": {"pca": 2}}, "features.pca has no effect without data.source"),
-        (own_spec({"run": drawing}) | {"kind": "sample-order"}, "applies to the kind class-order only"),
+        (
+            own_spec({"run": drawing}) | {"kind": "sample-order"},
+            "applies to the kinds class-order and domain-order only",
+        ),
     ],
 )
 def test_what_does_not_fit_is_refused(spec, message, tmp_path):

@@ -33,7 +33,7 @@ def ui(tmp_path_factory):
         stored = Stored(Folder.at(folder / "two learners"))
         tracked = tracker.log(stored, current_summary(stored))
     with serving(tracked.ui_command, port, elsewhere, env={"PATH": "/usr/bin:/bin", "HOME": str(elsewhere)}) as server:
-        yield SimpleNamespace(server=server, link=tracked.link, answers=current_summary(stored).findings[:3])
+        yield SimpleNamespace(server=server, link=tracked.link, answers=current_summary(stored).answers.values())
 
 
 @pytest.fixture

@@ -200,11 +200,11 @@ def test_a_group_that_runs_out_of_memory_is_halved(tmp_path, monkeypatch):
     spec = spec_of("class-order", [entry("er")], orders={"count": 12, "reruns": 0})
     expected, teach, widths = store(spec, tmp_path / "roomy"), NetworkGroup.teach, []
 
-    def cramped(group):
+    def cramped(group, logged):
         widths.extend([len(group._runs)] * group._runs[0].is_trial)
         if len(group._runs) > 3:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return teach(group)
+        return teach(group, logged)
 
     monkeypatch.setattr(NetworkGroup, "teach", cramped)
     assert_same_rows(store(spec, tmp_path / "cramped"), expected)

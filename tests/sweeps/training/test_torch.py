@@ -34,9 +34,9 @@ def test_the_example_method_trains_in_groups_and_keeps_far_more_than_fine_tuning
 
     widths, teach = {}, NetworkGroup.teach
 
-    def noting(group):
+    def noting(group, logged):
         widths.setdefault(type(group.lockstep.method).__name__, set()).add(len(group._runs))
-        return teach(group)
+        return teach(group, logged)
 
     monkeypatch.setattr(NetworkGroup, "teach", noting)
     (tmp_path / "soft_replay.py").write_text((EXAMPLES / "soft_replay.py").read_text())
