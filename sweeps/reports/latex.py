@@ -10,7 +10,7 @@ from sweeps.reports.cells import printable, shown_columns, text_rows
 _NEEDS = r"% Needs \usepackage{booktabs,graphicx,longtable}; for non-Latin labels also XeLaTeX or LuaLaTeX, and a font."
 _FLOAT = r"""%s
 \begin{table}\centering\small
-\caption{%s}\label{%s}
+\caption{%s}\label{%s}\smallskip
 \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%%
 %s}
 \end{table}

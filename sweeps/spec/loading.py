@@ -35,16 +35,17 @@ class LoadedSpec:
     folder: Path  # where a learner's own .py file is looked for
 
     def resolved(self) -> dict[str, Any]:
-        """The keys that apply to the kind, with their defaults, as JSON values."""
+        """The keys that apply to the kind, with their defaults, as JSON values. They plan the same trials again."""
+        kind = self.spec.kind
         kept = {}
         for key, value in self.spec.model_dump(mode="json", fallback=repr).items():
-            if applies(key, self.spec.kind):
+            if isinstance(value, dict):
+                value = {name: item for name, item in value.items() if applies(f"{key}.{name}", kind)}
+                if value:
+                    kept[key] = value
+            elif applies(key, kind):
                 kept[key] = value
-            elif isinstance(value, dict) and (
-                inner := {name: item for name, item in value.items() if applies(f"{key}.{name}", self.spec.kind)}
-            ):
-                kept[key] = inner
-        if self.spec.stages.counts:  # they replace it
+        if "test" not in self.spec.data.model_fields_set:  # any value would override the data's own split
             del kept["data"]["test"]
         return kept
 

@@ -7,6 +7,7 @@ from collections import Counter
 
 import psutil
 import pytest
+from sklearn.linear_model import SGDClassifier
 
 import sweeps
 from tests.cluster.nodes import SWEEPS, head
@@ -90,6 +91,21 @@ def test_each_method_repeats_exactly_serially_and_on_ray(address, tmp_path):
     assert set(serial.trials["status"]) == {"ok"}
     assert_same_rows(store(spec, tmp_path / "again"), serial)
     assert_same_rows(store(spec, tmp_path / "ray", "ray", address), serial)
+
+
+def test_tuning_and_logged_values_are_the_same_on_ray(address, tmp_path):
+    class Counting(SGDClassifier):
+        def partial_fit(self, X, y, classes=None):
+            sweeps.log("rows", len(y))
+            return super().partial_fit(X, y, classes)
+
+    learner = {"type": Counting, "batch_size": "step", "tune": {"alpha": [0.001, 10], "replay": [5, 30]}}
+    spec = spec_of("class-order", [learner], orders={"count": 3, "reruns": 0})
+    serial = store(spec, tmp_path / "serial")
+    on_ray = store(spec, tmp_path / "ray", "ray", address)
+    assert serial.logged["trial_id"].nunique() == 3
+    assert serial.tuning["chosen"].sum() == 1
+    assert_same_rows(on_ray, serial)
 
 
 def test_a_plain_torch_module_is_seeded_alike_everywhere(address, tmp_path):

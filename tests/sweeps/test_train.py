@@ -102,6 +102,26 @@ def test_a_tuned_learner_on_a_searched_order_reuses_the_folder_and_writes_nothin
     assert '"replay": 30' in assert_scores_as_stored(spec, X, y, "searched").trial["params"]
 
 
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"kind": "sample-order", "orders": {"count": 2}},
+        {"kind": "class-order", "orders": ORDERS, "features": {"pca": 5}},
+        {"kind": "class-order", "orders": ORDERS, "data": {"source": "split.npz"}},
+        {"kind": "domain-order", "orders": {"count": 2}, "data": {"source": "sites.npz", "domain": "site"}},
+        {"kind": "stages", "stages": {"counts": [[5] * 10, [5] * 10], "trials": 2}},
+    ],
+)
+def test_the_spec_of_stored_results_trains_their_trials(tables):
+    X, y = load_digits(return_X_y=True)
+    np.savez("split.npz", x_train=X[:900], y_train=y[:900], x_test=X[900:], y_test=y[900:])
+    np.savez("sites.npz", X=X, y=y, site=np.arange(len(y)) % 3)
+    results = store({"data": {"source": "digits"}, "learners": ["online-logistic"]} | tables, "out")
+    stored = results.trials.iloc[1]
+    model = sweeps.train(results.spec, stored["order_id"])
+    assert (model.trial["trial_id"], model.trial["final_error"]) == (stored["trial_id"], stored["final_error"])
+
+
 def test_domains_and_variants():
     table = messy_table().assign(site=lambda rows: rows["id"] % 3)
     data = {"source": table, "domain": "site", "label": "animal"}

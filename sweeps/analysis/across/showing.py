@@ -58,8 +58,8 @@ def exact_table(board: Scoreboard) -> Table:
 
 def plot(board: Scoreboard) -> Plot:
     caption = (
-        f"A panel for each dataset, and a band for each method. Each dot is one {board.unit}, moved up or down so that "
-        f"it shows. The black bar is the mean, and the red ring the worst {board.unit}. Each panel has its own scale."
+        f"A panel for each dataset, and a band for each method. The red ring is the worst {board.unit}, and each dot "
+        "another, moved up or down so that it shows. The black bar is the mean. Each panel has its own scale."
     )
     if len(board.methods) > _MOST_DRAWN_METHODS or len(board.columns) > _MOST_PANELS:
         caption += f" Only the first {_MOST_DRAWN_METHODS} methods and {_MOST_PANELS} datasets are drawn."
@@ -86,13 +86,16 @@ def _hundredths(fraction: float) -> str:
 
 
 def _caption(board: Scoreboard) -> str:
-    counts = {len(score.by_order) for scores in board.scores.values() for score in scores.values()}
+    scores = [score for of_column in board.scores.values() for score in of_column.values()]
+    counts = {len(score.by_order) for score in scores}
     basis = (
         counted(min(counts), board.unit) if len(counts) == 1 else f"{min(counts):,} to {max(counts):,} {board.unit}s"
     )
     marks = f"{_SIGNS[BEST]} is better than every other method, and {_SIGNS[BEHIND]} worse than the best"
     if board.reference is not None:
         marks = f"{_SIGNS[AHEAD]} is better than {board.reference}, and {_SIGNS[BEHIND]} worse"
+    if not any(score.mark for score in scores):
+        marks = f"No method is shown to differ from {board.reference or 'the best'}"
     return (
         f"Mean ± standard deviation over {basis}, with the worst {board.unit} in brackets. {marks}, by a paired test "
         f"that counts test rows, {board.unit}s and seeds as samples, at 5% for the whole table. Rank 1 is the best."
@@ -121,7 +124,8 @@ def _draw_bands(panel: Axes, labels: Sequence[str], scores: Sequence[Score | Non
     for row, (label, score) in enumerate(zip(labels, scores, strict=True)):
         style.band(panel, row, label if score else f"{label}: no result")
         if score:
-            style.dots_in_band(panel, row, score.by_order[:_MOST_DOTS], random)
+            others = score.by_order[score.by_order != score.worst]
+            style.dots_in_band(panel, row, others[:_MOST_DOTS], random)
             panel.plot(score.worst, row, "o", color=style.RED, fillstyle="none", markersize=8)
             panel.plot(score.mean, row, "|", color=style.BLACK, markersize=13, markeredgewidth=1.8, zorder=4)
     style.finish_bands(panel, len(labels))

@@ -96,7 +96,7 @@ def _row(cohort: Cohort, name: str, values: _Values) -> dict[str, Cell]:
 
 
 def _draw(study: Study, name: str, logged: dict[Cohort, _Values], cohorts: Sequence[Cohort]) -> Figure:
-    figure, panels = drawing.cohort_panels(cohorts, "Step", style.shorten(name, 28), sharey=True)
+    figure, panels = drawing.cohort_panels(cohorts, "Logged step", style.shorten(name, 28), sharey=True)
     for panel, cohort in zip(panels, cohorts, strict=True):
         mean = logged[cohort].mean
         grey = drawing.draw_grey(panel, list(logged[cohort].grey.values()))

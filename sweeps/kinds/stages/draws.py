@@ -86,7 +86,8 @@ def _checked_table(spec: Spec, dataset: Dataset) -> tuple[Ints, Ints | None]:
         raise InputError(
             "The kind stages needs stages.counts, the rows per class in each stage; or stages.by_file = true."
         )
-    if given := {"test", "train_per_class", "test_per_class"} & spec.data.model_fields_set:
+    named = {"test", "train_per_class", "test_per_class"} & spec.data.model_fields_set
+    if given := [key for key in named if getattr(spec.data, key) is not None]:
         raise InputError(f"stages.counts and stages.test_counts replace data.{min(given)}. Remove it.")
     lists = {f"stages.counts.{stage}": row for stage, row in enumerate(table.counts)}
     for key, row in (lists | ({"stages.test_counts": table.test_counts} if table.test_counts else {})).items():

@@ -58,6 +58,13 @@ def test_only_leads_that_hold_are_marked(two, tmp_path):
     assert marks(sweep(tmp_path, "pair", [LDA, PLAIN])) == {"lda": {"best"}, "plain": {"behind"}}
 
 
+def test_a_table_without_marks_says_so(two, tmp_path):
+    twins = sweep(tmp_path, "twins", [LDA, TWIN])
+    for results, says_so in ((twins, True), (two[0], False)):
+        sweeps.compare(results, tmp_path / "table")
+        assert ("No method is shown to differ from the best" in (tmp_path / "table/table.tex").read_text()) == says_so
+
+
 def test_a_lead_has_the_interval_of_its_own_sweep_and_allows_for_the_whole_table(two):
     own = two[0].comparisons.set_index(["first", "second", "measure"]).loc["lda", "plain", SCORE]
     cell = sweeps.compare(two, reference="plain").loc["lda", "first"]
