@@ -31,6 +31,11 @@ _SPECS = {
         orders.count = 200
         learners = ["streaming-lda", "ilda-apca"]
     """,
+    "class-order, with networks": f"""
+        data = {{ source = "{DATA}/usps/zip.train.gz", label = 0 }}
+        orders = {{ count = 100, increment = 2 }}
+        learners = [{{ type = "er", params.hidden = [64] }}, {{ type = "der++", params.hidden = [64] }}]
+    """,
     "bounds": f"""
         data = {{ source = "{DATA}/mnist" }}
         features.grid.pca = [false, 100]
@@ -47,7 +52,7 @@ def measure() -> Iterator[Measurement]:
     with tempfile.TemporaryDirectory() as name:
         yield _feature_grid(folder := Path(name))
         for kind, keys in _SPECS.items():
-            (spec := folder / f"{kind}.toml").write_text(f'kind = "{kind}"\n{keys}')
+            (spec := folder / f"{kind}.toml").write_text(f'kind = "{kind.partition(",")[0]}"\n{keys}')
             said = run_sweep(spec, folder / kind, "--dry-run").log
             [(count, unit)] = re.findall(r"Time: about (\d+) (second|minute|hour)", said)
             [gigabytes] = re.findall(r"Memory: about ([\d.]+)", said)

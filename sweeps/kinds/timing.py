@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 _MOST_VALUES = 2**22  # of the training rows that are timed
 _FEWEST_ROWS = 100
 _GROWTH = 3
+_MOST_RUNS = 8  # that are timed together
 _SECONDS_AROUND_A_RUN = 1e-3  # to schedule it, and to store its rows
 
 
@@ -116,10 +117,15 @@ class Stopwatch:
         return seconds + slope * (shape.n_train**power - n_rows**power)
 
     def _start_seconds(self, learner: Learner, shape: RunShape, n_rows: int) -> float:
-        """Of a run with all its steps and test rows, and only so many training rows."""
+        """Of a run with all its steps and test rows, and only so many training rows.
+
+        Where runs train in lockstep, a group of them shares that work.
+        """
         sample = self._sample()
+        width = min(learner.teacher.width(learner, sample), _MOST_RUNS)
+        n_rows = math.ceil(n_rows / width)
         X, y = sample.rows.X_train, sample.rows.y_train
-        test = np.arange(shape.n_test) % len(y)
+        test = np.arange(math.ceil(shape.n_test / width)) % len(y)
         X_test = X[test] if len(test) * X.shape[1] <= _MOST_VALUES else cast(Floats, CompactRows(X, test, 1.0))
         rows = Workload(X[:n_rows], y[:n_rows], X_test, y[test], sample.rows.n_classes)
         rows.gram_fits = Workload.keeps_gram(shape.n_train, shape.n_test)  # so that it is scored as the whole would be
@@ -132,7 +138,7 @@ class Stopwatch:
             tests_before_learning=shape.tests_before_learning,
             is_trial=False,
         )
-        teach = partial(train, learner, TrainingData(rows, sample.fitting, sample.image_shape), [run])
+        teach = partial(train, learner, TrainingData(rows, sample.fitting, sample.image_shape), [run] * width)
         if learner.blueprint and not sample.fitting:  # the first run computes what all trials share
             teach()
         return _seconds_of(teach)
