@@ -118,10 +118,10 @@ def _unconfirmed(study: Study, verdict: Verdict, candidate: Candidate) -> str:
         name = candidate.order.name
         if candidate.n_competing > 1:
             name = f"the best of {candidate.n_competing} named ones, {name},"
-        return (
-            f"No order is shown to be better than a random one for {label}: {name} {change(candidate.gain)} in "
-            f"{study.score_name}."
-        )
+        gain = f"{name} {change(candidate.gain)} in {study.score_name}"
+        if candidate.gain.is_ahead:
+            gain += ", which among so many comparisons could be chance"
+        return f"No order is shown to be better than a random one for {label}: {gain}."
     if candidate.basis is Basis.ALL_ORDERS or cohort is None:
         return f"None is recommended for {label}: the best of all {candidate.n_competing:,} orders could be luck."
     advice = "" if cohort.is_population else ', and orders.curricula = ["searched"] looks for one'
