@@ -96,6 +96,18 @@ def test_a_curriculum_is_recommended_only_if_it_stands_out(tmp_path, error, perc
     assert run_named(analysis, "x").metrics["mean_error"] == pytest.approx(0.295)
 
 
+def test_a_gain_that_is_clear_only_on_its_own_says_why_it_is_not_recommended(tmp_path):
+    trials = []
+    for config, error in (("x", 0.045), ("y", 0.2)):
+        trials += randoms(config, [[n / 100] for n in range(10, 50)])
+        trials.append(sample_trial(config, "typical-first", [error]))
+    analysis = of_samples(tmp_path, trials)
+    [of_x] = [finding for finding in analysis.findings if "for x: typical-first gains" in finding]
+    [of_y] = [finding for finding in analysis.findings if "for y: typical-first gains" in finding]
+    assert "among so many comparisons" in of_x
+    assert "among so many comparisons" not in of_y
+
+
 def test_learners_are_compared_order_by_order(tmp_path):
     base = np.linspace(0.1, 0.6, 20)[:, None]
     offsets = np.where(np.arange(20) < 2, -0.001, 0.01)[:, None]
