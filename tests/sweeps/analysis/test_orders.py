@@ -102,10 +102,8 @@ def test_a_gain_that_is_clear_only_on_its_own_says_why_it_is_not_recommended(tmp
         trials += randoms(config, [[n / 100] for n in range(10, 50)])
         trials.append(sample_trial(config, "typical-first", [error]))
     analysis = of_samples(tmp_path, trials)
-    [of_x] = [finding for finding in analysis.findings if "for x: typical-first gains" in finding]
-    [of_y] = [finding for finding in analysis.findings if "for y: typical-first gains" in finding]
-    assert "among so many comparisons" in of_x
-    assert "among so many comparisons" not in of_y
+    assert says(analysis, "(95% interval 1.10 to 48.9) in mean error, which among so many comparisons could be chance.")
+    assert says(analysis, "(95% interval -14.4 to 33.4) in mean error.")
 
 
 def test_learners_are_compared_order_by_order(tmp_path):
