@@ -39,11 +39,14 @@ _REPORTED = {
 
 def measure() -> Iterator[Measurement]:
     with tempfile.TemporaryDirectory() as name:
-        folder, outs = Path(name), (Path(name, f"out-{number}") for number in itertools.count())
-        (release := folder / "release").mkdir()
+        folder = Path(name)
+        outs = (folder / f"out-{number}" for number in itertools.count())
+        release = folder / "release"
+        release.mkdir()
         archive = subprocess.check_output(["git", "archive", _RELEASE], cwd=Path(__file__).parents[1])
         subprocess.run(["tar", "-x"], input=archive, cwd=release, check=True)
-        (grid := folder / "grid.toml").write_text(_GRID)
+        grid = folder / "grid.toml"
+        grid.write_text(_GRID)
 
         sides = {"ours": {}, "released": {"PYTHONPATH": str(release)}}
 
@@ -52,14 +55,12 @@ def measure() -> Iterator[Measurement]:
             kernels = folder / side if compiled else out.with_suffix(".kernels")
             return run_sweep(spec, out, *options, variables=sides[side] | {"NUMBA_CACHE_DIR": str(kernels)}).seconds
 
-        def against_release(
-            work: str, spec: str | Path, *options: str, n_runs: int = _N_RUNS, compiled: bool = True
-        ) -> Measurement:
+        def against_release(work: str, spec: str | Path, *options: str, compiled: bool = True) -> Measurement:
             times: dict[str, list[float]] = {side: [] for side in sides}
-            for _, side in itertools.product(range(n_runs), sides):
+            for _, side in itertools.product(range(_N_RUNS), sides):
                 times[side].append(seconds(side, spec, *options, compiled=compiled))
             ours, released = map(statistics.median, times.values())
-            method = f"{ours:.1f} s against {released:.1f} s, the median of {n_runs}"
+            method = f"{ours:.1f} s against {released:.1f} s, the median of {_N_RUNS}"
             return Measurement(f"{work}, against the release", ours / released, "×", method, at_most=1.25)
 
         on_ray = "quickstart", "--executor=ray"
@@ -76,10 +77,10 @@ def measure() -> Iterator[Measurement]:
         method = f"{herded:.1f} s against {plain:.1f} s, the median of {_N_RUNS}"
         yield Measurement("The quickstart with herding, against without", herded / plain, "×", method, at_most=1.2)
         options = "--executor=serial", "--no-tracking"
-        yield against_release("100 configurations of 4 class orders", grid, *options, n_runs=1)
-        for name, spec in _REPORTED.items():
+        yield against_release("100 configurations of 4 class orders", grid, *options)
+        for work, spec in _REPORTED.items():
             (folder / "reported.toml").write_text(spec)
-            yield from _report_and_size(name, folder / "reported.toml", {side: next(outs) for side in sides}, sides)
+            yield from _report_and_size(work, folder / "reported.toml", {side: next(outs) for side in sides}, sides)
 
 
 def _report_and_size(
