@@ -161,7 +161,7 @@ network._MOST_RUNS = 4
 learn, steps = network_group.NetworkGroup._learn, []
 
 def dying(group, rows):
-    steps.extend(rows[:1] if len(rows) == 4 else ())
+    steps.extend(rows[:1] if len(rows) == 4 and group._runs[0].is_trial else ())
     if len(steps) == 2 * 4 + 2:
         os.kill(os.getpid(), signal.SIGKILL)
     return learn(group, rows)
@@ -201,7 +201,9 @@ def test_a_group_that_runs_out_of_memory_is_halved(tmp_path, monkeypatch):
     expected, teach, widths = store(spec, tmp_path / "roomy"), NetworkGroup.teach, []
 
     def cramped(group, logged):
-        widths.extend([len(group._runs)] * group._runs[0].is_trial)
+        if not group._runs[0].is_trial:
+            return teach(group, logged)
+        widths.append(len(group._runs))
         if len(group._runs) > 3:
             raise torch.OutOfMemoryError("CUDA out of memory")
         return teach(group, logged)
