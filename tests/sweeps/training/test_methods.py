@@ -151,18 +151,19 @@ def test_a_run_that_diverges_fails_alone(tmp_path, monkeypatch):
 
 
 KILLED_IN_THE_THIRD_GROUP = """
-import os, signal, sys
+import os, signal, sys, time
 from sweeps.store import writer
 from sweeps.training.teaching import network, network_group
 from tests.sweeps.training.test_methods import spec_in_groups, store
 
-writer._SECONDS_UNWRITTEN = 0
+writer._SECONDS_UNWRITTEN = 0.05
 network._MOST_RUNS = 4
 learn, steps = network_group.NetworkGroup._learn, []
 
 def dying(group, rows):
     steps.extend(rows[:1] if len(rows) == 4 and group._runs[0].is_trial else ())
     if len(steps) == 2 * 4 + 2:
+        time.sleep(2)  # real groups last long enough for the ones before them to be written
         os.kill(os.getpid(), signal.SIGKILL)
     return learn(group, rows)
 
