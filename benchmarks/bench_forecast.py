@@ -14,12 +14,14 @@ _UNITS = {"second": 1, "minute": 60, "hour": 3600}
 _STAGES = [[120] * 6 + [0] * 4, [60] * 6 + [120] * 2 + [0] * 2, [40] * 8 + [200] * 2]
 _SPECS = {
     "sample-order": f"""
+        kind = "sample-order"
         data = {{ source = "{DATA}/letter/letter-recognition.data", label = 0 }}
         orders.count = 28
         scoring.every = 10
         learners = ["online-logistic", {{ type = "sklearn.naive_bayes.GaussianNB", batch_size = 100 }}]
     """,
     "class-order": f"""
+        kind = "class-order"
         data = {{ source = "{DATA}/usps/zip.train.gz", label = 0, image_shape = 16 }}
         features.hog = true
         orders = {{ count = 80, curricula = ["optimal", "searched"], control = true }}
@@ -27,20 +29,24 @@ _SPECS = {
         learners = ["online-logistic", "ilda-apca"]
     """,
     "domain-order": f"""
+        kind = "domain-order"
         data = {{ source = "{DATA}/gas-drift/batch*.dat.gz", domain_by_file = true }}
         orders.count = 200
         learners = ["streaming-lda", "ilda-apca"]
     """,
     "class-order, with networks": f"""
+        kind = "class-order"
         data = {{ source = "{DATA}/usps/zip.train.gz", label = 0 }}
         orders = {{ count = 100, increment = 2 }}
         learners = [{{ type = "er", params.hidden = [64] }}, {{ type = "der++", params.hidden = [64] }}]
     """,
     "bounds": f"""
+        kind = "bounds"
         data = {{ source = "{DATA}/mnist" }}
         features.grid.pca = [false, 100]
     """,
     "stages": f"""
+        kind = "stages"
         data.source = "{DATA}/optdigits/optdigits.tra"
         stages = {{ counts = {_STAGES}, trials = 150 }}
         learners = ["learnpp", "learnpp-mt"]
@@ -52,7 +58,8 @@ def measure() -> Iterator[Measurement]:
     with tempfile.TemporaryDirectory() as name:
         yield _feature_grid(folder := Path(name))
         for kind, keys in _SPECS.items():
-            (spec := folder / f"{kind}.toml").write_text(f'kind = "{kind.partition(",")[0]}"\n{keys}')
+            spec = folder / f"{kind}.toml"
+            spec.write_text(keys)
             said = run_sweep(spec, folder / kind, "--dry-run").log
             [(count, unit)] = re.findall(r"Time: about (\d+) (second|minute|hour)", said)
             [gigabytes] = re.findall(r"Memory: about ([\d.]+)", said)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from sweeps.analysis.statistics import TIE
 
 CLASSES_IN_SENTENCE = 12
+COULD_BE_CHANCE = ", which among so many comparisons could be chance"  # of a difference that is clear only on its own
 
 
 def percent(fraction: float) -> str:

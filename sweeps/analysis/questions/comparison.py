@@ -14,7 +14,7 @@ from sweeps.analysis.study.leads import Comparison
 from sweeps.analysis.study.study import MAX_FEATURED, MEASURE_NAMES, Study, by_learner
 from sweeps.analysis.summary import WHICH_LEARNER, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate, with_interval
-from sweeps.analysis.wording import capitalised, percent, points, share
+from sweeps.analysis.wording import COULD_BE_CHANCE, capitalised, percent, points, share
 from sweeps.common.wording import counted
 
 TABLES = ("class_scores",)
@@ -120,7 +120,7 @@ def _in_words(study: Study, cohorts: Sequence[Cohort], measure: str, neither: st
         if 0 < decisive.lead.mean < study.parts.one_row(measure):
             lead += ", which is less than one test row"
         elif decisive.lead.low > 0:
-            lead += ", which among so many comparisons could be chance"
+            lead += COULD_BE_CHANCE
         return (
             f"{neither} {first.label} nor {rival.label} is shown to be better: over {basis}, the first leads by {lead}."
         )

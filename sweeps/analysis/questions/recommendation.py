@@ -10,7 +10,7 @@ from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.rows_saved import rows_needed
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.study.verdicts import Verdict
-from sweeps.analysis.wording import CLASSES_IN_SENTENCE, ordinal, percent, points, share, step_list
+from sweeps.analysis.wording import CLASSES_IN_SENTENCE, COULD_BE_CHANCE, ordinal, percent, points, share, step_list
 
 
 def line(study: Study, verdict: Verdict) -> str:
@@ -120,7 +120,7 @@ def _unconfirmed(study: Study, verdict: Verdict, candidate: Candidate) -> str:
             name = f"the best of {candidate.n_competing} named ones, {name},"
         gain = f"{name} {change(candidate.gain)} in {study.score_name}"
         if candidate.gain.is_ahead:
-            gain += ", which among so many comparisons could be chance"
+            gain += COULD_BE_CHANCE
         return f"No order is shown to be better than a random one for {label}: {gain}."
     if candidate.basis is Basis.ALL_ORDERS or cohort is None:
         return f"None is recommended for {label}: the best of all {candidate.n_competing:,} orders could be luck."
