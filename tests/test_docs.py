@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import dev
 import sweeps
 from sweeps.cli import main
 from sweeps.spec import model
@@ -59,6 +60,15 @@ def test_the_readme_shows_what_its_spec_prints():
     assert len(spec.splitlines()) <= 10
     for answer in store("study.toml", "out").findings[:3]:
         assert answer in " ".join(shown.replace("\n  - ", " ").split())
+
+
+def test_the_quickstart_gives_the_readmes_numbers():
+    [line] = dev.TASKS["quickstart"][1]
+    subprocess.run([sys.executable, "-m", *line.split()], check=True)
+    trials = sweeps.load("results/quickstart").trials.query("config == 'online-logistic'")
+    errors = 100 * trials.groupby("order_source")["mean_error"].mean()
+    assert f"from {errors['random']:.1f} % to {errors['curriculum']:.1f} %" in page("../README.md")
+    assert Path("results/quickstart/report.html").exists()
 
 
 @pytest.mark.parametrize("number", range(7))
