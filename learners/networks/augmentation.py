@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-_PADDING = 1 / 8  # of the height, on each side: 4 pixels for 32
+_PADDING = 1 / 8  # of each side, at both its ends: 4 pixels for 32
 
 
 def augmented(shape: Sequence[int], kinds: Sequence[str], features: Tensor, chances: Tensor) -> Tensor:
@@ -18,9 +18,10 @@ def augmented(shape: Sequence[int], kinds: Sequence[str], features: Tensor, chan
     if "flip" in kinds:
         columns = torch.where(flip < 0.5, width - 1 - columns, columns)
     if "crop" in kinds:
-        padding = max(1, round(_PADDING * height))
-        images = torch.nn.functional.pad(images, (0, 0, padding, padding, padding, padding))
-        rows = rows + (down * (2 * padding + 1)).long()
-        columns = columns + (right * (2 * padding + 1)).long()
+        above = max(1, round(_PADDING * height))
+        beside = max(1, round(_PADDING * width))
+        images = torch.nn.functional.pad(images, (0, 0, beside, beside, above, above))
+        rows = rows + (down * (2 * above + 1)).long()
+        columns = columns + (right * (2 * beside + 1)).long()
     each = torch.arange(len(images), device=features.device)
     return images[each[:, None, None], rows[:, :, None], columns[:, None, :]].reshape(features.shape)

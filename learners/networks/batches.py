@@ -3,11 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
 FAR_BELOW = -1e30  # a score that softmax gives no share. Unlike -inf, it can be multiplied by 0
+
+
+class FeatureScale(Protocol):
+    """The scaling that turns raw rows into features. Both are (runs, rows, columns), in float64."""
+
+    def __call__(self, raw: Tensor, /) -> Tensor: ...
+
+    def inverse(self, features: Tensor) -> Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -16,7 +25,7 @@ class Source:
 
     features: Callable[[Tensor], Tensor]
     labels: Tensor  # of every row, as the index of its output
-    has_changed: bool = False  # earlier rows have other features than in the task before
+    scale: FeatureScale | None = None  # that `features` applies, if it is fitted anew for each task
 
 
 @dataclass(frozen=True)
@@ -76,10 +85,12 @@ class Batch:
         return (values * shares).sum(1)
 
     def log_likelihoods(self, outputs: Tensor, among: Tensor | None = None) -> Tensor:
-        """Of each row's label. `among` is (runs, outputs), and marks those that compete in place of the usual ones."""
-        handicaps = self.setting.handicaps if among is None else handicaps_of(among)
-        scores = outputs if handicaps is None else outputs + handicaps
-        return scores.log_softmax(2).gather(2, self.y[..., None]).squeeze(2)
+        """Each row's log-probability of its label. `among` is (runs, outputs), and marks the classes that compete."""
+        return self._of_labels(self._competing(outputs, among).log_softmax(2))
+
+    def likelihoods(self, outputs: Tensor) -> Tensor:
+        """Each row's probability of its label."""
+        return self._of_labels(self._competing(outputs, None).softmax(2))
 
     def cross_entropy(self, outputs: Tensor, among: Tensor | None = None) -> Tensor:
         """Each run's mean over its rows."""
@@ -92,14 +103,22 @@ class Batch:
         return -self.mean((wanted * (outputs / temperature + handicaps).log_softmax(2)).sum(2))
 
     def sigmoid_loss(self, outputs: Tensor, targets: Tensor, among: Tensor) -> Tensor:
-        """Each run's binary cross-entropy, summed over the outputs that `among` marks. `targets` are probabilities."""
+        """Each run's mean binary cross-entropy, over the outputs that `among` marks. `targets` are probabilities."""
         log_yes, log_no = _beside_zeros(outputs).log_softmax(3).unbind(3)
-        return -self.mean(((targets * log_yes + (1 - targets) * log_no) * among[:, None, :]).sum(2))
+        sums = ((targets * log_yes + (1 - targets) * log_no) * among[:, None, :]).sum(2)
+        return -self.mean(sums) / among.sum(1).clamp(min=1)
 
     @staticmethod
     def sigmoid(outputs: Tensor) -> Tensor:
         """torch's own rounds by an element's place in its tensor, so a run's bits would depend on its companions."""
         return _beside_zeros(outputs).softmax(3)[..., 0]
+
+    def _competing(self, outputs: Tensor, among: Tensor | None) -> Tensor:
+        handicaps = self.setting.handicaps if among is None else handicaps_of(among)
+        return outputs if handicaps is None else outputs + handicaps
+
+    def _of_labels(self, by_class: Tensor) -> Tensor:
+        return by_class.gather(2, self.y[..., None]).squeeze(2)
 
 
 def _beside_zeros(outputs: Tensor) -> Tensor:

@@ -51,7 +51,7 @@ class NeuralNetwork(_Parameterised):
     Parameters
     ----------
     hidden : The sizes of the perceptron's layers of ReLUs.
-    epochs : Passes over the rows of each call.
+    epochs : Passes over the rows of each call. By default 4, or as many more as it takes to make 200 updates.
     updates : Minibatches for each call, however many rows it has. It replaces `epochs`.
     minibatch : New rows in each update.
     optimizer : "adam" or "sgd".
@@ -73,11 +73,11 @@ class NeuralNetwork(_Parameterised):
     """
 
     hidden: Sequence[int] | int = (256,)
-    epochs: int = 4
+    epochs: int | None = None
     updates: int | None = None
     minibatch: int = 32
     optimizer: str = "adam"
-    learning_rate: float = 1e-3
+    learning_rate: float = 3e-3
     momentum: float = 0.0
     weight_decay: float = 0.0
     schedule: str = "constant"
@@ -91,12 +91,17 @@ class NeuralNetwork(_Parameterised):
     random_state: Any = None
 
     needs_tasks: ClassVar[bool] = False  # it acts at a task's end, and so makes no sense in a stream
+    needs_mixed_batches: ClassVar[bool] = False  # it cannot learn from a minibatch of one class
     starts_afresh: ClassVar[bool] = False  # each task trains a new network
     trains_together: ClassVar[bool] = True  # its runs can share one loop
+    ignored_parameters: ClassVar[tuple[str, ...]] = ()  # setting one of these is refused
+    # Without `epochs` and `updates`, a task gets the usual epochs, but no fewer than so many updates.
+    usual_epochs: ClassVar[int] = 4
+    fewest_updates: ClassVar[int] = 200
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "hidden": [list, tuple, COUNT],
-        "epochs": [COUNT],
+        "epochs": [COUNT, None],
         "updates": [COUNT, None],
         "minibatch": [COUNT],
         "optimizer": [StrOptions({"adam", "sgd"})],
@@ -144,6 +149,21 @@ class NeuralNetwork(_Parameterised):
         """The rows that `state.buffer` holds, and those of one draw from it."""
         return 0, 0
 
+    def count_updates(self, per_epoch: int) -> int:
+        """The updates of a task, of which one epoch takes `per_epoch`."""
+        if self.updates:
+            return self.updates
+        if self.epochs:
+            return self.epochs * per_epoch
+        return max(self.usual_epochs * per_epoch, self.fewest_updates)
+
+    def count_rows(self, n_new: int, n_earlier: int) -> int:
+        """About how many `rows_to_learn` gives. Only estimates of time use it."""
+        return n_new
+
+    def refuse_class_count(self, n_classes: int) -> None:
+        """Raises ValueError if its parameters do not allow so many classes."""
+
     # The scikit-learn estimator.
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -169,6 +189,7 @@ class NeuralNetwork(_Parameterised):
         if classes is not None and len(undeclared := np.setdiff1d(labels, np.asarray(classes))):
             raise ValueError(f"y holds labels that are not in classes: {undeclared.tolist()}.")
         taught = np.unique(labels) if first else unique_labels(self.classes_, np.unique(labels))
+        self.refuse_class_count(len(taught))
         if first:
             outputs = taught if classes is None else np.unique(np.asarray(classes))
             lockstep = Lockstep(self, [seed_of(self.random_state)], rows.shape[1], len(outputs))
@@ -220,6 +241,12 @@ class NeuralNetwork(_Parameterised):
     def is_perceptron(self) -> bool:
         return self.module is None and self.backbone == "mlp"
 
+    @property
+    def has_built_in_hooks(self) -> bool:
+        """Whether all code that sees its network is that of our own methods."""
+        hooks = type(self).loss, type(self).end_task, type(self).scores
+        return all(hook.__module__.startswith(f"{__package__}.") for hook in hooks)
+
     def refuse_rows_that_are_no_images(self, image_shape: Sequence[int] | None) -> None:
         """Raises ValueError if its parameters need images, and the rows have no such shape."""
         if image_shape is None and (self.augment or self.backbone != "mlp"):
@@ -231,6 +258,9 @@ class NeuralNetwork(_Parameterised):
 
     def _validate_params(self) -> None:
         super()._validate_params()
+        for name in self.ignored_parameters:
+            if self._is_set(name):
+                raise InvalidParameterError(f"The {name!r} parameter has no effect on {type(self).__name__}.")
         if not all(isinstance(size, Integral) and int(size) > 0 for size in np.atleast_1d(self.hidden).tolist()):
             raise InvalidParameterError(
                 f"The 'hidden' parameter must list positive whole numbers, not {self.hidden!r}."
@@ -245,6 +275,15 @@ class NeuralNetwork(_Parameterised):
             raise InvalidParameterError("The parameters 'module' and 'backbone' both name the network. Keep one.")
         if self.width and self.backbone == "mlp":
             raise InvalidParameterError("The 'width' parameter is for convnet and resnet18. A perceptron has 'hidden'.")
+        if self._is_set("hidden") and not self.is_perceptron:
+            raise InvalidParameterError("The 'hidden' parameter is for the perceptron, and no other network has it.")
+        if self.epochs and self.updates:
+            raise InvalidParameterError("The parameters 'epochs' and 'updates' both say how long to train. Keep one.")
+
+    def _is_set(self, name: str) -> bool:
+        """Whether a parameter differs from its default."""
+        default = getattr(type(self), name)
+        return np.atleast_1d(getattr(self, name)).tolist() != np.atleast_1d(default).tolist()
 
     def _taught_scores(self, X: ArrayLike) -> NDArray[np.float64]:
         check_is_fitted(self)

@@ -16,7 +16,7 @@ from learners.networks.backbones import BACKBONES
 from learners.networks.batches import Batch, Setting, Source, handicaps_of
 from learners.networks.buffer import N_CHANCES, Reservoir
 from learners.networks.modules import ModuleNetwork
-from learners.networks.network import Network
+from learners.networks.network import Network, PresentScale
 from learners.networks.optimizer import Optimizer
 from learners.networks.perceptrons import Perceptrons
 from learners.networks.state import State, Task
@@ -42,6 +42,7 @@ class Lockstep:
         self.device = device_of(method.device)
         self._n_features = n_features
         self._n_outputs = n_outputs
+        self._present_scale = PresentScale()
         self._shufflers = [np.random.default_rng(seed) for seed in seeds]
         self._augmenters, buffers, randoms = (
             [np.random.default_rng([seed, use]) for seed in seeds] for use in (1, 2, 3)
@@ -55,6 +56,7 @@ class Lockstep:
     def learn(self, source: Source, rows: Sequence[Ints]) -> None:
         """Teach one task, with these rows for each run."""
         method, state = self.method, self.state
+        self._present_scale.value = source.scale
         state.old = state.taught
         state.new = torch.zeros_like(state.taught)
         for classes, own in zip(state.new, rows, strict=True):
@@ -74,6 +76,7 @@ class Lockstep:
                 self._train(to_learn, task.setting)
             self.network.set_training(False)
             method.end_task(self.network, task, state)
+            self.network.set_training(False)  # which also drops what the method recorded there
         state.task += 1
 
     def scores(self, x: Tensor) -> Tensor:
@@ -103,9 +106,7 @@ class Lockstep:
 
     def _train(self, rows: Sequence[Ints], setting: Setting) -> None:
         method, state = self.method, self.state
-        minibatches = partial(
-            shuffled_minibatches, minibatch=method.minibatch, epochs=method.epochs, updates=method.updates
-        )
+        minibatches = partial(shuffled_minibatches, minibatch=method.minibatch, count_updates=method.count_updates)
         timetable = Timetable(list(map(minibatches, rows, self._shufflers)), method.minibatch)
         rates = timetable.rates(method.learning_rate, method.schedule)
         rates_on_device = self._on_device(rates.astype(np.float32)[..., None, None])
@@ -136,9 +137,10 @@ class Lockstep:
 
     def _new_network(self, seeds: Sequence[int]) -> Network:
         method = self.method
+        tracks_weights = not method.has_built_in_hooks
         if method.is_perceptron:
             sizes = [self._n_features, *np.atleast_1d(method.hidden).astype(int).tolist(), self._n_outputs]
-            return Perceptrons(sizes, seeds, self.device)
+            return Perceptrons(sizes, seeds, self.device, self._present_scale, tracks_weights=tracks_weights)
         if method.module is None:
             assert method.image_shape is not None
             build, usual_width = BACKBONES[method.backbone]
@@ -147,7 +149,13 @@ class Lockstep:
         else:
             make = pkgutil.resolve_name(method.module) if isinstance(method.module, str) else method.module
             module = make(self._n_outputs)
-        return ModuleNetwork(module.to(self.device), self._n_outputs, method.image_shape)
+        return ModuleNetwork(
+            module.to(self.device),
+            self._n_outputs,
+            method.image_shape,
+            self._present_scale,
+            tracks_weights=tracks_weights,
+        )
 
     def _start_optimizer(self) -> None:
         self._optimizer = Optimizer(self.method.optimizer, self.method.momentum, self.method.weight_decay)

@@ -2,15 +2,31 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Self
 
+import torch
 from torch import Tensor, nn
 
-from learners.networks.batches import Batch
+from learners.networks.batches import Batch, FeatureScale
+
+
+@dataclass
+class PresentScale:
+    """How the present task's rows are scaled. The loop sets it, and frozen networks read it."""
+
+    value: FeatureScale | None = None
 
 
 class Network(ABC):
     """One network for each run. Every tensor that it takes or gives has a leading axis of runs."""
+
+    def __init__(self, present_scale: PresentScale, *, tracks_weights: bool) -> None:
+        """With `tracks_weights`, autograd reaches `weights` through the outputs too. That costs some speed."""
+        self._present_scale = present_scale
+        self._tracks_weights = tracks_weights
+        self._own_scale: FeatureScale | None = None  # of a frozen copy
+        self._is_frozen = False
 
     @abstractmethod
     def __call__(self, x: Tensor) -> Tensor:
@@ -18,19 +34,25 @@ class Network(ABC):
 
     @abstractmethod
     def features(self, x: Tensor) -> Tensor:
-        """What the last linear layer is given."""
+        """What the classifying layer is given."""
 
     @abstractmethod
     def weights(self) -> list[Tensor]:
-        """All that is trained. A loss may depend on them."""
+        """All that is trained. A loss may depend on them, and `torch.autograd.grad` gives their gradients."""
 
-    @abstractmethod
     def frozen(self) -> Self:
-        """A copy as it is now, whose outputs have no gradient."""
+        """A copy as it is now, whose outputs have no gradient. It converts later tasks' rows to its own scale."""
+        other = self._copy()
+        other._own_scale = self._own_scale or self._present_scale.value
+        other._is_frozen = True
+        return other
 
     @abstractmethod
-    def squared_gradients(self, batches: Iterable[Batch]) -> list[Tensor]:
-        """For each of the `weights`: the mean over the rows of the squared gradient of a row's log-likelihood."""
+    def squared_gradients(self, batches: Iterable[Batch], *, by_likelihood: bool = False) -> list[Tensor]:
+        """For each of the `weights`: the mean over the rows of the squared gradient of a row's log-likelihood.
+
+        With `by_likelihood`, each row's is multiplied by the probability of its label.
+        """
 
     # The rest is for the loop.
 
@@ -44,3 +66,24 @@ class Network(ABC):
     @abstractmethod
     def gradients(self, loss: Tensor) -> Sequence[Sequence[tuple[Tensor, Tensor | None]]]:
         """For each run: each of its weights, with the gradient of its loss if it has one."""
+
+    @abstractmethod
+    def _copy(self) -> Self:
+        """A network with the same weights, which shares no tensor with this one."""
+
+    @property
+    def _is_recording(self) -> bool:
+        return torch.is_grad_enabled() and not self._is_frozen
+
+    def _on_own_scale(self, x: Tensor) -> Tensor:
+        own = self._own_scale
+        present = self._present_scale.value
+        if own is None or present is None or own is present:
+            return x
+        return own(present.inverse(x.double())).to(x.dtype)
+
+
+def fisher_terms(batch: Batch, outputs: Tensor, *, by_likelihood: bool) -> Tensor:
+    """A number for each row, whose squared gradient is what `Network.squared_gradients` averages."""
+    terms = batch.log_likelihoods(outputs) * batch.counts
+    return terms * batch.likelihoods(outputs.detach()).sqrt() if by_likelihood else terms

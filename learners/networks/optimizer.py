@@ -48,8 +48,10 @@ class Optimizer:
         return moments
 
     def _update(self, rate: float, weights: list[Tensor], gradients: list[Tensor], *moments: list[Any]) -> None:
-        is_contiguous = all(tensor.is_contiguous() for tensor in (*weights, *gradients, *moments[0]))
-        shared = {"lr": rate, "weight_decay": self._weight_decay, "fused": is_contiguous}  # fusing ignores strides
+        # The fused kernels ignore strides, and on a CPU they skip weights of 16 bits.
+        can_fuse = all(tensor.is_contiguous() for tensor in (*weights, *gradients, *moments[0]))
+        can_fuse = can_fuse and all(weight.dtype in (torch.float32, torch.float64) for weight in weights)
+        shared = {"lr": rate, "weight_decay": self._weight_decay, "fused": can_fuse}
         if self._is_adam:
             means, squares, counts = moments
             adam(weights, gradients, means, squares, [], counts, **shared, **_ADAM)

@@ -13,7 +13,7 @@ from learners.arrays import Ints
 from learners.networks import wide_layers
 from learners.networks.alignment import padded
 from learners.networks.batches import Batch
-from learners.networks.network import Network
+from learners.networks.network import Network, PresentScale, fisher_terms
 
 
 class _Pass(NamedTuple):
@@ -27,19 +27,27 @@ class _Pass(NamedTuple):
 class Perceptrons(Network):
     """Each layer has a matrix of (runs, outputs, inputs) and a bias of (runs, 1, outputs).
 
-    Autograd goes only as far as the layers' outputs. A matrix's gradient is the product of its inputs and those
-    gradients, and plain descent adds that product straight to the matrix, which halves the memory that it touches.
-    All are padded for alignment, with zeros that get no gradient.
+    Unless it tracks its weights, autograd goes only as far as the layers' outputs. A matrix's gradient is the product
+    of its inputs and those gradients, and plain descent adds that product straight to the matrix, which halves the
+    memory that it touches. All are padded for alignment, with zeros that get no gradient.
     """
 
-    def __init__(self, sizes: Sequence[int], seeds: Sequence[int], device: torch.device) -> None:
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        seeds: Sequence[int],
+        device: torch.device,
+        present_scale: PresentScale,
+        *,
+        tracks_weights: bool,
+    ) -> None:
+        super().__init__(present_scale, tracks_weights=tracks_weights)
         by_seed = {seed: _initial_tensors(sizes, seed) for seed in set(seeds)}
         by_layer = zip(*(by_seed[seed] for seed in seeds), strict=True)
         self._tensors = _aligned([torch.stack(each).to(device) for each in by_layer])
         self._sizes = list(sizes)
         self._passes: list[_Pass] = []
         self._leaves: list[Tensor] = []  # the weights, once a loss has asked for them
-        self._is_frozen = False
 
     def __call__(self, x: Tensor) -> Tensor:
         outputs = self._through(len(self._sizes) - 2, self._hidden(x))
@@ -54,18 +62,15 @@ class Perceptrons(Network):
         self._leaves = self._leaves or [tensor.detach().requires_grad_() for tensor in self._tensors]
         return self._leaves
 
-    def frozen(self) -> Self:
-        other = copy.copy(self)
-        other._tensors = [tensor.clone() for tensor in self._tensors]
-        other._is_frozen = True
-        return other
-
-    def squared_gradients(self, batches: Iterable[Batch]) -> list[Tensor]:
+    def squared_gradients(self, batches: Iterable[Batch], *, by_likelihood: bool = False) -> list[Tensor]:
+        by_passes = self._copy()
+        by_passes._tracks_weights = False
         sums = [torch.zeros_like(tensor) for tensor in self._tensors]
         n_rows = sums[0].new_zeros((len(sums[0]), 1, 1))
         for batch in batches:
             with torch.enable_grad():
-                passes, _ = self._back((batch.log_likelihoods(self(batch.x)) * batch.counts).sum(1))
+                terms = fisher_terms(batch, by_passes(batch.x), by_likelihood=by_likelihood)
+                passes, _ = by_passes._back(terms.sum(1))
             for each, gradient in passes:
                 sums[2 * each.layer] += gradient.square().mT @ each.inputs.square()
                 sums[2 * each.layer + 1] += gradient.square().sum(1, keepdim=True)
@@ -73,7 +78,9 @@ class Perceptrons(Network):
         return [total / n_rows for total in sums]
 
     def set_training(self, is_training: bool) -> None:
-        """A perceptron predicts as it trains."""
+        """A perceptron predicts as it trains. It only forgets what was recorded outside an update."""
+        self._passes = []
+        self._leaves = []
 
     def gradients(self, loss: Tensor) -> list[list[tuple[Tensor, Tensor | None]]]:
         passes, totals = self._back(loss)
@@ -126,9 +133,12 @@ class Perceptrons(Network):
             layers += [linear, torch.nn.ReLU()]
         return torch.nn.Sequential(*layers[:-1])
 
-    @property
-    def _is_recording(self) -> bool:
-        return torch.is_grad_enabled() and not self._is_frozen
+    def _copy(self) -> Self:
+        other = copy.copy(self)
+        other._tensors = [tensor.clone() for tensor in self._tensors]
+        other._passes = []
+        other._leaves = []
+        return other
 
     def _unpadded(self) -> list[Tensor]:
         tensors = []
@@ -138,12 +148,15 @@ class Perceptrons(Network):
         return tensors
 
     def _hidden(self, x: Tensor) -> Tensor:
-        x = padded(x)
+        x = padded(self._on_own_scale(x))
         for layer in range(len(self._sizes) - 2):
             x = self._through(layer, x).relu()
         return x
 
     def _through(self, layer: int, x: Tensor) -> Tensor:
+        if self._tracks_weights and self._is_recording:
+            matrices, biases = self.weights()[2 * layer : 2 * layer + 2]
+            return torch.baddbmm(biases, x, matrices.mT)
         matrices, biases = self._tensors[2 * layer : 2 * layer + 2]
         if wide_layers.suits(matrices) and not x.requires_grad:
             outputs = wide_layers.outputs_of(matrices, biases, x)
@@ -160,7 +173,8 @@ class Perceptrons(Network):
         self._leaves = []
         gradients = torch.autograd.grad(loss.sum(), [*(each.outputs for each in passes), *leaves], allow_unused=True)
         used = [(each, gradient) for each, gradient in zip(passes, gradients, strict=False) if gradient is not None]
-        return used, list(gradients[len(passes) :]) or [None] * len(self._tensors)
+        direct = [None if gradient is None else gradient.contiguous() for gradient in gradients[len(passes) :]]
+        return used, direct or [None] * len(self._tensors)
 
 
 def _aligned(tensors: Sequence[Tensor]) -> list[Tensor]:

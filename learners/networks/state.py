@@ -39,7 +39,7 @@ class Task:
     @property
     def features_have_changed(self) -> bool:
         """Whether earlier rows have other features now, as when they are scaled by the rows so far."""
-        return self.setting.source.has_changed
+        return self.setting.source.scale is not None
 
     def labels(self, rows: Ints) -> Ints:
         labels = self.setting.source.labels

@@ -1,6 +1,6 @@
 """Which rows each run learns in each update of a task. It is drawn up on the host, before the task's first update."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,12 +17,15 @@ class Minibatches:
 
 
 def shuffled_minibatches(
-    rows: Ints, random: np.random.Generator, minibatch: int, epochs: int, updates: int | None
+    rows: Ints, random: np.random.Generator, minibatch: int, count_updates: Callable[[int], int]
 ) -> Minibatches:
-    """A last row on its own joins the minibatch before it: batch normalisation cannot take one."""
+    """`count_updates` is given the minibatches of one epoch.
+
+    A last row on its own joins the minibatch before it: batch normalisation cannot take one.
+    """
     starts = np.arange(0, max(1, len(rows) - (minibatch > 1)), minibatch)
     sizes = np.diff(starts, append=len(rows))
-    n_updates = updates or epochs * len(starts)
+    n_updates = count_updates(len(starts))
     n_epochs = -(-n_updates // len(starts))
     places = np.minimum(starts[:, None] + np.arange(minibatch + 1), len(rows) - 1)
     table = np.concatenate([rows[random.permutation(len(rows))][places] for _ in range(n_epochs)])

@@ -17,7 +17,7 @@ WHICH_ORDER = "Which order should I use?"
 WHICH_LEARNER = "Which learner is better?"
 WHAT_IS_KEPT = "What is learnt, and what is forgotten?"
 WHAT_IT_COSTS = "What does it cost?"
-RULES = 2  # raise it when the same trials would get other verdicts, so that saved summaries are made anew
+RULES = 3  # raise it when the same trials would get other verdicts, so that saved summaries are made anew
 
 
 class Column(BaseModel):
@@ -45,6 +45,32 @@ class Curve(BaseModel):
     values: list[float]
 
 
+class Outcome(BaseModel):
+    """What became of the planned trials of a sweep or a configuration."""
+
+    n_planned: int = 0
+    n_failed: int = 0
+    n_missing: int = 0  # that have not run
+    first_failure: str = ""
+
+    @property
+    def status(self) -> str:
+        """In MLflow's words."""
+        return "FAILED" if self.n_failed else "KILLED" if self.n_missing else "FINISHED"
+
+    @property
+    def sentences(self) -> list[str]:
+        """What a reader must know, if some trials did not finish."""
+        sentences = []
+        if self.n_failed:
+            sentences.append(f"{self.n_failed:,} of {self.n_planned:,} trials failed. The first: {self.first_failure}")
+        if self.n_missing:
+            sentences.append(f"{self.n_missing:,} of {self.n_planned:,} trials have not run.")
+        if sentences:
+            sentences.append("Any numbers are of the other trials alone. The same command runs those that are lacking.")
+        return sentences
+
+
 class Run(BaseModel):
     """One line of MLflow's runs table: a configuration, or one of its notable orders."""
 
@@ -54,6 +80,8 @@ class Run(BaseModel):
     params: dict[str, str] = {}
     metrics: dict[str, float] = {}
     curves: dict[str, Curve] = {}
+    outcome: Outcome = Outcome()
+    rank: int | None = None  # among the configurations, from 1
 
     @field_validator("metrics")
     @classmethod
@@ -71,6 +99,7 @@ class Summary(BaseModel):
     findings: list[str]  # the answers, the cautions, and then all else that was found
     tables: list[Table]
     runs: list[Run]
+    outcome: Outcome = Outcome()
     files: list[str]  # the report, figures and tables, relative to the results folder
 
 
@@ -93,6 +122,7 @@ class Analysis:
     answers: dict[str, str] = field(default_factory=dict)  # to the main questions, each in one or more lines
     cautions: list[str] = field(default_factory=list)  # that the answers must be read with
     sections: dict[str, "Analysis"] = field(default_factory=dict)  # all else, by the question that it bears on
+    outcome: Outcome | None = None
 
     @property
     def opening_plots(self) -> list[Plot]:
@@ -100,7 +130,7 @@ class Analysis:
 
     def summary(self, state: str, files: list[str]) -> Summary:
         kept = {name: getattr(self, name) for name in ("answers", "cautions", "findings", "tables", "runs")}
-        return Summary(state=state, rules=RULES, files=files, **kept)
+        return Summary(state=state, rules=RULES, files=files, outcome=self.outcome or Outcome(), **kept)
 
     def under(self, question: str, *lines: str | None) -> "Analysis":
         """The same as a section of the report, with the lines of the question's answer if this has it."""
@@ -112,6 +142,7 @@ class Analysis:
         """Append another. Runs of one name become one."""
         for question, section in other.sections.items():
             self.sections.setdefault(question, Analysis()).extend(section)
+        self.outcome = other.outcome or self.outcome
         self.answers |= other.answers
         self.cautions += other.cautions
         self.findings += other.findings
@@ -123,4 +154,7 @@ class Analysis:
                 known.params |= run.params
                 known.metrics |= run.metrics
                 known.curves |= run.curves
+                if run.rank:
+                    known.rank = run.rank
+                    known.outcome = run.outcome
         self.runs = list(runs.values())

@@ -1,12 +1,11 @@
 """`sweeps.log`: the values that a learner's own code records while it is trained."""
 
 import operator
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 MOST_VALUES = 10_000
 MOST_NAMES = 50
@@ -14,25 +13,71 @@ _LONGEST_NAME = 100
 _LAST_STEP = 2**63 - 1
 
 
+class _Entry(NamedTuple):
+    position: int  # among all values of its run
+    step: int
+    name: str
+    value: float
+
+
+@dataclass
+class _Series:
+    """The values of one name: every `stride`-th from the first on, and the latest."""
+
+    entries: list[_Entry] = field(default_factory=list)
+    count: int = 0
+    stride: int = 1
+
+    @property
+    def _ends_off_stride(self) -> bool:
+        return (self.count - 1) % self.stride != 0
+
+    def add(self, entry: _Entry) -> None:
+        if self._ends_off_stride:
+            self.entries.pop()
+        self.entries.append(entry)
+        self.count += 1
+
+    def thin(self) -> None:
+        latest = self.entries[-1]
+        if self._ends_off_stride:
+            self.entries.pop()
+        self.entries = self.entries[::2]
+        self.stride *= 2
+        if self._ends_off_stride:
+            self.entries.append(latest)
+
+
 @dataclass
 class Logbook:
-    """One run's values. Those past a limit are counted, and not kept."""
+    """One run's values. Past `MOST_VALUES`, the longest series loses every second value, but never its last."""
 
-    steps: list[int] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)
-    values: list[float] = field(default_factory=list)
-    n_left_out: int = 0
-    _counts: Counter[str] = field(default_factory=Counter)
+    has_left_out_names: bool = False
+    _series: dict[str, _Series] = field(default_factory=dict)
+    _n_logged: int = 0
+    _n_kept: int = 0
+
+    @property
+    def is_thinned(self) -> bool:
+        return self._n_kept < self._n_logged
 
     def add(self, name: str, value: float, step: int | None) -> None:
-        has_room = len(self.values) < MOST_VALUES and (name in self._counts or len(self._counts) < MOST_NAMES)
-        if not has_room:
-            self.n_left_out += 1
+        if name not in self._series and len(self._series) == MOST_NAMES:
+            self.has_left_out_names = True
             return
-        self._counts[name] += 1
-        self.steps.append(self._counts[name] if step is None else step)
-        self.names.append(name)
-        self.values.append(value)
+        series = self._series.setdefault(name, _Series())
+        n_before = len(series.entries)
+        series.add(_Entry(self._n_logged, series.count + 1 if step is None else step, name, value))
+        self._n_logged += 1
+        self._n_kept += len(series.entries) - n_before
+        if self._n_kept > MOST_VALUES:
+            max(self._series.values(), key=lambda each: len(each.entries)).thin()
+            self._n_kept = sum(len(each.entries) for each in self._series.values())
+
+    def columns(self) -> dict[str, list[Any]]:
+        """The `step`, `name` and `value` of all that is kept, in the order of logging. It is empty without any."""
+        entries = sorted(entry for series in self._series.values() for entry in series.entries)
+        return {column: [getattr(entry, column) for entry in entries] for column in _Entry._fields[1:] if entries}
 
 
 @dataclass
@@ -70,7 +115,7 @@ def log(name: str, value: Any, step: int | None = None) -> None:
 
     Parameters
     ----------
-    name : Of the measurement. A trial keeps 10,000 values, under 50 names.
+    name : Of the measurement. A trial keeps 50 names, and thins its values past 10,000.
     value : A number, or a tensor of one. In a method for networks, a tensor with a number for each run.
     step : Its place along the training. By default, the values of each name are counted from 1.
 

@@ -20,7 +20,7 @@ from sweeps.common.arrays import Floats, Ints
 
 
 class TaskMatrix(NamedTuple):
-    """Entry [i, j] of `accuracy` is that after step i, on the test rows of what step j teaches."""
+    """Entry [i, j] of `accuracy` is that after step i, on the test rows of what step j teaches; 0 if there are none."""
 
     accuracy: Floats
     n_test: Floats
@@ -29,12 +29,19 @@ class TaskMatrix(NamedTuple):
     def of(cls, accuracy: Floats, n_test: Ints, step_of: Ints) -> Self:
         """From the accuracy by step and unit, and each unit's test rows and step."""
         weights = np.equal.outer(step_of, np.arange(accuracy.shape[-2])) * n_test[:, None]
-        return cls(accuracy @ weights / weights.sum(axis=0), weights.sum(axis=0).astype(float))
+        n_of_task = weights.sum(axis=0)
+        return cls(accuracy @ weights / np.maximum(n_of_task, 1), n_of_task.astype(float))
 
     @property
     def taught(self) -> Floats:
-        """After each step, the accuracy on the test rows of all tasks so far."""
-        return np.tril(self.accuracy) @ self.n_test / np.cumsum(self.n_test)
+        """After each step, the accuracy on the test rows of all tasks so far. Steps before the first are left out."""
+        n_so_far = np.cumsum(self.n_test)
+        return (np.tril(self.accuracy) @ self.n_test)[..., n_so_far > 0] / n_so_far[n_so_far > 0]
+
+    def mean_over_earlier(self, values: Floats) -> Floats:
+        """The mean of a value for each task but the last, over those that have test rows."""
+        is_tested = self.n_test[:-1] > 0
+        return values[..., is_tested].mean(axis=-1) if is_tested.any() else np.full(values.shape[:-1], np.nan)
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,7 @@ class TrialScores:
     task_aware_accuracy: float = math.nan
     prequential_error: float = math.nan
     tasks_are_domains: bool = False
-    tasks_share_test_rows: bool = False  # then no task can be compared with another
+    on_taught_classes: Floats | None = None  # after each step, if the tasks share their test rows
 
     @property
     def matrix(self) -> Floats:
@@ -67,7 +74,8 @@ class Metric(NamedTuple):
 def average_incremental_accuracy(scores: TrialScores) -> Floats:
     """The mean over steps of the accuracy on the test rows of all tasks so far."""
     assert scores.tasks is not None
-    return scores.tasks.taught.mean(axis=-1)
+    taught = scores.tasks.taught if scores.on_taught_classes is None else scores.on_taught_classes
+    return taught.mean(axis=-1)
 
 
 def average_accuracy_on_all_domains(scores: TrialScores) -> Floats | float:
@@ -80,14 +88,16 @@ def average_accuracy_on_all_domains(scores: TrialScores) -> Floats | float:
 
 def forgetting(scores: TrialScores) -> Floats:
     """The mean over earlier tasks of their best accuracy from their own step to the last but one, minus their last."""
+    assert scores.tasks is not None
     best = np.tril(scores.matrix)[..., :-1, :-1].max(axis=-2)
-    return np.mean(best - scores.matrix[..., -1, :-1], axis=-1)
+    return scores.tasks.mean_over_earlier(best - scores.matrix[..., -1, :-1])
 
 
 def backward_transfer(scores: TrialScores) -> Floats:
     """The mean over earlier tasks of their last accuracy, minus that just after they were learned."""
+    assert scores.tasks is not None
     just_after = np.diagonal(scores.matrix, 0, -2, -1)
-    return np.mean(scores.matrix[..., -1, :-1] - just_after[..., :-1], axis=-1)
+    return scores.tasks.mean_over_earlier(scores.matrix[..., -1, :-1] - just_after[..., :-1])
 
 
 def forward_transfer(scores: TrialScores) -> Floats:
@@ -112,7 +122,7 @@ METRICS = {
 def measure(scores: TrialScores) -> dict[str, float]:
     """Every metric that applies, by its column."""
     n_tasks = 0 if scores.tasks is None else len(scores.matrix)
-    if scores.tasks_share_test_rows:
+    if scores.on_taught_classes is not None:  # then no task can be compared with another
         n_tasks = 1
     values = {name: float(metric.formula(scores)) for name, metric in METRICS.items() if n_tasks >= metric.least_tasks}
     return {name: value for name, value in values.items() if not math.isnan(value)}

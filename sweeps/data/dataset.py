@@ -11,7 +11,9 @@ import numpy as np
 from sweeps.common.arrays import Split
 from sweeps.common.identity import digest
 from sweeps.data.columns.labels import find_class
+from sweeps.data.copies import find_copies
 from sweeps.data.finding.files import File
+from sweeps.data.groups import renumbered
 from sweeps.data.images.tones import USUAL_TONES, Tones
 from sweeps.data.row_format import RowFormat
 from sweeps.data.targets import Targets
@@ -20,6 +22,7 @@ from sweeps.spec.section import Label
 COMMON_IMAGE_SHAPE = (32, 32)
 OF_NO_DOMAIN = -1  # a test row that all domains are scored on
 _BLOCK_VALUES = 1 << 20
+_MANY_COPIES = 0.01  # as a share of the rows
 
 
 class Domains(NamedTuple):
@@ -71,6 +74,25 @@ class Dataset:
         if self.image_shape:
             return int(np.prod(self.image_shape))
         return self.numbers.shape[1] + self.categories.shape[1]
+
+    @cached_property
+    def originals(self) -> np.ndarray | None:
+        """For each row, the first of which it is a copy, or itself. None if the data has no copies."""
+        return find_copies(self.y, [self.numbers, self.categories], self.images)
+
+    @cached_property
+    def inseparable(self) -> np.ndarray | None:
+        """Numbers for the sets of rows that no fold may divide: the groups or, if there are many, the copies."""
+        if self.groups is not None or self.originals is None:
+            return self.groups
+        sets = renumbered(self.originals)
+        return sets if sets.max() < (1 - _MANY_COPIES) * len(sets) else None
+
+    def count_copied(self, split: Split) -> int:
+        """The test rows that have a copy among the training rows."""
+        if self.originals is None:
+            return 0
+        return int(np.isin(self.originals[split.test], self.originals[split.train]).sum())
 
     def in_source(self, split: Split) -> Split:
         """The same rows, by their numbers in the source and then in its test files."""

@@ -3,6 +3,7 @@
 import platform
 import sys
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -43,11 +44,13 @@ def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> 
             class_counts=np.bincount(dataset.y, minlength=len(dataset.classes)).tolist(),
             notes=dataset.notes,
             warnings=dataset.warnings,
+            n_copied_test_rows=kind.n_copied_test_rows,
             label_repeats=float(np.mean(labels[1:] == labels[:-1])) if len(labels) > 1 else None,
         ),
         configs=list(configs),
         tables=["trials", *kind.tables],
         n_planned=len(plan),
+        n_planned_by_config=Counter(trial.config.name for trial in plan),
         versions=present_versions(kind.learners),
         refitted=[
             name for name, each in teachers.items() if isinstance(each, ByRefitting) and not configs[name].variant

@@ -46,6 +46,7 @@ def describe(sweep: "Sweep", folder: Folder, executors: Executors, rerun: bool) 
             else []
         ),
         f"Plan: {len(plan):,} trials of {len(sweep.manifest.configs):,} configurations; {n_stored:,} already stored",
+        *([f"Outdated: {note}"] if not rerun and (note := sweep.outdated_note(folder)) else []),
         f"Results: about {n_rows + len(plan):,} rows and {max(megabytes, 0.1):,.1f} MB, in {folder.location}",
         *(Forecast(sweep.kind, pending, executors, thorough=True).lines() if n_stored < len(plan) else ()),
     ]

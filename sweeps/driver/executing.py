@@ -55,27 +55,28 @@ def execute(
         return Phase(title, len(trials), sum(weights[trial.config.key] for trial in trials))
 
     def run(phase: Phase, groups: Sequence[TrialGroup], is_wanted: Callable[[Trial], bool]) -> set[str]:
-        """Returns the keys of the configurations that were stopped."""
+        """Returns the keys of the configurations whose trials all failed."""
         if queues := _queues(
             [(runner, list(filter(is_wanted, trials))) for runner, trials in groups], proven, forecast
         ):
             Scheduler(backend, queues, writer.add, resources.time_limit).run(phase)
-        return _warn_of_stopped(queues)
+        _warn_of_stopped(queues)
+        return {queue.items[0].config.key for queue in queues if queue.failures_allowed}
 
     of_trials = phase_of("Trials", [trial for trial in pending if trial.order_source != RERUN])
     of_reruns = phase_of("Reruns", [trial for trial in pending if trial.order_source == RERUN])
     of_trials.on_forecast = forecast.warn_if_long
     with limited_threads(resources.cpus), Writer(commit) as writer:
         for groups in kind.prepare(pending, CachedMap(backends, preparatory, folder, present_versions())):
-            stopped = run(of_trials, groups, lambda trial: trial.order_source != RERUN)
-            run(of_reruns, groups, partial(_is_sound_rerun, stopped))
+            failing = run(of_trials, groups, lambda trial: trial.order_source != RERUN)
+            run(of_reruns, groups, partial(_is_sound_rerun, failing))
             groups.clear()
     if (folder / "logs").names() - earlier_logs:
         log.info("What the learners printed is in %s/logs.", folder.location)
 
 
-def _is_sound_rerun(stopped: set[str], trial: Trial) -> bool:
-    return trial.order_source == RERUN and trial.config.key not in stopped
+def _is_sound_rerun(failing: set[str], trial: Trial) -> bool:
+    return trial.order_source == RERUN and trial.config.key not in failing
 
 
 def _queues(groups: Sequence[TrialGroup], proven: set[str], forecast: Forecast) -> list[Queue]:
@@ -88,10 +89,9 @@ def _queues(groups: Sequence[TrialGroup], proven: set[str], forecast: Forecast) 
     ]
 
 
-def _warn_of_stopped(queues: Sequence[Queue]) -> set[str]:
+def _warn_of_stopped(queues: Sequence[Queue]) -> None:
     for queue in queues:
         if queue.skipped:
             name, n_skipped = queue.skipped[0].config.name, len(queue.skipped)
             counts = f"{queue.size - n_skipped:,}", f"{n_skipped:,}"
             log.warning("%s was stopped: its first %s trials all failed, so the other %s were not run.", name, *counts)
-    return {queue.skipped[0].config.key for queue in queues if queue.skipped}

@@ -15,6 +15,7 @@ from sweeps.store.trial import Trial
 
 log = logging.getLogger(__name__)
 _LONG_SECONDS = 600
+_WIDE_RANGE = 1.5
 _GUESSED_SECONDS = 1.0  # of work that cannot be timed
 _OTHER_SECONDS = 8.0  # imports, the report and MLflow
 _ADVICE = {
@@ -47,6 +48,9 @@ class Forecast:
         for each in self._work:
             self._seconds_by_key[each.key] += each.count * (each.seconds or _GUESSED_SECONDS)
         self._total = sum(self._seconds_by_key.values())
+        self._least_total = sum(
+            each.count * (each.least_seconds or each.seconds or _GUESSED_SECONDS) for each in self._work
+        )
         may_run_here = not self._untimed and all(learner.is_built_in for learner in kind.learners)
         n_pieces = sum(each.count for each in self._work)
         executors.choose(kind.spec.resources, self._total if may_run_here else math.inf, n_pieces)
@@ -62,9 +66,11 @@ class Forecast:
     def has_timed(self, config_key: str) -> bool:
         return any(each.config_key == config_key and each.seconds for each in self._work)
 
-    def seconds(self, slots: int) -> float:
-        longest = max((each.seconds or 0.0 for each in self._work), default=0.0)
-        seconds = _OTHER_SECONDS + max(self._total / max(1, slots), longest)
+    def seconds(self, slots: int, *, at_least: bool = False) -> float:
+        """If tuning chooses the slowest settings; or the quickest, with `at_least`."""
+        longest = max((each.least_seconds or each.seconds or 0.0 for each in self._work), default=0.0)
+        total = self._least_total if at_least else self._total
+        seconds = _OTHER_SECONDS + max(total / max(1, slots), longest)
         starts_ray = self._executors.on_ray and not self._executors.execution.uses_cluster
         return seconds + RAY_SECONDS if starts_ray else seconds
 
@@ -92,10 +98,11 @@ class Forecast:
         driver, worker = self.peak_bytes()
         on_ray = self._executors.on_ray
         place = f"on Ray, with {counted(self._slots, 'trial')} at a time" if on_ray else "in this process"
-        time = f"about {duration(self.seconds(self._slots))} {place}"
+        time = f"about {self._duration(self._slots)} {place}"
         memory = f"about {(driver + self._slots * worker) / 1e9:,.1f} GB at most, over all processes"
         if self._executors.execution.uses_cluster:
-            time = f"about {duration(self._total)} of processor time, shared among the cluster's workers"
+            total = _between(self._least_total, self._total)
+            time = f"about {total} of processor time, shared among the cluster's workers"
             memory = f"about {driver / 1e9:,.1f} GB for the driver, and {worker / 1e9:,.1f} GB for each worker"
         time += ", by timing the work on a sample of the rows"
         if self._untimed:
@@ -112,13 +119,22 @@ class Forecast:
             sizes = f"{needed / 1e9:,.1f}", f"{usable_memory() / 1e9:,.1f}"
             log.warning("This sweep needs about %s GB, and %s are at hand. Lower --max-cpus or features.pca.", *sizes)
         if not self._untimed:
-            self.warn_if_long(self.seconds(slots))
+            self.warn_if_long(self.seconds(slots), self.seconds(slots, at_least=True))
 
-    def warn_if_long(self, seconds: float) -> None:
+    def warn_if_long(self, seconds: float, least_seconds: float | None = None) -> None:
         if seconds > _LONG_SECONDS and not self._has_warned:
             self._has_warned = True
-            log.info("This sweep will take about %s. %s.", duration(seconds), self._advice())
+            log.info("This sweep will take about %s. %s.", _between(least_seconds or seconds, seconds), self._advice())
+
+    def _duration(self, slots: int) -> str:
+        return _between(self.seconds(slots, at_least=True), self.seconds(slots))
 
     def _advice(self) -> str:
         key = max(self._seconds_by_key, key=self._seconds_by_key.__getitem__)
         return f"To shorten it most, {_ADVICE.get(key, f'lower {key}')}"
+
+
+def _between(least_seconds: float, most_seconds: float) -> str:
+    if most_seconds < _WIDE_RANGE * least_seconds:
+        return duration(most_seconds)
+    return f"{duration(least_seconds)} to {duration(most_seconds)} (as tuning chooses)"

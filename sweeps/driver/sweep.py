@@ -9,6 +9,7 @@ import pyarrow as pa
 from sweeps.data import Dataset, load_dataset
 from sweeps.driver.describing import new_manifest, present_versions, with_versions
 from sweeps.driver.executing import execute
+from sweeps.driver.outdated import outdated_note
 from sweeps.errors import InputError, MissingFileError, RunError
 from sweeps.execution.cached_map import CACHE, clear_cache
 from sweeps.execution.environment import in_job_upload
@@ -19,13 +20,15 @@ from sweeps.kinds.base import kind_named, refuse_large_plan
 from sweeps.reports.saved import claim_files
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import Spec
-from sweeps.store import opening, retries, upkeep
+from sweeps.store import opening, retries, set_aside, upkeep
 from sweeps.store.batches import BatchStore
-from sweeps.store.folder import RERUNS, Folder
+from sweeps.store.choices import clear_choices
+from sweeps.store.folder import CHOICES, RERUNS, Folder
 from sweeps.store.lock import locked
-from sweeps.store.manifest import write_manifest
+from sweeps.store.manifest import FILE, read_manifest, write_manifest
 from sweeps.store.reader import Stored
 from sweeps.store.split import write_split
+from sweeps.store.trial import Trial
 
 log = logging.getLogger(__name__)
 _SAFE = " Stored trials are safe. Once that is mended, the same command resumes."
@@ -75,14 +78,8 @@ class Sweep:
                 log.info("%s", note)
             folder.delete_drafts()
             (folder / CACHE).delete_drafts()
-            write_manifest(folder, self.manifest)
-            if rerun:
-                clear_cache(folder)
-                upkeep.supersede(folder, self.kind.tables)
-                upkeep.supersede(folder / RERUNS, ())
-                self.has_set_aside = True
-            pending = upkeep.reconcile(folder, self.kind.tables, self.plan)
-            reruns = upkeep.reconcile(folder / RERUNS, (), self.reruns)
+            (folder / CHOICES).delete_drafts()
+            pending, reruns = self._reconciled(folder, rerun)
             self._record_versions(folder, bool(pending))
             write_split(folder, self.kind.source_split)
             counts = len(self.plan), len(self.plan) - len(pending), len(pending)
@@ -96,6 +93,30 @@ class Sweep:
             upkeep.compact(folder / RERUNS, ())
             pa.default_memory_pool().release_unused()  # or the report's memory comes on top of the writer's
             yield Stored(folder)
+
+    def outdated_note(self, folder: Folder) -> str | None:
+        """Why some of the folder's finished trials must run again, if any must."""
+        return outdated_note(folder, self.manifest.spec, self.kind, self.plan)
+
+    def _reconciled(self, folder: Folder, rerun: bool) -> tuple[list[Trial], list[Trial]]:
+        """Bring the folder in line with the plan. Returns the trials and the reruns that it lacks."""
+        tables = self.kind.tables
+        earlier = read_manifest(folder) if folder.has(FILE) else self.manifest
+        earlier_times = set_aside.times_set_aside(folder, tables)
+        if not rerun and (note := self.outdated_note(folder)):
+            log.warning("%s", note)
+        write_manifest(folder, self.manifest)
+        if rerun:
+            clear_cache(folder)
+            upkeep.supersede(folder, tables)
+            upkeep.supersede(folder / RERUNS, ())
+            clear_choices(folder)  # last: no trial may stay without the choice that it ran with
+            self.has_set_aside = True
+        pending = upkeep.reconcile(folder, tables, self.plan)
+        reruns = upkeep.reconcile(folder / RERUNS, (), self.reruns)
+        if set_aside.times_set_aside(folder, tables) - earlier_times:
+            set_aside.describe_set_aside(folder, earlier)
+        return pending, reruns
 
     def _record_versions(self, folder: Folder, will_run: bool) -> None:
         used = [batch.versions for batch in BatchStore(folder, self.kind.tables).survey().batches]

@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -17,6 +17,7 @@ from sweeps.execution.options import Backends
 from sweeps.execution.scheduler import Queue, Scheduler
 from sweeps.execution.tasks import Failure, Outcome, Task
 from sweeps.spec.model import ResourceSpec
+from sweeps.store.choices import read_choice, write_choice
 from sweeps.store.folder import Folder
 
 Arrays = dict[str, NDArray[Any]]
@@ -132,6 +133,14 @@ class CachedMap:
         if store and printed:
             store.write_log(printed)
         return [[found.get(name, _NOT_RUN) for name in row] for row in names]
+
+    def choice(self, key: str) -> dict[str, Any] | None:
+        """What was chosen under this key. Unlike a cached result, it holds under all versions of the libraries."""
+        return read_choice(self.folder, key) if self.folder else None
+
+    def keep_choice(self, key: str, choice: Mapping[str, Any]) -> None:
+        if self.folder and not self.only_reads:
+            write_choice(self.folder, key, choice)
 
     def _read(self, names: set[str]) -> dict[str, Arrays | Failure]:
         present = names & (self.folder / CACHE).names() if self.folder and names else ()

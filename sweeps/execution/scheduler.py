@@ -52,6 +52,7 @@ class Queue:
     ) -> None:
         self.task, self.failures_allowed, self.weight = task, failures_allowed, weight
         self._is_timed = is_timed
+        self.items = items
         self._width = task.width(items[0]) if len(items) else 1
         self.waiting = deque(items)
         self.size = self.unfinished = len(items)

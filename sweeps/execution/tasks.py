@@ -119,7 +119,7 @@ def _attempts(
     try:
         task.warm_up(group[0])
         start = time.perf_counter()
-        with _limited(time_limit and time_limit * len(group), own_process):
+        with limited_time(time_limit and time_limit * len(group), own_process):
             values = task.run_together(group) if len(group) > 1 else [task.run(group[0])]
     except (Exception, TimeLimitExceeded, SystemExit) as error:
         if _is_rays_exit(error):
@@ -157,7 +157,7 @@ def can_limit_time() -> bool:
 
 
 @contextmanager
-def _limited(seconds: float | None, own_process: bool) -> Iterator[None]:
+def limited_time(seconds: float | None, own_process: bool) -> Iterator[None]:
     if seconds is None:
         yield
         return

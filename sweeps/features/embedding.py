@@ -18,8 +18,8 @@ from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
 from sweeps.common.wording import counted
 from sweeps.data import Dataset
-from sweeps.data.images.tones import USUAL_TONES, Tones
-from sweeps.data.readers.images import in_colour
+from sweeps.data.images.tones import USUAL_TONES, Tones, overshot_range
+from sweeps.data.readers.images import as_bytes, in_colour
 from sweeps.errors import InputError, RunError
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans, stored_results
 from sweeps.features.pretrained import ModelFiles
@@ -55,13 +55,14 @@ class Embedding:
         size = model.whole_patches(size or model.usual_size)
         root = Path(os.environ.get("ORDERSWEEP_CACHE") or user_cache_path("ordersweep"))
         tones = [] if dataset.tones == USUAL_TONES else [dataset.tones]
-        cache = Folder.at(root / "features" / digest(model.key, size, _VERSION, *tones))
+        cache = Folder.at(root / "features" / digest(model.key, size, _VERSION, *tones, *_variants(model, gpus)))
         return cls(model, size, gpus, dataset, divisor, cache)
 
     @property
     def identity(self) -> str:
         """The dataset's own fingerprint is of grey and shrunk images, and so does not suffice."""
-        return digest(self.model.key, _VERSION, hashlib.sha256(self._digests().tobytes()).hexdigest())
+        images = hashlib.sha256(self._digests().tobytes()).hexdigest()
+        return digest(self.model.key, _VERSION, images, *_variants(self.model, self.gpus))
 
     def width(self) -> int:
         """The number of features. Unless some are cached, that takes loading the model, and so checks it."""
@@ -120,7 +121,7 @@ class Embedding:
         if files := self.dataset.image_files:
             with files[row].open() as stream:
                 return stream.read()
-        return np.rint(self._pixels[row] * (255 / self.divisor)).astype(np.uint8).tobytes()
+        return as_bytes(self._pixels[row], self.divisor).tobytes()
 
     def _digests(self) -> np.ndarray:
         if self.divisor not in self.dataset.image_digests:
@@ -130,10 +131,18 @@ class Embedding:
         return self.dataset.image_digests[self.divisor]
 
 
+def _variants(model: ModelFiles, gpus: float) -> list[str]:
+    """What else changes the features, where it is not as usual. A GPU rounds in its own way."""
+    variants = ["gpu"] if gpus else []
+    if model.timm_resampling not in (None, Image.Resampling.BILINEAR):
+        variants.append("timm's interpolation")
+    return variants
+
+
 def _check_pixels(dataset: Dataset, divisor: float) -> None:
     pixels = dataset.numbers if dataset.colours is None else dataset.colours
     lowest, highest = pixels.min(), pixels.max()
-    if not 0 <= lowest <= highest <= divisor:
+    if not (0 <= lowest <= highest <= divisor or overshot_range(lowest, highest) == divisor):
         raise InputError(
             f"features.network needs pixels from 0 to features.divide, which is {divisor:g}, and none missing. "
             f"Those of {dataset.name} run from {lowest:g} to {highest:g}."

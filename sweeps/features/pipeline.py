@@ -55,14 +55,14 @@ class Pipeline:
                 return self._embedded([images.in_colour(stream, side, self._tones) for stream in streams])
             has_colour = len(self._shape_as_read or ()) == 3
             return self._extracted([images.decoded(stream, has_colour, self._tones) for stream in streams])
-        except Image.UnidentifiedImageError:
-            raise InputError("The input of predict holds a file that is no image.") from None
+        except OSError:
+            raise InputError("The input of predict holds a file that is no image, or is truncated.") from None
 
     def _of_pixels(self, rows: np.ndarray) -> np.ndarray:
         assert self._shape_as_read is not None
         if self._network:
             shape = (*self._shape_as_read, 3) if self._row_format.is_made_grey else self._shape_as_read
-            pixels = np.rint(rows * (255 / self._pixel_divisor)).astype(np.uint8).reshape(-1, *shape)
+            pixels = images.as_bytes(rows, self._pixel_divisor).reshape(-1, *shape)
             return self._embedded([Image.fromarray(image).convert("RGB") for image in pixels])
         if self._row_format.is_made_grey:
             rows = grey_rows(rows)

@@ -73,6 +73,13 @@ class ModelFiles:
         except (ValueError, LookupError, TypeError):
             raise InputError(f"features.network: {self.name} names no input size. Set features.resize.") from None
 
+    @property
+    def timm_resampling(self) -> Image.Resampling | None:
+        """The filter that a timm model's images are resized with; None for any other model."""
+        if not (timm := self._settings(_CONFIG).get("pretrained_cfg")):
+            return None
+        return Image.Resampling.__members__.get(str(timm.get("interpolation")).upper(), Image.Resampling.BICUBIC)
+
     def whole_patches(self, size: Sequence[int]) -> list[int]:
         """The nearest size that the model's patches cover. It would ignore whatever is left over."""
         config = self._settings(_CONFIG)
@@ -170,6 +177,8 @@ class Loaded:
         if lacking := sorted(key for key in missing if "pooler" not in key):
             raise ValueError(f"its weights lack {lacking[0]}")
         self._model = getattr(model, "vision_model", model).eval().to(self._device)
+        of_processor = int(getattr(self._processor, "resample", None) or Image.Resampling.BILINEAR)
+        self._resampling = of_processor if files.timm_resampling is None else files.timm_resampling
         resizes = "interpolate_pos_encoding" in inspect.signature(self._model.forward).parameters
         self._options = {"interpolate_pos_encoding": True} if resizes else {}
 
@@ -178,9 +187,9 @@ class Loaded:
         import torch
 
         batch = len(images) if self._device == "cuda" else max(1, _PIXELS_PER_BATCH // (size[0] * size[1]))
-        resample, rows = int(getattr(self._processor, "resample", None) or Image.Resampling.BILINEAR), []
+        rows = []
         for start in range(0, len(images), batch):
-            resized = [image.resize((size[1], size[0]), resample) for image in images[start : start + batch]]
+            resized = [image.resize((size[1], size[0]), self._resampling) for image in images[start : start + batch]]
             with torch.inference_mode():
                 output = self._model(pixel_values=self._normalised(resized).to(self._device), **self._options)
                 rows.append(self._pooled(output).cpu().numpy().copy())  # a view would keep all tokens alive

@@ -18,6 +18,7 @@ from sweeps.kinds.trial_runner import Runner
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import Config, Trial
 from sweeps.training.building.resolving import resolve_learners
+from sweeps.training.learner import Learner, StepFacts
 
 MAX_TRIALS = 2_000_000
 MOST_HELD_BYTES = 64 * 2**20
@@ -40,6 +41,7 @@ class Kind(ABC, Generic[T]):
     tables: tuple[str, ...]  # besides `trials`; they decide which questions the analysis answers
     tasks: Sequence[Sequence[str]] = ()  # the classes of each, if the spec fixes them
     source_split: Split | None = None  # where all trials have the same, by the rows' numbers in the source
+    n_copied_test_rows = 0  # that have a copy among the training rows
     training_rows: Ints  # those that work is timed on, and that the class mean images show
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
@@ -113,12 +115,12 @@ class Kind(ABC, Generic[T]):
         """What else a dry run should say."""
         return []
 
-    def check_features(self, *, has_steps: bool = True) -> None:
+    def check_features(self, steps: StepFacts) -> None:
         """Refuse feature settings that the training rows cannot fit, or that a learner cannot take."""
         for setting in self.settings:
             setting.check(len(self.training_rows))
             for learner in self.possible_learners:
-                learner.teacher.check(learner, setting.shape_of_row(self.dataset), has_steps=has_steps)
+                learner.teacher.check(learner, setting.shape_of_row(self.dataset), steps)
                 keeps_scatter = learner.blueprint and learner.blueprint.model_type is ScatterModel
                 if keeps_scatter and setting.n_in_model > MOST_FEATURES:
                     cure = ' with features.fit = "all"' if "fit" in setting.steps else ""
@@ -131,15 +133,21 @@ class Kind(ABC, Generic[T]):
     def data_key(self, setting: int, *rows: object) -> str:
         """A digest of the data, a feature setting, and whatever chooses the rows."""
         features = self.settings[setting].identity
+        if self.dataset.inseparable is not self.dataset.groups:
+            rows = *rows, "copies stay together"
         return digest(self.version, self.spec.kind, self.dataset.fingerprint, self.spec.seed, features, rows)
 
     def config(self, name: str, setting: int, key: str, family: str, params: str, learner: int = 0) -> Config:
         features = self.settings[setting].as_json
         return Config(f"{name} {self.settings[setting].name}".rstrip(), key, family, params, features, setting, learner)
 
+    def learner_key(self, learner: Learner, setting: int) -> str:
+        features = self.settings[setting]
+        return learner.key_on(features.shape_of_row(self.dataset), fits_so_far="fit" in features.steps)
+
     def learner_config(self, position: int, setting: int, data_key: str) -> Config:
         learner = self.learners[position]
-        key = digest(data_key, learner.key)
+        key = digest(data_key, self.learner_key(learner, setting))
         return self.config(learner.name, setting, key, learner.family, learner.params, position)
 
 

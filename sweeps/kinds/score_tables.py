@@ -21,8 +21,12 @@ def score_columns(accuracy: Floats, n_test: Ints | None, names: Sequence[str], c
 
 
 def add_logged(rows: Rows, logbook: Logbook) -> None:
-    if logbook.values:
-        rows.tables["logged"] = {"step": logbook.steps, "name": logbook.names, "value": logbook.values}
-    if logbook.n_left_out:
-        warning = f"sweeps.log kept its first {MOST_VALUES:,} values under its first {MOST_NAMES} names, and no more."
-        rows.trial["message"] = f"{rows.trial.get('message', '')} {warning}".lstrip()
+    if columns := logbook.columns():
+        rows.tables["logged"] = columns
+    messages = [rows.trial.get("message")]
+    if logbook.is_thinned:
+        messages.append(f"sweeps.log thinned its values evenly to {MOST_VALUES:,} at most, and kept the last of each.")
+    if logbook.has_left_out_names:
+        messages.append(f"sweeps.log kept its first {MOST_NAMES} names, and no more.")
+    if any(messages):
+        rows.trial["message"] = " ".join(filter(None, messages))

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import statistics
 import time
 import warnings
 from collections.abc import Callable
@@ -15,12 +16,13 @@ import numpy as np
 from learners.curves import Workload
 from sweeps.common.arrays import Floats, Ints
 from sweeps.data import Dataset
+from sweeps.execution.tasks import TimeLimitExceeded, limited_time
 from sweeps.features.compact import CompactRows
 from sweeps.features.extracted import Extracted
 from sweeps.features.extraction import plain_features
 from sweeps.features.setting import FeatureSetting
 from sweeps.orders.neighbours import Points
-from sweeps.training import Learner, Run, TrainingData, train
+from sweeps.training import Learner, Run, TrainingData, train, warm_up
 from sweeps.training.runs import TrainingSequence
 from sweeps.training.teaching.ensemble import ByStages
 from sweeps.training.teaching.own_training import ByOwnFunction
@@ -30,7 +32,10 @@ log = logging.getLogger(__name__)
 _MOST_VALUES = 2**22  # of the training rows that are timed
 _FEWEST_ROWS = 100
 _GROWTH = 3
+_STEPS_OF_A_SHORT_RUN = 3
+_MOST_UPDATES = 1000  # in each of those steps
 _MOST_RUNS = 8  # that are timed together
+_MOST_SECONDS_OF_USERS_CODE = 4.0
 _SECONDS_AROUND_A_RUN = 1e-3  # to schedule it, and to store its rows
 
 
@@ -42,6 +47,19 @@ class Work(NamedTuple):
     seconds: float | None  # None if it cannot be timed
     name: str = ""  # of what cannot be timed
     config_key: str = ""  # if the pieces are trials
+    least_seconds: float | None = None  # if tuning may choose a quicker setting
+
+    def times(self, factor: float) -> "Work":
+        """With pieces that take so many times as long."""
+        least_seconds = self.least_seconds and factor * self.least_seconds
+        return self._replace(seconds=self.seconds and factor * self.seconds, least_seconds=least_seconds)
+
+
+class _Timing(NamedTuple):
+    """A run takes `seconds`, and `per_update` more for each update that its teacher counts."""
+
+    seconds: float
+    per_update: float = 0.0
 
 
 class RunShape(NamedTuple):
@@ -66,14 +84,40 @@ class Stopwatch:
         self._rows = np.random.default_rng(0).permutation(rows)[:most_rows]
         self._setting = setting
         self._data: TrainingData | None = None
-        self._timed: dict[object, float | None] = {}
+        self._timed: dict[object, _Timing | None] = {}
+        self._spare_seconds = 3.0 if thorough else 0.2  # for timing a learner's further settings
 
     def run_seconds(self, learner: Learner, shape: RunShape) -> float | None:
-        """A grid's first point stands for all its others."""
-        key = learner.family, type(learner.teacher), shape
-        if key not in self._timed:
-            self._timed[key] = self._try_timing(learner, shape)
-        return self._timed[key]
+        """Each setting is timed while there is time to spare. After that, its learner's first one stands for it."""
+        own = learner.key, type(learner.teacher), shape
+        first = learner.family, type(learner.teacher), shape
+        if first not in self._timed:
+            self._timed[first] = self._timed[own] = self._try_timing(learner, shape)
+        elif own not in self._timed and self._timed[first] and self._spare_seconds > 0:
+            start = time.perf_counter()
+            self._timed[own] = self._try_timing(learner, shape)
+            self._spare_seconds -= time.perf_counter() - start
+        timing = self._timed.get(own, self._timed[first])
+        if timing is None:
+            return None
+        n_updates = learner.teacher.count_updates(learner, shape.n_train, shape.n_steps)
+        return _SECONDS_AROUND_A_RUN + timing.seconds + timing.per_update * n_updates
+
+    def settings_seconds(self, learner: Learner, shape: RunShape) -> list[float] | None:
+        """Of a run with each setting that tuning may choose."""
+        seconds = [self.run_seconds(each, shape) for each in reversed(learner.possible)]
+        return None if None in seconds else cast(list[float], seconds)
+
+    def trial_work(self, key: str, count: int, learner: Learner, shape: RunShape, config_key: str) -> Work:
+        """Of a configuration's trials, with the slowest setting that tuning may choose."""
+        seconds = self.settings_seconds(learner, shape)
+        if seconds is None:
+            return Work(key, count, None, learner.family, config_key)
+        return Work(key, count, max(seconds), learner.family, config_key, min(seconds))
+
+    def tuning_work(self, count: int, learner: Learner, shape: RunShape) -> Work:
+        seconds = self.settings_seconds(learner, shape)
+        return Work("learners.tune", count, statistics.fmean(seconds) if seconds else None, learner.family)
 
     def neighbour_seconds(self, n_rows: int, k: int, metric: str) -> float:
         """Of a whole neighbour table."""
@@ -86,17 +130,39 @@ class Stopwatch:
         seconds = _seconds_of(partial(points.neighbours, k, 0, n_asked))
         return max(seconds - setting_up, seconds / 10) * n_rows**2 / (n_asked * n_sampled)
 
-    def _try_timing(self, learner: Learner, shape: RunShape) -> float | None:
+    def _try_timing(self, learner: Learner, shape: RunShape) -> _Timing | None:
         if isinstance(learner.teacher, ByOwnFunction) or learner.builder.on_gpu:
             return None
         if not (self._thorough or learner.is_built_in):
             return None
         try:
             with redirect_stdout(StringIO()), warnings.catch_warnings(action="ignore"):
-                return _SECONDS_AROUND_A_RUN + self._whole_run_seconds(learner, shape)
-        except (Exception, SystemExit):  # its trials will say why
+                warm_up(learner, fits_features=bool(self._sample().fitting))
+                briefly = learner.teacher.with_updates(learner, 1)
+                return _Timing(self._whole_run_seconds(briefly, shape), self._update_seconds(learner, shape))
+        except (Exception, SystemExit, TimeLimitExceeded):  # if it fails, its trials will say why
             log.debug("%s could not be timed.", learner.name, exc_info=True)
             return None
+
+    def _update_seconds(self, learner: Learner, shape: RunShape) -> float:
+        """The updates of a short run grow until they take long enough."""
+        teacher = learner.teacher
+        n_steps = min(shape.n_steps, _STEPS_OF_A_SHORT_RUN)
+        n_rows = min(len(self._rows), n_steps * (learner.batch_size or _FEWEST_ROWS))
+        if not teacher.count_updates(learner, n_rows, n_steps):
+            return 0.0
+        width = self._width(learner)
+        short = shape._replace(n_steps=n_steps, n_test=width, every="step", tests_before_learning=False)
+        base = self._start_seconds(teacher.with_updates(learner, 1), short, n_rows * width)
+        count = 1
+        extra = 0.0
+        while extra < self._enough_seconds / 2 and count < _MOST_UPDATES:
+            count *= _GROWTH
+            extra = self._start_seconds(teacher.with_updates(learner, count), short, n_rows * width) - base
+        return max(0.0, extra) / (width * n_steps * (count - 1))
+
+    def _width(self, learner: Learner) -> int:
+        return min(learner.teacher.width(learner, self._sample()), _MOST_RUNS)
 
     def _whole_run_seconds(self, learner: Learner, shape: RunShape) -> float:
         """Runs grow until one takes long enough. The time of the whole follows from the last two."""
@@ -122,7 +188,7 @@ class Stopwatch:
         Where runs train in lockstep, a group of them shares that work.
         """
         sample = self._sample()
-        width = min(learner.teacher.width(learner, sample), _MOST_RUNS)
+        width = self._width(learner)
         n_rows = math.ceil(n_rows / width)
         X, y = sample.rows.X_train, sample.rows.y_train
         test = np.arange(math.ceil(shape.n_test / width)) % len(y)
@@ -141,7 +207,8 @@ class Stopwatch:
         teach = partial(train, learner, TrainingData(rows, sample.fitting, sample.image_shape), [run] * width)
         if learner.blueprint and not sample.fitting:  # the first run computes what all trials share
             teach()
-        return _seconds_of(teach)
+        with limited_time(None if learner.is_built_in else _MOST_SECONDS_OF_USERS_CODE, own_process=False):
+            return _seconds_of(teach)
 
     def _sample(self) -> TrainingData:
         """Features that take long to compute are not at hand. Overlapping clouds of their width then stand in."""

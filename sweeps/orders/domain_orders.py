@@ -14,12 +14,9 @@ from sweeps.store.trial import AS_GIVEN
 
 
 def domain_orders(spec: Spec, dataset: Dataset) -> list[OrderSource]:
-    if dataset.domains is None:
-        raise InputError(
-            "The kind domain-order needs data.domain, a column, or data.domain_by_file = true for pooled files."
-        )
-    domains = dataset.domains.take(dataset.file_index >= 0)
     plan = domain_plan(spec, dataset)
+    assert dataset.domains is not None
+    domains = dataset.domains.take(dataset.file_index >= 0)
     orders = spec.orders
     if orders.within_step == "by-class":
         raise InputError('orders.within_step = "by-class" needs an order of the classes, which domains do not have.')
@@ -27,7 +24,10 @@ def domain_orders(spec: Spec, dataset: Dataset) -> list[OrderSource]:
 
 
 def domain_plan(spec: Spec, dataset: Dataset) -> StepPlan:
-    assert dataset.domains is not None
+    if dataset.domains is None:
+        raise InputError(
+            "The kind domain-order needs data.domain, a column, or data.domain_by_file = true for pooled files."
+        )
     sizes = (1,) * len(dataset.domains.names)
     return StepPlan(sizes, spec.orders.within_step, 0, spec.bounds.neighbour_rule, search=spec.search)
 

@@ -8,9 +8,11 @@ import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import random_stream
+from sweeps.common.parts import dealt_into_parts
 from sweeps.training import Answers, Learner, Run, TrainingData, train
 
 _FOLDS = 4
+_MOST_BALANCED_GROUPS = 5000  # more take scikit-learn seconds, and balance out by themselves
 
 
 def held_out_folds(y: Ints, groups: Ints | None, seed: int) -> list[Ints]:
@@ -20,6 +22,9 @@ def held_out_folds(y: Ints, groups: Ints | None, seed: int) -> list[Ints]:
         shuffled = random.permutation(len(y))
         by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
         folds = [np.sort(by_class[fold::_FOLDS]) for fold in range(_FOLDS)]
+    elif len(np.unique(groups)) > _MOST_BALANCED_GROUPS:
+        parts = dealt_into_parts(y, groups, seed)
+        folds = [np.flatnonzero(parts % _FOLDS == fold) for fold in range(_FOLDS)]
     elif (n_folds := min(_FOLDS, len(np.unique(groups)), np.bincount(y).max())) > 1:
         from sklearn.model_selection import StratifiedGroupKFold
 

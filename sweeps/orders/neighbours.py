@@ -34,7 +34,7 @@ class Points:
     @classmethod
     def of(cls, key: str, dataset: Dataset, rows: Ints, X: Floats, metric: str) -> Self:
         """Some rows of a dataset, whose features are `X`."""
-        groups = None if dataset.groups is None else dataset.groups[rows]
+        groups = None if dataset.inseparable is None else dataset.inseparable[rows]
         return cls(digest(key, metric), X, dataset.y[rows], groups, len(dataset.classes), metric)
 
     def sample(self, n_rows: int | None, seed: int) -> Self:

@@ -18,10 +18,6 @@ from sweeps.store.trial import CONFIRMATION, ENUMERATED, RERUN, Columns
 from sweeps.training.learner import Learner
 
 
-class NoOrderError(Exception):
-    """A source could not find its order. Its trials fail, and the others go on."""
-
-
 @dataclass(frozen=True)
 class StepPlan:
     """How any order is cut into steps, and which classes must come first.

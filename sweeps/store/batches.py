@@ -40,6 +40,7 @@ class Batch:
     lacks_columns: bool  # that a later release has added
     versions: Versions | None = None  # under which its trials ran; the first release kept them in sweep.json only
     superseded: bool = False  # by --rerun, so that it never comes back
+    set_aside_at: str = ""  # the time. Trials that were set aside at different times may be of different settings
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class BatchStore:
                 damaged |= broken.difference(foreign)
             else:
                 lacks = any(ours[f"{table}/{name}"].num_columns < len(SCHEMAS[table]) for table in facts["rows"])
-                origin = facts.get("versions"), facts.get("superseded", False)
+                origin = facts.get("versions"), facts.get("superseded", False), facts.get("set_aside_at", "")
                 batches.append(
                     Batch(name, facts["rows"], facts["replaces"], sum(map(sizes.__getitem__, rows)), lacks, *origin)
                 )
@@ -119,6 +120,7 @@ class BatchStore:
         *,
         replaces: Sequence[Batch] = (),
         superseded: bool = False,
+        set_aside_at: str = "",
     ) -> None:
         """Store a batch, of chunks that each hold whole trials, and then delete the batches that it replaces."""
         name = f"part-{uuid.uuid4().hex[:16]}.parquet"
@@ -136,7 +138,13 @@ class BatchStore:
                     group = next(groups, None)
                 if table == "trials":
                     replaced = [batch.name for batch in replaces]
-                    facts = {"rows": rows, "replaces": replaced, "versions": versions, "superseded": superseded}
+                    facts = {
+                        "rows": rows,
+                        "replaces": replaced,
+                        "versions": versions,
+                        "superseded": superseded,
+                        "set_aside_at": set_aside_at,
+                    }
                     writer.add_key_value_metadata({_METADATA_KEY: json.dumps(facts)})
         self.delete(replaces)
 

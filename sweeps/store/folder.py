@@ -20,6 +20,7 @@ from sweeps.store import retries
 T = TypeVar("T")
 _DRAFT = ".ordersweep.tmp"
 SET_ASIDE = "set-aside"
+CHOICES = "choices"
 RERUNS = "reruns"  # a store of its own, with only the table `trials`
 
 

@@ -1,10 +1,12 @@
 """sweep.json: what was run, on which data, with which versions."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from sweeps.common.nested import flattened
 from sweeps.errors import InputError
 from sweeps.store.folder import Folder
 
@@ -19,6 +21,7 @@ class DataFacts(BaseModel):
     class_counts: list[int]
     notes: list[str]
     warnings: list[str]
+    n_copied_test_rows: int = 0  # that have a copy among the training rows
     label_repeats: float | None = None  # the share of training rows, as given, that have the label of the row before
 
 
@@ -34,6 +37,7 @@ class Manifest(BaseModel):
     configs: list[str]  # in the spec's order
     tables: list[str]
     n_planned: int
+    n_planned_by_config: dict[str, int] = {}
     versions: dict[str, str]  # of each package, all under which the stored trials ran
     mixed_versions: list[str] = []  # the packages that compute rows, and of which there are several
     refitted: list[str] = []  # the configurations whose learner is fitted anew on all rows so far
@@ -45,6 +49,19 @@ class Manifest(BaseModel):
     def stage_ends(self, n_stages: int) -> list[int]:
         """The rows taught by the end of each stage; or the stages' numbers, where the spec does not count rows."""
         return list(itertools.accumulate(map(sum, self.spec["stages"]["counts"]))) or list(range(1, n_stages + 1))
+
+
+def learner_entry(spec: Mapping[str, Any], family: str) -> dict[str, Any]:
+    """The entry of a stored spec that goes by this name. It is empty for an object that was given without one."""
+    entries = spec.get("learners", [])
+    return next((each for each in entries if (each.get("name") or each.get("type") or each.get("run")) == family), {})
+
+
+def are_same_entry(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Whether they agree in all keys that both have. Another release may have more, or have stored empty lists."""
+    keys = first.keys() & second.keys()
+    one, other = (flattened({key: entry[key] for key in keys}) for entry in (first, second))
+    return all(one.get(key, []) == other.get(key, []) for key in one.keys() | other.keys())
 
 
 class _Versioned(BaseModel):

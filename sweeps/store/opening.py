@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sweeps.errors import InputError
 from sweeps.store import manifest as manifests
 from sweeps.store.batches import BatchStore
-from sweeps.store.folder import RERUNS, SET_ASIDE, Folder
+from sweeps.store.folder import CHOICES, RERUNS, SET_ASIDE, Folder
 from sweeps.store.lock import refuse_foreign_lock
 from sweeps.store.manifest import Manifest
 from sweeps.store.reader import CLASS_IMAGES, read_class_images
@@ -24,7 +24,7 @@ def refuse_foreign_files(folder: Folder, tables: Sequence[str]) -> None:
     refuse_foreign_lock(folder)
     entries = folder.entries()
     folders = {*tables, SET_ASIDE, "figures", "tables"}
-    if files := {entry.base_name for entry in entries if entry.is_file} & {*folders, "logs", RERUNS}:
+    if files := {entry.base_name for entry in entries if entry.is_file} & {*folders, "logs", CHOICES, RERUNS}:
         folder.refuse(min(files))
     holds_sweep = folder.has(manifests.FILE)
     for place, held in ((folder, tables), (folder / SET_ASIDE, tables), (folder / RERUNS, ())):

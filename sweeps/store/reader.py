@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from sweeps.common.arrays import Floats
 from sweeps.common.wording import counted
 from sweeps.errors import RunError
+from sweeps.store import set_aside
 from sweeps.store.batches import BatchStore, Survey
 from sweeps.store.folder import RERUNS, SET_ASIDE, Folder
 from sweeps.store.manifest import read_manifest
@@ -30,11 +31,15 @@ class Stored:
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        self.manifest = read_manifest(folder)
+        owner = set_aside.owner_of(folder)
+        self.manifest = set_aside.manifest_of(folder, owner) if owner else read_manifest(folder)
         self._store = BatchStore(folder, self.manifest.tables)
         survey, trial_rows = _with_trials(self._store)
         self._batches, self._trial_rows = survey.batches, _each_once(trial_rows)
-        self._rerun_rows = _each_once(_with_trials(BatchStore(folder / RERUNS, ()))[1])
+        reruns = owner / RERUNS / SET_ASIDE if owner else folder / RERUNS
+        self._rerun_rows = _each_once(_with_trials(BatchStore(reruns, ()))[1])
+        if owner:
+            self.manifest, self._trial_rows = set_aside.told_apart(self.manifest, self._batches, self._trial_rows)
         for file in survey.damaged:
             log.warning("%s/%s is damaged: its trials are left out until a rerun redoes them.", folder.location, file)
 

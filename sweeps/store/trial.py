@@ -14,6 +14,10 @@ AS_GIVEN = "as-given"  # the `order_id` of the order that the data came in
 Columns = Mapping[str, Any]
 
 
+class NoChoiceError(Exception):
+    """Tuning found no setting, or a search no order. The trials that need it fail, and the others go on."""
+
+
 @dataclass
 class Rows:
     """Columns of the trial's own row, and of each other table without `trial_id`. One left out is null."""
@@ -52,7 +56,12 @@ class Trial:
     start: int | None = field(default=None, kw_only=True)
     repeat: int = field(default=0, kw_only=True)
     known: Rows | None = field(default=None, kw_only=True)  # before it runs: how its order and settings were found
+    obstacle: str | None = field(default=None, kw_only=True)  # why it has no order or setting to run with
     keeps_model: bool = field(default=False, kw_only=True)
 
     def names(self) -> tuple[str | int | None, ...]:
         return self.config.name, self.config.learner, self.config.baseline, self.order_id, self.start
+
+    def raise_obstacle(self) -> None:
+        if self.obstacle:
+            raise NoChoiceError(self.obstacle)

@@ -3,10 +3,12 @@
 import itertools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 
 import pyarrow as pa
 
 from sweeps.common.identity import digest
+from sweeps.common.wording import counted
 from sweeps.store.batches import Batch, BatchStore
 from sweeps.store.folder import SET_ASIDE, Folder
 from sweeps.store.trial import NAME_COLUMNS, Trial
@@ -23,6 +25,7 @@ def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> l
     already_aside = {row[0] for batch in aside_batches for row in _index(aside, batch)}
     finished: set[str] = set()
     n_set_aside = 0
+    now = _now()
 
     def rename(trials: pa.Table) -> pa.Table:
         names = [planned[trial_id].names() for trial_id in trials["trial_id"].to_pylist()]
@@ -35,7 +38,7 @@ def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> l
         rows = [row for row in _index(live, batch) if row[0] not in finished]
         kept = {trial_id for trial_id, *_ in rows if trial_id in planned}
         if unplanned := {trial_id for trial_id, *_ in rows} - kept - already_aside:
-            aside.commit(live.chunks([batch], only=unplanned), batch.versions)
+            aside.commit(live.chunks([batch], only=unplanned), batch.versions, set_aside_at=now)
             already_aside |= unplanned
             n_set_aside += len(unplanned)
         if len(kept) < batch.rows["trials"] or any(planned[row[0]].names() != row[1:] for row in rows):
@@ -47,11 +50,12 @@ def reconcile(folder: Folder, tables: Sequence[str], plan: Sequence[Trial]) -> l
         held = {trial_id for trial_id, *_ in _index(aside, batch)}
         if wanted := {trial_id for trial_id in held if trial_id in planned}:
             live.commit(aside.chunks([batch], only=wanted - finished, edit_trials=rename), batch.versions)
-            aside.commit(aside.chunks([batch], only=held - wanted), batch.versions, replaces=[batch])
+            left = aside.chunks([batch], only=held - wanted)
+            aside.commit(left, batch.versions, replaces=[batch], set_aside_at=batch.set_aside_at)
             finished |= wanted
 
     if n_set_aside:
-        log.info("Moved %s trials that this spec does not plan to %s.", f"{n_set_aside:,}", aside.folder.location)
+        log.info("Moved %s to %s.", counted(n_set_aside, "trial"), aside.folder.location)
     return [trial for trial in plan if trial.id not in finished]
 
 
@@ -60,11 +64,13 @@ def supersede(folder: Folder, tables: Sequence[str]) -> None:
     live, aside = BatchStore(folder, tables), BatchStore(folder / SET_ASIDE, tables)
     for batch in _recover(aside):
         if not batch.superseded:
-            aside.commit(aside.chunks([batch]), batch.versions, replaces=[batch], superseded=True)
+            chunks = aside.chunks([batch])
+            aside.commit(chunks, batch.versions, replaces=[batch], superseded=True, set_aside_at=batch.set_aside_at)
     batches = _recover(live)
+    now = _now()
     for batch in batches:
         finished = [trial_id for trial_id, *_ in _index(live, batch)]
-        aside.commit(live.chunks([batch], only=finished), batch.versions, superseded=True)
+        aside.commit(live.chunks([batch], only=finished), batch.versions, superseded=True, set_aside_at=now)
     live.delete(batches)
 
 
@@ -75,14 +81,25 @@ def compact(folder: Folder, tables: Sequence[str]) -> None:
         alike: dict[object, list[list[Batch]]] = {}
         for batch in batches:
             if batch.n_bytes < _FULL_BATCH_BYTES / 2 or batch.lacks_columns:
-                groups = alike.setdefault(batch.name if batch.superseded else digest(batch.versions), [[]])
+                origin = batch.name if batch.superseded else digest(batch.versions, batch.set_aside_at)
+                groups = alike.setdefault(origin, [[]])
                 if sum(member.n_bytes for member in groups[-1]) >= _FULL_BATCH_BYTES:
                     groups.append([])
                 groups[-1].append(batch)
         for first, *others in itertools.chain(*alike.values()):
             if others or (len(batches) > 1 and first.lacks_columns):
                 group = [first, *others]
-                store.commit(store.chunks(group), first.versions, replaces=group, superseded=first.superseded)
+                store.commit(
+                    store.chunks(group),
+                    first.versions,
+                    replaces=group,
+                    superseded=first.superseded,
+                    set_aside_at=first.set_aside_at,
+                )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat()
 
 
 def _recover(store: BatchStore) -> list[Batch]:

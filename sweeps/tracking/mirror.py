@@ -1,7 +1,8 @@
 """Brings a sweep's runs in MLflow in line with its results, from whatever state an earlier attempt left.
 
 A run is created with the id of its content, filled by calls that are safe to repeat, and ended last. So an ended run
-is complete, an open one is filled again, and one whose content is no longer wanted is deleted.
+is complete, an open one is filled again, and one whose content is no longer wanted is deleted, but not before its
+successor has the notes and tags that its user gave it.
 """
 
 import itertools
@@ -20,13 +21,16 @@ from sweeps.store.reader import Stored
 from sweeps.tracking import views
 from sweeps.tracking.address import is_database
 from sweeps.tracking.client import Client, Experiment, LiveRun
+from sweeps.tracking.notes import note_tags, users_note
 from sweeps.tracking.process import Connection
-from sweeps.tracking.records import LONGEST_NAME, Record, dataset, description, summary_records
+from sweeps.tracking.records import LONGEST_NAME, Record, dataset, summary_records
 from sweeps.tracking.trials import trial_records, with_curves
 
 log = logging.getLogger(__name__)
 
 _CONTENT = "mlflow.ordersweep.content"  # the UI hides tags that start with "mlflow."
+_RECORD = "mlflow.ordersweep.record"
+_OUR_TAGS = {"sweep_id", "results", "ordersweep_version", "role", "trial_id", "message", views.RANK, views.SUPERSEDED}
 _NAME = "mlflow.runName"
 _PARENT = "mlflow.parentRunId"
 _SECONDS_PER_TRIAL = {"database": 0.08, "server": 0.18}
@@ -38,6 +42,7 @@ class Mirror:
         self._stored, self._manifest, self._summary = stored, stored.manifest, summary
         self._settings = self._manifest.spec["tracking"]
         self._began = time.time_ns() // 1_000_000
+        self._title = ""  # known once the experiment's other sweeps are
         self.n_new_runs = 0
 
     @property
@@ -63,21 +68,26 @@ class Mirror:
             if not any(is_copy(self._stored, run.tags["results"]) for run in live if run.tags["role"] == "sweep"):
                 break
             give_own_id(self._stored)
-        self._mark_superseded(live)
+        all_sweeps = self._search_all("tags.role = 'sweep'")
+        others = [run for run in all_sweeps if run.tags.get("sweep_id") != self._manifest.sweep_id]
+        self._mark_superseded(live, others)
+        self._title = self._free_title(others)
         parent = self._parent([run for run in live if run.tags["role"] == "sweep"])
         records = summary_records(self._stored, self._summary)
         children = [run for run in live if run.tags["role"] != "sweep"]
-        missing, unfinished = self._reconcile(parent, records, children)
-        # The table shows the newest run first, so earlier starts put the runs in the summary's order below the parent.
+        missing, unfinished, outdated = self._reconcile(parent, records, children)
+        # By default the newest run comes first, so earlier starts put the runs in the summary's order below the parent.
         positions = {id(record): position for position, record in enumerate(records, start=1)}
         for record in with_progress("MLflow runs", missing):
-            self._log(parent, record, unfinished, parent.started - positions[id(record)])
+            self._log(parent, record, unfinished, outdated, parent.started - positions[id(record)])
+        self._delete(outdated)
         self._save_views(parent, records)
 
         folder = self._stored.folder
         files = [name for name in self._summary.files if not name.endswith(".pdf") and folder.has(name)]
         content = digest(self._stored.state, self._summary.findings, files, self._shared_tags)
-        if (parent.tags.get(_CONTENT), parent.tags.get(_NAME), parent.status) != (content, self._title, "FINISHED"):
+        wanted = content, self._title, self._summary.outcome.status
+        if (parent.tags.get(_CONTENT), parent.tags.get(_NAME), parent.status) != wanted:
             self._finish_parent(parent, files, content)
 
     @cached_property
@@ -93,20 +103,31 @@ class Mirror:
         """Charts and comparisons show a run's name alone, so it says which sweep it is of."""
         return f"{record.name[: LONGEST_NAME - len(self._title) - 3]} [{self._title}]"
 
-    @cached_property
-    def _title(self) -> str:
-        """The sweep's name, with its folder's where that is another."""
-        name, folder = self._manifest.name[:50], self._stored.folder.location.rpartition("/")[2][:50]
-        return name if name == folder else f"{name} in {folder}"
+    def _free_title(self, others: list[LiveRun]) -> str:
+        """The sweep's name, with its folder's where that is another, and with more of its path where that is taken."""
+        place = self._stored.folder.location
+        taken = {run.tags.get(_NAME) for run in others if run.tags.get("results") != place}
+        name = self._manifest.name[:50]
+        parts = place.split("/")
+        ends = ("/".join(parts[-depth:])[-50:] for depth in range(1, len(parts) + 1))
+        titles = [name if end == name else f"{name} in {end}" for end in ends]
+        return next((title for title in titles if title not in taken), f"{titles[0]} {self._manifest.sweep_id[:6]}")
 
-    def _mark_superseded(self, own: list[LiveRun]) -> None:
+    def _rank_tag(self, rank: int | None) -> dict[str, str]:
+        """Tags sort as text. The sweep's own run has rank 0."""
+        if rank is None:
+            return {}
+        width = len(str(max((run.rank or 0 for run in self._summary.runs), default=0)))
+        return {views.RANK: str(rank).zfill(width)}
+
+    def _mark_superseded(self, own: list[LiveRun], others: list[LiveRun]) -> None:
         """A sweep that this one has replaced in its folder is marked, and not deleted: it may only have moved."""
         sweep_id, place = self._manifest.sweep_id, self._stored.folder.location
         for run in (run for run in own if views.SUPERSEDED in run.tags):
             self._call(Client.untag_run, run.id, views.SUPERSEDED)
-        for other in list(self._search_all("tags.role = 'sweep'")):
+        for other in others:
             old, is_marked = other.tags.get("sweep_id", ""), views.SUPERSEDED in other.tags
-            if other.tags.get("results") == place and old != sweep_id and old.isalnum() and not is_marked:
+            if other.tags.get("results") == place and old.isalnum() and not is_marked:
                 runs = self._search_all(f"tags.sweep_id = '{old}' AND tags.role != 'trial'")
                 for run in sorted(runs, key=lambda run: run.id == other.id):  # the sweep's own run vouches for all
                     name = f"(superseded) {run.tags[_NAME].removeprefix('(superseded) ')}"[:LONGEST_NAME]
@@ -138,32 +159,51 @@ class Mirror:
 
     def _reconcile(
         self, parent: LiveRun, records: list[Record], live: list[LiveRun]
-    ) -> tuple[list[Record], dict[str, LiveRun]]:
-        """Delete the runs that no record wants. Returns the records to log, and by content the runs begun for them."""
+    ) -> tuple[list[Record], dict[str, LiveRun], dict[str, list[LiveRun]]]:
+        """Returns the records to log; the runs begun for them, by content; and the unwanted runs, by their names."""
         wanted = {record.content_id(): record for record in records}
         kept: dict[str, LiveRun] = {}
+        outdated: dict[str, list[LiveRun]] = {}
         for run in sorted(live, key=lambda run: (run.status == "RUNNING", run.started, run.id)):
             content = run.tags.get(_CONTENT, "")
             if content not in wanted or content in kept:
-                self._call(Client.delete_run, run.id)
+                outdated.setdefault(_record_name(run), []).append(run)
                 continue
             kept[content] = run
-            tags = self._shared_tags | {_PARENT: parent.id, _NAME: self._name(wanted[content])}
+            record = wanted[content]
+            tags = self._shared_tags | self._rank_tag(record.rank) | {_PARENT: parent.id, _NAME: self._name(record)}
             if not tags.items() <= run.tags.items():
                 self._call(Client.tag_run, run.id, tags)
         unfinished = {content: run for content, run in kept.items() if run.status == "RUNNING"}
-        return [
-            record for content, record in wanted.items() if content not in kept or content in unfinished
-        ], unfinished
+        missing = [record for content, record in wanted.items() if content not in kept or content in unfinished]
+        return missing, unfinished, outdated
 
-    def _log(self, parent: LiveRun, record: Record, unfinished: dict[str, LiveRun], started: int) -> None:
+    def _log(
+        self,
+        parent: LiveRun,
+        record: Record,
+        unfinished: dict[str, LiveRun],
+        outdated: dict[str, list[LiveRun]],
+        started: int,
+    ) -> None:
         content = record.content_id()
-        tags = record.tags | {"role": record.role, _CONTENT: content, _PARENT: parent.id}
+        tags = {"role": record.role, _CONTENT: content, _PARENT: parent.id, _RECORD: record.name[:LONGEST_NAME]}
+        tags |= record.tags | self._rank_tag(record.rank)
+        earlier = outdated.get(tags[_RECORD], [])
+        of_user = "\n\n".join(filter(None, dict.fromkeys(users_note(run.tags) for run in earlier)))
+        if of_user or record.outcome.sentences:
+            tags |= note_tags(of_user, record.outcome.sentences)
+        for run in earlier:
+            tags = _users_tags(run) | tags
         run = unfinished.get(content) or self._create(self._name(record), started, tags)
         self._call(Client.log_values, run, record.params, record.points())
         self._call(Client.log_dataset, run.id, dataset(self._manifest))
-        self._call(Client.end_run, run.id, "FAILED" if record.failed else "FINISHED")
+        self._call(Client.end_run, run.id, record.outcome.status)
         self.n_new_runs += 1
+
+    def _delete(self, outdated: dict[str, list[LiveRun]]) -> None:
+        for run in itertools.chain(*outdated.values()):
+            self._call(Client.delete_run, run.id)
 
     def _save_views(self, parent: LiveRun, records: list[Record]) -> None:
         ours = {
@@ -181,7 +221,8 @@ class Mirror:
         if parent.tags.get(_CONTENT):
             self._call(Client.tag_run, parent.id, {_CONTENT: ""})
         tags = {_NAME: self._title, "kind": self._manifest.kind}
-        tags["mlflow.note.content"] = description(self._summary.findings)
+        tags |= self._rank_tag(0)
+        tags |= note_tags(users_note(parent.tags), [*self._summary.outcome.sentences, *self._summary.findings])
         self._call(Client.tag_run, parent.id, self._shared_tags | self._version_tag | tags)
         self._call(Client.log_dataset, parent.id, dataset(self._manifest))
         spec = json.dumps(self._manifest.spec, indent=2, ensure_ascii=False)
@@ -195,12 +236,12 @@ class Mirror:
             if PAGE not in files:
                 self._call(Client.delete_file, parent.id, PAGE)
         self._update_trials(parent)
-        self._call(Client.end_run, parent.id, "FINISHED")
+        self._call(Client.end_run, parent.id, self._summary.outcome.status)
         self._call(Client.tag_run, parent.id, {_CONTENT: content})
 
     def _update_trials(self, parent: LiveRun) -> None:
         records = trial_records(self._stored) if self._settings["every_trial"] else []
-        missing, unfinished = self._reconcile(parent, records, list(self._search("tags.role = 'trial'")))
+        missing, unfinished, outdated = self._reconcile(parent, records, list(self._search("tags.role = 'trial'")))
         if missing:
             seconds = len(missing) * _SECONDS_PER_TRIAL["database" if is_database(self._uri) else "server"]
             log.warning(
@@ -209,4 +250,14 @@ class Mirror:
                 f"{seconds / 60:.0f} min" if seconds > 90 else f"{max(seconds, 1):.0f} s",
             )
         for record in with_progress("MLflow trials", with_curves(self._stored, missing), len(missing)):
-            self._log(parent, record, unfinished, parent.started - len(self._summary.runs) - 1)
+            self._log(parent, record, unfinished, outdated, parent.started - len(self._summary.runs) - 1)
+        self._delete(outdated)
+
+
+def _record_name(run: LiveRun) -> str:
+    """The name of the record that it was logged for, which its own name has before the sweep's title."""
+    return run.tags.get(_RECORD) or run.tags.get(_NAME, "").rpartition(" [")[0]
+
+
+def _users_tags(run: LiveRun) -> dict[str, str]:
+    return {key: value for key, value in run.tags.items() if not key.startswith("mlflow.") and key not in _OUR_TAGS}

@@ -1,13 +1,14 @@
 """What each MLflow run carries, under names that are the same for every sweep."""
 
 import json
+import posixpath
 import re
 from typing import Any
 
 from sweeps.analysis.summary import Run, Summary
 from sweeps.common.identity import digest
 from sweeps.common.nested import flattened
-from sweeps.store.manifest import Manifest
+from sweeps.store.manifest import Manifest, learner_entry
 from sweeps.store.reader import Stored
 
 # MLflow's limits, in characters.
@@ -28,12 +29,11 @@ class Record(Run):
     """A run below the sweep's own, with all its settings. If anything in it changes, a new run supersedes the old."""
 
     tags: dict[str, str] = {}
-    failed: bool = False
 
     def content_id(self) -> str:
         # A trial's id settles its curves, which are read only if the run is missing.
         curves = {} if self.role == "trial" else {key: curve.model_dump() for key, curve in self.curves.items()}
-        return digest(self.name, self.role, self.params, self.metrics, curves, self.tags)
+        return digest(self.name, self.role, self.params, self.metrics, curves, self.tags, *self.outcome.sentences)
 
     def points(self) -> list[tuple[str, int, float]]:
         """(key, step, value) of every metric."""
@@ -59,11 +59,9 @@ def config_settings(stored: Stored) -> dict[str, dict[str, Any]]:
     shared = {"sweep": manifest.name, "kind": manifest.kind, "dataset": manifest.data.name, "seed": spec.get("seed")}
     shared |= {f"{table}.{key}": spec.get(table, {}).get(key) for table, keys in _SETTINGS.items() for key in keys}
     settings = {config: {**shared, "config": config} for config in manifest.configs}
-    learners = {
-        learner.get("name") or learner["type"] or learner["run"]: learner for learner in spec.get("learners", [])
-    }
     for trial in stored.trials.drop_duplicates("config").to_dict("records"):
-        learner, params = learners.get(trial["learner"], {}), flattened(json.loads(trial["params"]), "learner.")
+        learner = learner_entry(spec, trial["learner"])
+        params = flattened(json.loads(trial["params"]), "learner.")
         settings[trial["config"]] = {
             **shared,
             "config": trial["config"],
@@ -82,7 +80,7 @@ def config_settings(stored: Stored) -> dict[str, dict[str, Any]]:
 def as_params(settings: dict[str, Any]) -> dict[str, str]:
     """The settings that have a value, as MLflow takes them.
 
-    >>> as_params({"learner.l2": 0.1, "learner.class_weight.a/b": [1, "é"], "replay": None})  # doctest: +ELLIPSIS
+    >>> as_params({"learner.l2": 0.1, "learner.class_weight.a=b": [1, "é"], "replay": None})  # doctest: +ELLIPSIS
     {'learner.l2': '0.1', 'learner.class_weight.a_b-...': '[1, "é"]'}
     """
     return {metric_key(key): _text(value)[:LONGEST_VALUE] for key, value in settings.items() if value is not None}
@@ -90,7 +88,9 @@ def as_params(settings: dict[str, Any]) -> dict[str, str]:
 
 def metric_key(text: str) -> str:
     """Of a metric or a parameter. A key that has to change ends in a hash, so that no two become one."""
-    key = re.sub(r"[^\w.\- ]", "_", text)[:_LONGEST_KEY]
+    key = re.sub(r"[^\w.\-/ ]", "_", text)[:_LONGEST_KEY]
+    if posixpath.normpath(key) != key or key.startswith(("/", "..")):  # MLflow takes it for a path
+        key = key.replace("/", "_")
     return key if key == text else f"{key}-{digest(text)[:6]}"
 
 
@@ -108,16 +108,3 @@ def dataset(manifest: Manifest) -> dict[str, str]:
         "source": json.dumps({"uri": _text(manifest.spec["data"]["source"] or facts.name)[:LONGEST_VALUE]}),
         "profile": json.dumps(profile),
     }
-
-
-def description(findings: list[str]) -> str:
-    """The findings as a Markdown list, in which users' labels stay text. MLflow would show some backslashes.
-
-    >>> print(description(["Teach <b> and *x* last."]))
-    - Teach &#60;b&#62; and &#42;x&#42; last.
-    """
-    lines = (
-        re.sub(r"[\\`*_\[\]<>&|~#$]", lambda sign: f"&#{ord(sign[0])};", " ".join(finding.split()))
-        for finding in findings
-    )
-    return "\n".join(f"- {line}" for line in lines)[:LONGEST_VALUE]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from sweeps.analysis.lines import Line
-from sweeps.analysis.summary import Curve
+from sweeps.analysis.summary import Curve, Outcome
 from sweeps.common.metrics import METRICS
 from sweeps.store.reader import Stored
 from sweeps.tracking.records import LONGEST_VALUE, Record, as_params, config_settings
@@ -31,7 +31,7 @@ def trial_records(stored: Stored) -> list[Record]:
                 metrics={key: trial[key] for key in (*METRICS, "seconds")},
                 tags={"trial_id": trial["trial_id"]}
                 | ({"message": trial["message"][:LONGEST_VALUE]} if failed else {}),
-                failed=failed,
+                outcome=Outcome(n_planned=1, n_failed=1, first_failure=trial["message"]) if failed else Outcome(),
             )
         )
     return records

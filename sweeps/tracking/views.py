@@ -1,36 +1,39 @@
 """Saved views of the runs table. Without one, MLflow folds the runs under their sweep and shows no metric."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from sweeps.tracking.records import Record, metric_key
 
 TAG = "mlflow.sharedViewState."
 SUPERSEDED = "superseded_by"  # on the runs of a sweep whose folder now holds another
+RANK = "rank"  # a tag, so that it can change without outdating its run
+_HIDDEN_ROLES = ("trial", "best", "worst")
 _OURS = "sweep-"
 _MOST_KEPT = 20
 _MOST_LOGGED = 4
 _CURVES = ("error", "error_std", "accuracy_by_members", "bound")
+_PARAMS = ("setting", "tuned", "recommended")
 _METRICS = (
-    "final_error",
-    "mean_error",
-    "sensitivity",
-    "avg_incremental_accuracy",
     "avg_accuracy_all_domains",
-    "order_matters",
-    "gain",
+    "avg_incremental_accuracy",
+    "prequential_error",
+    "mean_error",
+    "final_accuracy",
     "forgetting",
     "task_aware_accuracy",
-    "prequential_error",
+    "order_matters",
+    "sensitivity",
     "knn_error",
     "bayes_lower",
     "bayes_upper",
     "curriculum_total",
 )
 
-# Each kind's score, and the final error.
+# What failed, the final accuracy, and each kind's score.
 _HEADLINES = (
-    "final_error",
+    "n_failed",
+    "final_accuracy",
     "mean_error",
     "avg_incremental_accuracy",
     "avg_accuracy_all_domains",
@@ -44,28 +47,35 @@ def view_key(sweep_id: str) -> str:
 
 
 def sweep_view(sweep_id: str, name: str, created: int, records: list[Record]) -> str:
-    """The runs of one sweep, with the metrics that it has."""
+    """The configurations of one sweep from the best to the worst, and then its named orders."""
     metrics = [key for key in _METRICS if any(key in record.metrics for record in records)]
-    columns = [f"metrics.`{key}`" for key in metrics]
-    if any("setting" in record.params for record in records):  # the column of names cuts off what a grid varies
-        columns.insert(0, "params.`setting`")
+    if "avg_incremental_accuracy" in metrics and "mean_error" in metrics:
+        metrics.remove("mean_error")
+    lacking = [key for key in ("n_failed", "n_missing") if any(record.metrics.get(key) for record in records)]
+    columns = [f"tags.`{RANK}`", *(f"metrics.`{key}`" for key in (*lacking, *metrics))]
+    columns += [f"params.`{key}`" for key in _PARAMS if any(key in record.params for record in records)]
     curves = [key for key in _CURVES if any(key in record.curves for record in records)]
     logged = {metric_key(key) for record in records for key in record.curves if key.startswith("logged.")}
     curves += sorted(logged)[:_MOST_LOGGED]
-    return _view(name, created, f"tags.sweep_id = '{sweep_id}' AND tags.role != 'trial'", columns, curves)
+    where = " AND ".join([f"tags.sweep_id = '{sweep_id}'", *(f"tags.role != '{role}'" for role in _HIDDEN_ROLES)])
+    return _view(name, created, where, columns, curves, {"orderByKey": f"tags.`{RANK}`", "orderByAsc": True})
 
 
 def all_sweeps_view() -> str:
     """The configurations of every sweep in the experiment."""
     columns = [f"params.`{key}`" for key in ("sweep", "dataset", "setting")]
     columns += [f"metrics.`{key}`" for key in _HEADLINES]
-    return _view("All sweeps", 0, f"tags.role = 'configuration' AND tags.{SUPERSEDED} IS NULL", columns, ["error"])
+    where = f"tags.role = 'configuration' AND tags.{SUPERSEDED} IS NULL"
+    order = {"orderByKey": "attributes.`created`"}  # the default by its other name, under which runs are not folded
+    return _view("All sweeps", 0, where, [*columns, "tags.`results`"], ["error"], order)
 
 
-def _view(name: str, created: int, where: str, columns: list[str], curves: list[str]) -> str:
+def _view(
+    name: str, created: int, where: str, columns: list[str], curves: list[str], order: Mapping[str, object]
+) -> str:
     state = {
         "searchFilter": where,
-        "orderByKey": "attributes.`created`",  # the default order by its other name, under which runs are not folded
+        **order,
         "selectedColumns": columns,
         "columnOrder": columns,
         "compareRunSections": [

@@ -7,8 +7,18 @@ from typing import Any, ClassVar, NamedTuple
 
 from learners.model import Blueprint
 from learners.subsets import is_order_free
+from sweeps.common.identity import digest
 from sweeps.training.building.builder import Builder
 from sweeps.training.runs import Answers, Run, TrainingData
+
+
+class StepFacts(NamedTuple):
+    """What all orders of a sweep have in common."""
+
+    has_steps: bool  # else an order is one stream of rows
+    n_classes: int
+    fewest_classes: int  # that any step after the first holds
+    is_sorted_by_class: bool = False  # within a step
 
 
 class Teacher:
@@ -21,8 +31,24 @@ class Teacher:
     def suits(self, estimator: Any) -> bool:
         raise NotImplementedError
 
-    def check(self, learner: "Learner", image_shape: tuple[int, ...] | None, *, has_steps: bool) -> None:
+    def check(self, learner: "Learner", image_shape: tuple[int, ...] | None, steps: StepFacts) -> None:
         """Refuse, before any work, a learner that cannot be taught such rows in such a sweep."""
+
+    def settled_defaults(self, estimator: Any, batch_size: int | None) -> dict[str, Any]:
+        """What the parameters that are left at None come to. Ids hold these, and so change when a default does."""
+        return {}
+
+    def revisions(self, learner: "Learner", image_shape: tuple[int, ...] | None, *, fits_so_far: bool) -> list[str]:
+        """The corrections that alter this learner's results on such rows. Ids hold them, and no others' ids change."""
+        return []
+
+    def count_updates(self, learner: "Learner", n_rows: int, n_steps: int) -> int:
+        """The updates of a run, if its parameters set their number. Estimates of time multiply by it."""
+        return 0
+
+    def with_updates(self, learner: "Learner", count: int) -> "Learner":
+        """The learner with so many updates for each batch or step, if it counts any."""
+        return learner
 
     def width(self, learner: "Learner", data: TrainingData) -> int:
         """How many runs it would best be given at once."""
@@ -69,6 +95,13 @@ class Learner:
     def rows_per_sample(self) -> int:
         """With replay, a buffered row follows each new one."""
         return 2 if self.replay else 1
+
+    def key_on(self, image_shape: tuple[int, ...] | None, *, fits_so_far: bool) -> str:
+        """Its key, on rows of this kind."""
+        revisions: set[str] = set()
+        for each in self.possible:
+            revisions.update(each.teacher.revisions(each, image_shape, fits_so_far=fits_so_far))
+        return digest(self.key, sorted(revisions)) if revisions else self.key
 
     @contextmanager
     def built(self, run: Run) -> Iterator[Any]:

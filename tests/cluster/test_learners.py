@@ -12,7 +12,7 @@ from sklearn.linear_model import SGDClassifier
 import sweeps
 from tests.cluster.nodes import SWEEPS, head
 from tests.servers import kill_tree, wait_until
-from tests.sweeps.running import assert_same_rows, command, spec_of, store, write_blobs
+from tests.sweeps.running import assert_same_rows, blobs, command, spec_of, store, write_blobs
 
 pytestmark = pytest.mark.xdist_group("learners")
 NET = """
@@ -86,7 +86,9 @@ def test_each_method_repeats_exactly_serially_and_on_ray(address, tmp_path):
     pytest.importorskip("torch", reason="needs the extra `torch`")
     from tests.sweeps.training.test_methods import METHODS, entry
 
-    spec = spec_of("class-order", [entry(name, hidden=[9]) for name in METHODS], orders={"count": 7, "reruns": 0})
+    learners = [entry(name, hidden=[9]) for name in METHODS]
+    orders = {"count": 7, "reruns": 0, "increment": 2}
+    spec = spec_of("class-order", learners, data={"source": blobs(list("abcdef"), [20] * 6)}, orders=orders)
     serial = store(spec, tmp_path / "serial")
     assert set(serial.trials["status"]) == {"ok"}
     assert_same_rows(store(spec, tmp_path / "again"), serial)

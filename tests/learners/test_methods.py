@@ -45,7 +45,10 @@ def taught(method, tasks=TASKS, X=X, y=Y):
 def small(kind, **params):
     sizes = {"replay": 12, "n_random_features": 30}
     defaults = {"hidden": [8, 7], "epochs": 2, "minibatch": 4, "learning_rate": 0.02, "random_state": 1}
-    return kind(**defaults | {name: size for name, size in sizes.items() if hasattr(kind, name)} | params)
+    defaults |= {name: size for name, size in sizes.items() if hasattr(kind, name)}
+    replaced = {"module": "hidden", "backbone": "hidden", "updates": "epochs"}
+    unused = {*kind.ignored_parameters, *(replaced.get(name) for name in params)}
+    return kind(**{name: value for name, value in defaults.items() if name not in unused} | params)
 
 
 def as_module(n_classes):
@@ -83,6 +86,7 @@ class Twin:
             self.draws.append(self.real(batch := draw(buffer)))
             return batch
 
+        following.__module__ = loss.__module__  # so that the method takes its usual path
         monkeypatch.setattr(type(method), "loss", following)
         monkeypatch.setattr(Reservoir, "draw", drawing)
 
@@ -108,9 +112,9 @@ class Twin:
         method, kind = self.method, type(self.method)
         if kind is ExperienceReplay:
             return self.entropy(torch.cat([x, self.draws[0][0]]), torch.cat([y, self.draws[0][1]]))
-        if kind is ERACE:
+        if kind is ERACE and self.old:
             untaught = set(range(5)) - self.classes if method.outputs == "all" else set()
-            return self.entropy(x, y, {*y.tolist(), *untaught} if self.old else None) + self.entropy(*self.draws[0])
+            return self.entropy(x, y, {*y.tolist(), *untaught}) + self.entropy(*self.draws[0])
         if kind is DERPlusPlus:
             echoed = self.draws[0][0]
             drift = (
@@ -133,9 +137,7 @@ class Twin:
             targets, classes = F.one_hot(y, 5).float(), sorted(self.classes)
             for label in self.old:
                 targets[:, label] = self.previous(x)[:, label].detach().sigmoid()
-            return F.binary_cross_entropy_with_logits(
-                self.net(x)[:, classes], targets[:, classes], reduction="sum"
-            ) / len(y)
+            return F.binary_cross_entropy_with_logits(self.net(x)[:, classes], targets[:, classes])
         return self.entropy(x, y)
 
     def teach(self, task):
@@ -146,10 +148,10 @@ class Twin:
         rows = np.flatnonzero(np.isin(Y, task))
         fisher = [self.method.gamma * each for each in self.fisher] if self.fisher else [0] * 6
         for row in rows if isinstance(self.method, OnlineEWC) else ():
-            gradients = torch.autograd.grad(
-                self.entropy(torch.tensor(X[[row]]), torch.tensor(Y[[row]])), self.net.parameters()
-            )
-            self.fisher = fisher = [total + each**2 / len(rows) for total, each in zip(fisher, gradients, strict=True)]
+            entropy = self.entropy(torch.tensor(X[[row]]), torch.tensor(Y[[row]]))
+            weight = (-entropy.detach()).exp() / len(rows)
+            gradients = torch.autograd.grad(entropy, self.net.parameters())
+            self.fisher = fisher = [total + weight * each**2 for total, each in zip(fisher, gradients, strict=True)]
         self.previous = copy.deepcopy(self.net)
 
 
@@ -169,6 +171,7 @@ def test_every_loss_and_every_step_equal_the_twins(kind, settings, monkeypatch):
         OnlineEWC: {"alpha": 3, "gamma": 0.7},
         LwF: {"alpha": 0.8},
     }
+    settings = {name: value for name, value in settings.items() if name not in kind.ignored_parameters}
     twin = Twin(small(kind, **settings, **own.get(kind, {})), monkeypatch)
     for task in TASKS:
         twin.teach(task)
@@ -260,14 +263,14 @@ def test_the_cosine_schedule_is_torchs_within_each_task(monkeypatch):
     assert rates == pytest.approx(expected * 2)
 
 
-@pytest.mark.parametrize("shape", [(16, 12), (16, 12, 3)])
+@pytest.mark.parametrize("shape", [(16, 24), (16, 24, 3)])
 def test_crops_and_flips_are_those_of_a_padded_image(shape):
     random = np.random.default_rng(0)
     images, chances = random.random((2, 9, *shape)), random.random((2, 9, 3))
     found = augmented(shape, ["crop", "flip"], torch.tensor(images).flatten(2), torch.tensor(chances)).numpy()
     for at in np.ndindex(2, 9):
-        down, right = (chances[at][:2] * 5).astype(int)
-        cropped = np.pad(images[at], [(2, 2), (2, 2), (0, 0)][: len(shape)])[down : down + 16, right : right + 12]
+        down, right = (chances[at][:2] * [5, 7]).astype(int)
+        cropped = np.pad(images[at], [(2, 2), (3, 3), (0, 0)][: len(shape)])[down : down + 16, right : right + 24]
         assert_array_equal(found[at].reshape(shape), cropped[:, ::-1] if chances[at][2] < 0.5 else cropped)
 
 
@@ -285,3 +288,119 @@ def test_resnet18_has_the_published_size():
 def test_parameters_that_cannot_apply_are_refused(params):
     with pytest.raises(ValueError, match=next(iter(params))):
         taught(small(ExperienceReplay, **params))
+
+
+OTHER_VALUES = {
+    "hidden": [9],
+    "epochs": 3,
+    "updates": 5,
+    "minibatch": 3,
+    "optimizer": "sgd",
+    "learning_rate": 0.05,
+    "momentum": 0.5,
+    "weight_decay": 0.1,
+    "schedule": "cosine",
+    "outputs": "all",
+    "augment": ["flip"],
+    "backbone": "convnet",
+    "width": 3,
+    "module": lambda n_classes: nn.Sequential(nn.Flatten(), nn.Linear(6, 4), nn.Linear(4, n_classes)),
+    "random_state": 2,
+    "replay": 7,
+    "replay_minibatch": 3,
+    "alpha": 0.123,
+    "beta": 0.4,
+    "gamma": 0.5,
+    "temperature": 5,
+    "n_random_features": 20,
+    "ridge": 5,
+}
+NEEDED_BY = {"momentum": {"optimizer": "sgd"}, "width": {"backbone": "convnet"}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [(kind, name) for kind in METHODS for name in kind().get_params() if name not in ("device", "image_shape")],
+)
+def test_each_parameter_changes_the_result_or_is_refused(kind, name):
+    needed = NEEDED_BY.get(name, {})
+    changed = small(kind, image_shape=(2, 3), **needed, **{name: OTHER_VALUES[name]})
+    if name in kind.ignored_parameters:
+        with pytest.raises(ValueError, match="has no effect"):
+            taught(changed)
+    else:
+        usual = small(kind, image_shape=(2, 3), **needed)
+        first, second = (taught(each, [[3, 0], [4], [1]]).decision_function(X) for each in (changed, usual))
+        assert np.abs(first - second).max() > 1e-6
+
+
+@pytest.mark.parametrize("params", [{"hidden": [5], "module": as_module}, {"epochs": 2, "updates": 9}])
+def test_a_parameter_that_another_replaces_is_refused(params):
+    with pytest.raises(ValueError, match=next(iter(params))):
+        taught(NeuralNetwork(**params))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in METHODS if hasattr(kind, "replay")])
+def test_no_method_keeps_more_rows_than_its_buffer(kind):
+    method = small(kind, replay=7)
+    assert [0 < len(taught(method, [task])._run._X) <= 7 for task in TASKS] == [True] * 3
+
+
+def test_icarl_refuses_more_classes_than_exemplars():
+    with pytest.raises(ValueError, match="replay = 4 is too few for 5 classes"):
+        taught(small(ICaRL, replay=4))
+
+
+@pytest.mark.parametrize(
+    ("kind", "params", "n_rows", "n_updates"),
+    [
+        (NeuralNetwork, {}, 64, 200),
+        (NeuralNetwork, {}, 3200, 400),
+        (NeuralNetwork, {"epochs": 4}, 64, 8),
+        (Joint, {}, 64, 1000),
+    ],
+)
+def test_by_default_a_small_task_gets_a_least_number_of_updates(kind, params, n_rows, n_updates, monkeypatch):
+    from learners.networks.optimizer import Optimizer
+
+    steps = []
+    monkeypatch.setattr(Optimizer, "step", lambda *_: steps.append(1))
+    kind(hidden=[], **params).fit(np.zeros((n_rows, 1)), np.arange(n_rows) % 2)
+    assert len(steps) == n_updates
+
+
+class AGEM(ExperienceReplay):
+    """The gradient of the new rows, less any part that works against that of the buffer."""
+
+    def loss(self, network, batch, state):
+        replayed = state.buffer.draw()
+        losses = [each.cross_entropy(network(each.x)).sum() for each in (batch, replayed)]
+        new, old = (torch.autograd.grad(loss, network.weights()) for loss in losses)
+        self.seen.append((batch.x[0], batch.y[0], copy.deepcopy(network.module()), new))
+        overlap = sum((one * other).sum() for one, other in zip(new, old, strict=True))
+        share = overlap.clamp(max=0) / sum(each.square().sum() for each in old).clamp(min=1e-20)
+        triples = zip(network.weights(), new, old, strict=True)
+        return sum((weight * (one - share * other)).flatten(1).sum(1) for weight, one, other in triples)
+
+
+@pytest.mark.parametrize("params", [{}, {"module": as_module}], ids=["perceptron", "module"])
+def test_a_method_can_take_gradients_of_the_weights(params):
+    method = small(AGEM, epochs=10, minibatch=6, **params)
+    method.seen = []
+    assert taught(method, [range(5)]).score(X, Y) > 0.9
+    x, y, net, gradients = method.seen[7]
+    expected = torch.autograd.grad(F.cross_entropy(net(x), y), net.parameters())
+    for found, wanted in zip(gradients, expected, strict=True):
+        wanted = torch.atleast_2d(wanted)
+        assert_allclose(torch.atleast_2d(found[0])[: wanted.shape[0], : wanted.shape[1]], wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=["plain", "momentum", "adam", "module"])
+@pytest.mark.parametrize("kind", [DERPlusPlus, OnlineEWC])
+def test_tracking_the_weights_changes_no_result(kind, settings):
+    class Same(kind):
+        def loss(self, network, batch, state):
+            return super().loss(network, batch, state)
+
+    assert (Same().has_built_in_hooks, kind().has_built_in_hooks) == (False, True)
+    assert_allclose(*(taught(small(each, **settings)).predict_proba(X) for each in (Same, kind)), atol=1e-4)

@@ -18,6 +18,10 @@ nn = torch.nn
 SMALL = NeuralNetwork(hidden=[16], epochs=20, learning_rate=0.02, random_state=0)
 
 
+def on_module(module, epochs=20):
+    return NeuralNetwork(module=module, epochs=epochs, learning_rate=0.02, random_state=0)
+
+
 def test_passes_scikit_learns_checks():
     reason = "float32 sums depend on the batch in their last digits"
     rounding = dict.fromkeys(["check_methods_sample_order_invariance", "check_methods_subset_invariance"], reason)
@@ -101,7 +105,7 @@ def with_dropout(n_classes):
 @pytest.mark.parametrize("module", [None, with_dropout, f"{__name__}.with_dropout"])
 def test_pickling_and_predicting_midstream_change_nothing_and_the_global_generator_is_untouched(module):
     (X, y), state = blobs(), torch.get_rng_state()
-    network = clone(SMALL).set_params(module=module, epochs=2)
+    network = on_module(module, epochs=2)
     quiet, busy = (clone(network).partial_fit(X[:33], y[:33], np.unique(y)) for _ in range(2))
     busy.predict(X)
     revived = pickle.loads(pickle.dumps(busy))
@@ -169,12 +173,12 @@ class Head(nn.Module):
 )
 def test_a_sliced_weight_and_further_outputs_change_nothing(options):
     X, y = np.random.default_rng(0).normal(size=(40, 4)), np.arange(40) % 3
-    plain, other = (clone(SMALL).set_params(module=module).fit(X, y) for module in (Head, partial(Head, **options)))
+    plain, other = (on_module(module).fit(X, y) for module in (Head, partial(Head, **options)))
     assert_allclose(other.predict_proba(X), plain.predict_proba(X), atol=1e-5)
 
 
 def test_batch_normalisation_takes_a_lone_row_and_goes_on_learning():
     X, y = np.random.default_rng(0).normal(size=(9, 4)), np.arange(9) % 3
-    model = clone(SMALL).set_params(module=lambda n: nn.Sequential(nn.BatchNorm1d(4), nn.Linear(4, n)), epochs=1)
+    model = on_module(lambda n: nn.Sequential(nn.BatchNorm1d(4), nn.Linear(4, n)), epochs=1)
     model.partial_fit(X[:4], y[:4]).partial_fit(X[4:5], y[4:5]).partial_fit(X[5:], y[5:])
     assert (model.module_[0].num_batches_tracked, np.isfinite(model.predict_proba(X)).all()) == (2, True)

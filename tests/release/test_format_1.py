@@ -89,3 +89,29 @@ def test_a_new_column_is_null_in_old_rows_also_beside_new_ones(tmp_path, monkeyp
 
 def test_a_released_report_still_counts_as_current():
     assert Stored(Folder.at(FIXTURES / "class-order")).state == "3be86251994de2af4231"
+
+
+@pytest.mark.parametrize("kind", ["sample-order", "class-order", "stages"])
+def test_the_cause_is_named_and_what_is_set_aside_opens_whole(kind, tmp_path):
+    folder = shutil.copytree(FIXTURES / kind, tmp_path / kind)
+    old = sweeps.load(FIXTURES / kind)
+    arguments = "run", FIXTURES / f"{kind}.toml", "--out", folder, "--no-tracking", "--no-report", "--executor=serial"
+    cause = "must run again, since this version of ordersweep computes them differently"
+    assert cause in command(*arguments, "--dry-run").stdout
+    assert cause in command(*arguments).stderr
+    aside = sweeps.load(folder / "set-aside")
+    for table in old.tables:
+        pd.testing.assert_frame_equal(by_trial(aside, table), by_trial(old, table))
+    assert aside.findings == old.findings
+    assert command("report", folder / "set-aside").exit_code == 0
+    assert len(sweeps.compare([folder, folder / "set-aside"]))
+    assert cause not in command(*arguments).stderr
+
+
+def test_one_specs_folders_from_two_releases_give_each_method_one_row(tmp_path):
+    spec = tomllib.loads((FIXTURES / "class-order.toml").read_text())
+    spec["data"]["source"] = str(FIXTURES / spec["data"]["source"])
+    fresh = store(spec | {"features": {"fit": "all"}}, tmp_path)
+    table = sweeps.compare([FIXTURES / "class-order", fresh])
+    assert table.index.get_level_values("method").tolist() == fresh.trials["learner"].unique().tolist()
+    assert [note for note in table.attrs["notes"] if "other versions of the code" in note and str(tmp_path) in note]

@@ -1,6 +1,7 @@
 """`sweeps.log`, from a learner's code to the table, the figure and MLflow."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import SGDClassifier
 
@@ -66,17 +67,30 @@ def test_stages_log_too(tmp_path):
     assert results.logged.query("name == 'rows'")["value"].tolist() == [10, 12]
 
 
-@pytest.mark.parametrize(("n_names", "n_kept"), [(1, MOST_VALUES), (MOST_VALUES + 5, MOST_NAMES)])
-def test_past_a_limit_the_trial_is_kept_and_says_so(tmp_path, n_names, n_kept):
+def test_past_the_limit_values_are_thinned_evenly_and_the_last_is_kept(tmp_path):
     def chatty(tasks, seed):
-        for number in range(MOST_VALUES + 5):
-            sweeps.log(f"name {number % n_names}", number)
+        for number in range(3 * MOST_VALUES + 3):
+            sweeps.log("count", number)
+            if number % MOST_VALUES == 0:
+                sweeps.log("rare", number)
         return [[1.0]]
 
     results = store(own_code(chatty), tmp_path)
-    assert results.logged["value"].tolist() == list(range(n_kept))
-    assert results.trials["status"][0] == "ok"
-    assert "sweeps.log kept its first 10,000 values" in results.trials["message"][0]
+    values = results.logged.groupby("name")["value"].agg(list)
+    assert values["count"] == [*range(0, 3 * MOST_VALUES + 1, 4), 3 * MOST_VALUES + 2]
+    assert values["rare"] == [0, MOST_VALUES, 2 * MOST_VALUES, 3 * MOST_VALUES]
+    assert "thinned its values" in results.trials["message"][0]
+
+
+def test_names_past_the_limit_are_left_out_and_the_trial_says_so(tmp_path):
+    def chatty(tasks, seed):
+        for number in range(MOST_NAMES + 5):
+            sweeps.log(f"name {number}", number)
+        return [[1.0]]
+
+    results = store(own_code(chatty), tmp_path)
+    assert results.logged["value"].tolist() == list(range(MOST_NAMES))
+    assert results.trials["message"][0] == "sweeps.log kept its first 50 names, and no more."
 
 
 @pytest.mark.parametrize(
@@ -97,6 +111,19 @@ def test_values_that_are_not_finite_are_stored_and_spoil_no_report(tmp_path):
     results = sweeps.run(own_code(diverging, 2), tmp_path, executor="serial", tracking=False)
     assert len(results.logged) == 8
     assert (tmp_path / "figures" / "logged_1.png").exists()
+
+
+def test_a_trial_that_diverged_has_no_last_value_and_is_counted(tmp_path):
+    def diverging(tasks, seed):
+        for value in (0.9, 0.2, np.nan if tasks[0][0] else 0.1):
+            sweeps.log("loss", value)
+        return [[1.0]]
+
+    results = sweeps.run(own_code(diverging, 8), tmp_path, executor="serial", tracking=False)
+    n_diverged = sum(order[0] == "1" for order in results.trials["class_order"])
+    [row] = pd.read_csv(tmp_path / "tables" / "logged.csv").to_dict("records")
+    assert (0 < n_diverged < 8, row["Diverged"], row["Last value"]) == (True, n_diverged, pytest.approx(0.1))
+    assert f"loss ended infinite or NaN in {n_diverged} of 8 trials of diverging." in results.findings
 
 
 @pytest.mark.parametrize("reduce", [False, True])

@@ -29,8 +29,9 @@ LEARNERS = {
     "ensemble": {"type": "learnpp-mt", "params": {"n_estimators": 2}},
     **{
         name: {"type": name, "params": {"hidden": [8], "epochs": 2, "learning_rate": 0.02}}
-        for name in ("network", "der++", "icarl", "ewc", "ranpac")
+        for name in ("network", "der++", "icarl", "ewc")
     },
+    "ranpac": {"type": "ranpac", "params": {"n_random_features": 100}},
 }
 
 

@@ -1,8 +1,7 @@
 """Experience replay (Chaudhry and colleagues 2019): one cross-entropy over new rows and rows from a reservoir.
 
 As in the code of Buzzega and colleagues (2020), a row is offered to the reservoir each time that it is met. We draw
-from it with replacement. Papers draw as many rows as are new. Our default is twice as many, since on small data the
-latest task otherwise outweighs all others.
+from it with replacement, where they draw without.
 """
 
 from __future__ import annotations
@@ -20,13 +19,13 @@ if TYPE_CHECKING:
 
 
 class ExperienceReplay(NeuralNetwork):
-    """`replay` is the rows of the buffer, and `replay_minibatch` those of one draw."""
+    """`replay` is the rows of the buffer, and `replay_minibatch` those of one draw: by default as many as are new."""
 
     replay: int = 500
     replay_minibatch: int | None = None
 
     def reservoir(self) -> tuple[int, int]:
-        return self.replay, self.replay_minibatch or 2 * self.minibatch
+        return self.replay, self.replay_minibatch or self.minibatch
 
     def loss(self, network: Network, batch: Batch, state: State) -> Tensor:
         both = batch + state.buffer.draw()

@@ -1,7 +1,8 @@
 """Online elastic weight consolidation (Schwarz and colleagues 2018, after Kirkpatrick and colleagues 2017).
 
-Weights are held near their values at the last task's end, each as firmly as earlier tasks needed it. That importance is
-the empirical Fisher information, from the rows' own labels. The penalty has no factor of one half.
+Weights are held near their values at the last task's end, each as firmly as earlier tasks needed it. As in the code of
+Buzzega and colleagues (2020), that importance is the Fisher information's term for each row's own label: the squared
+gradient times the label's probability. The penalty has no factor of one half.
 """
 
 from __future__ import annotations
@@ -36,7 +37,7 @@ class OnlineEWC(NeuralNetwork):
         return loss
 
     def end_task(self, network: Network, task: Task, state: State) -> None:
-        importances = network.squared_gradients(task.batches())
+        importances = network.squared_gradients(task.batches(), by_likelihood=True)
         if state.task:
             importances = [new + self.gamma * old for new, old in zip(importances, state.own.importances, strict=True)]
         state.own.importances = importances

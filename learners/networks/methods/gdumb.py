@@ -1,6 +1,7 @@
 """GDumb (Prabhu, Torr and Dokania 2020): fill a class-balanced buffer, and train a new network on it alone.
 
-Each class's share is a uniform sample of its rows, so that later domains have a place in it too. We leave out CutMix.
+Each class's share is a uniform sample of its rows, so that later domains have a place in it too. We leave out CutMix
+and the restarts of the learning rate.
 """
 
 from __future__ import annotations
@@ -17,12 +18,15 @@ if TYPE_CHECKING:
 
 
 class GDumb(NeuralNetwork):
-    """`replay` is the rows of the buffer. They are few, so it takes more `epochs` than other methods."""
+    """`replay` is the rows of the buffer. They are few, so it usually takes more epochs than other methods."""
 
     replay: int = 500
-    epochs: int = 64
 
     starts_afresh = True
+    usual_epochs = 64
+
+    def count_rows(self, n_new: int, n_earlier: int) -> int:
+        return min(n_new + n_earlier, self.replay)
 
     def rows_to_learn(self, task: Task, state: State) -> list[Ints]:
         if not state.task:

@@ -1,6 +1,8 @@
 """iCaRL (Rebuffi, Kolesnikov, Sperl and Lampert 2017): distil old classes, herd exemplars, predict their nearest mean.
 
+The loss is a mean over rows and taught classes, as in the authors' code and that of Buzzega and colleagues (2020).
 An old class that a task has rows of is learnt from its labels and herded anew, so that domains can be learnt too.
+Class means are of the exemplars as they are, without their mirror images.
 """
 
 from __future__ import annotations
@@ -24,11 +26,22 @@ _TINY = 1e-12
 
 
 class ICaRL(NeuralNetwork):
-    """`replay` is the number of exemplars, which the classes so far share equally. Each keeps at least one."""
+    """`replay` is the number of exemplars, which the classes so far share equally."""
 
     replay: int = 500
 
     needs_tasks = True
+    ignored_parameters = ("outputs",)
+
+    def refuse_class_count(self, n_classes: int) -> None:
+        if self.replay < n_classes:
+            raise ValueError(
+                f"iCaRL predicts from an exemplar or more of each class, and replay = {self.replay} is too few for "
+                f"{n_classes:,} classes."
+            )
+
+    def count_rows(self, n_new: int, n_earlier: int) -> int:
+        return n_new + min(n_earlier, self.replay)
 
     def rows_to_learn(self, task: Task, state: State) -> list[Ints]:
         return [np.concatenate(rows) for rows in zip(task.rows, state.kept, strict=True)]
@@ -48,7 +61,7 @@ class ICaRL(NeuralNetwork):
         for run, rows in enumerate(candidates):
             labels = task.labels(rows)
             classes = np.unique(labels)
-            share = max(1, self.replay // len(classes))
+            share = self.replay // len(classes)
             kept = []
             for label in classes:
                 own = np.flatnonzero(labels == label)

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 class Joint(NeuralNetwork):
     starts_afresh = True
+    fewest_updates = 1000  # other methods add up those of all their tasks
+
+    def count_rows(self, n_new: int, n_earlier: int) -> int:
+        return n_new + n_earlier
 
     def rows_to_learn(self, task: Task, state: State) -> list[Ints]:
         state.kept = [np.concatenate(rows) for rows in zip(state.kept, task.rows, strict=True)]

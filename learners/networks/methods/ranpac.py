@@ -1,9 +1,9 @@
 """RanPAC (McDonnell, Gong, Parvaneh, Abbasnejad and van den Hengel 2023): ridge regression on random ReLU features.
 
-It takes the rows as they are, or the features of a frozen `module`; nothing is adapted to the first task. The ridge is
-a fixed share of a row's mean squared length, so the final model ignores order. The sums accumulate once there are more
-rows than features. Until then the same solution comes quicker from the rows' own products, and it is made anew whenever
-earlier rows are scaled anew.
+It takes the rows as they are, or the features of a frozen `module`; nothing is adapted to the first task. The authors
+choose the ridge anew for each task. Ours is a fixed share of a row's mean squared length, so the final model ignores
+order. The authors keep only sums, and we keep the rows too: while those are fewer than the features, the same solution
+comes quicker from their own products, and it is made anew whenever they are scaled anew.
 """
 
 from __future__ import annotations
@@ -30,8 +30,17 @@ class RanPAC(NeuralNetwork):
 
     n_random_features: int = 10_000
     ridge: float = 0.3
+    learning_rate: float = 1e-3  # ignored. It is fixed here, so that the other methods' default stays out of its ids
 
     trains_together = False
+    fewest_updates = 0
+    ignored_parameters = (
+        *("hidden", "backbone", "width", "augment", "outputs"),
+        *("epochs", "updates", "minibatch", "optimizer", "learning_rate", "momentum", "weight_decay", "schedule"),
+    )
+
+    def count_rows(self, n_new: int, n_earlier: int) -> int:
+        return 0
 
     def rows_to_learn(self, task: Task, state: State) -> list[Ints]:
         state.kept = [np.union1d(state.kept[0], task.rows[0])]

@@ -2,14 +2,20 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sweeps.analysis.study.cohorts import Cohort
+import numpy as np
+
+from sweeps.analysis.study.cohorts import Cohort, paired
 from sweeps.analysis.study.study import Study
+from sweeps.errors import InputError
+from sweeps.store.manifest import are_same_entry, learner_entry
 from sweeps.store.split import read_split
+from sweeps.training.building.built_in import BUILT_IN
 
 _STEP_KEYS = ("initial_classes", "increment", "tasks", "within_step", "initial")
 _STAGE_KEYS = ("counts", "test_counts", "by_file")
@@ -32,6 +38,20 @@ class Entry(NamedTuple):
             tuned |= {"gamma", "estimator"}
         return {name: value for name, value in params.items() if name not in tuned}
 
+    @property
+    def in_spec(self) -> dict[str, Any]:
+        return learner_entry(self.study.spec, self.cohort.learner)
+
+    @property
+    def type_name(self) -> str | None:
+        """The name of its learner's class or function, however the spec spelt it. None if it is not known."""
+        if not (given := self.in_spec.get("type")):
+            return None
+        if given in BUILT_IN:
+            return BUILT_IN[given].type.__name__
+        path = re.match(r"(?:<class '|<function |<)?([\w.:<>]+)", given)
+        return re.split("[.:]", path[1])[-1] if path else None
+
 
 @dataclass(eq=False)
 class Column:
@@ -41,6 +61,20 @@ class Column:
     studies: list[Study] = field(default_factory=list)
     entries: dict[str, Entry] = field(default_factory=dict)  # by method
     name: str = ""
+    doubles: list[tuple[Entry, Entry]] = field(default_factory=list)  # the one shown, and one that other code computed
+
+
+@dataclass(frozen=True, eq=False)
+class _TestRows:
+    """Equal where the rows are the same. Folders that do not list their rows are judged by how those were drawn."""
+
+    hashes: list[str] | None
+    recipe: list[Any]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _TestRows):
+            return NotImplemented
+        return self.hashes == other.hashes if self.hashes and other.hashes else self.recipe == other.recipe
 
 
 def columns_of(studies: Sequence[Study], measure: str) -> list[Column]:
@@ -54,12 +88,25 @@ def columns_of(studies: Sequence[Study], measure: str) -> list[Column]:
             column.studies.append(study)
             for cohort in (each for each in study.plain if each in ranking):  # as the spec lists them
                 _add(column, Entry(study, cohort))
+    _refuse_shared_names(studies)
     _name(columns)
     return columns
 
 
 def folder_name(study: Study) -> str:
     return study.stored.folder.location.rstrip("/").rpartition("/")[2]
+
+
+def _refuse_shared_names(studies: Sequence[Study]) -> None:
+    """Rows are matched by name, so one row would mix two learners."""
+    known: dict[str, Entry] = {}
+    for entry in (Entry(study, cohort) for study in studies for cohort in study.plain):
+        if entry.type_name and (first := known.setdefault(entry.cohort.config, entry)).type_name != entry.type_name:
+            places = [f"{each.type_name} in {each.study.stored.folder.location}" for each in (first, entry)]
+            raise InputError(
+                f"The name {entry.cohort.config!r} stands for {places[0]} and for {places[1]}. "
+                "Rename one in its spec and run that sweep again, which repeats no trial."
+            )
 
 
 def _are_alike(first: Column, second: Column) -> bool:
@@ -77,7 +124,7 @@ def _protocol(study: Study, cohort: Cohort, measure: str) -> dict[str, Any]:
     orders = spec.get("orders", {})
     features = spec.get("features", {})
     protocol = {"the kind": study.stored.manifest.kind, "the seed": spec.get("seed"), SPLIT: _test_rows(study)}
-    protocol |= {f"orders.{key}": orders.get(key) for key in _STEP_KEYS}
+    protocol |= {f"orders.{key}": orders.get(key) or None for key in _STEP_KEYS}
     protocol |= {f"stages.{key}": spec.get("stages", {}).get(key) for key in _STAGE_KEYS}
     protocol["the orders"] = _orders(study, cohort)
     protocol["the features"] = (
@@ -91,11 +138,13 @@ def _protocol(study: Study, cohort: Cohort, measure: str) -> dict[str, Any]:
     return protocol
 
 
-def _test_rows(study: Study) -> object:
+def _test_rows(study: Study) -> _TestRows:
     split = read_split(study.stored.folder)
-    if split is None:
-        return [study.spec.get("data", {}).get(key) for key in _SPLIT_KEYS]
-    return [hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest() for rows in split]
+    hashes = [hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest() for rows in split] if split else None
+    keys = {key: study.spec.get("data", {}).get(key) for key in _SPLIT_KEYS}
+    if isinstance(keys["test"], str | list):
+        keys["test"] = "files"  # wherever they lie: the data's fingerprint holds their content
+    return _TestRows(hashes, [keys, [] if study.by_draw else study.parts.class_sizes.tolist()])
 
 
 def _orders(study: Study, cohort: Cohort) -> object:
@@ -109,18 +158,31 @@ def _add(column: Column, entry: Entry) -> None:
     """A method that two sweeps ran counts once, with the most orders. Under other settings, it is another method."""
     method = entry.cohort.config
     known = column.entries.get(method)
-    if known and not _is_same_method(known, entry):
+    if known is None:
+        column.entries[method] = entry
+    elif _shares_trials(known, entry) or _differs_only_in_code(known, entry):
+        left_out, shown = sorted([known, entry], key=lambda each: each.cohort.n_orders)
+        column.entries[method] = shown
+        if not _shares_trials(known, entry):
+            column.doubles.append((shown, left_out))
+    else:
         method = f"{method} ({folder_name(entry.study)})"
         while method in column.entries:
             method += "'"
-    elif known and known.cohort.n_orders >= entry.cohort.n_orders:
-        return
-    column.entries[method] = entry
+        column.entries[method] = entry
 
 
-def _is_same_method(first: Entry, second: Entry) -> bool:
+def _shares_trials(first: Entry, second: Entry) -> bool:
     """A trial's id holds all that decides its rows."""
     return not set(first.cohort.trials["trial_id"]).isdisjoint(second.cohort.trials["trial_id"])
+
+
+def _differs_only_in_code(first: Entry, second: Entry) -> bool:
+    """As under two releases. Two versions of the user's own code stay two methods, unless they score alike."""
+    if not are_same_entry(first.in_spec, second.in_spec):
+        return False
+    scores = paired(first.cohort, second.cohort, "final_error")
+    return first.in_spec.get("type") in BUILT_IN or (len(scores[0]) > 0 and np.array_equal(*scores))
 
 
 def _name(columns: Sequence[Column]) -> None:

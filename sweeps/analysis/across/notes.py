@@ -16,7 +16,7 @@ _DIFFER_BY_DATASET = ("the seed", SPLIT, "the features", "orders.tasks", "orders
 
 
 def notes_on(board: "Scoreboard") -> list[str]:
-    finders = (_protocols, _settings, _unfinished, _uneven_orders, _uncounted_luck, _gaps)
+    finders = (_protocols, _doubles, _settings, _unfinished, _uneven_orders, _uncounted_luck, _gaps)
     return list(dict.fromkeys(note for find in finders for note in find(board)))
 
 
@@ -46,6 +46,18 @@ def _differences(first: Column, second: Column, ignored: tuple[str, ...] = ()) -
         name for name, value in first.protocol.items() if value != second.protocol.get(name) and name not in ignored
     ]
     return "the kind" if "the kind" in names else " and in ".join(names)
+
+
+def _doubles(board: "Scoreboard") -> Iterator[str]:
+    methods: dict[tuple[str, str], list[str]] = {}
+    for shown, left_out in (pair for column in board.columns for pair in column.doubles):
+        folders = shown.study.stored.folder.location, left_out.study.stored.folder.location
+        methods.setdefault(folders, []).append(shown.cohort.config)
+    for (shown_in, left_in), names in methods.items():
+        yield (
+            f"Two sweeps ran {_listed(names)} with the same settings, under other versions of the code. "
+            f"The table shows the trials of {shown_in}, and not those of {left_in}."
+        )
 
 
 def _settings(board: "Scoreboard") -> Iterator[str]:

@@ -6,6 +6,7 @@ from sweeps.analysis.questions import (
     choice,
     class_images,
     comparison,
+    completeness,
     early_stop,
     ensembles,
     exhaustive,
@@ -34,6 +35,7 @@ __all__ = ["analyse"]
 _QUESTIONS = (
     *(overview, bounds, spread, sensitivity, causes, choice, search, exhaustive, stages, ensembles, comparison),
     *(luck, fitted_features, tuning, retention, tasks, early_stop, logged, timing, class_images, mlflow_runs),
+    completeness,
 )
 
 

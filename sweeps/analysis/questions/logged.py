@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from sweeps.analysis import drawing, statistics, style
 from sweeps.analysis.lines import Line
 from sweeps.analysis.study.cohorts import Cohort
-from sweeps.analysis.study.study import Study
+from sweeps.analysis.study.study import MOST_LINES, Study
 from sweeps.analysis.summary import Analysis, Cell, Plot
 from sweeps.analysis.tabulation import tabulate
+from sweeps.analysis.wording import first_lines
 
 TABLES = ("logged",)
 _MOST_FIGURES = 8
@@ -30,13 +31,13 @@ class _Values:
     grey: dict[int, Line] = field(default_factory=dict)
 
     def add(self, rows: pd.DataFrame) -> None:
-        """Values at one step of one trial are averaged."""
-        values = rows.groupby(["trial", "step"])["value"].mean()
+        """Values at one step of one trial are averaged. Those that are not finite count only as a last value."""
+        at_last_step = rows[rows["step"] == rows.groupby("trial")["step"].transform("max")]
+        self.last |= {trial: sum(own) / len(own) for trial, own in at_last_step.groupby("trial")["value"]}
+        values = rows[np.isfinite(rows["value"])].groupby(["trial", "step"])["value"].mean()
         self.totals = self.totals.add(values.groupby("step").agg(["sum", "count"]), fill_value=0)
-        self.last |= values.groupby("trial").tail(1).droplevel("step").to_dict()
-        for trial in sorted(self.last)[:_MOST_GREY]:
-            if trial not in self.grey:
-                self.grey[trial] = Line(values[trial].index.to_numpy(), values[trial].to_numpy()).thinned()
+        for trial in values.index.unique("trial")[:_MOST_GREY]:
+            self.grey[trial] = Line(values[trial].index.to_numpy(), values[trial].to_numpy()).thinned()
         self.grey = dict(sorted(self.grey.items())[:_MOST_GREY])
 
     @property
@@ -51,11 +52,13 @@ def answer(study: Study) -> Analysis:
         return Analysis()
     rows = [_row(cohort, name, values) for name, own in logged.items() for cohort, values in own.items()]
     caption = f"Each trial's value at its last step: the mean over the {study.unit}s, and how they differ."
-    if len(logged) > _MOST_FIGURES:
+    drawn = {name: own for name, values in logged.items() if (own := _with_finite_values(values))}
+    if len(drawn) > _MOST_FIGURES:
         caption += f" Only the first {_MOST_FIGURES} names are drawn."
-    table = tabulate("logged", "Logged values", rows, caption, numbers=_NUMBERS, unfolded=True)
+    notes = {"Diverged": "A trial has diverged if its last value is infinite or NaN. The numbers are of the others."}
+    table = tabulate("logged", "Logged values", rows, caption, notes=notes, numbers=_NUMBERS, unfolded=True)
     plots: list[Plot] = []
-    for number, (name, own) in enumerate(list(logged.items())[:_MOST_FIGURES], 1):
+    for number, (name, own) in enumerate(list(drawn.items())[:_MOST_FIGURES], 1):
         caption = (
             f"The values that were logged as {name}. Grey shows single {study.unit}s, up to {_MOST_GREY}, and red the "
             "mean over all that have a value at that step."
@@ -65,19 +68,30 @@ def answer(study: Study) -> Analysis:
         )
     runs = [
         cohort.run(curves={f"logged.{name}": values.mean})
-        for name, own in logged.items()
+        for name, own in drawn.items()
         for cohort, values in own.items()
     ]
-    return Analysis([], table, plots, runs).under("What did the learners log?")
+    cautions = [
+        f"{row['Name']} ended infinite or NaN in {row['Diverged']:,} of {row['Trials']:,} trials of "
+        f"{row['Configuration']}."
+        for row in rows
+        if row["Diverged"]
+    ]
+    cautions = first_lines(cautions, MOST_LINES, "logged")
+    return Analysis([], table, plots, runs, cautions=cautions).under("What did the learners log?")
+
+
+def _with_finite_values(logged: dict[Cohort, _Values]) -> dict[Cohort, _Values]:
+    return {cohort: values for cohort, values in logged.items() if values.grey}
 
 
 def _read(study: Study) -> dict[str, dict[Cohort, _Values]]:
-    """By name and cohort. Values that are not finite count for nothing."""
+    """By name and cohort."""
     logged: dict[str, dict[Cohort, _Values]] = {}
     for chunk in study.reader.stream("logged", ["step", "name", "value"]):
         for cohort, share in study.reader.by_cohort(chunk):
             rows = pd.DataFrame({"trial": share.trials[share.owners], **share.columns})
-            for name, own in rows[np.isfinite(rows["value"])].groupby("name"):
+            for name, own in rows.groupby("name"):
                 logged.setdefault(name, {}).setdefault(cohort, _Values()).add(own)
     return {
         name: {each: logged[name][each] for each in study.cohorts if each in logged[name]} for name in sorted(logged)
@@ -86,13 +100,12 @@ def _read(study: Study) -> dict[str, dict[Cohort, _Values]]:
 
 def _row(cohort: Cohort, name: str, values: _Values) -> dict[str, Cell]:
     last = np.array([value for _, value in sorted(values.last.items())])
-    numbers = last.mean(), statistics.spread(last), last.min(), last.max()
-    return {
-        "Configuration": cohort.label,
-        "Name": name,
-        "Trials": len(last),
-        **dict(zip(_NUMBERS, numbers, strict=True)),
-    }
+    finite = last[np.isfinite(last)]
+    row: dict[str, Cell] = {"Configuration": cohort.label, "Name": name, "Trials": len(last)}
+    row["Diverged"] = len(last) - len(finite) or None
+    if len(finite):
+        row |= zip(_NUMBERS, (finite.mean(), statistics.spread(finite), finite.min(), finite.max()), strict=True)
+    return row
 
 
 def _draw(study: Study, name: str, logged: dict[Cohort, _Values], cohorts: Sequence[Cohort]) -> Figure:

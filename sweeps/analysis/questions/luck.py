@@ -2,7 +2,7 @@
 
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis
-from sweeps.analysis.wording import class_list
+from sweeps.analysis.wording import class_list, points
 from sweeps.common.parts import N_PARTS
 
 TABLES = ("class_scores",)
@@ -25,6 +25,12 @@ def answer(study: Study) -> Analysis:
         unit = "rows" if data.get("group") is None and data.get("group_pattern") is None else "groups"
         cautions.append(
             f"The test rows are too few to tell a small effect from their luck: there are only {fewest} {unit}."
+        )
+    if study.parts.copied_share:
+        cautions.append(
+            f"{study.stored.manifest.data.n_copied_test_rows:,} of the {study.parts.class_sizes.sum():,} test rows "
+            "have a copy among the training rows. A learner that remembers rows scores too high on them, so no "
+            f"difference below {points(study.parts.copied_share)} is claimed. Remove the copies from the test rows."
         )
     return Analysis(cautions=cautions)
 

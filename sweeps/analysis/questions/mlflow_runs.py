@@ -6,7 +6,6 @@ from sweeps.analysis.questions.retention import disparity
 from sweeps.analysis.questions.timing import seconds_per_sample
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.study.verdicts import Verdict
 from sweeps.analysis.summary import Analysis, Run
 from sweeps.analysis.wording import class_list
 from sweeps.common.metrics import METRICS
@@ -20,6 +19,7 @@ def answer(study: Study) -> Analysis:
         metrics = {
             **{metric: cohort.mean(metric) for metric in METRICS},
             **{f"{metric}_std": cohort.over_trials(metric)[1] for metric in METRICS},
+            "final_accuracy": cohort.mean("final_accuracy"),
             "seconds_per_sample": seconds_per_sample(cohort),
             **cohort.counts,
         }
@@ -27,7 +27,7 @@ def answer(study: Study) -> Analysis:
         if study.has("curves"):
             runs.append(_effect_of_order(study, cohort))
             if cohort.variant is None:
-                runs.append(_verdict_run(study.verdicts[cohort.label], cohort))
+                runs.append(_verdict_run(study, cohort))
                 runs += [_order_run(study, cohort, order) for order in (*cohort.named, *cohort.extremes)]
     return Analysis(runs=runs)
 
@@ -45,19 +45,23 @@ def _effect_of_order(study: Study, cohort: Cohort) -> Run:
     return cohort.run(params=params, metrics=metrics, curves={"error": curves.mean, "error_std": curves.spread})
 
 
-def _verdict_run(verdict: Verdict, cohort: Cohort) -> Run:
-    metrics = {"order_matters": float(verdict.order_matters), "order_matters_final": float(verdict.order_matters_final)}
-    if not verdict.recommended:
+def _verdict_run(study: Study, cohort: Cohort) -> Run:
+    """Without reruns, that order is not shown to matter says nothing, and is not logged."""
+    verdict = study.verdicts[cohort.label]
+    claims = {"order_matters": verdict.order_matters, "order_matters_final": verdict.order_matters_final}
+    metrics = {name: float(holds) for name, holds in claims.items() if holds or cohort in study.chance}
+    if not (chosen := verdict.recommended):
         return cohort.run(params={"recommended": "none"}, metrics=metrics)
-    metrics |= dict(zip(("gain", "gain_low", "gain_high"), verdict.recommended.gain.estimate, strict=True))
-    return cohort.run(params={"recommended": verdict.recommended.order.order_id}, metrics=metrics)
+    metrics |= dict(zip(("gain", "gain_low", "gain_high"), chosen.gain.estimate, strict=True))
+    params = {"recommended": chosen.order.order_id, "gain_measure": study.objective_name(chosen.objective)}
+    return cohort.run(params=params, metrics=metrics)
 
 
 def _order_run(study: Study, cohort: Cohort, order: NamedOrder) -> Run:
     params = {"order_id": order.order_id, **_start(cohort)}
     if order.units:
         params["domain_order" if study.domains else "class_order"] = class_list(order.units)
-    metrics = {metric: order.measures[metric] for metric in METRICS}
+    metrics = {metric: order.measures[metric] for metric in (*METRICS, "final_accuracy")}
     for confirmation in (each for each in study.confirmations if each.order is order):
         metrics["confirmed"] = float(study.verdicts[cohort.label].confirms(confirmation))
         for name in ("average", "final"):

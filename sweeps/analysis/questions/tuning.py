@@ -11,6 +11,7 @@ from sweeps.analysis.study.study import MOST_LINES, Study
 from sweeps.analysis.summary import Analysis, Cell, Run
 from sweeps.analysis.tabulation import tabulate
 from sweeps.analysis.wording import first_lines
+from sweeps.common.wording import counted
 
 TABLES = ("tuning",)
 _QUESTION = "Which settings did tuning choose?"
@@ -23,6 +24,7 @@ def answer(study: Study) -> Analysis:
     tried = trials.merge(study.stored.frame("tuning"))
     if tried.empty:
         return Analysis()
+    tried["message"] = tried["message"].fillna("")
     tried["values"] = [json.dumps(_values(row)) for row in tried.to_dict("records")]
     lines: list[str] = []
     cautions: list[str] = []
@@ -32,9 +34,11 @@ def answer(study: Study) -> Analysis:
         settings = _settings(own)
         usual = settings[0]
         lines.append(_choice(study, config, usual, own["trial_id"].nunique()))
+        cautions += _failures(config, settings)
         cautions += _edges(config, usual, json.loads(own["params"].iloc[0]).get("tune", {}))
         rows += [_row(study, config, each) for each in settings if each["count"] or not study.by_draw]
         params = {f"chosen_{name}": _shown(value) for name, value in json.loads(usual["values"]).items()}
+        params["tuned"] = _in_words(usual)
         runs += [cohort.run(params=params) for cohort in study.originals if cohort.config == config]
     table = tabulate("tuning", "The settings that were tried", rows, _caption(study))
     analysis = Analysis([], table, runs=runs, cautions=first_lines(cautions, MOST_LINES, "tuning"))
@@ -54,7 +58,7 @@ def _settings(tried: pd.DataFrame) -> list[dict[str, Any]]:
         n_runs=("n_runs", "max"),
         accuracy=("accuracy", "mean"),
         is_own=("is_own", "any"),
-        message=("message", "first"),
+        message=("message", "max"),
     )
     ranked = settings.reset_index().sort_values(["count", "n_runs", "accuracy"], ascending=False, kind="stable")
     return ranked.to_dict("records")
@@ -65,6 +69,16 @@ def _choice(study: Study, config: str, setting: dict[str, Any], n_draws: int) ->
     if setting["is_own"]:
         return f"For {config}, tuning kept its own {_in_words(setting)}{how_often}: no other was clearly better."
     return f"For {config}, tuning chose {_in_words(setting)}{how_often}."
+
+
+def _failures(config: str, settings: list[dict[str, Any]]) -> Iterator[str]:
+    failed = [each for each in settings if each["message"]]
+    if failed:
+        others = f", and so did {counted(len(failed) - 1, 'other setting')}" if len(failed) > 1 else ""
+        yield (
+            f"For {config}, {_in_words(failed[0])} failed in tuning{others}, and could not be chosen: "
+            f"{failed[0]['message'].rstrip('.')}. The choice is kept. If that was a passing fault, --rerun tunes anew."
+        )
 
 
 def _edges(config: str, setting: dict[str, Any], lists: dict[str, list[Any]]) -> Iterator[str]:

@@ -50,6 +50,8 @@ class Chance:
         scores, changes = alike(
             self.parts.of_trials(trials.index[trials["repeat"] == 0], measure), self.changes(measure)
         )
+        if np.ptp(scores.mean(axis=1)) <= self.parts.copied_share:
+            return 1.0
         return p_of_spread(scores, changes) if np.isfinite(changes).all() else 1.0
 
 

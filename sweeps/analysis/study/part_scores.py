@@ -12,6 +12,8 @@ from sweeps.common.arrays import Floats, Ints
 from sweeps.common.parts import BY_PART, is_skewed
 from sweeps.store.reader import Stored
 
+_NORMAL_QUANTILE = 1.96
+
 
 def merit(measure: str, values: ArrayLike) -> Floats:
     """A measure's values, turned so that more is better."""
@@ -60,6 +62,12 @@ class PartScores:
     def is_skewed(self) -> bool:
         return is_skewed(self.class_sizes)
 
+    @property
+    def copied_share(self) -> float:
+        """The share of the test rows that have a copy in training. Remembering those can give a lead of that size."""
+        n_copied = self._stored.manifest.data.n_copied_test_rows
+        return n_copied / self.class_sizes.sum() if len(self.class_sizes) else 0.0
+
     def one_row(self, measure: str) -> float:
         """What one test row counts for."""
         if measure == "prequential_error":
@@ -80,7 +88,8 @@ class PartScores:
             weights = 1 / self.class_sizes
             degrees = min(degrees, weights.sum() ** 2 / np.sum(weights**2 / np.maximum(self.class_sizes - 1, 1)))
             least = np.mean(weights**2) / len(weights)
-        return [Doubt(max(variance, least, usual_variance / len(by_part)), degrees)]
+        of_copies = (self.copied_share / _NORMAL_QUANTILE) ** 2  # so that no interval is narrower than that share
+        return [Doubt(max(variance, least, usual_variance / len(by_part)) + of_copies, degrees)]
 
 
 def alike(*scores: Floats) -> tuple[Floats, ...]:

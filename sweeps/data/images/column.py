@@ -11,8 +11,10 @@ from sweeps.data.columns.roles import Roles
 from sweeps.data.finding.files import File, find_files
 from sweeps.data.readers.frames import is_image
 from sweeps.data.readers.images import names_images
-from sweeps.data.table import RawTable
+from sweeps.data.table import RawTable, some
 from sweeps.errors import InputError
+
+_MOST_NAMED = 20
 
 
 def image_column(table: RawTable, roles: Roles) -> int | None:
@@ -44,12 +46,15 @@ def image_files(table: RawTable, index: int) -> Iterator[File | None]:
 def kept_images(tables: list[RawTable], index: int, rows: np.ndarray) -> list[File]:
     """Those of some rows, counted through all the tables."""
     found = [(table, row, file) for table in tables for row, file in enumerate(image_files(table, index))]
-    for table, row, file in (found[at] for at in rows):
-        if file is None:
-            raise InputError(
-                f"{table.place(row, index)}: the image {table.columns[index][row].as_py()!s:.200} does not exist. "
-                f"Paths must be absolute, or start at the table's own folder.{_where_paths_start(table, row, index)}"
-            )
+    absent = [(table, row) for table, row, file in (found[at] for at in rows) if file is None]
+    if absent:
+        (table, row), *others = absent
+        paths = [f"{each.columns[index][at].as_py()!s:.200}" for each, at in absent]
+        nor = f" Nor do {some(paths[1:], _MOST_NAMED)}." if others else ""
+        raise InputError(
+            f"{table.place(row, index)}: the image {paths[0]} does not exist.{nor} "
+            f"Paths must be absolute, or start at the table's own folder.{_where_paths_start(table, row, index)}"
+        )
     return [file for at in rows if (file := found[at][2])]
 
 

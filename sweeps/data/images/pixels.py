@@ -9,12 +9,11 @@ from learners.arrays import blocks_of
 from sweeps.common.wording import counted
 from sweeps.data.dataset import COMMON_IMAGE_SHAPE, Dataset
 from sweeps.data.finding.files import File
-from sweeps.data.images.tones import USUAL_TONES
+from sweeps.data.images.tones import PIXEL_RANGES, USUAL_TONES, overshot_range
 from sweeps.data.readers import images
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec, FeatureSpec
 
-_PIXEL_RANGES = (16, 255, 1023, 4095, 16383, 65535)
 _LARGEST_UNRESIZED = 64 * 64
 _CLEARLY_SMOOTHER = 0.8
 _IMAGES_JUDGED = 500
@@ -39,7 +38,7 @@ def add_images(dataset: Dataset, files: list[File], wanted: ImagesWanted) -> Non
     def keep(image: np.ndarray) -> np.ndarray:
         content.update(f"{image.shape}{image.dtype}".encode() + image.tobytes())
         shapes.add(image.shape)
-        return images.resized(image, COMMON_IMAGE_SHAPE).astype(np.uint8) if wanted.as_thumbnails else image
+        return _thumbnail(image) if wanted.as_thumbnails else image
 
     decoded = images.read_images(files, wanted.color, dataset.tones, keep)
     if decoded.tones != dataset.tones:  # known only once all are read
@@ -59,6 +58,10 @@ def add_images(dataset: Dataset, files: list[File], wanted: ImagesWanted) -> Non
         side = COMMON_IMAGE_SHAPE[0]
         notes.append(f"The images are large or of mixed sizes, so they are resized (features.resize; default {side}).")
     dataset.notes += [] if wanted.as_thumbnails else [*notes, _range_note(255)]
+
+
+def _thumbnail(image: np.ndarray) -> np.ndarray:
+    return images.resized(image, COMMON_IMAGE_SHAPE).clip(0, 255).astype(np.uint8)
 
 
 def shape_as_images(
@@ -91,8 +94,9 @@ def shape_as_images(
         dataset.row_format.is_made_grey = True
         if wanted.color is False:
             dataset.notes.append(images.GREY_NOTE)
-    if lowest >= 0 and 1 < highest <= _PIXEL_RANGES[-1]:
-        dataset.pixel_range = float(next(top for top in _PIXEL_RANGES if highest <= top))
+    holding = (float(top) for top in PIXEL_RANGES if lowest >= 0 and highest <= top)
+    dataset.pixel_range = overshot_range(lowest, highest) or next(holding, 1.0)
+    if dataset.pixel_range > 1:
         dataset.notes.append(_range_note(dataset.pixel_range))
 
 

@@ -3,6 +3,8 @@
 from typing import NamedTuple, Self
 
 _WHOLE_WHITE = 65535.0
+PIXEL_RANGES = (1, 16, 255, 1023, 4095, 16383, 65535)
+_OVERSHOOT = 0.3  # of the range: what sharp edges get from bicubic or Lanczos resizing, at most
 
 
 class Tones(NamedTuple):
@@ -15,10 +17,25 @@ class Tones(NamedTuple):
     def covering(cls, integers: list[float], floats: list[float]) -> Self:
         """From the lowest and the highest value of each image."""
         usual = cls()
-        return cls(_covering(integers) or usual.of_integers, _covering(floats) or usual.of_floats)
+        white = overshot_range(min(floats, default=0), max(floats, default=0))
+        of_floats = (0.0, white) if white else _covering(floats)
+        return cls(_covering(integers) or usual.of_integers, of_floats or usual.of_floats)
 
 
 USUAL_TONES = Tones()
+
+
+def overshot_range(lowest: float, highest: float) -> float | None:
+    """The top of the usual range that pixels fill and pass by a little at either end, if they do.
+
+    >>> overshot_range(0, 1.0000001), overshot_range(-9, 250), overshot_range(0, 255), overshot_range(-2.1, 2.6)
+    (1.0, 255.0, None, None)
+    """
+    for top in PIXEL_RANGES:
+        is_near = abs(highest - top) <= _OVERSHOOT * top and lowest >= -_OVERSHOOT * top
+        if is_near and (lowest < 0 or highest > top):
+            return float(top)
+    return None
 
 
 def _covering(values: list[float]) -> tuple[float, float] | None:

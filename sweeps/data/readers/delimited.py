@@ -14,7 +14,7 @@ from sweeps.common.wording import counted
 from sweeps.data import limits
 from sweeps.data.finding.files import File
 from sweeps.data.readers.images import IMAGE_EXTENSIONS
-from sweeps.data.readers.layout import SEPARATORS, Layout, Row, find_separator, split_lines
+from sweeps.data.readers.layout import SEPARATORS, Layout, Row, ShortHeader, find_separator, split_lines
 from sweeps.data.table import RawTable
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
@@ -46,12 +46,15 @@ def read_delimited(file: File, spec: DataSpec) -> RawTable:
         limits.check_shape(str(file), n_lines - skipped - 1, layout.width)
         n_titles = layout.count_titles(sample) if spec.skip_rows is None else 0
         short = None if spec.header is False else layout.short_header(sample)
-        if short is not None and (spec.skip_rows is None or not short):
-            n_titles = short
+        if short and short.row and spec.skip_rows is not None:
+            short = None
+        if short and short.unnamed is None:
+            short = _placed_by_label(short, layout, spec)
+        n_titles = short.row if short else n_titles
         rows = ((line + skipped, cells) for line, cells in split_lines(itertools.chain(head, lines), separator))
         try:
             rows_below = itertools.islice(rows, n_titles, None)
-            named = [(line, ["", *cells]) for line, cells in itertools.islice(rows_below, int(short == n_titles))]
+            named = [_completed(next(rows_below), short)] if short else []
             table = _collect(file, itertools.chain(named, rows_below), layout, separator)
         except csv.Error as error:
             raise InputError(
@@ -69,8 +72,22 @@ def read_delimited(file: File, spec: DataSpec) -> RawTable:
         table.names = [column[0].as_py() for column in table.columns]
         table.names[0] = table.names[0].removeprefix("# ")
         table.columns, table.lines = [column[1:] for column in table.columns], table.lines[1:]
+    if short and short.name and spec.label is None:
+        table.label = short.unnamed
     table.how_read = ", ".join(how if header else [*how, "no header"])
     return table
+
+
+def _placed_by_label(header: ShortHeader, layout: Layout, spec: DataSpec) -> ShortHeader | None:
+    """If the spec puts the label first or last, that is the column without a name."""
+    last = layout.used_width - 1
+    places = {"0": 0, "-1": last, str(last): last}
+    return header._replace(unnamed=places[str(spec.label)]) if str(spec.label) in places else None
+
+
+def _completed(row: Row, header: ShortHeader) -> Row:
+    line, cells = row
+    return line, [*cells[: header.unnamed], header.name, *cells[header.unnamed :]]
 
 
 def _head(lines: Iterator[str]) -> list[str]:
@@ -127,6 +144,8 @@ def _trimmed(cells: list[str]) -> pa.Array:
 def _ragged(file: File, line: int, cells: list[str], width: int, separator: str, is_first: bool) -> str:
     if is_first:
         advice = "If it stands above the table, set data.skip_rows."
+        if len(cells) == width - 1:
+            advice += " If it is a header that lacks the label's name, set data.label to 0 or -1."
     elif len(cells) < width:
         advice = "The file may be truncated, or the line may be a remark."
     else:

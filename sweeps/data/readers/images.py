@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from sweeps.common.wording import counted
 from sweeps.data import limits
@@ -22,6 +22,16 @@ IMAGE_EXTENSIONS = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".
 GREY_NOTE = "Colour images are read as grey (data.color = true keeps the colours)."
 LONGEST_SIDE = 256
 _DECODERS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_MOST_NAMED = 50
+_TURNS = {  # by EXIF's orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 @dataclass(frozen=True)
@@ -99,24 +109,46 @@ def read_images(
     """What `keep` makes of each file's pixels, upright and from 0 to 255. Without `color`, each keeps what it has."""
     images, n_bytes, n_shrunk, any_color = [], 0, 0, False
     extremes: dict[str, list[float]] = {"I": [], "F": []}
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+    unreadable = []
+    with warnings.catch_warnings(action="ignore"):  # of large images, and of odd metadata
         for file in files:
-            with _opened(file) as image:
-                n_shrunk += max(image.size) > LONGEST_SIDE
-                any_color |= Image.getmodebase(image.mode) != "L"
-                if image.mode[0] in extremes:
-                    values = np.asarray(image)
-                    if not np.isfinite(values).all():
-                        raise InputError(f"{file} has pixels that are infinite or missing.")
-                    extremes[image.mode[0]] += [float(values.min()), float(values.max())]
-                pixels = _pixels(image, color, tones)
+            try:
+                with _opened(file) as image:
+                    n_shrunk += max(image.size) > LONGEST_SIDE
+                    any_color |= Image.getmodebase(image.mode) != "L"
+                    if image.mode[0] in extremes:
+                        extremes[image.mode[0]] += _extremes(file, image)
+                    pixels = _pixels(image, color, tones)
+            except _UnreadableError as error:
+                unreadable.append(str(error))
+                continue
             images.append(keep(pixels))
             n_bytes += images[-1].nbytes
             limits.check_bytes("The image folder", n_bytes, "bytes of pixels")
+    if unreadable:
+        raise InputError(_naming_each(unreadable))
     notes = [GREY_NOTE] if any_color and color is False else []
     if n_shrunk:
         notes.append(f"Shrank {counted(n_shrunk, 'image')} to {LONGEST_SIDE} pixels on the longer side.")
     return Decoded(images, Tones.covering(extremes["I"], extremes["F"]), notes)
+
+
+def _naming_each(problems: Sequence[str]) -> str:
+    if len(problems) == 1:
+        return f"{problems[0]}. Repair or remove it."
+    more = f"; and {len(problems) - _MOST_NAMED:,} more" if len(problems) > _MOST_NAMED else ""
+    return f"{len(problems):,} images cannot be read: {'; '.join(problems[:_MOST_NAMED])}{more}. Repair or remove them."
+
+
+class _UnreadableError(Exception):
+    """Says what is wrong with one image."""
+
+
+def _extremes(file: File, image: Image.Image) -> list[float]:
+    values = np.asarray(image)
+    if not np.isfinite(values).all():
+        raise _UnreadableError(f"{file} has pixels that are infinite or missing")
+    return [float(values.min()), float(values.max())]
 
 
 @contextmanager
@@ -126,12 +158,12 @@ def _opened(file: File) -> Iterator[Image.Image]:
             image = Image.open(stream, formats=_DECODERS)
             limits.check_limit(str(file), image.width * image.height, limits.MAX_IMAGE_PIXELS, "pixels")
             yield image
-        except InputError:
+        except (InputError, _UnreadableError, MemoryError):
             raise
         except Image.DecompressionBombError:
             raise InputError(f"{file} is too large: the limit is {limits.MAX_IMAGE_PIXELS:,} pixels.") from None
-        except (OSError, ValueError, SyntaxError):
-            raise InputError(f"{file} is truncated, or is no image. Repair or remove it.") from None
+        except Exception:  # Pillow's decoders raise errors of many classes
+            raise _UnreadableError(f"{file} is truncated, or is no image") from None
 
 
 def decoded(stream: IO[bytes], color: bool, tones: Tones) -> np.ndarray:
@@ -165,7 +197,10 @@ def in_colour(stream: IO[bytes], side: int, tones: Tones) -> Image.Image:
 
 def _upright(image: Image.Image, color: bool, side: int, tones: Tones) -> Image.Image:
     image.draft(None, (side, side))  # a large JPEG decodes much faster at a reduced size
-    ImageOps.exif_transpose(image, in_place=True)
+    image.load()  # which already turns a TIFF upright
+    # Pillow's exif_transpose also writes the other tags anew, and fails on the odd ones of some cameras.
+    if (turn := _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+        image = image.transpose(turn)
     if image.mode[0] in "IF":  # Pillow's own conversion would clip the values to 255
         black, white = tones.of_floats if image.mode == "F" else tones.of_integers
         return Image.fromarray((np.asarray(image, np.float32) - black) / ((white - black) / 255))
@@ -187,3 +222,8 @@ def resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def to_grey(pixels: np.ndarray) -> np.ndarray:
     """The luma of pixels whose last axis is red, green and blue, with Pillow's weights (ITU-R 601)."""
     return 0.299 * pixels[..., 0] + 0.587 * pixels[..., 1] + 0.114 * pixels[..., 2]
+
+
+def as_bytes(pixels: np.ndarray, white: float) -> np.ndarray:
+    """Pixels from 0 to `white` as those of an ordinary image. Any overshoot is cut off."""
+    return np.rint(pixels * (255 / white)).clip(0, 255).astype(np.uint8)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -64,6 +65,14 @@ def find_separator(lines: list[str]) -> str | None:
     return max(scores, key=lambda separator: scores[separator], default=None)
 
 
+class ShortHeader(NamedTuple):
+    """A header with one name too few."""
+
+    row: int
+    unnamed: int | None  # the column that it does not name, if the rows show which
+    name: str  # that this column gets
+
+
 @dataclass(frozen=True)
 class Layout:
     """The shape of the table in a file's first rows."""
@@ -105,15 +114,22 @@ class Layout:
                 return index
         return 0
 
-    def short_header(self, rows: list[list[str]]) -> int | None:
-        """The place of a header as R's write.table leaves it: with no name for the first column, which names rows."""
+    def short_header(self, rows: list[list[str]]) -> ShortHeader | None:
+        """A header that lacks one name: that of the rows' own names, as R leaves it, or that of the label."""
         start = next((index for index, cells in enumerate(rows) if self.fits(cells)), 0)
         if not 0 < start <= _MOST_TITLE_ROWS or (self.number_columns and not self._numbers(rows[start])):
             return None
         header, names = rows[start - 1], [cells[0] for cells in rows[start:]]
         is_short = len(header) == self.used_width - 1 > 1 and all(header) and not all(map(is_number, header))
-        name_rows = len(set(names)) == len(names) and all(name.isdecimal() or not is_number(name) for name in names)
-        return start - 1 if is_short and name_rows and not header[0].startswith("#") else None
+        if not is_short or header[0].startswith("#"):
+            return None
+        if len(set(names)) == len(names) and all(name.isdecimal() or not is_number(name) for name in names):
+            return ShortHeader(start - 1, unnamed=0, name="")
+        if not self.number_columns or any(map(is_number, header)):
+            return None
+        texts = sorted(set(range(self.used_width)) - set(self.number_columns))
+        is_clear = texts in ([0], [self.used_width - 1])
+        return ShortHeader(start - 1, texts[0] if is_clear else None, name="label")
 
     def has_header(self, table: RawTable, spec: DataSpec) -> bool:
         """Whether the first row of a table holds names. Where the evidence conflicts, data.header must say."""

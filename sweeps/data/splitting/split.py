@@ -1,24 +1,26 @@
 """Training and test rows: drawn within each class and domain, or cut in time. The labels' text never enters."""
 
 import json
+from itertools import compress
 
 import numpy as np
 
-from sweeps.common.arrays import Split
+from sweeps.common.arrays import Ints, Split
 from sweeps.common.identity import random_stream
 from sweeps.common.wording import counted
 from sweeps.data.dataset import Dataset
 from sweeps.data.splitting.groups import split_groups
 from sweeps.data.splitting.latest import latest_rows, takes_latest
 from sweeps.data.splitting.strata import count_test_rows, shares_for_test, shuffled_ranks
+from sweeps.data.table import some
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
-_MOST_LISTED = 20
+_MOST_LISTED = 100
 
 
 def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
-    """Split as the spec asks. No group has rows on both sides."""
+    """Split as the spec asks. No group has rows on both sides, and a random split keeps copies together."""
     y = dataset.y
     if not len(y):
         return Split(y, y)
@@ -26,6 +28,8 @@ def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
     is_latest = takes_latest(dataset, spec)
     if is_latest and not (spec.train_per_class or spec.test_per_class):
         return _checked_latest(dataset, latest_rows(dataset, spec))
+    if dataset.has_own_test:
+        _refuse_unknown_classes(dataset)
     _refuse_small_classes(dataset, spec, needed)
     strata, rng = dataset.strata(), random_stream(seed, "split")
     sizes, ranks = np.bincount(strata), shuffled_ranks(strata, rng)
@@ -37,7 +41,7 @@ def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
     elif is_latest:
         is_test = latest_rows(dataset, spec)
     elif dataset.groups is None:
-        is_test = ranks < count_test_rows(sizes, spec)[strata]
+        is_test = _drawn_for_test(strata, ranks, dataset.originals, spec)
     else:
         is_test = split_groups(dataset, dataset.groups, shares_for_test(sizes, spec), needed, rng)
 
@@ -46,11 +50,37 @@ def split_rows(dataset: Dataset, spec: DataSpec, seed: int) -> Split:
         ("training", np.flatnonzero(~is_test), needed[0], spec.train_per_class),
         ("test", _unseen_rows(dataset, is_test), needed[1], spec.test_per_class),
     ):
-        _refuse_short_classes(dataset, rows, side, least, is_latest)
+        if side == "training" or most or not dataset.has_own_test:  # else a class may be taught and not scored
+            _refuse_short_classes(dataset, rows, side, least, is_latest)
         if least:
             _refuse_lacking_domains(dataset, rows, side)
         sides.append(rows[shuffled_ranks(strata[rows], rng) < most] if most else rows)
     return Split(*sides)
+
+
+def _drawn_for_test(strata: Ints, ranks: Ints, originals: Ints | None, spec: DataSpec) -> np.ndarray:
+    """Which rows are test rows. Originals are drawn by their ranks, and their copies follow them."""
+    rows = np.arange(len(strata))
+    followed = rows
+    if originals is not None:
+        n_distinct = np.bincount(strata[originals == rows], minlength=strata.max() + 1)
+        followed = np.where(n_distinct[strata] > 1, originals, rows)  # a class of one repeated row is still split
+    drawn = np.unique(followed)
+    drawn = drawn[np.lexsort((ranks[drawn], strata[drawn]))]
+    places = np.arange(len(drawn)) - np.searchsorted(strata[drawn], strata[drawn])
+    is_test = np.zeros(len(strata), bool)
+    is_test[drawn] = places < count_test_rows(np.bincount(strata[drawn]), spec)[strata[drawn]]
+    return is_test[followed]
+
+
+def _refuse_unknown_classes(dataset: Dataset) -> None:
+    is_unknown = np.bincount(dataset.y[dataset.file_index >= 0], minlength=len(dataset.classes)) == 0
+    if is_unknown.any():
+        names = list(compress(dataset.classes, is_unknown))
+        raise InputError(
+            f"The test rows have {len(names):,} {'class' if len(names) == 1 else 'classes'} that the training rows "
+            f"lack: {some(names, _MOST_LISTED)}. To leave those rows out, {_leaving_out(dataset, is_unknown)}."
+        )
 
 
 def _unseen_rows(dataset: Dataset, is_test: np.ndarray) -> np.ndarray:
@@ -86,8 +116,10 @@ def _refuse_short_classes(dataset: Dataset, rows: np.ndarray, side: str, least: 
         cause = "in data.test" if side == "test" else "in data.source"
     elif is_latest:
         cause = "when the latest rows are the test rows"
+    elif dataset.groups is not None:
+        cause = "when groups are kept whole"
     else:
-        cause = "when each domain is split" if dataset.groups is None else "when groups are kept whole"
+        cause = "when each domain is split" if dataset.domains else "when copies of a row stay on one side"
     index = int(short.argmax())
     raise InputError(
         f"Class {dataset.classes[index]!r} has {counted(counts[index], f'{side} row')} {cause}, and needs {least}. "
@@ -125,9 +157,6 @@ def _refuse_small_classes(dataset: Dataset, spec: DataSpec, needed: tuple[int, i
         row = int((parts == small.argmax()).argmax())
         where = f" in the domain {domains.names[domains.of_row[row]]!r}" if domains else ""
         unwanted = np.isin(np.arange(len(dataset.classes)), dataset.y[small[parts]])
-        if dataset.has_own_test:
-            for rows in (dataset.file_index < 0, dataset.file_index >= 0):
-                unwanted[np.setdiff1d(dataset.y, dataset.y[rows])] = True
         raise InputError(
             f"Class {dataset.classes[dataset.y[row]]!r} has only {counted(sizes[parts[row]], 'row')}{where}, and needs "
             f"{least}{' for ' + ' and '.join(asked) if asked else ''}. Add rows, or {_leaving_out(dataset, unwanted)}."

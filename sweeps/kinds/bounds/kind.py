@@ -21,6 +21,7 @@ from sweeps.orders.neighbours import Points, check_points, lattice_seconds, latt
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import BoundsSpec
 from sweeps.store.trial import Trial
+from sweeps.training.learner import StepFacts
 
 
 class BayesBounds(Kind[BoundsTrial]):
@@ -35,7 +36,7 @@ class BayesBounds(Kind[BoundsTrial]):
         self.training_rows, self.source_split = split.train, dataset.in_source(split)
         self.bounds = self._with_defaults(self.spec.bounds)
         check_points(dataset, self.training_rows, self.bounds)
-        self.check_features()
+        self.check_features(StepFacts(False, self.n_classes, self.n_classes))
 
     def _with_defaults(self, spec: BoundsSpec) -> BoundsSpec:
         n_classes = self.n_classes

@@ -56,7 +56,7 @@ class Amounts:
             self._n_train,
             setting.n_in_model,
             self._kind.n_classes,
-            grouped=self._kind.dataset.groups is not None,
+            grouped=self._kind.dataset.inseparable is not None,
             is_refitted="fit" in setting.steps,
             has_pca="pca" in setting.steps,
         )
@@ -114,12 +114,10 @@ class Amounts:
         n_steps = len(alike[0].source.plan.sizes)
         every = "step" if alike[0].order_source == RERUN and not self._is_stream else self.every(config)
         shape = RunShape(self._n_train, self._n_test, n_steps, every, self._is_stream, self._spec.scoring.prequential)
-        seconds = stopwatch.run_seconds(learner, shape)
-        if seconds is not None and config.variant == CONTROL:  # each step learns all rows so far
-            seconds *= (n_steps + 1) / 2
         is_mostly_scoring = self._n_test and self._count_scores(alike[0]) > max(n_steps, self._n_train / 20)
         key = "scoring.every" if is_mostly_scoring else "orders.count"
-        return Work(key, len(alike), seconds, learner.family, config.key)
+        work = stopwatch.trial_work(key, len(alike), learner, shape, config.key)
+        return work.times((n_steps + 1) / 2) if config.variant == CONTROL else work  # each step learns all rows so far
 
     def _search_shape(self, source: SearchedOrder) -> RunShape:
         if isinstance(source, SearchedRows):
@@ -135,8 +133,8 @@ class Amounts:
         for config, source in dict.fromkeys((trial.config, trial.source) for trial in plain):
             if isinstance(source, SearchedOrder) and not self._is_exact(config, source):
                 learner = self._kind.learners[config.learner_index]
-                seconds = stopwatch.run_seconds(learner, self._search_shape(source))
-                yield Work("search.budget", self._spec.search.budget, seconds, learner.family)
+                budget = self._spec.search.budget
+                yield stopwatch.trial_work("search.budget", budget, learner, self._search_shape(source), "")
             elif isinstance(source, CvCurriculum | SearchedOrder):
                 with_subsets.add(config)
         for config in with_subsets:

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from sweeps.common.arrays import Ints
-from sweeps.data import Dataset, split_rows
+from sweeps.data import Dataset, Split, split_rows
+from sweeps.data.table import some
 from sweeps.errors import InputError
 from sweeps.orders.neighbours import check_points
-from sweeps.orders.source import OrderSource
+from sweeps.orders.source import OrderSource, StepPlan
 from sweeps.spec.data import DataSpec
 from sweeps.spec.model import Spec
 from sweeps.training import Learner
@@ -68,6 +69,19 @@ def check_own_training(spec: Spec, learners: Sequence[Learner]) -> Iterator[str]
         yield f"{own[0]} scores on its own test rows. It compares fairly only if they are the same."
 
 
+def unscored_classes(spec: Spec, dataset: Dataset, split: Split, plan: StepPlan) -> list[str]:
+    """A warning, if the test rows came apart from the training rows and lack some classes."""
+    names = [dataset.classes[index] for index in np.setdiff1d(dataset.y[split.train], dataset.y[split.test])]
+    if not (names and dataset.has_own_test):
+        return []
+    if spec.orders.exhaustive and len(names) >= plan.sizes[0]:
+        raise InputError(
+            f"orders.exhaustive needs test rows in every first step, and there are none of {some(names)}. "
+            "Keep the other classes alone with data.classes, or use random orders."
+        )
+    return [f"There are no test rows of {some(names)}. Such a class is taught, and is not scored."]
+
+
 def step_warnings(spec: Spec, sources: Sequence[OrderSource]) -> Iterator[str]:
     """For orders that have steps."""
     if not sources:
@@ -87,8 +101,9 @@ def held_out_for_early_stop(spec: Spec, learners: Sequence[Learner], dataset: Da
             raise InputError(
                 f"orders.early_stop needs learners that take one row at a time, which {learner.name} does not."
             )
-    groups = None if dataset.groups is None else dataset.groups[train]
+    groups = None if dataset.inseparable is None else dataset.inseparable[train]
     training = replace(dataset, y=dataset.y[train], groups=groups, has_own_test=False)
+    training.originals = None  # the groups hold them
     try:
         return split_rows(
             training, DataSpec(source="training rows", test=spec.orders.early_stop.holdout), spec.seed

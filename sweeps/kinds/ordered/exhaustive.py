@@ -70,6 +70,7 @@ class ExhaustiveRunner(Runner):
         return cls(learner, data, scoring, training.classes, starts, errors[:, 0].copy(), errors[:, 1].copy())
 
     def run(self, trial: ExhaustiveTrial) -> Rows:
+        trial.raise_obstacle()
         sizes = trial.plans[0].sizes
         masks = np.arange(len(self.errors))
         n_classes = np.bitwise_count(masks).astype(np.int32)

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from learners.curves import Workload
 from sweeps.common.identity import digest
 from sweeps.data import Dataset, split_rows
@@ -25,12 +27,13 @@ from sweeps.orders.schedule import Schedule
 from sweeps.orders.search.confirmation import confirming
 from sweeps.orders.search.held_out import check_search
 from sweeps.orders.search.source import SearchedOrder
-from sweeps.orders.source import NoOrderError, OrderSource, Rerun, StepPlan
+from sweeps.orders.source import OrderSource, Rerun, StepPlan
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import Spec
-from sweeps.store.trial import ENUMERATED, Config, Rows
+from sweeps.store.trial import ENUMERATED, Config, NoChoiceError, Rows
 from sweeps.training import Learner, TrainingData
+from sweeps.training.learner import StepFacts
 from sweeps.training.runs import NO_DATA
 from sweeps.training.teaching.own_training import ByOwnFunction
 
@@ -66,19 +69,23 @@ class OrderedKind(Kind[AnyTrial]):
         self.split = split_rows(dataset, spec.data, spec.seed)
         self.training_rows = self.split.train
         self.source_split = dataset.in_source(self.split)
-        self.check_features(has_steps=parts.scoring.has_steps)
+        self.n_copied_test_rows = dataset.count_copied(self.split)
+        self.usual_plan = parts.usual_plan(spec, dataset)
         split_key = digest(self.split.train.tolist(), self.split.test.tolist())
-        self._setting_keys = [self.data_key(setting, split_key) for setting in range(len(self.settings))]
+        self.scoring = parts.scoring(dataset, self.split, spec)
+        self._setting_keys = [
+            self.data_key(setting, split_key, *self.scoring.revisions) for setting in range(len(self.settings))
+        ]
         self.configs = list(self._configs())
 
         if spec.orders.count != "all":  # before so many sources are made
             self._refuse_many(spec.orders.count * max(1, len(spec.orders.initial)))
         self.sources = parts.sources(spec, dataset)
         self._refuse_many(len(self.sources))
-        self.usual_plan = parts.usual_plan(spec, dataset)
+        self.check_features(self._step_facts(has_steps=parts.scoring.has_steps))
         checks.check_sources(spec, dataset, self.split.train, self.sources)
         self.searched = [source for source in self.sources if isinstance(source, SearchedOrder)]
-        self.scoring = parts.scoring(dataset, self.split, spec)
+        self.warnings += checks.unscored_classes(spec, dataset, self.split, self.usual_plan)
         self._amounts = Amounts(self, is_stream=not self.scoring.has_steps)
         if self.scoring.has_steps:
             self.warnings += checks.step_warnings(spec, self.sources)
@@ -161,6 +168,18 @@ class OrderedKind(Kind[AnyTrial]):
         plans = {source.plan.start: source.plan for source in self.sources if source.plan.start is not None}
         return tuple(plans.values()) or (self.usual_plan,)
 
+    def _step_facts(self, *, has_steps: bool) -> StepFacts:
+        labels = self.dataset.y[self.split.train]
+        if self.dataset.domains:
+            domains = self.dataset.domains.of_row[self.split.train]
+            sizes = [len(np.unique(labels[domains == domain])) for domain in np.unique(domains)]
+        elif self.usual_plan.tasks:
+            sizes = list(map(len, self.usual_plan.tasks))
+        else:
+            sizes = [size for plan in {source.plan for source in self.sources} for size in plan.sizes[1:]]
+        fewest = min(sizes, default=self.n_classes)
+        return StepFacts(has_steps, self.n_classes, fewest, self.usual_plan.row_rule.by_class)
+
     def _configs(self) -> Iterator[Config]:
         for position, learner in enumerate(self.learners):
             brings_its_data = isinstance(learner.teacher, ByOwnFunction)
@@ -226,7 +245,7 @@ class OrderedKind(Kind[AnyTrial]):
         return TrainingSet(
             key=self._setting_keys[setting],
             data=data.tested_on(rows[:0]),
-            groups=None if dataset.groups is None else dataset.groups[rows],
+            groups=None if dataset.inseparable is None else dataset.inseparable[rows],
             classes=dataset.classes,
             features=self.settings[setting].as_json,
             seed=spec.seed,
@@ -259,11 +278,12 @@ def _scheduled(trials: Sequence[OrderTrial], learners: Sequence[Learner], traini
         learner = learners[trial.config.learner_index]
         key = source, trial.config.learner_index if source.per_learner else None
         try:
+            trial.raise_obstacle()
             if key not in schedules:
                 schedules[key] = source.schedule(training, learner if source.per_learner else None)
             tables = {} if trial.config.variant else source.tables(training, learner, trial.repeat)
             known = (trial.known or Rows()) | Rows(tables=tables) if tables else trial.known
             scheduled.append(replace(trial, schedule=schedules[key], known=known))
-        except NoOrderError as error:
-            scheduled.append(replace(trial, schedule=error))
+        except NoChoiceError as error:
+            scheduled.append(replace(trial, obstacle=str(error)))
     return scheduled

@@ -26,6 +26,7 @@ class OnAllRows:
 
     tables: ClassVar[tuple[str, ...]] = ("curves", "class_scores", "timings", "logged", "tuning")
     has_steps: ClassVar[bool] = False  # else an order is one stream of rows
+    revisions: tuple[str, ...] = ()  # the corrections that alter its rows on this data. Ids hold them
 
     def __init__(self, dataset: Dataset, split: Split, spec: Spec) -> None:
         self._classes = dataset.classes
@@ -111,8 +112,10 @@ class ByTask(OnAllRows):
             return self._reported_rows(answers.reported, schedule)
         rows, scores = super()._scored(answers, schedule)
         step_of = schedule.step_of_unit()
-        tasks = TaskMatrix.of(scores.class_accuracy, self._n_test, step_of)
-        scores = replace(scores, errors=rows.tables["curves"]["error_seen"], tasks=tasks)
+        is_tested = self._n_test > 0
+        tasks = TaskMatrix.of(scores.class_accuracy, self._n_test[is_tested], step_of[is_tested])
+        errors = rows.tables["curves"]["error_seen"]
+        scores = replace(scores, errors=errors[~np.isnan(errors)], tasks=tasks)
         if self._is_task_aware:
             task_aware = self._within_tasks(answers.class_scores, answers.at_step_ends[-1], step_of)
             scores = replace(scores, task_aware_accuracy=task_aware)
@@ -180,6 +183,11 @@ class ByDomain(OnAllRows):
         self._chance = 1 / len(self._classes) if self._classes else 0.0
         if not self._domains.share_test_rows:
             self._by_domain = RowParts(self.part_of_test_row, self._domains.of_row, len(self._domains.names))
+            return
+        self._has_class = np.zeros((len(self._domains.names), len(self._classes)), bool)  # by domain
+        self._has_class[dataset.domains.of_row[split.train], self._y_train] = True
+        if not self._has_class.all():
+            self.revisions = ("the average counts taught classes",)
 
     def _scored(self, answers: Answers, schedule: Schedule) -> tuple[Rows, TrialScores]:
         if answers.reported is not None:
@@ -188,19 +196,24 @@ class ByDomain(OnAllRows):
         n_test = self._count(np.ones(len(self._y_test), bool))
         accuracy = np.array([self._count(given == self._y_test) for given in answers.at_step_ends]) / n_test
         rows.tables["domain_scores"] = score_columns(accuracy, n_test, self._domains.names, "domain")
-        return rows, replace(
-            scores,
-            tasks=TaskMatrix.of(accuracy, n_test, schedule.step_of_unit()),
-            chance=self._chance,
-            tasks_are_domains=True,
-            tasks_share_test_rows=self._domains.share_test_rows,
-        )
+        tasks = TaskMatrix.of(accuracy, n_test, schedule.step_of_unit())
+        scores = replace(scores, tasks=tasks, chance=self._chance, tasks_are_domains=True)
+        if self._domains.share_test_rows:
+            by_class = answers.class_hits / np.maximum(self._n_test, 1)
+            scores = replace(scores, on_taught_classes=self._on_taught_classes(by_class, schedule))
+        return rows, scores
+
+    def _on_taught_classes(self, by_class: Floats, schedule: Schedule) -> Floats:
+        """From the accuracy by step and class: that on the classes of the domains so far, after each step."""
+        first_steps = self._has_class[schedule.units].argmax(axis=0)
+        return TaskMatrix.of(by_class, self._n_test, first_steps).taught
 
     def _without_each_part(self, answers: Answers, schedule: Schedule) -> dict[str, Floats]:
         is_right = np.array(answers.at_step_ends) == self._y_test
         if self._domains.share_test_rows:
-            average = part_scores.mean_without_each(self._by_class, is_right.mean(axis=0))
-            metrics = {"avg_incremental_accuracy": average, "avg_accuracy_all_domains": average}
+            on_taught = self._on_taught_classes(self._by_class.without_each(is_right), schedule)
+            on_all = part_scores.mean_without_each(self._by_class, is_right.mean(axis=0))
+            metrics = {"avg_incremental_accuracy": on_taught.mean(axis=-1), "avg_accuracy_all_domains": on_all}
         else:
             metrics = part_scores.of_tasks(self._by_domain, is_right, schedule.step_of_unit(), are_domains=True)
         return self._of_final_model(answers) | metrics
@@ -230,4 +243,5 @@ def _parts(dataset: Dataset, rows: Ints, spec: Spec, *, by_time: bool) -> Ints:
         return dealt_into_parts(dataset.strata()[rows], dataset.groups[rows], spec.seed)
     if by_time:
         return stretches_of_time(len(rows))
-    return dealt_into_parts(dataset.strata()[rows], None, spec.seed)
+    copies = None if dataset.inseparable is None else dataset.inseparable[rows]
+    return dealt_into_parts(dataset.strata()[rows], copies, spec.seed)

@@ -12,7 +12,7 @@ from sweeps.data import Domains
 from sweeps.kinds.ordered.scoring import OnAllRows
 from sweeps.kinds.trial_runner import Runner
 from sweeps.orders.schedule import Schedule
-from sweeps.orders.source import NoOrderError, OrderSource
+from sweeps.orders.source import OrderSource
 from sweeps.spec.model import ScoringSpec
 from sweeps.store.trial import RERUN, Rows, Trial
 from sweeps.training import Answers, Learner, Run, TrainingData, train, warm_up
@@ -25,10 +25,10 @@ EARLY_STOP = "early-stop"
 
 @dataclass(frozen=True, slots=True)
 class OrderTrial(Trial):
-    """A trial on an order. Before it runs, it gets its schedule or the reason why there is none."""
+    """A trial on an order. Before it runs, it gets its schedule or an obstacle."""
 
     source: OrderSource
-    schedule: Schedule | NoOrderError | None = None
+    schedule: Schedule | None = None
 
 
 @dataclass(frozen=True)
@@ -138,6 +138,6 @@ class OrderRunner(Runner):
 
 
 def _schedule_of(trial: OrderTrial) -> Schedule:
-    if not isinstance(trial.schedule, Schedule):
-        raise trial.schedule or NoOrderError("Its order was never looked for.")
+    trial.raise_obstacle()
+    assert trial.schedule is not None
     return trial.schedule

@@ -47,6 +47,7 @@ class TunedLearners:
             return learners, trials
         runs = OrderTuningRuns(kind.spec, training, kind.usual_plan, self._held_out, has_steps=kind.scoring.has_steps)
         known: dict[tuple[int, bool], Rows] = {}  # by the learner, and by whether the trial holds the table
+        obstacles: dict[int, str | None] = {}
         for position in positions:
             [choice] = tune(learners[position], runs, [0], training.cached_map, training.resources).values()
             lists = json.loads(learners[position].params)["tune"]
@@ -54,8 +55,12 @@ class TunedLearners:
             known[position, False] = Rows({"params": params})
             known[position, True] = Rows({"params": params}, {"tuning": choice.table})
             learners[position] = choice.learner
+            obstacles[position] = choice.obstacle
         keys = ((trial.config.learner_index, trial.id in self._table_holders) for trial in trials)
-        return learners, [replace(trial, known=known.get(key)) for trial, key in zip(trials, keys, strict=True)]
+        return learners, [
+            replace(trial, known=known.get(key), obstacle=obstacles.get(key[0]))
+            for trial, key in zip(trials, keys, strict=True)
+        ]
 
     def work_of(self, trials: Sequence[Trial], stopwatch: Stopwatch) -> Iterator[Work]:
         kind = self._kind
@@ -65,8 +70,7 @@ class TunedLearners:
         shape = RunShape(n_rows * 3 // 4, n_rows // 4, len(kind.usual_plan.sizes), every, is_stream=not has_steps)
         for position in self._tuned.keys() & {trial.config.learner_index for trial in trials}:
             learner = self._tuned[position]
-            seconds = stopwatch.run_seconds(learner, shape)
-            yield Work("learners.tune", most_runs(len(learner.possible)), seconds, learner.family)
+            yield stopwatch.tuning_work(most_runs(len(learner.possible)), learner, shape)
 
     def describe(self) -> list[str]:
         n_runs = sum(most_runs(len(learner.possible)) for learner in self._tuned.values()) * len(self._kind.settings)

@@ -21,9 +21,10 @@ _SCORES_OF_A_STREAM = 20
 
 def held_out_rows(spec: Spec, dataset: Dataset, rows: Ints) -> HeldOutRows:
     """From the training rows."""
-    groups = None if dataset.groups is None else dataset.groups[rows]
     if not _is_timed(spec):
-        return HeldOutRows.at_random(dataset.strata()[rows], groups, spec.seed)
+        inseparable = None if dataset.inseparable is None else dataset.inseparable[rows]
+        return HeldOutRows.at_random(dataset.strata()[rows], inseparable, spec.seed)
+    groups = None if dataset.groups is None else dataset.groups[rows]
     streams = dataset.domains.of_row[rows] if dataset.domains else np.zeros_like(rows)
     return HeldOutRows.in_time(streams, groups, spec.seed)
 
@@ -53,6 +54,7 @@ class OrderTuningRuns(TuningRuns):
         self._every = every_of_runs(spec, len(training.data.rows.y_train), has_steps=has_steps)
         self.key = training.key, plan.identity(), self._every, _is_timed(spec)
         self.fits_features = bool(training.data.fitting)
+        self.image_shape = training.data.image_shape
 
     def width(self, learner: Learner) -> int:
         return learner.teacher.width(learner, self._data)

@@ -76,6 +76,7 @@ class StageRunner(Runner):
         )
 
     def run(self, trial: DrawTrial) -> Rows:
+        trial.raise_obstacle()
         learner = self.learners[trial.config.learner_index, trial.draw]
         seed = learner_seed(self.draws.seed, trial.draw)
         data, stages = self.source.of_draw(trial.draw)

@@ -38,7 +38,7 @@ class Draws:
             )
         counts, test_counts = _checked_table(spec, dataset)
         pools = None
-        if dataset.groups is not None:
+        if dataset.inseparable is not None:
             pools = [
                 _test_pool(dataset, counts.sum(axis=0), test_counts, spec.seed, n) for n in range(spec.stages.trials)
             ]
@@ -108,13 +108,13 @@ def _checked_table(spec: Spec, dataset: Dataset) -> tuple[Ints, Ints | None]:
 
 def _test_pool(dataset: Dataset, n_train: Ints, n_test: Ints | None, seed: int, number: int) -> NDArray[np.uint8]:
     """A test side of whole groups that leaves enough rows on both sides."""
-    assert dataset.groups is not None
+    assert dataset.inseparable is not None
     sizes = np.bincount(dataset.y)
     least = np.ones_like(sizes) if n_test is None else n_test
     shares = (least + (sizes - n_train - least) / 2) / sizes
     for attempt in range(_GROUP_ATTEMPTS):
         in_pool = split_groups(
-            dataset, dataset.groups, shares, (1, 1), random_stream(seed, "stage groups", number, attempt)
+            dataset, dataset.inseparable, shares, (1, 1), random_stream(seed, "stage groups", number, attempt)
         )
         pooled = np.bincount(dataset.y[in_pool], minlength=len(sizes))
         if not (short := (pooled < least) | (sizes - pooled < n_train)).any():

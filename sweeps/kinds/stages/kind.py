@@ -7,7 +7,7 @@ import numpy as np
 
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
-from sweeps.data import Dataset
+from sweeps.data import Dataset, Split
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
 from sweeps.features.extraction import extract_features
@@ -22,6 +22,7 @@ from sweeps.kinds.tuning.tuner import tune
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import Config, Rows
 from sweeps.training import Learner
+from sweeps.training.learner import StepFacts
 from sweeps.training.teaching.ensemble import ByStages
 from sweeps.training.teaching.refitted import ByRefitting
 
@@ -38,10 +39,12 @@ class Stages(Kind[DrawTrial]):
         refuse_large_plan(n_models * len(self.settings) * self.spec.stages.trials)
         self.draws = Draws.of(self.spec, dataset)
         self.training_rows = np.concatenate(self.draws.rows(0)[0])
-        self.check_features()
+        self.n_copied_test_rows = dataset.count_copied(Split(self.training_rows, self.draws.rows(0)[1]))
+        later_sizes = np.count_nonzero(self.draws.counts[1:], axis=1)
+        self.check_features(StepFacts(True, self.n_classes, later_sizes.min(initial=self.n_classes)))
         for learner in self.learners:
             if learner.tuning:
-                check_tuning(learner, self.draws, dataset.groups)
+                check_tuning(learner, self.draws, dataset.inseparable)
             if self.spec.stages.references and learner.name in REFERENCES:
                 raise InputError(f"The name {learner.name!r} is taken by a reference model. Choose another.")
 
@@ -52,6 +55,8 @@ class Stages(Kind[DrawTrial]):
             configs += [self.learner_config(position, setting, key) for position in range(len(self.learners))]
             for variant in REFERENCES if self.spec.stages.references else ():
                 params, identity = described_classifier(self.learners[0])
+                if not isinstance(self.learners[0].teacher, ByStages):
+                    identity = self.learner_key(self.learners[0], setting)
                 configs.append(
                     replace(
                         self.config(variant, setting, digest(key, variant, identity), variant, params), variant=variant
@@ -85,21 +90,19 @@ class Stages(Kind[DrawTrial]):
         for alike in grouped(trials, lambda trial: trial.config.key).values():
             config = alike[0].config
             learner = self.learners[config.learner_index]
-            if not config.variant:
-                seconds = stopwatch.run_seconds(learner, shape)
-            else:
+            if config.variant:
                 middle_stage = one_stage._replace(n_train=shape.n_train * (n_stages + 1) // (2 * n_stages))
                 one_fit = middle_stage if config.variant == CEILING else one_stage
-                seconds = stopwatch.run_seconds(classifier_alone(learner), one_fit)
-                seconds = seconds and seconds * n_stages
-            yield Work("stages.trials", len(alike), seconds, learner.family, config.key)
-            if learner.tuning and not config.variant:
-                n_runs = most_runs(len(learner.possible))
-                if learner.tuning.is_of_svm:
-                    n_runs = N_FOLDS * len(learner.possible)
-                    fold = one_stage._replace(n_test=one_stage.n_train // N_FOLDS)
-                    seconds = stopwatch.run_seconds(classifier_alone(learner), fold)
-                yield Work("learners.tune", n_runs * len(alike), seconds, learner.family)
+                work = stopwatch.trial_work("stages.trials", len(alike), classifier_alone(learner), one_fit, config.key)
+                yield work.times(n_stages)
+                continue
+            yield stopwatch.trial_work("stages.trials", len(alike), learner, shape, config.key)
+            if learner.tuning and learner.tuning.is_of_svm:
+                fold = one_stage._replace(n_test=one_stage.n_train // N_FOLDS)
+                n_runs = N_FOLDS * len(learner.possible)
+                yield stopwatch.tuning_work(n_runs * len(alike), classifier_alone(learner), fold)
+            elif learner.tuning:
+                yield stopwatch.tuning_work(most_runs(len(learner.possible)) * len(alike), learner, shape)
 
     def training_rows_of(self, trial: DrawTrial) -> Ints:
         return np.concatenate(self.draws.rows(trial.draw)[0])
@@ -110,7 +113,7 @@ class Stages(Kind[DrawTrial]):
 
     def _group(self, setting: int, trials: Sequence[DrawTrial], cached_map: CachedMap) -> TrialGroup:
         extracted = extract_features(self.dataset, self.settings[setting], cached_map)
-        source = DrawData(extracted, self.draws, self.dataset.groups, self.n_classes)
+        source = DrawData(extracted, self.draws, self.dataset.inseparable, self.n_classes)
         learners: dict[tuple[int, int], Learner] = {}
         prepared: list[DrawTrial] = []
         for position, own in grouped(trials, lambda trial: trial.config.learner_index).items():
@@ -125,5 +128,7 @@ class Stages(Kind[DrawTrial]):
             )
             choices = tune(learner, runs, draws, cached_map, self.spec.resources)
             learners |= {(position, draw): choice.learner for draw, choice in choices.items()}
-            prepared += [replace(trial, known=Rows(tables={"tuning": choices[trial.draw].table})) for trial in own]
+            for trial in own:
+                choice = choices[trial.draw]
+                prepared.append(replace(trial, known=Rows(tables={"tuning": choice.table}), obstacle=choice.obstacle))
         return StageRunner(source, self.dataset.classes, learners), prepared

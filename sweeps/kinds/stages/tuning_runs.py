@@ -59,6 +59,7 @@ class AllStages(TuningRuns):
         self._source = source
         self.key = "stages", key
         self.fits_features = source.extracted.is_fitted_so_far
+        self.image_shape = source.extracted.image_shape
 
     def scores(self, learner: Learner, race: int, numbers: Sequence[int]) -> list[PartSums]:
         source = self._source
@@ -78,6 +79,7 @@ class FirstStage(TuningRuns):
         self._source = source
         self.key = "first stage", key
         self.fits_features = source.extracted.is_fitted_so_far
+        self.image_shape = source.extracted.image_shape
         self.n_folds = N_FOLDS
 
     def identity(self, learner: Learner) -> str:

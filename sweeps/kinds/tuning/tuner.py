@@ -6,10 +6,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sweeps.common.identity import digest
 from sweeps.common.version import versions_of
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction
 from sweeps.execution.tasks import Failure
@@ -29,11 +30,12 @@ class TuningRuns:
 
     key: object  # JSON values that decide a run, together with the setting and the numbers
     fits_features: bool
+    image_shape: tuple[int, ...] | None
     n_folds: int | None = None  # if its runs are a plain cross-validation
 
     def identity(self, learner: Learner) -> str:
         """Settings that share it share their runs."""
-        return learner.key
+        return learner.key_on(self.image_shape, fits_so_far=self.fits_features)
 
     def width(self, learner: Learner) -> int:
         """How many runs are best trained at once."""
@@ -48,12 +50,29 @@ class Choice(NamedTuple):
 
     learner: Learner
     table: Columns
+    obstacle: str | None = None  # why there is no winner. Its trials then fail, and the next run tunes again
 
 
 def tune(
     learner: Learner, runs: TuningRuns, numbers: Sequence[int], cached_map: CachedMap, resources: ResourceSpec
 ) -> dict[int, Choice]:
-    """A race for each of the `numbers`. Their rounds run side by side."""
+    """A choice for each of the `numbers`: the one that is stored, or else the winner of a race."""
+    assert learner.tuning is not None
+    identities = [runs.identity(each) for each in learner.possible]
+    keys = {number: digest("tuning", runs.key, identities, number) for number in numbers}
+    tables = {number: table for number, key in keys.items() if (table := cached_map.choice(key))}
+    undecided = [number for number in numbers if number not in tables]
+    for number, race in _races(learner, runs, undecided, cached_map, resources).items():
+        tables[number] = _table(learner.tuning, race)
+        if race.winner() not in race.failures:
+            cached_map.keep_choice(keys[number], tables[number])
+    return {number: _choice(learner.tuning, tables[number]) for number in numbers}
+
+
+def _races(
+    learner: Learner, runs: TuningRuns, numbers: Sequence[int], cached_map: CachedMap, resources: ResourceSpec
+) -> dict[int, Race]:
+    """Their rounds run side by side."""
     tuning = learner.tuning
     assert tuning is not None
     identities = [runs.identity(each) for each in learner.possible]
@@ -70,7 +89,7 @@ def tune(
         for number, pairs in wanted.items():
             if pairs:
                 races[number].record(list(itertools.islice(results, len(pairs))))
-    return {number: _choice(tuning, race) for number, race in races.items()}
+    return races
 
 
 @dataclass(frozen=True)
@@ -92,7 +111,14 @@ def _places(tuning: Tuning) -> np.ndarray:
     return np.array(places, float).reshape(-1, len(texts))
 
 
-def _choice(tuning: Tuning, race: Race) -> Choice:
+def _choice(tuning: Tuning, table: Columns) -> Choice:
+    winner = table["chosen"].index(True)
+    failure = table["message"][winner]
+    obstacle = f"Tuning has no setting, since its runs failed: {failure}" if failure else None
+    return Choice(tuning.settings[winner].learner, table, obstacle)
+
+
+def _table(tuning: Tuning, race: Race) -> dict[str, Any]:
     winner = race.winner()
     positions = range(len(tuning.settings))
     table = {
@@ -103,7 +129,7 @@ def _choice(tuning: Tuning, race: Race) -> Choice:
         "chosen": [position == winner for position in positions],
         "message": [race.failures.get(position, "") for position in positions],
     }
-    return Choice(tuning.settings[winner].learner, table | (_svm_columns(tuning) if tuning.is_of_svm else {}))
+    return table | (_svm_columns(tuning) if tuning.is_of_svm else {})
 
 
 def _svm_columns(tuning: Tuning) -> dict[str, list[float]]:

@@ -21,9 +21,9 @@ def check_search(dataset: Dataset, rows: Ints, plan: StepPlan, seed: int) -> Non
     """Refuse training rows that no search can run on."""
     if plan.n_items > _MOST_ITEMS:
         raise InputError(f"The search orders at most {_MOST_ITEMS:,} classes or tasks, and here are {plan.n_items:,}.")
-    groups = None if dataset.groups is None else dataset.groups[rows]
+    groups = None if dataset.inseparable is None else dataset.inseparable[rows]
     if len(rows) and not held_out_folds(dataset.strata()[rows], groups, seed):
-        unit = "rows" if dataset.groups is None else "groups"
+        unit = "rows" if dataset.inseparable is None else "groups"
         raise InputError(f"The search scores on training {unit} that it holds out, and no class has any to spare.")
 
 

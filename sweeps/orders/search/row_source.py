@@ -64,7 +64,10 @@ class SearchedRows(SearchedOrder):
         tables: dict[str, Columns] = {"search": run_columns(search.runs) | errors}
         if rows is None:
             return Found(None, tables)
-        return Found(self._schedule(np.argsort(rows)), tables | training.row_order_table(rows))
+        return Found(rows.tolist(), tables | training.row_order_table(rows))
+
+    def _schedule_of(self, order: Sequence[int]) -> Schedule:
+        return self._schedule(np.argsort(order))
 
     def _schedule(self, ranks: np.ndarray) -> Schedule:
         return self.plan.schedule(range(self.plan.n_items), ranks=ranks)

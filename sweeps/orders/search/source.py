@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from sweeps.common.arrays import Floats
-from sweeps.common.identity import random_stream
+from sweeps.common.identity import digest, random_stream
 from sweeps.common.objectives import OBJECTIVES
 from sweeps.common.version import versions_of
 from sweeps.common.wording import task_name
@@ -25,9 +25,9 @@ from sweeps.orders.search.error_model import fit_error_model
 from sweeps.orders.search.held_out import HeldOutRuns, OwnRuns
 from sweeps.orders.search.procedure import Search, SearchRun, step_weights
 from sweeps.orders.search.row_procedure import RowRun
-from sweeps.orders.source import NoOrderError, OrderSource, StepPlan
+from sweeps.orders.source import OrderSource, StepPlan
 from sweeps.orders.training_set import TrainingSet
-from sweeps.store.trial import Columns
+from sweeps.store.trial import Columns, NoChoiceError
 from sweeps.training import Learner, warm_up
 from sweeps.training.teaching.own_training import ByOwnFunction
 
@@ -38,9 +38,9 @@ T = TypeVar("T")
 
 
 class Found(NamedTuple):
-    """A search's order, or None if its first runs all failed; and its tables."""
+    """A search's order of items or of rows, or None if its first runs all failed; and its tables."""
 
-    schedule: Schedule | None
+    order: Sequence[int] | None
     tables: dict[str, Columns]
 
 
@@ -59,9 +59,9 @@ class SearchedOrder(OrderSource):
         if exact := self._exact(training, learner):
             return exact.resolve(training, learner)
         found = self._found(training, learner)
-        if found.schedule is None:
-            raise NoOrderError(f"The search has no order, since its runs failed: {_failures(found)[0]}")
-        return found.schedule
+        if found.order is None:
+            raise NoChoiceError(f"The search has no order, since its runs failed: {_failures(found)[0]}")
+        return self._schedule_of(found.order)
 
     def tables(self, training: TrainingSet, learner: Learner, repeat: int) -> dict[str, Columns]:
         if exact := self._exact(training, learner):
@@ -84,9 +84,21 @@ class SearchedOrder(OrderSource):
     def _found(self, training: TrainingSet, learner: Learner) -> Found:
         key = self, learner.key
         if key not in training.found:
-            training.found[key] = self._search(training, learner)
+            training.found[key] = self._stored_or_searched(training, learner)
             _warn_of_failures(training.found[key], learner)
         return training.found[key]
+
+    def _stored_or_searched(self, training: TrainingSet, learner: Learner) -> Found:
+        key = digest("search", training.key, _key_of(learner, training), self.plan.identity(), self.identity())
+        if stored := training.cached_map.choice(key):
+            return Found(**stored)
+        found = self._search(training, learner)
+        if found.order is not None:
+            training.cached_map.keep_choice(key, found._asdict())
+        return found
+
+    def _schedule_of(self, order: Sequence[int]) -> Schedule:
+        return self.plan.schedule(order)
 
     def _trainer(
         self,
@@ -97,7 +109,7 @@ class SearchedOrder(OrderSource):
         key: object,
     ) -> Callable[[Sequence[Any]], list[T | str]]:
         """What trains items through the cached map. It gives each one's result, or why it failed."""
-        key = "search", VERSION, training.key, learner.key, versions_of(learner.builder.packages), key
+        key = "search", VERSION, training.key, _key_of(learner, training), versions_of(learner.builder.packages), key
         warming = partial(warm_up, learner, fits_features=bool(training.data.fitting))
         function = MapFunction.of_groups(
             key, runs, learner.teacher.width(learner, training.data), warming, FAILURES_BEFORE_STOP
@@ -130,7 +142,7 @@ class SearchedOrder(OrderSource):
         if order is None:
             return Found(None, tables)
         tables["search_model"] = _model_columns(search.confusions(), _item_names(plan, training))
-        return Found(plan.schedule(order), tables)
+        return Found(order, tables)
 
     def _runs(self, training: TrainingSet, learner: Learner) -> tuple[Together, Floats | None, int]:
         """What trains an order; the rows of each item, if they are known; and the number of folds."""
@@ -145,6 +157,10 @@ class SearchedOrder(OrderSource):
         return runs, np.bincount(items).astype(float), len(folds)
 
 
+def _key_of(learner: Learner, training: TrainingSet) -> str:
+    return learner.key_on(training.data.image_shape, fits_so_far=bool(training.data.fitting))
+
+
 def _failures(found: Found) -> list[str]:
     runs = found.tables["search"]
     return [message for message, status in zip(runs["message"], runs["status"], strict=True) if status == "failed"]
@@ -152,7 +168,7 @@ def _failures(found: Found) -> list[str]:
 
 def _warn_of_failures(found: Found, learner: Learner) -> None:
     failures = _failures(found)
-    if failures and found.schedule:
+    if failures and found.order is not None:
         counts = len(failures), len(found.tables["search"]["run"])
         log.warning("%s of the search's %s runs failed for %s. The first: %s", *counts, learner.name, failures[0])
 

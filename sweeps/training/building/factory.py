@@ -18,6 +18,7 @@ class Factory:
 
     source: Any
     params: dict[str, Any]  # values, or factories of them; `a__b` names the parameter b of the part a
+    was_fitted: bool = False  # the source is an unfitted copy of an estimator that had learnt something
 
     @property
     def is_call(self) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import json
+import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -220,7 +221,8 @@ def _resolve(entry: LearnerSpec, importer: Importer, spec: Spec, n_classes: int)
     )
     extras = _extras(entry, builder, teacher, batch_size)
     if is_plain:
-        key = digest(TEACHING_VERSION, described.type, _by_value(described.params), described.versions, extras)
+        params = described.params | teacher.settled_defaults(estimator, batch_size)
+        key = digest(TEACHING_VERSION, described.type, _by_value(params), described.versions, extras)
     else:
         versions = {name: version for name, version in described.versions.items() if name in content.packages}
         key = digest(TEACHING_VERSION, content.hash, sorted(map(source_hash, modules)), versions, extras)
@@ -275,6 +277,19 @@ def _warnings(learner: Learner, entry: LearnerSpec, factory: Factory, spec: Spec
         )
     if entry.run is not None:
         return
+    every = spec.scoring.every
+    is_asked_for = "every" in spec.scoring.model_fields_set and isinstance(every, int)
+    if is_asked_for and learner.teacher.takes_batches and (learner.batch_size or math.inf) > int(every):
+        batch = f"{learner.batch_size:,} rows" if learner.batch_size else "a whole step"
+        yield (
+            f"{learner.family} learns {batch} at once, so it is scored less often than scoring.every = {every} asks. "
+            f"For those scores, set its batch_size to {every} or less."
+        )
+    if factory.was_fitted:
+        yield (
+            f"{learner.family} is fitted already, and every trial starts from an unfitted copy. "
+            "What it has learnt is not used."
+        )
     if factory.is_call and not Factory(entry.type, {}).is_call and not isinstance(entry.type, str):
         yield (
             f"{learner.family} has no seed yet, so each trial builds it anew from its class and parameters. "

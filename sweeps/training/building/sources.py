@@ -69,9 +69,9 @@ def _from_object(estimator: Any, params: dict[str, Any]) -> Factory:
     if isinstance(estimator, NeuralNetwork) and isinstance(estimator.module, str):
         raise InputError('a NeuralNetwork object needs its module as a class. Or use type = "network" with params.')
     if hasattr(estimator, "get_params"):
-        return Factory(clone(estimator), params)
+        return Factory(clone(estimator), params, _is_fitted(estimator))
     if declared_parameters(estimator) is not None:
-        return Factory(estimator.clone(), params)
+        return Factory(estimator.clone(), params, _has_learnt(estimator))
     with suppress(Exception):  # it cannot be built from its attributes, or not compared
         arguments = {name: vars(estimator)[name] for name in inspect.signature(type(estimator)).parameters}
         if {name for (name,) in unset_seeds(estimator)} & arguments.keys() and _is_as_built(estimator, arguments):
@@ -79,17 +79,37 @@ def _from_object(estimator: Any, params: dict[str, Any]) -> Factory:
     return Factory(estimator, params)
 
 
+def _is_fitted(estimator: Any) -> bool:
+    """Whether cloning drops what it or one of its parts has learnt, by scikit-learn's convention for such names."""
+
+    def learnt_names(whole: Any) -> set[tuple[str, str]]:
+        parts = {"": whole, **whole.get_params()}
+        names = ((path, name) for path, part in parts.items() for name in getattr(part, "__dict__", ()))
+        return {(path, name) for path, name in names if name.endswith("_") and not name.startswith("__")}
+
+    return bool(learnt_names(estimator) - learnt_names(clone(estimator)))
+
+
+def _has_learnt(estimator: Any) -> bool:
+    """Whether an estimator in the style of River differs from its clone."""
+    with suppress(Exception):  # it cannot be compared
+        own, first, second = map(_state, (estimator, estimator.clone(), estimator.clone()))
+        return any(own.get(name) != first[name] == second[name] for name in first)
+    return False
+
+
+def _state(estimator: Any) -> dict[str, str]:
+    return {name: Content(value).hash for name, value in vars(estimator).items()}
+
+
 def _is_as_built(estimator: Any, arguments: dict[str, Any]) -> bool:
     """Whether the object equals a new one in all that does not depend on chance."""
 
-    def state(built: Any) -> dict[str, str]:
-        return {name: Content(value).hash for name, value in vars(built).items()}
-
     def new_state(seed: int) -> dict[str, str]:
         with seeded_generators(seed):
-            return state(type(estimator)(**arguments))
+            return _state(type(estimator)(**arguments))
 
-    own, first, second = state(estimator), new_state(1), new_state(2)
+    own, first, second = _state(estimator), new_state(1), new_state(2)
     return own.keys() == first.keys() and all(own[name] == first[name] or first[name] != second[name] for name in own)
 
 

@@ -1,6 +1,9 @@
 """The built-in network and its methods, which train for some epochs on each step, many runs at once."""
 
+import copy
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -8,7 +11,7 @@ import numpy as np
 
 from sweeps.common.logbook import recording
 from sweeps.errors import InputError
-from sweeps.training.learner import Learner
+from sweeps.training.learner import Learner, StepFacts
 from sweeps.training.runs import Answers, Run, TrainingData
 from sweeps.training.teaching.incremental import ByPartialFit
 from sweeps.training.teaching.lesson import Lesson
@@ -33,18 +36,63 @@ class ByEpochs(ByPartialFit):
 
         return isinstance(estimator, NeuralNetwork)
 
-    def check(self, learner: Learner, image_shape: tuple[int, ...] | None, *, has_steps: bool) -> None:
+    def check(self, learner: Learner, image_shape: tuple[int, ...] | None, steps: StepFacts) -> None:
         method = learner.builder.prototype
-        if method.needs_tasks and not (has_steps and learner.batch_size is None):
+        if method.needs_tasks and not (steps.has_steps and learner.batch_size is None):
             raise InputError(
                 f"{learner.name} acts at the end of each task, and a stream has none. Use it without batch_size, in a "
                 "sweep of classes, tasks or domains."
             )
+        if method.needs_mixed_batches:
+            _refuse_lone_classes(learner, steps)
+        try:
+            method.refuse_class_count(steps.n_classes)
+        except ValueError as error:
+            raise InputError(f"{learner.name}: {error}") from None
         try:
             method.refuse_rows_that_are_no_images(method.image_shape or image_shape)
         except ValueError as error:
             cure = "Give images, without features.hog, network or pca; for a table of pixels, set data.image_shape."
             raise InputError(f"{learner.name}: {error} {cure}") from None
+
+    def settled_defaults(self, estimator: Any, batch_size: int | None) -> dict[str, Any]:
+        settled = {"epochs": estimator.epochs or estimator.usual_epochs}
+        if batch_size is None and estimator.fewest_updates and not (estimator.epochs or estimator.updates):
+            settled["fewest_updates"] = estimator.fewest_updates
+        if hasattr(estimator, "replay_minibatch"):
+            settled["replay_minibatch"] = estimator.reservoir()[1]
+        return settled
+
+    def revisions(self, learner: Learner, image_shape: tuple[int, ...] | None, *, fits_so_far: bool) -> list[str]:
+        from learners.networks import LwF
+
+        method = learner.builder.prototype
+        height, width = (method.image_shape or image_shape or (0, 0))[:2]
+        applies = {
+            "modules and methods of the user's": not learner.is_built_in,
+            "crops by each side": "crop" in method.augment and height != width,
+            "the previous model keeps its scale": isinstance(method, LwF) and fits_so_far,
+        }
+        return [name for name, does_apply in applies.items() if does_apply]
+
+    def count_updates(self, learner: Learner, n_rows: int, n_steps: int) -> int:
+        method = copy.copy(learner.builder.prototype)
+        method = learner.adjust(method, 0) if learner.adjust else method
+        minibatch = method.minibatch
+        _fit_to_teaching(method, learner)
+        n_tasks = max(n_steps, n_rows // learner.batch_size) if learner.batch_size else n_steps
+        n_new = math.ceil(n_rows / n_tasks)
+        sizes = (method.count_rows(n_new, task * n_new) for task in range(n_tasks))
+        return sum(method.count_updates(math.ceil(size / minibatch)) for size in sizes if size)
+
+    def with_updates(self, learner: Learner, count: int) -> Learner:
+        def adjust(method: Any, _seed: int) -> Any:
+            if "updates" not in method.ignored_parameters:
+                method.epochs = None
+                method.updates = count
+            return method
+
+        return replace(learner, adjust=adjust)
 
     def width(self, learner: Learner, data: TrainingData) -> int:
         """Convolutions are slower in groups than alone, and a product on several threads rounds by its group's size."""
@@ -59,7 +107,8 @@ class ByEpochs(ByPartialFit):
         rows = data.rows
         sizes = [rows.X_train.shape[1], *np.atleast_1d(method.hidden).tolist(), rows.n_classes]
         n_weights = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
-        n_rows = max(method.epochs * len(rows.y_train), (method.updates or 0) * method.minibatch, len(rows.y_test))
+        n_updates = method.count_updates(math.ceil(len(rows.y_train) / method.minibatch))
+        n_rows = max(n_updates * method.minibatch, len(rows.y_test))
         most = min(_MOST_WEIGHTS // n_weights, _MOST_RUNS)
         if learner.builder.on_gpu:
             most = min(_MOST_WEIGHTS_ON_GPU // n_weights, _MOST_RUNS_ON_GPU)
@@ -96,9 +145,30 @@ class ByEpochs(ByPartialFit):
         return learner.batch_size is None and is_ours
 
 
+def _refuse_lone_classes(learner: Learner, steps: StepFacts) -> None:
+    if steps.fewest_classes < 2:
+        cure = "Give every step two classes or more, as with orders.increment and orders.initial_classes"
+    elif 1 in (learner.batch_size, learner.builder.prototype.minibatch):
+        cure = "Raise its batch_size or its minibatch above 1"
+    elif steps.is_sorted_by_class and learner.batch_size:
+        cure = 'Remove its batch_size, or orders.within_step = "by-class"'
+    else:
+        return
+    raise InputError(
+        f"{learner.name} learns new rows only against the other classes of their minibatch, so it cannot learn a class "
+        f'that comes alone. {cure}; or use "er".'
+    )
+
+
 def _fit_to_sweep(method: Any, learner: Learner, data: TrainingData) -> None:
     """The network's own parameters know nothing of the sweep's images, its replay or its GPU."""
+    _fit_to_teaching(method, learner)
     method.image_shape = method.image_shape or data.image_shape
-    method.minibatch *= learner.rows_per_sample
     if method.device == "auto" and not learner.builder.on_gpu:
         method.device = "cpu"
+
+
+def _fit_to_teaching(method: Any, learner: Learner) -> None:
+    method.minibatch *= learner.rows_per_sample
+    if learner.batch_size:  # a batch of a stream is no task, and is not trained to its end
+        method.fewest_updates = 0

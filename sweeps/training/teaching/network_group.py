@@ -85,7 +85,7 @@ class NetworkGroup:
             scaling = Scaling.of([so_far.present() for so_far in self._so_far], self.lockstep.device)
         if self._buffers:
             rows = [buffer.with_replayed(own) for buffer, own in zip(self._buffers, rows, strict=True)]
-        source = Source(partial(self._training_rows.features, scaling), self._labels, has_changed=bool(scaling))
+        source = Source(partial(self._training_rows.features, scaling), self._labels, scaling)
         self.lockstep.learn(source, rows)
         return scaling
 

@@ -74,6 +74,12 @@ class Scaling:
             return scaled
         return product(scaled.sub_(self.centres), self.axes.expand(len(scaled), -1, -1))
 
+    def inverse(self, features: Tensor) -> Tensor:
+        """Rows that have these features. After PCA, they are the ones that lie in its subspace."""
+        if self.axes is not None:
+            features = product(features, self.axes.mT.expand(len(features), -1, -1)) + self.centres
+        return features * self.spreads.nan_to_num(posinf=0) + self.shifts  # an unmet category's spread is infinite
+
 
 def _tensor(array: np.ndarray, device: torch.device) -> Tensor:
     # torch warns of Ray's read-only arrays, which we only read.

@@ -156,6 +156,7 @@ def test_runs(analysis):
     plain = runs["plain"]
     expected = {"final_error": 0.25, "final_error_std": 0.05, "mean_error": 0.325, "mean_error_std": 0.025}
     expected |= {
+        "final_accuracy": 0.75,
         "n_estimators": 14 / 3,
         "forgetting": 0.01,
         "forgetting_std": 0.01,
@@ -168,7 +169,8 @@ def test_runs(analysis):
     assert plain.curves["error"].values == pytest.approx([0.4, 0.25])
     by_draw = [[0.5, 0.6, 0.6, 0.6, 0.7, 0.7], [0.6, 0.6, 0.8, 0.8, 0.8, 0.8], [0.4, 0.6, 0.6, 0.6, 0.6, 0.75]]
     assert plain.curves["accuracy_by_members"].values == pytest.approx(np.mean(by_draw, axis=0))
-    assert runs["dynamic"].params == {"chosen_C": "100", "chosen_sigma": "0.5", "chosen_gamma": "2"}
+    chosen = {"chosen_C": "100", "chosen_sigma": "0.5", "chosen_gamma": "2"}
+    assert runs["dynamic"].params == chosen | {"tuned": "C = 100, sigma = 0.5, gamma = 2"}
     assert "accuracy_by_members" not in runs["floor"].curves
 
 
@@ -195,7 +197,7 @@ def test_partial_results_state_no_unknown_number(tmp_path, kept):
     rows = {table: [row for row in content if row["trial_id"] in kept] for table, content in example().items()}
     rows["trials"].append(trial("broken", "draw-0", status="failed", message="no"))
     analysis = analysed(tmp_path, rows)
-    assert len(analysis.runs) == len(kept)
+    assert [run.outcome.status for run in analysis.runs] == [*["FINISHED"] * len(kept), "FAILED"]
     assert ("Too few trials" in analysis.findings[0]) == (kept in ([], ["floor/draw-0"]))
     assert "nan" not in " ".join(analysis.findings)
     assert all(math.isfinite(value) for run in analysis.runs for value in run.metrics.values())

@@ -1,6 +1,8 @@
+import struct
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from sweeps.data import limits
 from sweeps.errors import InputError
@@ -98,3 +100,45 @@ def test_arrays_of_colour_images(load):
     np.testing.assert_allclose(grey.numbers[0], np.ravel(Image.fromarray(pixels[0]).convert("L")), atol=0.51)
     channels_first = load((pixels.transpose(0, 3, 1, 2), y), color=True)
     np.testing.assert_array_equal(channels_first.numbers.reshape(pixels.shape), pixels)
+
+
+@pytest.mark.parametrize(
+    ("lowest", "highest", "divisor"),
+    [(0, 1.0000001, 1), (-0.08, 1.1, 1), (-20, 280, 255), (0, 255.4, 255), (-3, 240, 255), (0, 16, 16), (-0.4, 2.8, 1)],
+)
+def test_pixels_that_overshoot_their_range_a_little_keep_it(lowest, highest, divisor, load):
+    pixels = np.linspace(lowest, highest, 6 * 16).reshape(6, 16)
+    assert load((pixels, np.arange(6) % 2), image_shape=[4, 4]).pixel_range == divisor
+
+
+def test_float_files_that_overshoot_a_little_keep_their_white(tmp_path, load):
+    for label, values in {"a": (-0.03, 0.5), "b": (0.5, 1.04)}.items():
+        (tmp_path / "images" / label).mkdir(parents=True)
+        Image.fromarray(np.array([values], np.float32)).save(tmp_path / "images" / label / "0.tif")
+    np.testing.assert_allclose(np.ravel(load("images").images) / 255, [-0.03, 0.5, 0.5, 1.04], atol=1e-6)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("ending", ["png", "tif", "jpg"])
+def test_an_image_is_turned_upright_whatever_its_other_tags(orientation, ending, tmp_path, load):
+    picture = Image.fromarray(np.random.default_rng(0).integers(256, size=(4, 6), dtype=np.uint8))
+    sound = Image.Exif()
+    sound[0x0112] = orientation
+    resolution_as_text = struct.pack("<HHI4s", 0x011A, 2, 3, b"96")
+    odd = b"Exif\0\0II*\0" + struct.pack("<IHHHII", 8, 2, 0x0112, 3, 1, orientation) + resolution_as_text + bytes(4)
+    for label, exif in {"a": sound, "b": sound if ending == "tif" else odd}.items():
+        (tmp_path / "images" / label).mkdir(parents=True)
+        picture.save(tmp_path / "images" / label / f"0.{ending}", exif=exif)
+    with (tmp_path / "images" / "a" / f"0.{ending}").open("rb") as file:
+        expected = np.asarray(ImageOps.exif_transpose(Image.open(file)))
+    for image in load("images").images:
+        np.testing.assert_array_equal(image, expected)
+
+
+def test_all_images_that_cannot_be_read_are_named_at_once(tmp_path, load):
+    for label in "ab":
+        (tmp_path / "images" / label).mkdir(parents=True)
+        Image.new("L", (4, 4)).save(tmp_path / "images" / label / "sound.png")
+        (tmp_path / "images" / label / "broken.png").write_text("no image")
+    with pytest.raises(InputError, match=r"2 images cannot be read: .*a/broken.png.*b/broken.png"):
+        load("images")

@@ -93,8 +93,7 @@ def test_a_test_file(tmp_path):
     assert (rows.train.tolist(), rows.test.tolist()) == ([0, 1, 2, 3], [4, 5])
     with pytest.raises(InputError, match="share 1 group"):
         split(list("abab"), [1, 2, 3, 5], test=path)
-    with pytest.raises(InputError, match=r"Class 'c' has 0 test rows in data\.test"):
-        split(list("abcc"), test=path)
+    assert split(list("abcc"), test=path).train.tolist() == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize(

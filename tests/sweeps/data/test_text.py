@@ -165,3 +165,23 @@ def test_a_test_file_with_other_columns_is_refused(load_text, tmp_path, test, me
     (tmp_path / "test.csv").write_text(test)
     with pytest.raises(InputError, match=message):
         load_text(CLEAN, test="test.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("u,v\noak,1.5,2\nelm,3.5,4\noak,5.5,6\n", {}),
+        ("u,v\noak,1.5,2\nelm,3.5,4\noak,5.5,6\n", {"label": 0}),
+        ("Trees\n\nu;v\n1,5;2;oak\n3,5;4;elm\n5,5;6;oak\n", {}),
+        ("u v\n9 1.5 2\n8 3.5 4\n9 5.5 6\n", {"label": 0}),
+        ("u,v\n1.5,2,9\n3.5,4,8\n5.5,6,9\n", {"label": -1}),
+    ],
+)
+def test_a_header_may_lack_the_labels_name(text, keys, load_text):
+    dataset = load_text(text, columns=["v"], **keys)
+    assert (dataset.numbers.ravel().tolist(), dataset.y.tolist()) == ([2, 4, 6], [1, 0, 1])
+
+
+def test_among_numbers_alone_the_label_says_which_column_has_no_name(load_text):
+    with pytest.raises(InputError, match=r"lacks the label's name, set data\.label to 0 or -1"):
+        load_text("u,v\n1.5,2,9\n3.5,4,8\n5.5,6,9\n")

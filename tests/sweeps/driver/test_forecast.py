@@ -4,6 +4,7 @@ import math
 import pickle
 import subprocess
 import sys
+import time
 import weakref
 from types import SimpleNamespace
 
@@ -21,7 +22,7 @@ from sweeps.execution.options import Execution
 from sweeps.execution.scheduler import Phase, Queue
 from sweeps.execution.serial import SerialBackend
 from sweeps.execution.tasks import Done
-from sweeps.kinds import base
+from sweeps.kinds import base, timing
 from sweeps.spec.loading import load_spec
 from sweeps.spec.model import ResourceSpec
 from tests.sweeps.running import assert_same_rows, blobs, serial_map, spec_of, store
@@ -145,3 +146,22 @@ def test_a_worker_of_compiled_learners_imports_nothing_heavy():
     sweep = Sweep(load_spec(spec_of("sample-order", learners, orders={"count": 1})))
     [[group]] = sweep.kind.prepare(sweep.plan, serial_map())
     assert subprocess.check_output([sys.executable, "-c", WORKER], input=pickle.dumps(group)).split() == []
+
+
+def test_the_estimate_counts_the_epochs_of_every_setting_without_running_them():
+    pytest.importorskip("torch", reason="networks need the extra torch")
+    learner = {"type": "er", "params": {"hidden": [4]}, "grid": {"epochs": [10**6, 10**8]}}
+    tuned = {"type": "er", "name": "tuned", "params": {"hidden": [4]}, "tune": {"epochs": [10**6]}}
+    sweep = Sweep(load_spec(spec_of("class-order", [learner, tuned], orders={"count": 1})))
+    few, many, trial, tuning = sweep.kind.work(sweep.plan, thorough=False)
+    assert 10 < many.seconds / few.seconds < 1000
+    assert trial.least_seconds < 10 < tuning.seconds < trial.seconds
+
+
+def test_a_dry_run_gives_up_on_a_learner_that_takes_long(tmp_path, monkeypatch):
+    class Slow(GaussianNB):
+        def partial_fit(self, X, y, classes=None):
+            time.sleep(1000)
+
+    monkeypatch.setattr(timing, "_MOST_SECONDS_OF_USERS_CODE", 0.1)
+    assert "cannot be timed" in dry_run(spec_of("class-order", [Slow]), tmp_path)["Time"]

@@ -107,3 +107,20 @@ def test_the_advice_after_an_interrupted_rerun_leads_to_the_new_numbers(tmp_path
     command(*arguments, *([] if "without --rerun" in advice else ["--rerun"]))
     assert ("without --rerun" in advice) == moment.endswith("execute")
     assert sweeps.load(tmp_path / "out").trials["final_error"][0] != stale
+
+
+def test_a_changed_spec_is_named_as_the_cause_and_each_setting_that_is_set_aside_stays_apart(tmp_path, caplog):
+    def run(ridge, every=5, count=3):
+        learner = {"type": "streaming-lda", "params": {"ridge": ridge}}
+        caplog.clear()
+        return store(spec_of("sample-order", [learner], orders={"count": count}, scoring={"every": every}), tmp_path)
+
+    first = run(1).trials["mean_error"].tolist()
+    second = run(500).trials["mean_error"].tolist()
+    assert "3 finished trials must run again, since the spec has changed in the learner streaming-lda." in caplog.text
+    run(500, every=7, count=2)
+    assert "2 finished trials must run again, since the spec has changed in scoring.every." in caplog.text
+    errors = sweeps.load(tmp_path / "set-aside").trials.groupby("config")["mean_error"].agg(list)
+    assert errors.to_dict() == {"streaming-lda (1)": first, "streaming-lda (2)": second}
+    run(500)
+    assert "must run again" not in caplog.text

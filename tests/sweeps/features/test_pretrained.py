@@ -8,9 +8,13 @@ import shutil
 import subprocess
 import sys
 import threading
+import tomllib
+from importlib import metadata
+from pathlib import Path
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
 from PIL import Image
 
 from sweeps.data import load_dataset
@@ -299,3 +303,26 @@ def test_a_mirror_that_serves_files_and_no_listing_is_enough(tmp_path):
         found = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True)
         server.shutdown()
     assert found.stdout.strip() == pretrained.ModelFiles.find("model", tmp_path).key, found.stderr
+
+
+def test_features_from_a_gpu_have_a_cache_and_ids_of_their_own(tmp_path):
+    save_model(tmp_path / "model")
+    dataset = load_dataset(DataSpec(source=(write_images(tmp_path / "images"), np.arange(18) // 6)))
+    on_cpu, on_gpu = (embedding.Embedding.of(dataset, "model", None, 255, tmp_path, gpus) for gpus in (0, 0.5))
+    assert on_cpu.cache.path != on_gpu.cache.path
+    assert on_cpu.identity != on_gpu.identity
+
+
+@pytest.mark.parametrize("name", ["bicubic", "bilinear", "nearest"])
+def test_a_timm_models_filter_is_read_from_its_settings(name):
+    config = json.dumps({"pretrained_cfg": {"interpolation": name}}).encode()
+    files = pretrained.ModelFiles("model", {"config.json": np.frombuffer(config, np.uint8)}, "key")
+    assert files.timm_resampling == Image.Resampling[name.upper()]
+
+
+def test_the_extra_allows_no_torch_that_transformers_refuses():
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    [ours] = [each for each in project["optional-dependencies"]["pretrained"] if each.startswith("torch")]
+    theirs = [each for each in map(Requirement, metadata.requires("transformers")) if each.name == "torch"]
+    assert theirs
+    assert all(ours.removeprefix("torch>=") in each.specifier for each in theirs)

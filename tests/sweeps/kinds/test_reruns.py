@@ -32,3 +32,16 @@ def test_a_dry_run_counts_them(tmp_path):
     write_blobs(tmp_path / "data.csv")
     (tmp_path / "spec.toml").write_text('kind = "class-order"\ndata.source = "data.csv"\nlearners = ["nearest-mean"]')
     assert "Reruns: 10 runs" in command("run", tmp_path / "spec.toml", "--dry-run", "--out", tmp_path / "out").stdout
+
+
+def test_a_function_whose_trials_all_fail_gets_no_reruns(tmp_path):
+    calls = tmp_path / "calls"
+
+    def broken(tasks, seed):
+        with calls.open("a") as file:
+            file.write(".")
+        raise OSError("no data")
+
+    spec = {"kind": "class-order", "data": {"classes": 4}, "orders": {"count": 3}, "learners": [{"run": broken}]}
+    assert store(spec, tmp_path / "out").trials["status"].tolist() == ["failed"] * 3
+    assert calls.read_text() == "..."

@@ -171,3 +171,14 @@ def test_an_earlier_comparison_is_replaced(two, tmp_path):
     sweeps.compare(two[:1], tmp_path)
     sweeps.compare(two, tmp_path)
     assert "second" in (tmp_path / "table.tex").read_text()
+
+
+def test_one_name_for_two_types_of_learner_is_an_error(two, tmp_path):
+    from learners import StreamingLDA
+
+    other = sweep(tmp_path / "other", "third", [{"type": "nearest-mean", "name": "lda"}], 2)
+    with pytest.raises(InputError, match=r"'lda' stands for StreamingLDA in .* and for NearestClassMean in"):
+        sweeps.compare([two[0], other])
+    for number, spelling in enumerate((StreamingLDA, StreamingLDA(), "learners.StreamingLDA")):
+        same = sweep(tmp_path / str(number), "third", [{"type": spelling, "name": "lda"}], 2)
+        assert len(sweeps.compare([two[0], same]).loc["lda"]) == 2

@@ -84,13 +84,21 @@ def client(uri):
     return mlflow.MlflowClient(uri)
 
 
-def live_runs(uri, stored):
-    """A sweep's runs by name, less the sweep's own behind it. No name may come twice."""
+def _runs(uri, stored):
     store = client(uri)
     experiments = [experiment.experiment_id for experiment in store.search_experiments()]
-    runs = store.search_runs(experiments, f"tags.sweep_id = '{stored.manifest.sweep_id}'")
-    folder = stored.folder.location.rpartition("/")[2]
-    title = "sample" if folder == "sample" else f"sample in {folder}"
+    return store.search_runs(experiments, f"tags.sweep_id = '{stored.manifest.sweep_id}'")
+
+
+def sweep_run(uri, stored):
+    [run] = [run for run in _runs(uri, stored) if run.data.tags["role"] == "sweep"]
+    return run
+
+
+def live_runs(uri, stored):
+    """A sweep's runs by name, less the sweep's own behind it. No name may come twice."""
+    runs = _runs(uri, stored)
+    title = sweep_run(uri, stored).info.run_name.removeprefix("(superseded) ") if runs else ""
     by_name = {run.info.run_name.replace(title, "sample").removesuffix(" [sample]"): run for run in runs}
     assert len(by_name) == len(runs)
     return by_name

@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,13 +12,23 @@ import pytest
 import sweeps
 from sweeps.analysis.questions import analyse
 from sweeps.driver.reporting import current_summary
+from sweeps.execution.serial import SerialBackend
 from sweeps.store.folder import Folder
 from sweeps.store.reader import Stored
 from sweeps.tracking import views
 from sweeps.tracking.mirror import Mirror
 from sweeps.tracking.process import Connection
 from tests.sweeps.running import spec_of, store
-from tests.sweeps.tracking.samples import FILES, artifacts, assert_mirrored, client, history, live_runs, sample
+from tests.sweeps.tracking.samples import (
+    FILES,
+    artifacts,
+    assert_mirrored,
+    client,
+    history,
+    live_runs,
+    sample,
+    sweep_run,
+)
 
 
 @pytest.fixture(scope="module")
@@ -206,7 +217,7 @@ def test_runs_of_two_sweeps_differ_in_name_and_each_has_its_own_parameters(log, 
         store(spec_of("sample-order", learners, name="study", orders={"count": 1}), tmp_path / folder)
         stored = Stored(Folder.at(tmp_path / folder))
         log(stored, analyse(stored).summary(stored.state, []))
-        runs |= live_runs(uri, stored)
+        runs |= {run.info.run_name: run for run in live_runs(uri, stored).values()}
     assert len(runs) == 8
     shown = {(run.data.params.get("replay"), run.data.params.get("learner.l2")) for run in runs.values()}
     assert {("5", "0.1"), ("5", "0.2")} < shown
@@ -251,3 +262,90 @@ def test_a_copy_is_a_sweep_of_its_own_and_a_moved_folder_stays_itself(connection
     assert_mirrored(uri, stored, summary)
     (tmp_path / "original").rename(tmp_path / "moved")
     assert (mirrored("moved"), mirrored("copy")) == (original, copy)
+
+
+def test_a_users_notes_and_tags_outlive_a_wider_sweep(log, uri, tmp_path):
+    first, summary = sample(tmp_path, {"lda": 0.2})
+    log(first, summary)
+    runs = live_runs(uri, first)
+    note = "mlflow.note.content"
+    client(uri).set_tag(runs["lda"].info.run_id, note, "For table 2.")
+    client(uri).set_tag(runs["lda"].info.run_id, "paper", "yes")
+    client(uri).set_tag(runs["sample"].info.run_id, note, runs["sample"].data.tags[note] + "\n- Ask Ann.")
+    for error, killed_after in ((0.3, 1), (0.4, None)):
+        stored, summary = sample(tmp_path, {"lda": error}, sweep_id=first.manifest.sweep_id)
+        with pytest.raises(Killed) if killed_after else nullcontext():
+            log(stored, summary.model_copy(update={"findings": ["Teach a last."]}), killed_after)
+    after = live_runs(uri, first)
+    assert after["lda"].data.metrics["final_error"] == 0.4
+    assert (after["lda"].data.tags[note], after["lda"].data.tags["paper"]) == ("For table 2.", "yes")
+    assert after["sample"].data.tags[note] == "- Ask Ann.\n\n- Teach a last."
+
+
+def flaky(tasks, seed):
+    sweeps.log("train/loss", 0.5)
+    if 0 in tasks[0]:
+        raise ValueError("bad start")
+    return [[1.0], [1.0, 1.0]]
+
+
+def steady(tasks, seed):
+    return [[0.9], [0.6, 0.7]]
+
+
+def broken(tasks, seed):
+    raise ValueError("never")
+
+
+def ranked_runs(log, uri, results):
+    stored = Stored(Folder.at(results.location))
+    log(stored, analyse(stored).summary(stored.state, []))
+    runs = [run for run in live_runs(uri, stored).values() if "rank" in run.data.tags]
+    return sorted(runs, key=lambda run: run.data.tags["rank"])
+
+
+def test_failed_trials_show_in_the_status_the_description_and_the_ranking(log, uri, tmp_path):
+    learners = [{"run": each} for each in (broken, flaky, steady)]
+    orders = {"count": 10, "increment": 2, "reruns": 0}
+    results = store({"kind": "class-order", "data": {"classes": 4}, "orders": orders, "learners": learners}, tmp_path)
+    n_failed = len(results.trials.query("config == 'flaky' and status == 'failed'"))
+    parent, first, second, third = ranked_runs(log, uri, results)
+    assert [run.data.params["config"] for run in (first, second, third)] == ["steady", "flaky", "broken"]
+    assert [run.info.status for run in (parent, first, second, third)] == ["FAILED", "FINISHED", "FAILED", "FAILED"]
+    assert (second.data.metrics["n_failed"], second.data.metrics["final_accuracy"]) == (n_failed, 1)
+    assert f"{n_failed} of 10 trials failed. The first: ValueError: bad" in second.data.tags["mlflow.note.content"]
+    assert (third.data.metrics["n_failed"], third.data.metrics["n_missing"]) == (5, 5)
+    assert "logged.train/loss" in second.data.metrics
+    assert "order_matters" not in first.data.metrics  # without reruns, that is not known
+    tags = client(uri).get_experiment(parent.info.experiment_id).tags
+    view = json.loads(json.loads(tags[views.TAG + views.view_key(parent.data.tags["sweep_id"])])["state"])
+    assert {"metrics.`n_failed`", "metrics.`final_accuracy`"} < set(view["selectedColumns"])
+
+
+def test_an_interrupted_sweep_is_not_shown_as_finished_until_it_is(log, uri, tmp_path, monkeypatch):
+    spec = spec_of("sample-order", ["nearest-mean"], orders={"count": 4})
+    submit, calls = SerialBackend.submit, itertools.count()
+
+    def interrupted(*arguments):
+        if next(calls) == 2:
+            raise KeyboardInterrupt
+        return submit(*arguments)
+
+    monkeypatch.setattr(SerialBackend, "submit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        store(spec, tmp_path)
+    parent, run = ranked_runs(log, uri, sweeps.load(tmp_path))
+    assert (parent.info.status, run.info.status, run.data.metrics["n_missing"]) == ("KILLED", "KILLED", 2)
+    assert parent.data.tags["mlflow.note.content"].startswith("- 2 of 4 trials have not run.")
+    parent, run = ranked_runs(log, uri, store(spec, tmp_path))
+    assert (parent.info.status, run.info.status, "order_matters" in run.data.metrics) == ("FINISHED", "FINISHED", True)
+    assert "have not run" not in parent.data.tags["mlflow.note.content"]
+
+
+def test_two_sweeps_of_one_name_are_told_apart(log, uri, tmp_path):
+    names = []
+    for place in ("ann", "bob", "ann"):
+        stored, summary = sample(tmp_path, folder=tmp_path / place / "sample", sweep_id=place, experiment="namesakes")
+        log(stored, summary)
+        names.append(sweep_run(uri, stored).info.run_name)
+    assert names == ["sample", "sample in bob/sample", "sample"]

@@ -152,3 +152,23 @@ def test_the_replay_buffer_is_small_balanced_and_holds_only_earlier_rows():
     assert (replayed[1:] < new[1:]).all()
     assert [labels[rows].tolist() for rows in stream._buffer.buffer.values()] == [[0] * 4, [1] * 4, [2] * 4]
     assert np.ptp(stream._buffer.buffer[0]) > 20
+
+
+@pytest.mark.parametrize("is_fitted", [True, False])
+@pytest.mark.parametrize("kind", ["estimator", "pipeline", "river"])
+def test_a_learner_that_is_fitted_already_gets_a_warning(kind, is_fitted):
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    from sweeps.driver.sweep import Sweep
+    from sweeps.spec.loading import load_spec
+
+    if kind == "river":
+        estimator = pytest.importorskip("river.tree", reason="needs the extra river").HoeffdingTreeClassifier()
+    else:
+        estimator = GaussianNB() if kind == "estimator" else make_pipeline(StandardScaler(), GaussianNB())
+    if is_fitted:
+        estimator.learn_one({0: 1.0}, 1) if kind == "river" else estimator.fit([[0], [1]], [0, 1])
+    warnings = Sweep(load_spec(spec_of("class-order", [estimator]))).kind.warnings
+    assert any("is fitted already" in each for each in warnings) == is_fitted

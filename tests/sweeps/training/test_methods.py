@@ -27,8 +27,10 @@ WITH_BUFFER = ["er", "er-ace", "der++", "icarl", "gdumb"]
 
 
 def entry(name, replay=20, **params):
-    quick = {"ranpac": {"n_random_features": 50}, "gdumb": {"epochs": 3}}.get(name, {})
-    return {"type": name, "params": quick | params, "replay": replay * (name in WITH_BUFFER)}
+    quick = {"n_random_features": 50} if name == "ranpac" else {"epochs": 3}
+    ignored = BUILT_IN[name].type.ignored_parameters
+    params = {key: value for key, value in (quick | params).items() if key not in ignored}
+    return {"type": name, "params": params, "replay": replay * (name in WITH_BUFFER)}
 
 
 def prepared(spec):
@@ -67,9 +69,8 @@ def test_a_run_has_the_same_bits_at_any_width(name, seed, monkeypatch):
     }
     learner = entry("network", **params) | {"replay": 9} if " " in name else entry(name, **params)
     source = blobs(sizes=[61, 9, 40, 17, 29], n_features=23)
-    learner, data = prepared(
-        spec_of("class-order", [learner], {"source": source}, orders={"count": 1}, features=features)
-    )
+    orders = {"count": 1, "increment": [3, 2]}
+    learner, data = prepared(spec_of("class-order", [learner], {"source": source}, orders=orders, features=features))
     runs = []
     for number in range(7):
         steps = np.split(random.permutation(5), np.sort(random.choice([1, 2, 3, 4], 2, replace=False)))
@@ -87,11 +88,11 @@ def test_a_run_has_the_same_bits_at_any_width(name, seed, monkeypatch):
 @pytest.mark.parametrize("name", METHODS)
 def test_a_trial_equals_the_estimator_taught_step_by_step(name, problem, tmp_path):
     order, learner = ["eel", "bee", "ant", "dog", "cat"], entry(name, learning_rate=0.01)
-    spec = problem.spec("class-order", [learner], orders={"count": 0, "fixed": [order], "increment": 2})
+    spec = problem.spec("class-order", [learner], orders={"count": 0, "fixed": [order], "increment": [3, 2]})
     params = learner["params"] | ({"replay": 20} if learner["replay"] else {})
     method, errors = BUILT_IN[name].type(random_state=learner_seed(0, 0), device="cpu", **params), []
     shuffled = shuffled_rows(len(problem.y), 0, 0)
-    for task in (order[:2], order[2:4], order[4:]):
+    for task in (order[:3], order[3:]):
         rows = shuffled[np.isin(problem.y[shuffled], task)]
         method.partial_fit(problem.X[rows], problem.y[rows], problem.classes)
         errors.append(1 - method.score(problem.X_test, problem.y_test))
@@ -104,7 +105,8 @@ def test_with_only_a_type_and_a_buffer_each_method_is_sound(tmp_path):
     spec = spec_of("class-order", learners, {"source": "digits"}, orders={"count": 2, "increment": 2, "reruns": 0})
     final = store(spec, tmp_path).summary["final_accuracy"]
     assert final[["joint", "ranpac", "gdumb"]].min() > 0.9
-    assert final[WITH_BUFFER].min() > max(0.75, final[["network", "lwf", "ewc"]].max())
+    assert final[WITH_BUFFER].min() > max(0.88, final[["network", "lwf", "ewc"]].max())
+    assert final["joint"] > final.drop("ranpac").max() - 0.01
 
 
 def test_all_work_on_domains_and_in_the_search_as_they_do_one_at_a_time(tmp_path, monkeypatch):
@@ -121,8 +123,10 @@ def test_all_work_on_domains_and_in_the_search_as_they_do_one_at_a_time(tmp_path
 @pytest.mark.parametrize("backbone", ["convnet", "resnet18"])
 def test_every_method_takes_a_convolutional_backbone(backbone, tmp_path):
     params = {"backbone": backbone, "width": 2, "epochs": 1, "augment": ["crop", "flip"]}
-    data = {"source": "digits", "classes": [0, 1, 2], "train_per_class": 9, "test_per_class": 5}
-    spec = spec_of("class-order", [entry(name, **params) for name in METHODS], data, orders={"count": 1})
+    data = {"source": "digits", "classes": [0, 1, 2, 3], "train_per_class": 9, "test_per_class": 5}
+    spec = spec_of(
+        "class-order", [entry(name, **params) for name in METHODS[:-1]], data, orders={"count": 1, "increment": 2}
+    )
     assert set(store(spec, tmp_path).trials["status"]) == {"ok"}
 
 
@@ -222,6 +226,12 @@ def test_a_group_that_runs_out_of_memory_is_halved(tmp_path, monkeypatch):
         ("class-order", {"type": "ewc", "replay": 10}, "keeps no buffer"),
         ("class-order", {"type": "er", "params": {"backbone": "resnet18"}}, "needs rows that are images"),
         ("class-order", {"type": "der++", "params": {"alpha": -1}}, "alpha"),
+        ("class-order", {"type": "icarl", "replay": 4}, "replay = 4 is too few for 5 classes"),
+        ("class-order", {"type": "icarl", "tune": {"replay": [4, 40]}}, "replay = 4 is too few"),
+        ("class-order", {"type": "icarl", "params": {"outputs": "all"}}, "'outputs' parameter has no effect"),
+        ("class-order", {"type": "ranpac", "params": {"backbone": "resnet18"}}, "'backbone' parameter has no effect"),
+        ("class-order", {"type": "er-ace"}, "two classes or more, as with orders.increment"),
+        ("sample-order", {"type": "er-ace", "batch_size": 1}, "Raise its batch_size"),
     ],
 )
 def test_what_a_method_cannot_do_is_refused_before_any_work(kind, learner, message, tmp_path):
@@ -234,3 +244,53 @@ def test_replay_methods_run_on_a_stream(tmp_path):
     learners = [entry(name, learning_rate=0.03) | {"batch_size": 10} for name in ("er", "er-ace", "der++")]
     results = store(spec_of("sample-order", learners, orders={"count": 1}, scoring={"every": 30}), tmp_path)
     assert results.summary["final_accuracy"].min() > 0.6
+
+
+def test_er_ace_is_refused_for_a_last_step_of_one_class(tmp_path):
+    with pytest.raises(InputError, match="comes alone"):
+        store(spec_of("class-order", [entry("er-ace")], orders={"increment": 2}), tmp_path)
+
+
+@pytest.mark.parametrize("features", [{}, {"scale": "minmax"}, {"pca": 4}], ids=str)
+@pytest.mark.parametrize("params", [{}, {"module": lambda n: torch.nn.Linear(4, n)}], ids=["perceptron", "module"])
+def test_a_frozen_network_answers_as_it_did_though_later_rows_change_the_scale(params, features, tmp_path):
+    from learners.networks import LwF
+    from learners.networks.batches import Batch
+
+    class Watched(LwF):
+        def end_task(self, network, task, state):
+            x = Batch(torch.arange(20)[None], torch.ones(1, 20), task.setting).x
+            if not state.task:
+                state.own.first = network.frozen()
+                state.own.said = network(x)
+            sweeps.log("change", (state.own.first(x) - state.own.said).abs().max())
+            super().end_task(network, task, state)
+
+    X, y = blobs()
+    X[y == "eel"] *= 50
+    orders = {"count": 0, "fixed": [["ant", "bee", "cat", "eel", "dog"]]}
+    learner = {"type": Watched, "params": params | {"epochs": 2}}
+    changes = store(spec_of("class-order", [learner], {"source": (X, y)}, orders=orders, features=features), tmp_path)
+    assert changes.logged["value"].tolist() == pytest.approx([0] * 4, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("every", "batch_size", "is_warned"), [(10, None, True), (10, 30, True), (10, 10, False), ("step", None, False)]
+)
+def test_scores_that_a_batch_puts_off_are_announced(every, batch_size, is_warned):
+    spec = spec_of("sample-order", [{"type": "network", "batch_size": batch_size}], scoring={"every": every})
+    warnings = Sweep(load_spec(spec)).kind.warnings
+    assert any("set its batch_size to 10 or less" in each for each in warnings) == is_warned
+
+
+def test_a_batch_of_a_stream_gets_no_least_number_of_updates(tmp_path):
+    learners = [
+        {"type": "network", "name": str(given), "batch_size": 30, "params": given} for given in ({}, {"epochs": 4})
+    ]
+    with pytest.raises(InputError, match="have the same settings"):
+        store(spec_of("sample-order", learners), tmp_path)
+    first, second = (
+        store(spec_of("sample-order", [each], orders={"count": 1}), tmp_path / str(at)).curves
+        for at, each in enumerate(learners)
+    )
+    assert first.equals(second)
