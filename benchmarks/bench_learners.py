@@ -45,7 +45,7 @@ def _every_sample(data: Split) -> Iterator[Measurement]:
     logistic, lda, subspace = OnlineLogisticRegression(), StreamingLDA(), IncrementalLDAaPCA(n_components=20)
     ours = {estimator: _our_step(estimator, data) for estimator in (logistic, lda, subspace)}
     rows: list[tuple[str, Any, Callable[[Split, int], float], int, float | None]] = [
-        ("Online logistic against `SGDClassifier`", logistic, _sgd_step, 200, 300),
+        ("Online logistic against `SGDClassifier`", logistic, sgd_step, 200, 300),
         ("Online logistic against a NumPy loop", logistic, partial(_twin_step, logistic), 600, 60),
         ("Online logistic against River's `SoftmaxRegression`", logistic, _river_step, 2, None),
         ("Streaming LDA against refitting `LinearDiscriminantAnalysis`", lda, _refit_step, 10, 200),
@@ -95,7 +95,7 @@ def _twin_step(estimator: Any, data: Split, n_steps: int) -> float:
     return _peer_step(data, n_steps, twin.learn, lambda: twin.predict(data.X_test))
 
 
-def _sgd_step(data: Split, n_steps: int) -> float:
+def sgd_step(data: Split, n_steps: int) -> float:
     peer, classes = SGDClassifier(loss="log_loss"), np.arange(data.n_classes)
     return _peer_step(
         data, n_steps, lambda x, y: peer.partial_fit([x], [y], classes), lambda: peer.predict(data.X_test)

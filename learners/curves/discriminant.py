@@ -7,6 +7,7 @@ By Sherman and Morrison, every class's weights then change by a multiple of one 
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.linalg import cho_solve
 from scipy.linalg.blas import dsymm, dsyrk
 from scipy.linalg.lapack import dpotri
 
@@ -30,29 +31,45 @@ class DiscriminantStream(DenseStream[M]):
 
 
 class ScatterStream(DiscriminantStream[ScatterModel]):
-    """Keeps the inverse of the ridged scatter, and updates it once a block. Untaught classes sit at the origin."""
+    """Keeps the inverse of the ridged scatter, and updates it once a block. Untaught classes sit at the origin.
+
+    The first block after a refresh uses the Cholesky factor, so a stream that ends there never pays for the inverse.
+    """
 
     def __init__(self, model: ScatterModel, workload: Workload, view: View) -> None:
         super().__init__(model, workload, view)
-        self.inverse = np.eye(len(view.origin), order="F") / model.ridge  # only the upper triangle is kept
+        self._factor = np.eye(len(view.origin), order="F") * np.sqrt(model.ridge)
+        self._inverse: Floats | None = None  # only the upper triangle is kept
+        self._lost: Floats | None = None  # by the latest block: the inverse is yet to lose this times its transpose
 
     def learn(self, rows: Ints, X: Floats, codes: Ints) -> Iterator[Updates]:
         means = self.model.statistics.means_from(self.view.origin)
         arrivals = self.model.learn_block(X, codes)
         deviations, sizes = arrivals.deviations, arrivals.class_sizes
         deviations[sizes == 1] -= self.view.origin
-        directions = dsymm(1.0, self.inverse, deviations.T).T
+        directions = self._solved(deviations)
         centres, (distances, shrinks, scratch) = np.empty(arrivals.rankings.shape), np.empty((3, len(X)))
         _sherman_morrison(deviations, codes, sizes, means, directions, centres, distances, shrinks, scratch)
-        self.inverse = dsyrk(-1.0, directions.T * np.sqrt(shrinks), beta=1.0, c=self.inverse, overwrite_c=True)
-        yield self.updates(arrivals, codes, self.view.products(directions), centres, distances)
+        self._lost = directions.T * np.sqrt(shrinks)
+        yield self.updates(arrivals, codes, self.multiply(directions), centres, distances)
 
-    def exact_scores(self) -> Floats:
-        self.inverse = dpotri(self.model.cholesky(), overwrite_c=True)[0]
+    def exact_weights(self) -> Floats:
+        self._factor = self.model.cholesky()
+        self._inverse = None
+        self._lost = None
         means = self.model.statistics.means_from(self.view.origin)
-        weights = dsymm(1.0, self.inverse, means.T).T
+        weights = self._solved(means)
         self.offsets = -0.5 * np.vecdot(weights, means)
-        return self.view.products(weights)
+        return weights
+
+    def _solved(self, vectors: Floats) -> Floats:
+        """Each vector times the inverse."""
+        if self._lost is None:
+            return cho_solve((self._factor, False), vectors.T, check_finite=False).T
+        if self._inverse is None:
+            self._inverse = dpotri(self._factor, overwrite_c=True)[0]
+        self._inverse = dsyrk(-1.0, self._lost, beta=1.0, c=self._inverse, overwrite_c=True)
+        return dsymm(1.0, self._inverse, vectors.T).T
 
 
 @kernel

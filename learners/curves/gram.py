@@ -22,7 +22,7 @@ class GramStream(DenseStream[M]):
     def products(self, rows: Ints, X: Floats) -> tuple[Floats, Ints]:
         """A matrix of products with the test rows, and where each row of the block lies in it."""
         if self.gram is None:
-            return self.view.products(X - self.view.origin), np.arange(len(rows))
+            return self.multiply(X - self.view.origin), np.arange(len(rows))
         return self.gram, rows
 
 
@@ -33,8 +33,8 @@ class SoftmaxStream(GramStream[SoftmaxModel]):
         keeps = decays[:, None].repeat(gains.shape[1], axis=1)
         yield Updates(arrivals, *self.products(rows, X), keeps, gains, intercepts + gains.cumsum(axis=0))
 
-    def exact_scores(self) -> Floats:
-        return self.view.products(self.model.weights)
+    def exact_weights(self) -> Floats:
+        return self.model.weights.copy()
 
 
 class MeanStream(GramStream[MeanModel]):
@@ -46,8 +46,8 @@ class MeanStream(GramStream[MeanModel]):
         _follow_means(X - self.view.origin, codes, arrivals.class_sizes, means, latest, gains, offsets)
         yield Updates(arrivals, *self.products(rows, X), 1 - gains, gains, offsets)
 
-    def exact_scores(self) -> Floats:
-        return self.view.products(self.model.statistics.means_from(self.view.origin))
+    def exact_weights(self) -> Floats:
+        return self.model.statistics.means_from(self.view.origin)
 
 
 @kernel

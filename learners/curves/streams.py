@@ -39,7 +39,7 @@ class SparseStream:
 
     def __init__(self, model: Model, workload: Workload, view: View) -> None:
         self.model, self.workload, self.view = model, workload, view
-        self.times_right = np.zeros(len(view.X_test), np.int64)  # at all stops, for each of the view's test rows
+        self.times_right = np.zeros(len(view.y_test), np.int64)  # at all stops, for each of the view's test rows
 
     def advance(self, rows: Ints, stops: Ints) -> Ints:
         rows, stops = _checked(rows, stops)
@@ -52,9 +52,9 @@ class SparseStream:
 
     def _count_correct(self) -> Ints:
         rule, view = self.model.rule(), self.view
-        scores = view.X_test @ rule.weights.T
-        scores += rule.offsets_from(view.origin)
-        right = rule.classes[scores.argmax(axis=1)] == view.y_test
+        scores = view.products(rule.weights)
+        scores += rule.offsets_from(view.origin)[:, None]
+        right = rule.classes[scores.argmax(axis=0)] == view.y_test
         self.times_right += right
         return np.bincount(view.y_test[right], minlength=self.workload.n_classes)
 
@@ -80,22 +80,33 @@ class DenseStream(ABC, Generic[M]):
 
     def __init__(self, model: M, workload: Workload, view: View) -> None:
         self.model, self.workload, self.view = model, workload, view
-        self.scores = np.zeros((workload.n_classes, len(view.X_test)))
-        self.times_right = np.zeros(len(view.X_test), np.int64)  # at all stops, for each of the view's test rows
-        self.scratch = np.empty((2, len(view.X_test)))
+        self.scores = np.zeros((workload.n_classes, len(view.y_test)))
+        self.times_right = np.zeros(len(view.y_test), np.int64)  # at all stops, for each of the view's test rows
+        self.scratch = np.empty((2, len(view.y_test)))
         self.rows_since_refresh = 0
+        self._weights_to_apply: Floats | None = None
 
     @abstractmethod
     def learn(self, rows: Ints, X: Floats, codes: Ints) -> Iterator[Updates]:
         """Teach the model a block, and say how that changes the scores, in one or more runs of rows."""
 
     @abstractmethod
-    def exact_scores(self) -> Floats:
-        """What `scores` should be, computed from the model."""
+    def exact_weights(self) -> Floats:
+        """Computed from the model. Their products with the test rows are what `scores` should be."""
 
     def refresh(self) -> None:
-        self.scores = self.exact_scores()
+        """The scores follow with the next products, since one pass over the test rows serves both."""
+        self._weights_to_apply = self.exact_weights()
         self.rows_since_refresh = 0
+
+    def multiply(self, vectors: Floats) -> Floats:
+        """The vectors' products with the test rows."""
+        if self._weights_to_apply is None:
+            return self.view.products(vectors)
+        products = self.view.products(np.vstack([self._weights_to_apply, vectors]))
+        self._weights_to_apply = None
+        self.scores = products[: len(self.scores)]
+        return products[len(self.scores) :]
 
     def advance(self, rows: Ints, stops: Ints) -> Ints:
         rows, stops = _checked(rows, stops)
@@ -108,6 +119,8 @@ class DenseStream(ABC, Generic[M]):
             self.rows_since_refresh += len(block)
             X, codes = np.ascontiguousarray(self.workload.X_train[block]), self.workload.y_train[block]
             for arrivals, *changes in self.learn(block, X, codes):
+                if self._weights_to_apply is not None:
+                    self.multiply(X[:0])
                 ranks = arrivals.rankings, arrivals.n_taught, self.model.handicap(arrivals.spread)
                 first, last = stops.searchsorted((done + 1, done + len(arrivals.n_taught) + 1))
                 answers = stops[first:last] - done, correct[first:last]

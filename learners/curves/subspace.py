@@ -12,7 +12,7 @@ import numpy as np
 from learners.arrays import Floats, Ints
 from learners.curves.discriminant import DiscriminantStream
 from learners.curves.streams import Updates
-from learners.curves.workload import View, Workload
+from learners.curves.workload import StoredView, View, Workload
 from learners.running_statistics import Arrivals
 from learners.subspace.model import Origins, SubspaceModel
 
@@ -27,7 +27,9 @@ class SubspaceStream(DiscriminantStream[SubspaceModel]):
         super().__init__(model, workload, view)
         n_sources = int(model.n_components) + workload.n_classes + self.block_rows
         worthwhile = len(view.origin) * self.block_rows > 1.5 * n_sources**2
-        self.projections = Projections(view, view.gram, n_sources + 1) if worthwhile and view.gram is not None else None
+        self.projections = None
+        if worthwhile and isinstance(view, StoredView) and view.gram is not None:
+            self.projections = Projections(view, view.gram, n_sources + 1)
 
     def learn(self, rows: Ints, X: Floats, codes: Ints) -> Iterator[Updates]:
         arrivals = self.model.admit(X, codes)
@@ -41,7 +43,7 @@ class SubspaceStream(DiscriminantStream[SubspaceModel]):
     def _learn_run(self, rows: Ints, X: Floats, codes: Ints, arrivals: Arrivals, upheaval: bool) -> Updates:
         found, origins = self.model.absorb(X, codes, arrivals, record=not upheaval, trace=self.projections is not None)
         if self.projections is None:
-            products = self.view.products(found.directions)
+            products = self.multiply(found.directions)
         else:
             products = self.projections.advance(self.model, rows, found.directions, origins)
         if upheaval:
@@ -51,12 +53,17 @@ class SubspaceStream(DiscriminantStream[SubspaceModel]):
         levels = found.means + found.directions @ (X[0] - self.view.origin)
         return self.updates(arrivals, codes, products, found.centres + levels[:, None], found.distances)
 
-    def exact_scores(self) -> Floats:
+    def exact_weights(self) -> Floats:
         rule = self.model.solve(np.arange(self.workload.n_classes))
         self.offsets = rule.offsets_from(self.view.origin)
+        return rule.weights
+
+    def refresh(self) -> None:
         if self.projections is None:
-            return self.view.products(rule.weights)
-        return rule.weights @ self.model.basis.T @ self.projections.latest[: len(self.model.basis)]
+            super().refresh()
+        else:
+            self.scores = self.exact_weights() @ self.model.basis.T @ self.projections.latest[: len(self.model.basis)]
+            self.rows_since_refresh = 0
 
 
 class Projections:
@@ -66,7 +73,7 @@ class Projections:
     rows are also multiplied out, and if they disagree, all are.
     """
 
-    def __init__(self, view: View, gram: Floats, n_sources: int) -> None:
+    def __init__(self, view: StoredView, gram: Floats, n_sources: int) -> None:
         self.view, self.gram = view, gram
         # Each block reads one buffer and writes the other. The rows are the basis, the mean, and then the block's own.
         self.latest, self.spare = np.zeros((2, n_sources, len(view.X_test)))

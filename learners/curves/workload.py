@@ -1,5 +1,6 @@
 """The data of a sweep, and what all its orders can share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -26,14 +27,18 @@ class Workload:
         return 8 * n_train * n_test <= GRAM_BYTES
 
     @cached_property
-    def raw(self) -> "View":
-        return View(self, np.zeros(self.X_train.shape[1]))
+    def test_rows_by_class(self) -> Ints:
+        return np.argsort(self.y_test, kind="stable")
 
     @cached_property
-    def centred(self) -> "View":
+    def raw(self) -> "StoredView":
+        return StoredView(self, np.zeros(self.X_train.shape[1]))
+
+    @cached_property
+    def centred(self) -> "StoredView":
         """For learners that a shift of the data does not affect: far from zero, their scores would lose digits."""
         sums = [block.sum(axis=0) for block in _blocks(self.X_train)]
-        return View(self, np.sum(sums, axis=0) / len(self.X_train))
+        return StoredView(self, np.sum(sums, axis=0) / len(self.X_train))
 
     @cached_property
     def variance(self) -> float:
@@ -42,8 +47,26 @@ class Workload:
         return sum(squares) / len(self.X_train)
 
 
-class View:
-    """A workload measured from an origin, with the test rows of class c at `edges[c]:edges[c + 1]`."""
+class View(ABC):
+    """A workload's test rows, measured from an origin, with those of class c at `edges[c]:edges[c + 1]`."""
+
+    def __init__(self, workload: Workload, origin: Floats) -> None:
+        self.origin = origin
+        self.y_test = workload.y_test[workload.test_rows_by_class]
+        self.edges = np.searchsorted(self.y_test, np.arange(workload.n_classes + 1))
+
+    @property
+    def gram(self) -> Floats | None:
+        """Products of each training row with each test row, if they are kept."""
+        return None
+
+    @abstractmethod
+    def products(self, vectors: Floats) -> Floats:
+        """Products of each vector with each test row."""
+
+
+class StoredView(View):
+    """For features that stay the same. It holds a copy of the test rows."""
 
     def __init__(self, workload: Workload, origin: Floats) -> None:
         for X, y in ((workload.X_train, workload.y_train), (workload.X_test, workload.y_test)):
@@ -51,16 +74,14 @@ class View:
                 check_magnitude(block)
             if len(y) != len(X) or not np.all((y >= 0) & (y < workload.n_classes)):
                 raise ValueError(f"Each row needs a label from 0 to {workload.n_classes - 1}.")
-        self.X_train, self.origin, self.gram_fits = workload.X_train, origin, workload.gram_fits
-        by_class = np.argsort(workload.y_test, kind="stable")
-        self.y_test = workload.y_test[by_class]
-        self.X_test = workload.X_test[by_class]
+        super().__init__(workload, origin)
+        self.X_train = workload.X_train
+        self.gram_fits = workload.gram_fits
+        self.X_test = workload.X_test[workload.test_rows_by_class]
         self.X_test -= origin
-        self.edges = np.searchsorted(self.y_test, np.arange(workload.n_classes + 1))
 
     @cached_property
     def gram(self) -> Floats | None:
-        """Products of each training row with each test row, if they fit the budget."""
         if not self.gram_fits:
             return None
         gram = np.empty((len(self.X_train), len(self.X_test)))
@@ -69,7 +90,6 @@ class View:
         return gram
 
     def products(self, vectors: Floats) -> Floats:
-        """Products of each vector with each test row."""
         return vectors @ self.X_test.T
 
 

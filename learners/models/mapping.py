@@ -32,6 +32,7 @@ def mapped(
         within = max(0.0, variance * old.counts.sum() - between)
         new.latest = np.array([variance, within, variance + new.centre @ new.centre])
     if isinstance(model, ScatterModel) and isinstance(result, ScatterModel):
-        symmetric = np.triu(model.scatter) + np.triu(model.scatter, 1).T
+        symmetric = model.scatter + model.scatter.T  # its lower triangle is zero
+        np.fill_diagonal(symmetric, model.scatter.diagonal())
         result.scatter = np.asfortranarray(linear(linear(symmetric).T))
     return result

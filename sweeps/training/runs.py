@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sweeps.common.arrays import Floats, Ints
 from sweeps.common.logbook import Logbook
 from sweeps.features.compact import CompactRows
 from sweeps.features.extracted import Extracted
+from sweeps.features.fitting.products import UnfittedRows
 from sweeps.features.fitting.transform import Fitting
 
 
@@ -33,6 +35,11 @@ class TrainingData:
         else:
             X_train, X_test = extracted.fit_transform(train, test, compact=compact)
         return cls(Workload(X_train, y[train], X_test, y[test], n_classes), fitting, extracted.image_shape)
+
+    @cached_property
+    def unfitted_test_rows(self) -> UnfittedRows:
+        """Sorted by class, as the scored streams have them."""
+        return UnfittedRows(self.rows.X_test[self.rows.test_rows_by_class])
 
     def tested_on(self, held_out: Ints | None) -> Self:
         """The same training rows, with some of them as the test rows; or with all, for None."""

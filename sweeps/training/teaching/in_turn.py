@@ -46,7 +46,7 @@ class InTurn(Teacher):
 def _follow(lesson: Lesson, stream: ScoredStream, run: Run, points: Ints) -> Answers:
     """Teach the sequence in stretches. Each is timed, ends at a score, and lies within one step."""
     rows, step_ends = run.sequence.rows, run.sequence.step_ends
-    answers = Answers(run.sequence, points, timed_points=_timed_points(points, step_ends))
+    answers = Answers(run.sequence, points, timed_points=_timed_points(lesson, points, step_ends))
     if run.tests_before_learning:
         stream = _TestingFirst(stream, lesson, answers.wrong_before_learning)
     hits, class_hits = [], []
@@ -77,11 +77,16 @@ def _follow(lesson: Lesson, stream: ScoredStream, run: Run, points: Ints) -> Ans
     return answers
 
 
-def _timed_points(points: Ints, step_ends: Ints) -> Ints:
+def _timed_points(lesson: Lesson, points: Ints, step_ends: Ints) -> Ints:
     if len(points) == len(step_ends):
         return step_ends
     even_marks = np.linspace(0, points[-1], TIMED_STRETCHES + 1)[1:]
-    return np.union1d(points[np.searchsorted(points, even_marks)], step_ends)
+    timed = points[np.searchsorted(points, even_marks)]
+    # An interruption costs least where the features are refreshed anyway.
+    pauses = np.append(lesson.last_before_refresh(points), points[-1])
+    nearest = pauses[np.abs(pauses - timed[:, None]).argmin(axis=1)]
+    is_near = np.abs(nearest - timed) <= even_marks[0]
+    return np.union1d(np.where(is_near, nearest, timed), step_ends)
 
 
 def _between(counts: Ints, after: int, last: int) -> Ints:

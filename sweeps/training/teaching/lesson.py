@@ -33,6 +33,7 @@ class Lesson(ABC):
         self._feed = Feed(data, run, learner.rows_per_sample)
         self._taught = np.zeros(data.rows.n_classes, dtype=bool)
         self._n_rows = 0
+        self._rows_per_sample = learner.rows_per_sample
         # For so many rows the estimator may have no answer.
         self._grace = min(ROWS_OF_GRACE * learner.rows_per_sample, len(data.rows.y_train) // 2)
         self._times_right = np.zeros(len(data.rows.y_test), np.int64)
@@ -71,6 +72,11 @@ class Lesson(ABC):
 
     def begin_step(self, rows: Ints) -> None:
         self._feed.begin_step(rows)
+
+    def last_before_refresh(self, points: Ints) -> Ints:
+        """Of the points at which the run is scored, those after which the test rows get other features."""
+        refreshes = np.array(self._feed.refreshes_among(points * self._rows_per_sample), np.int64)
+        return points[refreshes[refreshes > 0] - 1]
 
     def advance(self, rows: Ints, stops: Ints) -> Ints:
         """Learn the rows. Returns the hits in each class after each number of them in `stops`."""

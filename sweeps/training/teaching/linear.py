@@ -57,11 +57,8 @@ class _LinearLesson(Lesson):
     def times_right(self) -> Ints:
         times = super().times_right()
         if self._counts_hits:
-            times[np.argsort(self._data.y_test, kind="stable")] += self._times_right_by_class
+            times[self._data.test_rows_by_class] += self._times_right_by_class
         return times
-
-    def _resumed(self, model: Model, X_test: Floats) -> ResumedStream:
-        return ResumedStream(model, X_test, self._data.y_test, self._rows_per_score, self._times_right_by_class)
 
     def _predict(self, X: Floats) -> Ints:
         rule = self._model.rule()
@@ -101,11 +98,14 @@ class _OnFeaturesSoFar(_LinearLesson):
     """Scores are updated row by row for as long as the test rows' features stay the same."""
 
     _stream: ResumedStream | None = None
-    _tested: Floats | None = None  # the test rows that the stream scores on
+    _scored_with: Transform | None = None  # what gives the stream its test rows
 
     def __init__(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> None:
         super().__init__(learner, estimator, data, run)
         assert data.fitting is not None
+        assert self._feed.so_far is not None
+        self._so_far = self._feed.so_far
+        self._shared = data
         self._rows_per_part = 4 * BLOCK_ROWS * learner.rows_per_sample
         self._is_scaled = data.fitting.scale != "none"
         if not self._is_scaled:
@@ -127,23 +127,30 @@ class _OnFeaturesSoFar(_LinearLesson):
         start = 0
         for first, last in pairwise(sorted({0, *self._feed.refreshes_among(stops), len(stops)})):
             end = int(stops[last - 1]) if last < len(stops) else len(rows)
-            if last - first == 1:
-                hits.append(super().advance(rows[start:end], stops[first:last] - start))
-            else:
-                self._count_in(rows[start:end])
-                hits.append(self._advance_on_one_scale(rows[start:end], stops[first:last] - start))
+            self._count_in(rows[start:end])
+            hits.append(self._advance_on_one_scale(rows[start:end], stops[first:last] - start))
             start = end
         return np.concatenate(hits)
 
     def _advance_on_one_scale(self, rows: Ints, stops: Ints) -> Ints:
         """The test rows' features may change at the first stop, and at no other."""
         before_first_stop = self._feed.one_by_one(rows[: stops[0]])
-        X_test = self._feed.test_rows()
+        stream = self._present_stream()
         X = np.concatenate([before_first_stop, self._feed.one_by_one(rows[stops[0] :])])
-        if self._stream is None or X_test is not self._tested:
-            self._stream = self._resumed(self._model, X_test)
-            self._tested = X_test
-        return self._stream.advance(X, self._data.y_train[rows], stops)
+        return stream.advance(X, self._data.y_train[rows], stops)
+
+    def _present_stream(self) -> ResumedStream:
+        transform = self._so_far.for_scores()
+        if self._stream is None or transform is not self._scored_with:
+            products = partial(self._shared.unfitted_test_rows.products, transform)
+            model = self._converted(transform)
+            self._stream = ResumedStream(model, self._data, products, self._rows_per_score, self._times_right_by_class)
+            self._scored_with = transform
+        return self._stream
+
+    def _converted(self, transform: Transform) -> Model:
+        """The model for test rows with these features."""
+        return self._model
 
     def _learn(self, rows: Ints) -> None:
         self._stream = None
@@ -167,21 +174,16 @@ class _InRawUnits(_OnFeaturesSoFar):
     def __init__(self, learner: Learner, estimator: Any, data: TrainingData, run: Run) -> None:
         super().__init__(learner, estimator, data, run)
         assert data.fitting is not None
-        assert self._feed.so_far is not None
-        self._so_far = self._feed.so_far
         self._units = RawUnits(data.fitting)
         self._raw_model = estimator.build(data.rows.n_classes, self._units.width)
 
     def _advance_on_one_scale(self, rows: Ints, stops: Ints) -> Ints:
         self._feed.note(rows[: stops[0]])
-        X_test = self._feed.test_rows()
-        transform = self._so_far.for_scores()
-        if self._stream is None or X_test is not self._tested:
-            self._stream = self._resumed(self._converted(transform), X_test)
-            self._tested = X_test
+        stream = self._present_stream()
+        X = self._so_far.for_scores()(self._data.X_train[rows])
         self._feed.note(rows[stops[0] :])
         self._learn_raw(rows)
-        return self._stream.advance(transform(self._data.X_train[rows]), self._data.y_train[rows], stops)
+        return stream.advance(X, self._data.y_train[rows], stops)
 
     def _learn(self, rows: Ints) -> None:
         self._stream = None

@@ -88,6 +88,19 @@ def test_a_stream_equals_a_plain_loop_with_running_statistics(name, seed, scale,
     assert answers.hits[3:].tolist() == plain_hits(*ESTIMATORS[name], data, rows, rows + 1, scored_with)
 
 
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_long_stream_of_sparse_rows_equals_a_plain_loop(name, tmp_path):
+    random = np.random.default_rng(5)
+    y = random.permutation(np.arange(540) % 4)
+    X = random.random((540, 70)) * (random.random((540, 70)) < 0.05 + 0.15 * (np.arange(70) % 4 == y[:, None]))
+    fitting = Fitting(70, 70, np.empty(0, np.int64), "standard", None)
+    data, rows = TrainingData(Workload(X[:240], y[:240], X[240:], y[240:], 4), fitting), np.arange(240)
+    [answers] = train(learner_of(name, tmp_path), data, [Run(TrainingSequence.of_steps([rows]), 0, 1, is_stream=True)])
+    scored_with = {20: 16, 64: 64, 127: 64, 128: 128, 170: 128, 227: 128, 228: 228, 239: 228, 240: 240}
+    expected = plain_hits(*ESTIMATORS[name], data, rows, rows + 1, scored_with)
+    assert [answers.hits[point - 1] for point in scored_with] == expected
+
+
 @pytest.mark.parametrize("every", [3, "step"])
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_steps_equal_a_plain_loop_that_refits_at_each_step(name, every, tmp_path):
