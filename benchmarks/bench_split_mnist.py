@@ -14,7 +14,8 @@ from benchmarks.mnist import mnist_data
 from learners import NeuralNetwork
 
 _SEEDS = int(os.environ.get("ORDERSWEEP_SEEDS", 5))
-_NETWORK = {"type": "network", "params": {"hidden": [400, 400], "updates": 2000, "minibatch": 128}}
+_PARAMS = {"hidden": [400, 400], "updates": 2000, "minibatch": 128, "learning_rate": 0.001}
+_NETWORK = {"type": "network", "params": _PARAMS}
 CASES: dict[str, tuple[dict[str, Any], float]] = {
     "Fine-tuning": (_NETWORK, 19.90),
     "All data so far": ({"type": f"{__name__}.AllSoFar", "params": _NETWORK["params"], "batch_size": "step"}, 97.93),

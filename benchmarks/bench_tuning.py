@@ -33,7 +33,7 @@ _SETS: dict[str, dict[str, Any]] = {
 _LEARNERS: dict[str, tuple[dict[str, Any], dict[str, list[Any]]]] = {
     "ER": (
         {"type": "er", "replay": 100, "params": {"hidden": [64]}},
-        {"learning_rate": [0.003, 0.01, 0.03, 0.1], "minibatch": [16, 32, 64]},
+        {"learning_rate": [0.001, 0.01, 0.03, 0.1], "minibatch": [16, 32, 64]},
     ),
     "SGDClassifier": (
         {"type": "sklearn.linear_model.SGDClassifier", "replay": 100, "batch_size": "step"},

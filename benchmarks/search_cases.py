@@ -11,7 +11,7 @@ from sweeps.spec import presets
 
 _ROWS = {"train_per_class": 200, "test_per_class": 200}
 _COMPONENTS = {"pca": 64}
-_NETWORK = {"type": "network", "params": {"hidden": [64], "epochs": 3}}
+_NETWORK = {"type": "network", "params": {"hidden": [64], "epochs": 3, "learning_rate": 0.001}}
 _TUNED_ON = ("USPS", "facades")  # with optdigits and plant-leaves, and other seeds
 
 
