@@ -16,6 +16,7 @@ from benchmarks.harness import DATA, Measurement
 from sweeps.common.identity import random_stream
 from sweeps.driver.sweep import Sweep
 from sweeps.execution.cached_map import CachedMap
+from sweeps.execution.checkpoints import Checkpoint
 from sweeps.execution.serial import SerialBackend
 from sweeps.orders.schedule import Schedule
 from sweeps.spec.loading import load_spec
@@ -90,12 +91,12 @@ def _name(learner: object) -> str:
 def _prepared(spec: dict[str, Any], wrong_labels: float = 0.0) -> tuple[Any, Sequence[Any]]:
     """A sweep's runner, and its trials with their orders found."""
     sweep = Sweep(load_spec(spec))
-    y, train = sweep.dataset.y, sweep.kind.training_rows
+    y, train = sweep.dataset.y, sweep.plan.training_rows
     random = random_stream(spec["seed"], "wrong labels")
     wrong = train[random.random(len(train)) < wrong_labels]
     y[wrong] = (y[wrong] + random.integers(1, y.max() + 1, len(wrong))) % (y.max() + 1)
-    trials = [trial for trial in sweep.plan if trial.order_source != "confirmation"]
-    [[group]] = sweep.kind.prepare(trials, CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
+    trials = [trial for trial in sweep.trials if trial.order_source != "confirmation"]
+    [[group]] = sweep.plan.prepare(trials, CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
     return group
 
 
@@ -108,7 +109,10 @@ def standings(name: str, learner: object, seed: int, wrong_labels: float = 0.0) 
     balanced = replace(
         first, order_id="balanced", schedule=Schedule(first.schedule.steps, 1000, classes_take_turns=True)
     )
-    curves = {trial.order_id: runner.run(trial).tables["curves"]["error_all"] for trial in (*trials, balanced)}
+    curves = {
+        trial.order_id: runner.run([trial], Checkpoint())[0].tables["curves"]["error_all"]
+        for trial in (*trials, balanced)
+    }
     random = np.array([curve for order_id, curve in curves.items() if order_id.startswith("random")])
     curves["best margin"] = min((curves[rule] for rule in _MARGINS), key=np.mean)
     return {key: _standing(curves[key], random) for key in ("herding", "searched", "balanced", "best margin")}
@@ -150,7 +154,7 @@ def _within_steps() -> Iterator[Measurement]:
                 orders = {"count": 10, "increment": 2, "within_step": within_step}
                 spec = {"kind": "class-order", "seed": 0, **tables, "orders": orders, "learners": [learner]}
                 runner, trials = _prepared(spec)
-                rows = [runner.run(trial).trial for trial in trials]
+                rows = [runner.run([trial], Checkpoint())[0].trial for trial in trials]
                 errors.append(
                     [[row["mean_error"], 1 - row["avg_incremental_accuracy"], row["final_error"]] for row in rows]
                 )

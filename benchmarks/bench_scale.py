@@ -15,9 +15,10 @@ from benchmarks.command import run_sweep
 from benchmarks.harness import Measurement
 from sweeps.driver.sweep import Sweep
 from sweeps.execution.cached_map import CachedMap
+from sweeps.execution.checkpoints import Checkpoint
 from sweeps.execution.environment import environment, loopback_variables
 from sweeps.execution.serial import SerialBackend
-from sweeps.kinds.trial_runner import Runner
+from sweeps.experiment.tables import Runner
 from sweeps.spec.loading import load_spec
 from sweeps.store.trial import Trial
 
@@ -39,10 +40,10 @@ def measure() -> Iterator[Measurement]:
         folder = Path(name)
         (spec := folder / "spec.toml").write_text(_SPEC)
         sweep = Sweep(load_spec(spec, [f"orders.count={_N_TRIALS}"]))
-        [[(runner, trials)]] = sweep.kind.prepare(
-            sweep.plan, CachedMap(lambda _: SerialBackend(), sweep.spec.resources)
+        [[(runner, trials)]] = sweep.plan.prepare(
+            sweep.trials, CachedMap(lambda _: SerialBackend(), sweep.spec.resources)
         )
-        runner.run(trials[0])  # compiles, for all sides
+        runner.run([trials[0]], Checkpoint())[0]  # compiles, for all sides
         with ray.init("local", num_cpus=2, include_dashboard=False, logging_level="ERROR", log_to_driver=False) as head:
             # All three are timed as calls on this connection, with their imports done and the workers warm.
             _ours(folder / "warm", 500)
@@ -85,7 +86,7 @@ def _bare_loop(runner: Runner, trials: Sequence[Trial]) -> tuple[float, float]:
     def run_batch(runner: Runner, batch: Sequence[Trial]) -> float:
         start = time.perf_counter()
         for trial in batch:
-            runner.run(trial)
+            runner.run([trial], Checkpoint())[0]
         return time.perf_counter() - start
 
     start, remote, shared = time.perf_counter(), ray.remote(run_batch), ray.put(runner)
@@ -97,7 +98,7 @@ def _tune(runner: Runner, trials: Sequence[Trial], folder: Path) -> float:
     from ray import tune
 
     def trainable(config: dict[str, Any], runner: Runner, trials: Sequence[Trial]) -> dict[str, Any]:
-        return runner.run(trials[config["order"]]).trial
+        return runner.run([trials[config["order"]]], Checkpoint())[0].trial
 
     tuner = tune.Tuner(
         tune.with_parameters(trainable, runner=runner, trials=trials),

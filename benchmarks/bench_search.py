@@ -14,10 +14,11 @@ from benchmarks.harness import Measurement, cpu_seconds
 from benchmarks.search_cases import cases
 from sweeps.driver.sweep import Sweep
 from sweeps.execution.cached_map import CachedMap
+from sweeps.execution.checkpoints import Checkpoint
 from sweeps.execution.serial import SerialBackend
-from sweeps.orders.search.confusions import Confusions
-from sweeps.orders.search.procedure import Search, step_weights
 from sweeps.orders.space import Order, OrderSpace
+from sweeps.selection.confusions import Confusions
+from sweeps.selection.order_search import Search, step_weights
 from sweeps.spec.loading import load_spec
 from sweeps.spec.model import ResourceSpec
 
@@ -60,7 +61,7 @@ def _shares_beaten(spec: dict[str, Any]) -> np.ndarray:
             replace(trial, repeat=at, schedule=replace(trial.schedule, shuffle=at))
             for at in itertools.islice(fresh, n_runs)
         )
-        rows = [runner.run(run).trial for run in runs]
+        rows = [runner.run([run], Checkpoint())[0].trial for run in runs]
         return np.mean([[row["avg_incremental_accuracy"], 1 - row["final_error"]] for row in rows], axis=0)
 
     # This peer has the search's budget, and may even pick by the test rows.
@@ -74,8 +75,8 @@ def _shares_beaten(spec: dict[str, Any]) -> np.ndarray:
 def _resolved(spec: dict[str, Any], budget: int, **orders: object) -> tuple[Any, Sequence[Any]]:
     """A sweep's runner, and its trials with their orders found."""
     sweep = Sweep(load_spec(spec | {"orders": spec["orders"] | orders, "search": {"budget": budget}}))
-    trials = [trial for trial in sweep.plan if trial.order_source != "confirmation"]
-    [[group]] = sweep.kind.prepare(trials, CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
+    trials = [trial for trial in sweep.trials if trial.order_source != "confirmation"]
+    [[group]] = sweep.plan.prepare(trials, CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
     return group
 
 

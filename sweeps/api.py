@@ -130,7 +130,7 @@ def train(
     trial, rows, pipeline = train_one(sweep, order_id, config, repeat, cached_results(out, sweep.spec.name))
     names = {"trial_id": trial.id, "config": trial.config.name, "order_id": trial.order_id, "repeat": trial.repeat}
     own_row = names | {"params": trial.config.params} | rows.trial
-    modules = sweep.kind.learners[trial.config.learner_index].builder.late_modules()
+    modules = sweep.plan.learners[trial.config.learner_index].builder.late_modules()
     return Model(rows.model, pipeline, as_labels(sweep.dataset.classes, sweep.dataset.row_format), own_row, modules)
 
 
@@ -160,9 +160,11 @@ def compare(
     --------
     >>> compare(["results/digits", "results/letter"], "results/table", reference="er")  # doctest: +SKIP
     """
+    from sweeps.analysis.across.notes import notes_on
     from sweeps.driver.comparing import compare_sweeps
     from sweeps.results import Results
 
     given = [results] if isinstance(results, str | os.PathLike | Results) else results
     locations = [each.location if isinstance(each, Results) else each for each in given]
-    return compare_sweeps(locations, out, reference, measure).frame()
+    board = compare_sweeps(locations, out, reference, measure)
+    return board.frame(notes_on(board))

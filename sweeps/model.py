@@ -11,7 +11,7 @@ from sweeps.errors import InputError
 from sweeps.features.pipeline import Pipeline
 from sweeps.training.building.isolation import importable
 from sweeps.training.building.shipping import pickled_with_code
-from sweeps.training.runs import TaughtModel
+from sweeps.training.runs import TrainedModel
 
 _ROWS_PER_PASS = 4096
 
@@ -28,7 +28,7 @@ class Model:
 
     def __init__(
         self,
-        taught: TaughtModel | None,
+        taught: TrainedModel | None,
         pipeline: Pipeline | None,
         classes: np.ndarray,
         trial: dict[str, Any],

@@ -15,7 +15,7 @@ from sweeps.spec import model
 from sweeps.spec.kinds import KINDS
 from sweeps.spec.section import Section
 from sweeps.store.schemas import SCHEMAS
-from tests.sweeps.kinds.test_domain_order import sites
+from tests.sweeps.experiment.test_domain_order import sites
 from tests.sweeps.running import command, store, write_blobs
 
 ROOT = Path(__file__).parents[1]

@@ -1,28 +1,23 @@
 """A neural network that trains for some epochs on each batch of rows, and so forgets as networks do. It needs torch."""
 
-import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from learners.networks.method import Method
 from learners.sklearn_private import Interval, InvalidParameterError, StrOptions, validate_parameters
 
 if TYPE_CHECKING:
-    from torch import Tensor, nn
+    from torch import nn
 
-    from learners.networks.batches import Batch
     from learners.networks.loop import Lockstep
-    from learners.networks.network import Network
-    from learners.networks.state import State, Task
 
 COUNT = Interval(Integral, 1, None, closed="left")
 WEIGHT = Interval(Real, 0, None, closed="left")
@@ -30,17 +25,7 @@ POSITIVE = Interval(Real, 0, None, closed="neither")
 _AUGMENTATIONS = {"crop", "flip"}
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
-class _Parameterised(ClassifierMixin, BaseEstimator):
-    """A subclass's annotated attributes become the parameters of its constructor, unless it writes one itself."""
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if "__init__" not in vars(cls) and inspect.get_annotations(cls):
-            dataclass(kw_only=True, eq=False, repr=False)(cls)
-
-
-class NeuralNetwork(_Parameterised):
+class NeuralNetwork(Method):
     """A multi-layer perceptron, a convolutional network or any torch module, trained by cross-entropy.
 
     Each `partial_fit` is one task: it shuffles its rows and trains on them. The weights and the optimizer's state carry
@@ -72,33 +57,6 @@ class NeuralNetwork(_Parameterised):
     random_state : Seeds the weights, the shuffles, the buffer and any dropout.
     """
 
-    hidden: Sequence[int] | int = (256,)
-    epochs: int | None = None
-    updates: int | None = None
-    minibatch: int = 32
-    optimizer: str = "adam"
-    learning_rate: float = 3e-3
-    momentum: float = 0.0
-    weight_decay: float = 0.0
-    schedule: str = "constant"
-    outputs: str = "taught"
-    augment: Sequence[str] = ()
-    backbone: str = "mlp"
-    width: int | None = None
-    module: Callable[[int], Any] | str | None = None
-    image_shape: Sequence[int] | None = None
-    device: str = "auto"
-    random_state: Any = None
-
-    needs_tasks: ClassVar[bool] = False  # it acts at a task's end, and so makes no sense in a stream
-    needs_mixed_batches: ClassVar[bool] = False  # it cannot learn from a minibatch of one class
-    starts_afresh: ClassVar[bool] = False  # each task trains a new network
-    trains_together: ClassVar[bool] = True  # its runs can share one loop
-    ignored_parameters: ClassVar[tuple[str, ...]] = ()  # setting one of these is refused
-    # Without `epochs` and `updates`, a task gets the usual epochs, but no fewer than so many updates.
-    usual_epochs: ClassVar[int] = 4
-    fewest_updates: ClassVar[int] = 200
-
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "hidden": [list, tuple, COUNT],
         "epochs": [COUNT, None],
@@ -127,44 +85,6 @@ class NeuralNetwork(_Parameterised):
         "n_random_features": [COUNT],
         "ridge": [POSITIVE],
     }
-
-    # What a method may change. Every tensor has a leading axis of runs.
-
-    def loss(self, network: "Network", batch: "Batch", state: "State") -> "Tensor":
-        """Each run's loss on a minibatch of new rows. The loop takes the gradients, and steps the optimizer."""
-        return batch.cross_entropy(network(batch.x))
-
-    def rows_to_learn(self, task: "Task", state: "State") -> Sequence[NDArray[np.int64]]:
-        """At a task's start: for each run, the rows that its epochs pass over."""
-        return task.rows
-
-    def end_task(self, network: "Network", task: "Task", state: "State") -> None:
-        """After a task's last update. No gradients are recorded here."""
-
-    def scores(self, network: "Network", x: "Tensor", state: "State") -> "Tensor":
-        """What is predicted from: the taught class with the highest score."""
-        return network(x)
-
-    def reservoir(self) -> tuple[int, int]:
-        """The rows that `state.buffer` holds, and those of one draw from it."""
-        return 0, 0
-
-    def count_updates(self, per_epoch: int) -> int:
-        """The updates of a task, of which one epoch takes `per_epoch`."""
-        if self.updates:
-            return self.updates
-        if self.epochs:
-            return self.epochs * per_epoch
-        return max(self.usual_epochs * per_epoch, self.fewest_updates)
-
-    def count_rows(self, n_new: int, n_earlier: int) -> int:
-        """About how many `rows_to_learn` gives. Only estimates of time use it."""
-        return n_new
-
-    def refuse_class_count(self, n_classes: int) -> None:
-        """Raises ValueError if its parameters do not allow so many classes."""
-
-    # The scikit-learn estimator.
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Forget everything, then train on the rows."""
@@ -236,16 +156,6 @@ class NeuralNetwork(_Parameterised):
         """The trained network, as plain torch."""
         check_is_fitted(self)
         return self._run.lockstep.network.module()
-
-    @property
-    def is_perceptron(self) -> bool:
-        return self.module is None and self.backbone == "mlp"
-
-    @property
-    def has_built_in_hooks(self) -> bool:
-        """Whether all code that sees its network is that of our own methods."""
-        hooks = type(self).loss, type(self).end_task, type(self).scores
-        return all(hook.__module__.startswith(f"{__package__}.") for hook in hooks)
 
     def refuse_rows_that_are_no_images(self, image_shape: Sequence[int] | None) -> None:
         """Raises ValueError if its parameters need images, and the rows have no such shape."""

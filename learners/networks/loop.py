@@ -1,10 +1,9 @@
-"""The one training loop. It teaches several runs of one method in lockstep, task by task; one run is the usual case."""
+"""The updates within a task, for several runs of one method in lockstep. One run is the usual case."""
 
 import pkgutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,15 +14,13 @@ from learners.networks.augmentation import augmented
 from learners.networks.backbones import BACKBONES
 from learners.networks.batches import Batch, Setting, Source, handicaps_of
 from learners.networks.buffer import N_CHANCES, Reservoir
+from learners.networks.method import Method
 from learners.networks.modules import ModuleNetwork
 from learners.networks.network import Network, PresentScale
 from learners.networks.optimizer import Optimizer
 from learners.networks.perceptrons import Perceptrons
 from learners.networks.state import State, Task
 from learners.networks.timetable import Timetable, shuffled_minibatches
-
-if TYPE_CHECKING:
-    from learners.networks.estimator import NeuralNetwork
 
 
 def device_of(name: str) -> torch.device:
@@ -37,7 +34,7 @@ class Lockstep:
 
     network: Network
 
-    def __init__(self, method: "NeuralNetwork", seeds: Sequence[int], n_features: int, n_outputs: int) -> None:
+    def __init__(self, method: Method, seeds: Sequence[int], n_features: int, n_outputs: int) -> None:
         self.method = method
         self.device = device_of(method.device)
         self._n_features = n_features

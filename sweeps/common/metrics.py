@@ -4,7 +4,7 @@ Tools disagree under one name, so docs/results.md gives each formula. The arrays
 the formulas keep.
 
 >>> accuracy = np.array([[0.6, 0.1, 0.0], [0.8, 0.7, 0.2], [0.5, 0.9, 0.9]])
->>> scores = TrialScores(np.array([0.4]), accuracy, TaskMatrix(accuracy, n_test=np.ones(3)))
+>>> scores = TrialScores(np.array([0.4]), tasks=TaskMatrix(accuracy, n_test=np.ones(3)))
 >>> print(f"{average_incremental_accuracy(scores):.4f} {forgetting(scores):.4f}")
 0.7056 0.0500
 """
@@ -44,12 +44,35 @@ class TaskMatrix(NamedTuple):
         return values[..., is_tested].mean(axis=-1) if is_tested.any() else np.full(values.shape[:-1], np.nan)
 
 
+class Predictions(NamedTuple):
+    """What the final model predicts for the test rows."""
+
+    labels: Ints
+    predicted: Ints  # a class, or -1 for none
+    mean_by_class: Callable[[np.ndarray], Floats]  # from a value for each row, over the classes that have rows
+
+    @classmethod
+    def of(cls, labels: Ints, predicted: Ints, counts: Ints | None = None) -> Self:
+        """With `counts`, each entry stands for so many rows."""
+        weights = np.ones(len(labels)) if counts is None else counts
+        n_rows = np.bincount(labels, weights)
+        return cls(
+            labels, predicted, lambda values: np.bincount(labels, weights * values)[n_rows > 0] / n_rows[n_rows > 0]
+        )
+
+    @classmethod
+    def of_confusions(cls, counts: Ints) -> Self:
+        """From counts by true class and prediction."""
+        labels, predicted = np.nonzero(counts)
+        return cls.of(labels, predicted, counts[labels, predicted])
+
+
 @dataclass(frozen=True)
 class TrialScores:
     """All that a metric is computed from. What a trial does not measure is NaN."""
 
     errors: Floats  # at each score along the sequence
-    class_accuracy: Floats  # steps by classes, at each step's end, without the classes that have no test rows
+    final: Predictions | None = None
     tasks: TaskMatrix | None = None  # if every step brings a task
     chance: float = math.nan  # the accuracy of guessing, if a task can be known before it is taught
     task_aware_accuracy: float = math.nan
@@ -68,7 +91,16 @@ class Metric(NamedTuple):
 
     title: str
     formula: Callable[[TrialScores], Floats | float]
+    higher_is_better: bool
     least_tasks: int = 0
+
+
+def balanced_accuracy(scores: TrialScores) -> Floats | float:
+    """The mean over classes of the share of their test rows that the final model predicts rightly."""
+    if scores.final is None:
+        return math.nan
+    labels, predicted, mean_by_class = scores.final
+    return mean_by_class(predicted == labels).mean(axis=-1)
 
 
 def average_incremental_accuracy(scores: TrialScores) -> Floats:
@@ -106,17 +138,28 @@ def forward_transfer(scores: TrialScores) -> Floats:
 
 
 METRICS = {
-    "final_error": Metric("Final error", lambda scores: scores.errors[..., -1]),
-    "mean_error": Metric("Mean error", lambda scores: scores.errors.mean(axis=-1)),
-    "avg_incremental_accuracy": Metric("Average incremental accuracy", average_incremental_accuracy, least_tasks=1),
-    "avg_accuracy_all_domains": Metric("Average accuracy on all domains", average_accuracy_on_all_domains, 1),
-    "balanced_accuracy": Metric("Balanced accuracy", lambda scores: scores.class_accuracy[..., -1, :].mean(axis=-1)),
-    "forgetting": Metric("Forgetting", forgetting, least_tasks=2),
-    "backward_transfer": Metric("Backward transfer", backward_transfer, least_tasks=2),
-    "forward_transfer": Metric("Forward transfer", forward_transfer, least_tasks=2),
-    "task_aware_accuracy": Metric("Task-aware accuracy", lambda scores: scores.task_aware_accuracy),
-    "prequential_error": Metric("Prequential error", lambda scores: scores.prequential_error),
+    "final_error": Metric("Final error", lambda scores: scores.errors[..., -1], higher_is_better=False),
+    "mean_error": Metric("Mean error", lambda scores: scores.errors.mean(axis=-1), higher_is_better=False),
+    "avg_incremental_accuracy": Metric(
+        "Average incremental accuracy", average_incremental_accuracy, higher_is_better=True, least_tasks=1
+    ),
+    "avg_accuracy_all_domains": Metric(
+        "Average accuracy on all domains", average_accuracy_on_all_domains, higher_is_better=True, least_tasks=1
+    ),
+    "balanced_accuracy": Metric("Balanced accuracy", balanced_accuracy, higher_is_better=True),
+    "forgetting": Metric("Forgetting", forgetting, higher_is_better=False, least_tasks=2),
+    "backward_transfer": Metric("Backward transfer", backward_transfer, higher_is_better=True, least_tasks=2),
+    "forward_transfer": Metric("Forward transfer", forward_transfer, higher_is_better=True, least_tasks=2),
+    "task_aware_accuracy": Metric(
+        "Task-aware accuracy", lambda scores: scores.task_aware_accuracy, higher_is_better=True
+    ),
+    "prequential_error": Metric("Prequential error", lambda scores: scores.prequential_error, higher_is_better=False),
 }
+
+
+def is_higher_better(name: str) -> bool:
+    """For a metric, or for `final_accuracy`, which the analysis derives from the final error."""
+    return name == "final_accuracy" or METRICS[name].higher_is_better
 
 
 def measure(scores: TrialScores) -> dict[str, float]:

@@ -1,5 +1,6 @@
-"""Keeps a user's own learners.py or bounds.py from standing in for our packages of those names."""
+"""Where our three packages lie. A user's own learners.py or bounds.py must not stand in for ours of those names."""
 
+import hashlib
 import importlib.machinery
 import importlib.util
 import sys
@@ -21,8 +22,19 @@ def _own_folder(name: str) -> Path:
     raise InputError(f"ordersweep's package {name} is missing. Install or ship learners, bounds and sweeps together.")
 
 
+def _own_folders() -> list[Path]:
+    return [_SWEEPS, *map(_own_folder, _TELLING_FILES)]
+
+
 def is_own(file: Path) -> bool:
-    return any(file.is_relative_to(folder) for folder in (_SWEEPS, *map(_own_folder, _TELLING_FILES)))
+    return any(file.is_relative_to(folder) for folder in _own_folders())
+
+
+@cache
+def source_digest() -> str:
+    """A hash of all our source files. Unlike the version, it changes with every edit."""
+    files = (file for folder in _own_folders() for file in sorted(folder.rglob("*.py")))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def prefer_own_packages() -> None:

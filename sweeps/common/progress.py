@@ -1,8 +1,9 @@
 """Progress on stderr: a bar in a terminal or notebook, and a line now and then in a log."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator, Sized
 from datetime import timedelta
+from itertools import islice
 from typing import Self, TypeVar
 
 from rich.console import Console
@@ -11,6 +12,7 @@ from rich.progress import Progress as Bar
 
 T = TypeVar("T")
 _SECONDS_BETWEEN_LINES = 10.0
+_MOST_RUNNING = 3
 
 
 class Progress:
@@ -31,7 +33,10 @@ class Progress:
             self._bar.stop()
         self._bar = None
 
-    def update(self, n_done: int, seconds_left: Callable[[], float | None] = lambda: None) -> None:
+    def update(
+        self, n_done: int, seconds_left: Callable[[], float | None] = lambda: None, running: Collection[str] = ()
+    ) -> None:
+        """`running` says how far each long item is, such as "3/10 steps"."""
         now = time.monotonic()
         finished = n_done == self._total
         pause = _SECONDS_BETWEEN_LINES if not self._is_live else 0.2 if self._bar or not self._transient else 1.0
@@ -41,6 +46,10 @@ class Progress:
         text = f"{n_done:,}/{self._total:,} in {timedelta(seconds=round(elapsed))}"
         if not finished and (left := seconds_left()) is not None:
             text += f", about {timedelta(seconds=round(left))} left"
+        if running:
+            text += f"; running at {', '.join(islice(running, _MOST_RUNNING))}"
+        if len(running) > _MOST_RUNNING:
+            text += f" and {len(running) - _MOST_RUNNING:,} more"
         if self._is_live and (self._transient or not finished):
             self._show_bar(n_done, text)
         else:

@@ -11,8 +11,8 @@ from sweeps.analysis.ties import tie_warning
 from sweeps.data import load_dataset
 from sweeps.driver.planned_orders import without_learners
 from sweeps.errors import InputError
+from sweeps.experiment.scenarios.samples import RankedRows
 from sweeps.orders.finder import first_step, method_name, task_sizes
-from sweeps.orders.sample_orders import RankedRows
 from sweeps.orders.schedule import Schedule
 from sweeps.spec.kinds import applies
 from sweeps.spec.loading import LoadedSpec
@@ -67,7 +67,7 @@ def advise(loaded: LoadedSpec, k: int | None, initial_classes: int | None, incre
         "bounds": spec.bounds.model_copy(update={"k": [k]}),
         "features": spec.features.model_copy(update={"fit": "all"}),
     }
-    kind, training = without_learners(replace(loaded, spec=spec.model_copy(update=changes)), orders, dataset)
+    plan, training = without_learners(replace(loaded, spec=spec.model_copy(update=changes)), orders, dataset)
     best = training.knn_finder.find("optimal", n_initial, size)
     worst = training.knn_finder.find("worst", n_initial, size)
     pairs, errors = small_subset_errors(training.neighbours, k, 2)
@@ -99,7 +99,7 @@ def advise(loaded: LoadedSpec, k: int | None, initial_classes: int | None, incre
             *dataset.notes,
             f"Bounds are estimated by leave-one-out {k}-NN ({spec.bounds.metric}) on {n_rows:,} of "
             f"{len(dataset.y):,} rows in {len(classes)} classes.",
-            f"Features: {kind.settings[0].describe()}. Change them with --set, as in features.scale=none.",
+            f"Features: {plan.settings[0].describe()}. Change them with --set, as in features.scale=none.",
         ],
         warnings=[*dataset.warnings, *filter(None, [tie_warning(errors, best.total, worst.total)])],
     )
@@ -110,14 +110,14 @@ def advise_rows(loaded: LoadedSpec) -> Advice:
     spec = loaded.spec
     refuse_timed_rows(spec)
     dataset = load_dataset(spec.data, spec.features)
-    kind, training = without_learners(loaded, OrderSpec(count=0, sample_curricula=["herding"]), dataset)
-    [herding] = kind.sources
+    plan, training = without_learners(loaded, OrderSpec(count=0, sample_curricula=["herding"]), dataset)
+    [herding] = plan.scenario.sources
     assert isinstance(herding, RankedRows)
     rows = training.source_rows[herding.rows(training)]
     notes = [
         *dataset.notes,
         f"Ordered {len(rows):,} of {len(dataset.y):,} rows in {len(dataset.classes)} classes.",
-        f"Features: {kind.settings[0].describe()}. Change them with --set, as in features.scale=none.",
+        f"Features: {plan.settings[0].describe()}. Change them with --set, as in features.scale=none.",
     ]
     return Advice(order=rows.tolist(), method="herding", notes=notes, warnings=dataset.warnings)
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from sweeps.analysis.across.notes import notes_on
 from sweeps.analysis.across.scoreboard import Scoreboard
 from sweeps.analysis.study.study import Study
 from sweeps.driver.places import Location, results_folder
@@ -29,7 +30,7 @@ def compare_sweeps(
         with folder.explaining_errors(InputError):
             studies.append(Study(Stored(folder)))
     board = Scoreboard(studies, reference, measure)
-    for note in board.notes:
+    for note in notes_on(board):
         log.warning("%s", note)
     if target:
         with target.explaining_errors():

@@ -10,26 +10,23 @@ from typing import Any
 import numpy as np
 
 from sweeps.common.version import __version__, versions_of
-from sweeps.kinds.base import Kind
+from sweeps.experiment.plan import Plan
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.batches import Versions
 from sweeps.store.manifest import DataFacts, Manifest
 from sweeps.store.trial import Trial
 from sweeps.training.learner import Learner
-from sweeps.training.teaching.own_training import ByOwnFunction
-from sweeps.training.teaching.refitted import ByRefitting
 
 _COMPUTING = ("numpy", "scipy", "scikit-learn", "scikit-image", "pillow", "numba")
 _CARRYING = ("pandas", "pyarrow", "ray", "mlflow")  # these change no row
 _KNOWN = {"sklearn", "skimage", "PIL", "cloudpickle", "learners", "bounds", "sweeps"}  # above by other names, or ours
 
 
-def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> Manifest:
-    dataset, configs = kind.dataset, {trial.config.name: trial.config for trial in plan}
+def new_manifest(loaded: LoadedSpec, plan: Plan[Any], trials: Sequence[Trial]) -> Manifest:
+    dataset, configs = plan.dataset, {trial.config.name: trial.config for trial in trials}
     # The kind `bounds` has configurations, and no learner.
-    learners = {name: kind.learners[each.learner_index] for name, each in configs.items() if kind.learners}
-    teachers = {name: learner.teacher for name, learner in learners.items()}
-    labels = dataset.y[kind.training_rows]
+    learners = {name: plan.learners[each.learner_index] for name, each in configs.items() if plan.learners}
+    labels = dataset.y[plan.training_rows]
     return Manifest(
         sweep_id=uuid.uuid4().hex,
         name=loaded.spec.name,
@@ -44,21 +41,19 @@ def new_manifest(loaded: LoadedSpec, kind: Kind[Any], plan: Sequence[Trial]) -> 
             class_counts=np.bincount(dataset.y, minlength=len(dataset.classes)).tolist(),
             notes=dataset.notes,
             warnings=dataset.warnings,
-            n_copied_test_rows=kind.n_copied_test_rows,
+            n_copied_test_rows=plan.n_copied_test_rows,
             label_repeats=float(np.mean(labels[1:] == labels[:-1])) if len(labels) > 1 else None,
         ),
         configs=list(configs),
-        tables=["trials", *kind.tables],
-        n_planned=len(plan),
-        n_planned_by_config=Counter(trial.config.name for trial in plan),
-        versions=present_versions(kind.learners),
-        refitted=[
-            name for name, each in teachers.items() if isinstance(each, ByRefitting) and not configs[name].variant
-        ],
-        own_training=[name for name, each in teachers.items() if isinstance(each, ByOwnFunction)],
+        tables=["trials", *plan.tables],
+        n_planned=len(trials),
+        n_planned_by_config=Counter(trial.config.name for trial in trials),
+        versions=present_versions(plan.learners),
+        refitted=[name for name, learner in learners.items() if learner.adapter.refits and not configs[name].variant],
+        own_training=[name for name, learner in learners.items() if learner.has_own_data],
         seedless=[name for name, learner in learners.items() if learner.ignores_seed],
         domains=list(dataset.domains.names) if dataset.domains else [],
-        tasks=[list(task) for task in kind.tasks],
+        tasks=[list(task) for task in plan.tasks],
     )
 
 

@@ -17,36 +17,36 @@ _BYTES_PER_TRIAL = 50
 
 
 def describe(sweep: "Sweep", folder: Folder, executors: Executors, rerun: bool) -> list[str]:
-    facts, plan = sweep.manifest.data, sweep.plan
+    facts, trials = sweep.manifest.data, sweep.trials
     stored: set[str] = set()
     if folder.has(manifest.FILE) and not rerun:
         results = Stored(folder)
         stored = {
             each for runs in (results.trials, results.reruns) for each in runs["trial_id"][runs["status"] == "ok"]
         }
-    n_stored = sum(trial.id in stored for trial in plan)
-    pending = [trial for trial in (*plan, *sweep.reruns) if trial.id not in stored]
-    n_rows = sum(map(sweep.kind.count_rows, plan))
-    megabytes = (n_rows * _BYTES_PER_ROW + len(plan) * _BYTES_PER_TRIAL) / 1e6
+    n_stored = sum(trial.id in stored for trial in trials)
+    pending = [trial for trial in (*trials, *sweep.reruns) if trial.id not in stored]
+    n_rows = sum(map(sweep.plan.count_rows, trials))
+    megabytes = (n_rows * _BYTES_PER_ROW + len(trials) * _BYTES_PER_TRIAL) / 1e6
     counts = ", ".join(f"{label} ({n:,})" for label, n in zip(sweep.manifest.classes, facts.class_counts, strict=True))
     data = [
         f"Data: {facts.name}, {facts.n_rows:,} rows, {facts.n_features:,} features, {len(facts.class_counts)} classes",
         f"Classes: {counts}",
         *facts.notes,
-        *(f"Features{each.name and ' ' + each.name}: {each.describe()}" for each in sweep.kind.settings),
+        *(f"Features{each.name and ' ' + each.name}: {each.describe()}" for each in sweep.plan.settings),
     ]
     domains = sweep.manifest.domains
     units = f"{len(domains):,} domains" if domains else f"{len(facts.class_counts):,} classes"
     return [
         *(data if facts.n_rows else [f"Data: none, but {units}"]),
-        *sweep.kind.describe(plan),
+        *sweep.plan.describe(trials),
         *(
             [f"Reruns: {len(sweep.reruns):,} runs besides the trials, to tell order from chance"]
             if sweep.reruns
             else []
         ),
-        f"Plan: {len(plan):,} trials of {len(sweep.manifest.configs):,} configurations; {n_stored:,} already stored",
+        f"Plan: {len(trials):,} trials of {len(sweep.manifest.configs):,} configurations; {n_stored:,} already stored",
         *([f"Outdated: {note}"] if not rerun and (note := sweep.outdated_note(folder)) else []),
-        f"Results: about {n_rows + len(plan):,} rows and {max(megabytes, 0.1):,.1f} MB, in {folder.location}",
-        *(Forecast(sweep.kind, pending, executors, thorough=True).lines() if n_stored < len(plan) else ()),
+        f"Results: about {n_rows + len(trials):,} rows and {max(megabytes, 0.1):,.1f} MB, in {folder.location}",
+        *(Forecast(sweep.plan, pending, executors, thorough=True).lines() if n_stored < len(trials) else ()),
     ]

@@ -13,9 +13,10 @@ from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.executors import Executors
 from sweeps.execution.scheduler import FAILURES_BEFORE_STOP, Phase, Queue, Scheduler
 from sweeps.execution.threads import limited_threads
-from sweeps.kinds.base import Kind, TrialGroup, grouped
-from sweeps.kinds.trial_runner import OUTPUT
+from sweeps.experiment.plan import Plan, TrialGroup, grouped
+from sweeps.experiment.tables import OUTPUT
 from sweeps.store.batches import BatchStore
+from sweeps.store.checkpoints import CheckpointStore
 from sweeps.store.folder import RERUNS, Folder
 from sweeps.store.trial import RERUN, Trial
 from sweeps.store.writer import Writer
@@ -24,30 +25,34 @@ log = logging.getLogger(__name__)
 
 
 def execute(
-    kind: Kind[Any],
-    plan: Sequence[Trial],
+    plan: Plan[Any],
+    planned: Sequence[Trial],
     pending: Sequence[Trial],
     folder: Folder,
     backends: Executors,
     check_lock: Callable[[], None],
 ) -> None:
-    store = BatchStore(folder, kind.tables)
-    resources = kind.spec.resources
-    versions = present_versions(kind.learners)
-    forecast = Forecast(kind, pending, backends, thorough=False)  # which compiles, while a head may be starting
+    store = BatchStore(folder, plan.tables)
+    resources = plan.spec.resources
+    versions = present_versions(plan.learners)
+    checkpoints = CheckpointStore(folder, versions)
+    forecast = Forecast(plan, pending, backends, thorough=False)  # which compiles, while a head may be starting
     backend = backends(resources)
     weights = forecast.trial_seconds()
     forecast.warn(backend.slots())
     # The GPU and the time limit are a trial's: preparatory work has no use for the one, and may pass the other.
     preparatory = resources.model_copy(update={"time_limit": None, "gpus": 0})
     waiting = {trial.id for trial in pending}
-    proven = {trial.config.key for trial in plan if trial.id not in waiting}
+    proven = {trial.config.key for trial in planned if trial.id not in waiting}
     earlier_logs = (folder / "logs").names()
 
     def commit(chunks: Mapping[str, list[pa.Table]]) -> None:
         check_lock()
         store.commit(chunks, versions)
         BatchStore(folder / RERUNS, ()).commit({"trials": chunks.get(RERUNS, ())}, versions)
+        if checkpoints.groups():
+            stored = [*chunks.get("trials", ()), *chunks.get(RERUNS, ())]
+            checkpoints.delete(each for table in stored for each in table["trial_id"].to_pylist())
         if OUTPUT in chunks:
             folder.write_log(pa.concat_tables(chunks[OUTPUT])["text"].to_pylist())
 
@@ -59,15 +64,16 @@ def execute(
         if queues := _queues(
             [(runner, list(filter(is_wanted, trials))) for runner, trials in groups], proven, forecast
         ):
-            Scheduler(backend, queues, writer.add, resources.time_limit).run(phase)
+            Scheduler(backend, queues, writer.add, resources.time_limit, checkpoints).run(phase)
         _warn_of_stopped(queues)
         return {queue.items[0].config.key for queue in queues if queue.failures_allowed}
 
     of_trials = phase_of("Trials", [trial for trial in pending if trial.order_source != RERUN])
     of_reruns = phase_of("Reruns", [trial for trial in pending if trial.order_source == RERUN])
     of_trials.on_forecast = forecast.warn_if_long
+    cached_map = CachedMap(backends, preparatory, folder, present_versions(), checkpoints=checkpoints)
     with limited_threads(resources.cpus), Writer(commit) as writer:
-        for groups in kind.prepare(pending, CachedMap(backends, preparatory, folder, present_versions())):
+        for groups in plan.prepare(pending, cached_map):
             failing = run(of_trials, groups, lambda trial: trial.order_source != RERUN)
             run(of_reruns, groups, partial(_is_sound_rerun, failing))
             groups.clear()

@@ -10,7 +10,7 @@ from sweeps.common.machine import usable_memory
 from sweeps.common.wording import counted, duration
 from sweeps.execution.executors import RAY_SECONDS, Executors
 from sweeps.execution.threads import limited_threads
-from sweeps.kinds.base import MOST_HELD_BYTES, Kind
+from sweeps.experiment.plan import MOST_HELD_BYTES, Plan
 from sweeps.store.trial import Trial
 
 log = logging.getLogger(__name__)
@@ -36,13 +36,13 @@ _BYTES_PER_TRIAL = 1000
 class Forecast:
     """Making one settles whether `auto` means Ray. A `thorough` one times the user's own learners too."""
 
-    def __init__(self, kind: Kind[Any], pending: Sequence[Trial], executors: Executors, *, thorough: bool) -> None:
-        self._kind = kind
+    def __init__(self, plan: Plan[Any], pending: Sequence[Trial], executors: Executors, *, thorough: bool) -> None:
+        self._plan = plan
         self._n_pending = len(pending)
         self._executors = executors
         self._has_warned = False
         with limited_threads(1):
-            self._work = kind.work(pending, thorough=thorough)
+            self._work = plan.work(pending, thorough=thorough)
         self._untimed = list(dict.fromkeys(each.name for each in self._work if each.seconds is None))
         self._seconds_by_key: dict[str, float] = defaultdict(float)
         for each in self._work:
@@ -51,10 +51,10 @@ class Forecast:
         self._least_total = sum(
             each.count * (each.least_seconds or each.seconds or _GUESSED_SECONDS) for each in self._work
         )
-        may_run_here = not self._untimed and all(learner.is_built_in for learner in kind.learners)
+        may_run_here = not self._untimed and all(learner.is_built_in for learner in plan.learners)
         n_pieces = sum(each.count for each in self._work)
-        executors.choose(kind.spec.resources, self._total if may_run_here else math.inf, n_pieces)
-        self._slots = max(1, executors.cpus // kind.spec.resources.cpus) if executors.on_ray else 1
+        executors.choose(plan.spec.resources, self._total if may_run_here else math.inf, n_pieces)
+        self._slots = max(1, executors.cpus // plan.spec.resources.cpus) if executors.on_ray else 1
 
     def trial_seconds(self) -> dict[str, float]:
         """By the key of a configuration. Where they are guessed, the first trials correct them."""
@@ -76,18 +76,18 @@ class Forecast:
 
     def peak_bytes(self) -> tuple[float, float]:
         """Of the driver with its helpers, and of one worker."""
-        kind, dataset = self._kind, self._kind.dataset
-        sizes = [kind.held_bytes(setting) for setting in range(len(kind.settings))]
+        plan, dataset = self._plan, self._plan.dataset
+        sizes = [plan.held_bytes(setting) for setting in range(len(plan.settings))]
         held = max(*sizes, min(sum(sizes), MOST_HELD_BYTES))
         data = dataset.numbers.nbytes + sum(image.nbytes for image in dataset.images or ())
-        widest = max(kind.settings, key=lambda each: each.n_extracted)
+        widest = max(plan.settings, key=lambda each: each.n_extracted)
         n_values = len(dataset.y) * widest.n_extracted
-        if any(each.embedding or each.image_shape for each in kind.settings):
+        if any(each.embedding or each.image_shape for each in plan.settings):
             data += widest.item_bytes(dataset) * n_values
-        if any("pca" in each.steps for each in kind.settings):
+        if any("pca" in each.steps for each in plan.settings):
             data += 8 * n_values
-        has_torch = any("torch" in each.builder.packages for each in kind.learners)
-        torch = _TORCH if has_torch or any(each.embedding for each in kind.settings) else 0.0
+        has_torch = any("torch" in each.builder.packages for each in plan.learners)
+        torch = _TORCH if has_torch or any(each.embedding for each in plan.settings) else 0.0
         driver = _DRIVER_AND_HELPERS + torch + data + held + _BYTES_PER_TRIAL * self._n_pending
         if not self._executors.on_ray:
             return driver, 0.0

@@ -8,11 +8,12 @@ from sweeps.driver.describing import present_versions
 from sweeps.driver.sweep import Sweep
 from sweeps.errors import InputError, did_you_mean
 from sweeps.execution.cached_map import CachedMap
+from sweeps.execution.checkpoints import Checkpoint
 from sweeps.execution.serial import SerialBackend
 from sweeps.execution.threads import limited_threads
+from sweeps.experiment.tables import rows_of
 from sweeps.features.extraction import extract_features
 from sweeps.features.pipeline import Pipeline
-from sweeps.kinds.trial_runner import rows_of
 from sweeps.store import manifest
 from sweeps.store.folder import Folder
 from sweeps.store.trial import ALL_ORDERS, Rows, Trial
@@ -26,34 +27,34 @@ class Trained(NamedTuple):
 
 def train_one(sweep: Sweep, order_id: str, config: str | None, repeat: int, folder: Folder) -> Trained:
     """Work that the sweep in `folder` has cached, such as a search, is not done again. Nothing is written there."""
-    kind = sweep.kind
-    if not kind.learners:
+    plan = sweep.plan
+    if not plan.learners:
         raise InputError(f"A sweep of the kind {sweep.spec.kind} trains no learner.")
-    trial = _find(sweep.plan, order_id, config, repeat)
+    trial = _find(sweep.trials, order_id, config, repeat)
     resources = sweep.spec.resources
     preparatory = resources.model_copy(update={"time_limit": None, "gpus": 0})
     cache = folder if folder.has(manifest.FILE) else None
     cached_map = CachedMap(lambda _resources: SerialBackend(), preparatory, cache, present_versions(), only_reads=True)
     with limited_threads(resources.cpus):
-        [[(runner, [prepared])]] = kind.prepare([replace(trial, keeps_model=True)], cached_map)
+        [[(runner, [prepared])]] = plan.prepare([replace(trial, keeps_model=True)], cached_map)
         runner.warm_up(prepared)
-        rows = rows_of(prepared, runner.run(prepared))
+        rows = rows_of(prepared, runner.run([prepared], Checkpoint())[0])
         if rows.model is None:
             return Trained(trial, rows, None)
-        setting = kind.settings[trial.config.setting_index]
+        setting = plan.settings[trial.config.setting_index]
         extracted = extract_features(sweep.dataset, setting, cached_map)
-        return Trained(trial, rows, Pipeline(sweep.dataset, setting, extracted, kind.training_rows_of(trial)))
+        return Trained(trial, rows, Pipeline(sweep.dataset, setting, extracted, plan.training_rows_of(trial)))
 
 
-def _find(plan: Sequence[Trial], order_id: str, config: str | None, repeat: int) -> Trial:
+def _find(trials: Sequence[Trial], order_id: str, config: str | None, repeat: int) -> Trial:
     if config is None:
-        plain = list(dict.fromkeys(trial.config.name for trial in plan if trial.config.variant is None))
+        plain = list(dict.fromkeys(trial.config.name for trial in trials if trial.config.variant is None))
         if len(plain) > 1:
             raise InputError(f"This sweep has several configurations. Name one: {', '.join(map(repr, plain))}.")
         config = plain[0]
-    of_config = [trial for trial in plan if trial.config.name == config]
+    of_config = [trial for trial in trials if trial.config.name == config]
     if not of_config:
-        names = dict.fromkeys(trial.config.name for trial in plan)
+        names = dict.fromkeys(trial.config.name for trial in trials)
         raise InputError(f"There is no configuration {config!r}. {did_you_mean(config, names)}")
     if not isinstance(order_id, str):
         raise InputError(f'The order is named as in the column order_id, such as "random-0", and not by {order_id!r}.')

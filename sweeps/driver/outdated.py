@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from sweeps.common.nested import flattened
 from sweeps.common.wording import counted, duration
-from sweeps.kinds.base import Kind
+from sweeps.experiment.plan import Plan
 from sweeps.spec.data import PATH_KEYS
 from sweeps.store import manifest
 from sweeps.store.batches import BatchStore
@@ -23,22 +23,22 @@ _HARMLESS = (
 )
 
 
-def outdated_note(folder: Folder, spec: dict[str, Any], kind: Kind[Any], plan: Sequence[Trial]) -> str | None:
+def outdated_note(folder: Folder, spec: dict[str, Any], plan: Plan[Any], trials: Sequence[Trial]) -> str | None:
     """On the finished trials whose places the plan gives to others, if there are any. It changes nothing."""
     if not folder.has(manifest.FILE):
         return None
-    unplanned = _finished(folder, kind.tables, but_for=[trial.id for trial in plan])
+    unplanned = _finished(folder, plan.tables, but_for=[trial.id for trial in trials])
     if not unplanned:
         return None
-    held = {row["trial_id"] for row in _finished(folder / SET_ASIDE, kind.tables, but_for=[])}
-    places = {(trial.config.name, trial.order_id, trial.repeat): trial for trial in plan if trial.id not in held}
+    held = {row["trial_id"] for row in _finished(folder / SET_ASIDE, plan.tables, but_for=[])}
+    places = {(trial.config.name, trial.order_id, trial.repeat): trial for trial in trials if trial.id not in held}
     outdated = [row for row in unplanned if (row["config"], row["order_id"], row["repeat"]) in places]
     if not outdated:
         return None
     configs = {places[row["config"], row["order_id"], row["repeat"]].config for row in outdated}
-    learners = [kind.learners[config.learner_index] for config in configs if kind.learners]
+    learners = [plan.learners[config.learner_index] for config in configs if plan.learners]
     cause = "this version of ordersweep computes them differently (see its CHANGELOG.md)"
-    if keys := _changed_keys(manifest.read_manifest(folder).spec, spec, kind, {each.family for each in learners}):
+    if keys := _changed_keys(manifest.read_manifest(folder).spec, spec, plan, {each.family for each in learners}):
         cause = f"the spec has changed in {', '.join(keys)}"
     elif not all(learner.is_built_in for learner in learners):
         cause = f"the learner's code, files or package have changed, or {cause}"
@@ -60,13 +60,13 @@ def _finished(folder: Folder, tables: Sequence[str], but_for: Sequence[str]) -> 
     return rows
 
 
-def _changed_keys(old: dict[str, Any], new: dict[str, Any], kind: Kind[Any], families: set[str]) -> list[str]:
+def _changed_keys(old: dict[str, Any], new: dict[str, Any], plan: Plan[Any], families: set[str]) -> list[str]:
     before, after = (
         {key: value for key, value in flattened(spec).items() if not key.startswith(_HARMLESS)} for spec in (old, new)
     )
     keys = [key for key, value in after.items() if before.get(key, value) != value]
     if before.keys() != after.keys():  # another release, which may have had other defaults too
-        given = flattened(kind.spec.model_dump(exclude_unset=True))
+        given = flattened(plan.spec.model_dump(exclude_unset=True))
         keys = [key for key in keys if key in given]
     for family in sorted(families):
         entries = [manifest.learner_entry(spec, family) for spec in (old, new)]

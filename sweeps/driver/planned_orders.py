@@ -9,9 +9,9 @@ from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.serial import SerialBackend
 from sweeps.execution.threads import limited_threads
-from sweeps.kinds.base import kind_named
-from sweeps.kinds.ordered.kind import OrderedKind
-from sweeps.orders.listing import needs_learner
+from sweeps.experiment.kinds import SCENARIOS
+from sweeps.experiment.scenarios.listing import needs_learner
+from sweeps.experiment.training_plan import TrainingPlan
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.data import FeatureSpec
 from sweeps.spec.kinds import applies
@@ -21,13 +21,12 @@ from sweeps.spec.model import OrderSpec, ResourceSpec, ScoringSpec
 log = logging.getLogger(__name__)
 
 
-def without_learners(loaded: LoadedSpec, orders: OrderSpec, dataset: Dataset) -> tuple[OrderedKind, TrainingSet]:
-    """The spec's kind with these orders and no learner, and what finds those orders in this process."""
+def without_learners(loaded: LoadedSpec, orders: OrderSpec, dataset: Dataset) -> tuple[TrainingPlan, TrainingSet]:
+    """The spec's plan with these orders and no learner, and what finds those orders in this process."""
     orders = orders.model_copy(update={"exhaustive": False, "early_stop": None})
     spec = loaded.spec.model_copy(update={"orders": orders, "learners": [], "scoring": ScoringSpec()})
-    kind = kind_named(spec.kind)(replace(loaded, spec=spec), dataset)
-    assert isinstance(kind, OrderedKind)
-    return kind, kind.training_set(CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
+    plan = TrainingPlan(replace(loaded, spec=spec), dataset, SCENARIOS[spec.kind])
+    return plan, plan.training_set(CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
 
 
 def planned_orders(loaded: LoadedSpec) -> list[dict[str, Any]]:
@@ -43,8 +42,8 @@ def planned_orders(loaded: LoadedSpec) -> list[dict[str, Any]]:
     if not (curricula or orders.initial):  # features would be computed in vain
         spec = spec.model_copy(update={"features": FeatureSpec()})
     with limited_threads(spec.resources.cpus):
-        kind, training = without_learners(replace(loaded, spec=spec), orders, dataset)
-        schedules = {source.order_id: source.resolve(training, None) for source in kind.sources}
+        plan, training = without_learners(replace(loaded, spec=spec), orders, dataset)
+        schedules = {source.order_id: source.resolve(training, None) for source in plan.scenario.sources}
     for warning in dataset.warnings:
         log.warning("%s", warning)
     if dataset.domains:

@@ -15,13 +15,15 @@ from sweeps.execution.cached_map import CACHE, clear_cache
 from sweeps.execution.environment import in_job_upload
 from sweeps.execution.executors import Executors
 from sweeps.execution.threads import limited_threads
+from sweeps.experiment.kinds import plan_of
+from sweeps.experiment.plan import refuse_large_plan
 from sweeps.features.extraction import class_mean_images
-from sweeps.kinds.base import kind_named, refuse_large_plan
 from sweeps.reports.saved import claim_files
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import Spec
 from sweeps.store import opening, retries, set_aside, upkeep
 from sweeps.store.batches import BatchStore
+from sweeps.store.checkpoints import clear_checkpoints
 from sweeps.store.choices import clear_choices
 from sweeps.store.folder import CHOICES, RERUNS, Folder
 from sweeps.store.lock import locked
@@ -51,11 +53,12 @@ class Sweep:
         except MissingFileError as error:
             raise InputError(f"{error}{_UPLOAD_HINT if in_job_upload(loaded.folder) else ''}") from None
         with limited_threads(1):
-            self.kind = kind_named(self.spec.kind)(loaded, self.dataset)
-            self.plan, self.reruns = self.kind.plan(), self.kind.reruns()
-        refuse_large_plan(len(self.plan))
-        self.manifest = new_manifest(loaded, self.kind, self.plan)
-        for warning in (*self.dataset.warnings, *self.kind.warnings):
+            self.plan = plan_of(loaded, self.dataset)
+            self.trials = self.plan.trials()
+            self.reruns = self.plan.reruns()
+        refuse_large_plan(len(self.trials))
+        self.manifest = new_manifest(loaded, self.plan, self.trials)
+        for warning in (*self.dataset.warnings, *self.plan.warnings):
             log.warning("%s", warning)
 
     def check_folder(self, folder: Folder) -> None:
@@ -81,47 +84,49 @@ class Sweep:
             (folder / CHOICES).delete_drafts()
             pending, reruns = self._reconciled(folder, rerun)
             self._record_versions(folder, bool(pending))
-            write_split(folder, self.kind.source_split)
-            counts = len(self.plan), len(self.plan) - len(pending), len(pending)
+            write_split(folder, self.plan.source_split)
+            counts = len(self.trials), len(self.trials) - len(pending), len(pending)
             log.info("%s: %s trials planned, %s stored, %s to run.", self.spec.name, *(f"{n:,}" for n in counts))
             if pending or reruns:
-                images = class_mean_images(self.dataset, self.kind.training_rows)
+                images = class_mean_images(self.dataset, self.plan.training_rows)
                 opening.write_class_images(folder, self.dataset.classes, images)
-                execute(self.kind, self.plan, [*pending, *reruns], folder, backends, check_lock)
+                execute(self.plan, self.trials, [*pending, *reruns], folder, backends, check_lock)
             check_lock()
-            upkeep.compact(folder, self.kind.tables)
+            clear_checkpoints(folder)  # those of runs that the spec no longer plans
+            upkeep.compact(folder, self.plan.tables)
             upkeep.compact(folder / RERUNS, ())
             pa.default_memory_pool().release_unused()  # or the report's memory comes on top of the writer's
             yield Stored(folder)
 
     def outdated_note(self, folder: Folder) -> str | None:
         """Why some of the folder's finished trials must run again, if any must."""
-        return outdated_note(folder, self.manifest.spec, self.kind, self.plan)
+        return outdated_note(folder, self.manifest.spec, self.plan, self.trials)
 
     def _reconciled(self, folder: Folder, rerun: bool) -> tuple[list[Trial], list[Trial]]:
         """Bring the folder in line with the plan. Returns the trials and the reruns that it lacks."""
-        tables = self.kind.tables
+        tables = self.plan.tables
         earlier = read_manifest(folder) if folder.has(FILE) else self.manifest
         earlier_times = set_aside.times_set_aside(folder, tables)
         if not rerun and (note := self.outdated_note(folder)):
             log.warning("%s", note)
         write_manifest(folder, self.manifest)
         if rerun:
+            clear_checkpoints(folder)
             clear_cache(folder)
             upkeep.supersede(folder, tables)
             upkeep.supersede(folder / RERUNS, ())
             clear_choices(folder)  # last: no trial may stay without the choice that it ran with
             self.has_set_aside = True
-        pending = upkeep.reconcile(folder, tables, self.plan)
+        pending = upkeep.reconcile(folder, tables, self.trials)
         reruns = upkeep.reconcile(folder / RERUNS, (), self.reruns)
         if set_aside.times_set_aside(folder, tables) - earlier_times:
             set_aside.describe_set_aside(folder, earlier)
         return pending, reruns
 
     def _record_versions(self, folder: Folder, will_run: bool) -> None:
-        used = [batch.versions for batch in BatchStore(folder, self.kind.tables).survey().batches]
+        used = [batch.versions for batch in BatchStore(folder, self.plan.tables).survey().batches]
         self.manifest = with_versions(
-            self.manifest, [*used, present_versions(self.kind.learners)] if will_run else used
+            self.manifest, [*used, present_versions(self.plan.learners)] if will_run else used
         )
         write_manifest(folder, self.manifest)
         if mixed := [f"{package} {self.manifest.versions[package]}" for package in self.manifest.mixed_versions]:

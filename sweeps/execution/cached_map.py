@@ -5,24 +5,25 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweeps.common.identity import digest
 from sweeps.errors import RunError
+from sweeps.execution.checkpoints import Checkpoint
 from sweeps.execution.options import Backends
 from sweeps.execution.scheduler import Queue, Scheduler
 from sweeps.execution.tasks import Failure, Outcome, Task
 from sweeps.spec.model import ResourceSpec
+from sweeps.store.checkpoints import CheckpointStore
 from sweeps.store.choices import read_choice, write_choice
 from sweeps.store.folder import Folder
 
 Arrays = dict[str, NDArray[Any]]
 Span = tuple[int, int]
-Together = Callable[[Sequence[Any]], list[Arrays]]
+MapItem = tuple[str, Any]
 CACHE = ".ordersweep-cache"
 _NOT_RUN = Failure("Not run, since all before it failed.")
 
@@ -42,48 +43,34 @@ def value_of(result: Arrays | Failure, title: str) -> Arrays:
     return result
 
 
-@dataclass(frozen=True, eq=False)
-class MapFunction(Task):
-    """A function from an item to arrays. Whatever it holds is sent to the workers once, for as long as it lives.
+class MapTask(Task):
+    """A task whose values are arrays. Whatever it holds is sent to the workers once, for as long as it lives.
 
     `key` and the item, both JSON values, must determine the result. Without a key, results are not stored: that suits
-    those that take longer to write and read than to compute.
+    those that take longer to write and read than to compute. It is given each item with its id, as a `MapItem`.
     """
+
+    key: object
+    failures_allowed: int | None = None  # if so many of a call's first items all fail, the others fail unrun
+
+
+@dataclass(eq=False)
+class MapFunction(MapTask):
+    """A plain function from an item to arrays."""
 
     key: object
     function: Callable[[Any], Arrays]
     load: Callable[[], object] | None = None  # what must not count towards an item's time limit
-    failures_allowed: int | None = None  # if so many of a call's first items all fail, the others fail unrun
-    together: Together | None = None  # gives what `function` gives, for several items
-    most_together: int = 1
 
-    @classmethod
-    def of_groups(
-        cls, key: object, together: Together, width: int, load: Callable[[], object], failures_allowed: int | None
-    ) -> Self:
-        """From a function that takes several items at once, and is best given `width`."""
-        return cls(key, partial(_alone, together), load, failures_allowed, together, width)
-
-    def warm_up(self, item: tuple[str, Any]) -> None:
+    def warm_up(self, item: MapItem) -> None:
         if self.load:
             self.load()
 
-    def run(self, item: tuple[str, Any]) -> Arrays:
-        return self.function(item[1])
-
-    def width(self, item: tuple[str, Any]) -> int:
-        return self.most_together
-
-    def run_together(self, items: Sequence[tuple[str, Any]]) -> list[Arrays]:
-        assert self.together is not None
-        return self.together([item for _, item in items])
+    def run(self, items: Sequence[MapItem], checkpoint: Checkpoint) -> list[Arrays]:
+        return [self.function(item) for _, item in items]
 
 
-def _alone(together: Together, item: Any) -> Arrays:
-    return together([item])[0]
-
-
-Calls = Sequence[tuple[MapFunction, Sequence[Any]]]
+Calls = Sequence[tuple[MapTask, Sequence[Any]]]
 
 
 @dataclass(frozen=True)
@@ -95,6 +82,7 @@ class CachedMap:
     folder: Folder | None = None
     versions: object = None  # of the libraries: a result serves only under those that computed it
     only_reads: bool = False  # it uses what the folder holds, and adds nothing
+    checkpoints: CheckpointStore | None = None
 
     def compute(self, title: str, calls: Calls) -> list[list[Arrays]]:
         """For each function, the result of each of its items. Raises RunError if any failed."""
@@ -127,9 +115,11 @@ class CachedMap:
                 if store and name in lasting and not outcome.failure:
                     np.savez(content := io.BytesIO(), **outcome.value)
                     store.write(f"{CACHE}/{name}", content.getvalue())
+            if self.checkpoints:
+                self.checkpoints.delete(outcome.item[0] for outcome in outcomes)
 
         if queues:
-            Scheduler(self.backends(resources), queues, keep, resources.time_limit).run(title)
+            Scheduler(self.backends(resources), queues, keep, resources.time_limit, self.checkpoints).run(title)
         if store and printed:
             store.write_log(printed)
         return [[found.get(name, _NOT_RUN) for name in row] for row in names]

@@ -8,12 +8,13 @@ import signal
 import socket
 import threading
 import time
+import uuid
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
@@ -24,6 +25,7 @@ from sweeps.common.packages import prefer_own_packages
 from sweeps.common.processes import importing
 from sweeps.common.uris import is_uri
 from sweeps.errors import InputError, RunError
+from sweeps.execution.checkpoints import Channel
 from sweeps.execution.environment import environment, loopback_variables, ray_scratch
 from sweeps.execution.gpus import NO_GPUS, release_gpu_memory
 from sweeps.execution.tasks import Done, Lost, Task, run_batch
@@ -35,6 +37,7 @@ with environment({"RAY_ENABLE_UV_RUN_RUNTIME_ENV": os.environ.get("RAY_ENABLE_UV
     import ray
 
     from sweeps.execution import ray_private
+    from sweeps.execution.ray_mailbox import Mailbox, Sender
 
 log = logging.getLogger(__name__)
 _SECONDS_TO_CONNECT = 10.0
@@ -67,6 +70,7 @@ class Cluster:
     nodes_used: set[str] = field(default_factory=set)
     shared: WeakKeyDictionary[Task, Any] = field(default_factory=WeakKeyDictionary)  # each task in the object store
     n_retiring: int = 0  # workers that will end themselves when they are next given a batch
+    mailbox: Mailbox = field(default_factory=Mailbox)
 
 
 @contextmanager
@@ -130,8 +134,15 @@ def _connect(address: str) -> None:
         raise InputError(f"Cannot use Ray at {address}: {' '.join(str(error).split()).rstrip('.')}.{cure}") from None
 
 
+class _InFlight(NamedTuple):
+    sender: str  # its name in the mailbox
+    channel: Channel
+    may_report_at: float
+
+
 class RayBackend:
     max_batch = 1000
+    batch_seconds = 1.0  # about a hundred times the cost of a Ray task
 
     def __init__(self, cluster: Cluster, resources: ResourceSpec, max_cpus: int | None) -> None:
         self._cpus, self._gpus, self._max_cpus = resources.cpus, resources.gpus, max_cpus
@@ -146,7 +157,7 @@ class RayBackend:
             max_retries=0,  # the scheduler must see each crash, in order to find the trial that causes it
             max_calls=0,  # by default, a worker ends after each task that holds a GPU
         )(_work)
-        self._in_flight: list[Any] = []
+        self._in_flight: dict[Any, _InFlight] = {}
         self._slots, self._looked, self._noticed = 0, float("-inf"), time.monotonic()
         if self._home and not self._count_slots():
             raise InputError(f"resources: a trial asks for {self._demand}, which is more than this machine offers.")
@@ -178,20 +189,37 @@ class RayBackend:
         wanted = 2 * self._count_slots() or _DEMAND_WITHOUT_WORKERS  # one batch running, and one at hand
         return min(wanted, self._max_cpus // self._cpus) if self._max_cpus and not self._home else wanted
 
-    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None) -> Hashable:
+    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None, channel: Channel) -> Hashable:
         if task not in self._shared:
             self._shared[task] = ray.put(task)
+        sender = Sender(self._cluster.mailbox.name, uuid.uuid4().hex)
         # In a list and as bytes, so that Ray unpacks neither before the worker has set itself up.
-        handle = self._remote.remote([self._shared[task]], pickle.dumps(items), time_limit, self._cpus, self._home)
-        self._in_flight.append(handle)
+        batch = pickle.dumps((items, time_limit, replace(channel, send=sender)))
+        handle = self._remote.remote([self._shared[task]], batch, self._cpus, self._home)
+        may_report_at = time.monotonic() + channel.seconds_between_reports if task.ids_of(items[:1]) else math.inf
+        self._in_flight[handle] = _InFlight(sender.name, replace(channel, resumed=None), may_report_at)
         return handle
 
     def collect(self, timeout: float) -> list[tuple[Hashable, Done | Lost]]:
-        if not self._in_flight:
+        handles = list(self._in_flight)
+        if not handles:
             return []
-        ray.wait(self._in_flight, timeout=timeout)
-        ready, self._in_flight = ray.wait(self._in_flight, num_returns=len(self._in_flight), timeout=0)
-        return [(handle, self._result(handle)) for handle in ready]
+        ray.wait(handles, timeout=timeout)
+        ready, _ = ray.wait(handles, num_returns=len(handles), timeout=0)
+        results = [(handle, self._result(handle)) for handle in ready]
+        self._pass_on_reports(drains=any(isinstance(result, Lost) for _, result in results))
+        for handle, _ in results:
+            del self._in_flight[handle]
+        return results
+
+    def _pass_on_reports(self, *, drains: bool) -> None:
+        mailbox = self._cluster.mailbox
+        if not mailbox.is_open and time.monotonic() >= min(each.may_report_at for each in self._in_flight.values()):
+            mailbox.open()
+        for sender, report in mailbox.take(drains=drains):
+            for each in self._in_flight.values():
+                if each.sender == sender:
+                    each.channel.send(report)
 
     def _result(self, handle: Any) -> Done | Lost:
         errors = ray.exceptions
@@ -217,12 +245,10 @@ class RayBackend:
     def cancel(self) -> None:
         for handle in self._in_flight:
             ray.cancel(handle, force=True)
-        self._in_flight = []
+        self._in_flight = {}
 
 
-def _work(
-    task: list[Any], items: bytes, time_limit: float | None, cpus: int, home: str | None
-) -> tuple[str, Done | Lost]:
+def _work(task: list[Any], batch: bytes, cpus: int, home: str | None) -> tuple[str, Done | Lost]:
     node = ray.get_runtime_context().get_node_id()
     if _worker.is_retiring:
         os._exit(0)
@@ -238,7 +264,7 @@ def _work(
     prefer_own_packages()
     shared = _fetch(task[0])
     with limited_threads(cpus):
-        done = run_batch(shared, pickle.loads(items), time_limit, own_process=True)
+        done = run_batch(shared, *pickle.loads(batch), own_process=True)
     _worker.is_retiring = done.spoilt_its_process
     if gpus and not _worker.is_retiring:
         release_gpu_memory()

@@ -1,15 +1,18 @@
-"""Cuts queues of items into batches, bounds those in flight, and finds the item that kills its process."""
+"""Cuts queues of items into batches, bounds those in flight, and retries those that are lost."""
 
 import math
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from sweeps.common.progress import Progress
+from sweeps.execution import checkpoints
+from sweeps.execution.checkpoints import Channel, Report
 from sweeps.execution.tasks import Done, Failure, Lost, Outcome, Task
+from sweeps.store.checkpoints import CheckpointStore, Ids
 
-_TARGET_SECONDS = 1.0  # about a hundred times the cost of a Ray task
 _MOST_GROUP_SECONDS = 60.0
 _CRASHES_BEFORE_FAILURE = 3
 FAILURES_BEFORE_STOP = 5
@@ -19,6 +22,7 @@ class Backend(Protocol):
     """Where batches run."""
 
     max_batch: int
+    batch_seconds: float  # that a batch of short items should take
 
     def slots(self) -> int:
         """How many batches can run at once now."""
@@ -26,8 +30,11 @@ class Backend(Protocol):
     def capacity(self) -> int:
         """How many batches to keep in flight now."""
 
-    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None) -> Hashable:
-        """Start a batch, and return the handle under which `collect` will give its result."""
+    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None, channel: Channel) -> Hashable:
+        """Start a batch, and return the handle under which `collect` will give its result.
+
+        The batch's reports reach `channel.send` in the caller's thread, before that result.
+        """
 
     def collect(self, timeout: float) -> list[tuple[Hashable, Done | Lost]]:
         """The batches that have ended, after waiting at most `timeout` seconds for one."""
@@ -108,56 +115,91 @@ class Phase:
         return left
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Batch:
     queue: Queue
     items: Sequence[Any]
-    crashes: int = 0
+    crashes: int = 0  # since its last checkpoint
+    saved: Ids = ()  # of those of its items that have a checkpoint together
 
 
 class Scheduler:
+    """With a `store`, long runs leave checkpoints there, and go on from those that they find."""
+
     def __init__(
         self,
         backend: Backend,
         queues: Sequence[Queue],
         deliver: Callable[[Any], None],
         time_limit: float | None = None,
+        store: CheckpointStore | None = None,
     ) -> None:
-        self._backend, self._queues, self._deliver, self._time_limit = backend, queues, deliver, time_limit
+        self._backend = backend
+        self._queues = queues
+        self._deliver = deliver
+        self._time_limit = time_limit
+        self._store = store
         # One task after another, so that a worker holds few tasks' arrays at a time.
         by_task: dict[int, list[Queue]] = {}
         for queue in queues:
             by_task.setdefault(id(queue.task), []).append(queue)
         self._by_task = list(by_task.values())
-        self._suspects: deque[_Batch] = deque()
+        groups = store.groups() if store else []
+        self._retries = deque(batch for queue in queues for batch in _take_interrupted(queue, groups))
         self._in_flight: dict[Hashable, _Batch] = {}
+        self._progress: dict[_Batch, str] = {}  # of the long batches in flight
 
     def run(self, phase: Phase | str) -> None:
         """Deliver every item's outcome once. A mere title stands for a phase that leaves no trace of a short run."""
         weight = sum(queue.size * queue.weight for queue in self._queues)
         if isinstance(phase, str):
             phase = Phase(phase, sum(queue.size for queue in self._queues), weight, transient=True)
-        self._phase, phase.weight_ahead = phase, phase.weight_ahead - weight
-        with phase.progress as progress:
+        self._phase = phase
+        phase.weight_ahead -= weight
+        with phase.progress:
             try:
                 while self._fill():
                     self._collect(timeout=1.0)
-                    progress.update(phase.n_done, lambda: phase.seconds_left(self._queues, self._backend.slots()))
+                    self._show_progress()
             except (KeyboardInterrupt, SystemExit):
                 self._collect(timeout=0.0)
                 raise
             finally:
                 self._backend.cancel()
 
+    def _show_progress(self) -> None:
+        def seconds_left() -> float | None:
+            return self._phase.seconds_left(self._queues, self._backend.slots())
+
+        self._phase.progress.update(self._phase.n_done, seconds_left, self._progress.values())
+
     def _fill(self) -> bool:
         capacity = self._backend.capacity()
         while len(self._in_flight) < capacity and (batch := self._next_batch(capacity)):
-            self._in_flight[self._backend.submit(batch.queue.task, batch.items, self._time_limit)] = batch
+            handle = self._backend.submit(batch.queue.task, batch.items, self._time_limit, self._channel(batch))
+            self._in_flight[handle] = batch
         return bool(self._in_flight)
 
+    def _channel(self, batch: _Batch) -> Channel:
+        resumed = self._store.read(batch.saved) if self._store else None
+        seconds = checkpoints.SECONDS_BETWEEN_CHECKPOINTS if self._store else math.inf
+        return Channel(partial(self._receive, batch), resumed, seconds, checkpoints.MOST_STATE_BYTES)
+
+    def _receive(self, batch: _Batch, report: Report) -> None:
+        assert self._store is not None
+        if report.state:
+            self._store.write(report.state)
+            batch.saved = report.state.ids
+            batch.crashes = 0
+        if report.warning:
+            self._store.warn(report.warning)
+        if report.progress:
+            self._progress[batch] = report.progress
+            self._show_progress()
+
     def _next_batch(self, capacity: int) -> _Batch | None:
-        if self._suspects:
-            return self._suspects.popleft()
+        if self._retries:
+            return self._retries.popleft()
         for queues in self._by_task:
             # The queue that lags most: all are timed early, and an interrupted sweep has orders for every learner.
             queue = max(queues, key=lambda queue: len(queue.waiting) / max(queue.size, 1))
@@ -165,7 +207,7 @@ class Scheduler:
                 filling = (
                     1
                     if queue.seconds_each is None or queue.failures_allowed
-                    else _TARGET_SECONDS / max(queue.seconds_each, 1e-6)
+                    else self._backend.batch_seconds / max(queue.seconds_each, 1e-6)
                 )
                 size = math.ceil(min(filling, len(queue.waiting) / capacity, self._backend.max_batch))
                 size = min(max(size, queue.group_size(max(1, self._backend.slots()))), len(queue.waiting))
@@ -176,17 +218,31 @@ class Scheduler:
         for handle, result in self._backend.collect(timeout):
             if (batch := self._in_flight.pop(handle, None)) is None:
                 continue
+            self._progress.pop(batch, None)
             if isinstance(result, Done):
                 batch.queue.waiting.extendleft(reversed(batch.items[result.count :]))
                 self._finish(batch.queue, result)
-            elif not result.suspicious:
-                self._suspects.append(batch)
-            elif len(batch.items) > 1:
-                self._suspects.extend(_Batch(batch.queue, [item]) for item in batch.items)
-            elif batch.crashes + 1 < _CRASHES_BEFORE_FAILURE:
-                self._suspects.append(_Batch(batch.queue, batch.items, batch.crashes + 1))
+                if result.interruption:
+                    raise result.interruption
             else:
-                self._give_up(batch, result.reason)
+                self._retry(batch, result)
+
+    def _retry(self, batch: _Batch, lost: Lost) -> None:
+        """Items that have a checkpoint stay together. Others run alone after a crash, which shows the guilty one."""
+        queue = batch.queue
+        if batch.saved:
+            by_id = dict(zip(queue.task.ids_of(batch.items), batch.items, strict=True))
+            batch.items = [by_id.pop(each) for each in batch.saved]
+            queue.waiting.extendleft(reversed(by_id.values()))
+        if lost.suspicious:
+            batch.crashes += 1
+        has_attempts_left = batch.crashes < _CRASHES_BEFORE_FAILURE
+        if lost.suspicious and len(batch.items) > 1 and not (batch.saved and has_attempts_left):
+            self._retries.extend(_Batch(queue, [item]) for item in batch.items)
+        elif has_attempts_left:
+            self._retries.append(batch)
+        else:
+            self._give_up(batch, lost.reason)
 
     def _give_up(self, batch: _Batch, reason: str) -> None:
         limit = f", or was ended at the time limit of {self._time_limit:g} s," if self._time_limit else ""
@@ -197,3 +253,17 @@ class Scheduler:
         self._deliver(done.gathered)
         queue.count(done)
         self._phase.count(queue, done)
+
+
+def _take_interrupted(queue: Queue, groups: Sequence[Ids]) -> list[_Batch]:
+    """Take from the queue the items of each checkpoint that holds no others, as the batches that they were."""
+    ids = queue.task.ids_of(queue.items) if groups else ()
+    if not ids:
+        return []
+    by_id = dict(zip(ids, queue.items, strict=True))
+    batches = []
+    for group in groups:
+        if len(by_id.keys() & group) == len(group):
+            batches.append(_Batch(queue, [by_id.pop(each) for each in group], saved=group))
+    queue.waiting = deque(by_id.values())
+    return batches

@@ -3,11 +3,13 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from sweeps.execution.checkpoints import Channel
 from sweeps.execution.tasks import Done, Lost, Task, run_batch
 
 
 class SerialBackend:
-    max_batch = 1  # there is no overhead to spread, and Ctrl-C then loses only the item that it interrupts
+    max_batch = 100
+    batch_seconds = 0.05  # enough to spread the cost of building a batch's tables
 
     def __init__(self) -> None:
         self._ended: list[tuple[Hashable, Done | Lost]] = []
@@ -18,9 +20,9 @@ class SerialBackend:
     def capacity(self) -> int:
         return 1
 
-    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None) -> Hashable:
+    def submit(self, task: Task, items: Sequence[Any], time_limit: float | None, channel: Channel) -> Hashable:
         handle = object()
-        self._ended.append((handle, run_batch(task, items, time_limit, own_process=False)))
+        self._ended.append((handle, run_batch(task, items, time_limit, channel, own_process=False)))
         return handle
 
     def collect(self, timeout: float) -> list[tuple[Hashable, Done | Lost]]:

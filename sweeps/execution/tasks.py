@@ -15,14 +15,17 @@ from types import FrameType
 from typing import Any
 
 from sweeps.common.packages import is_own
+from sweeps.execution.checkpoints import Channel, Checkpoint, Report
 from sweeps.execution.children import end_children
 from sweeps.execution.gpus import ends_gpu_context
 from sweeps.execution.output import captured_output
+from sweeps.store.checkpoints import Ids
 
 # A batch that proves slow hands back what it has, so that finished work is soon written.
 _BATCH_SECONDS = 3.0
 _SECONDS_BEFORE_CHILDREN_END = 0.5
 _SECONDS_BEFORE_KILL = 3.0
+_FEWEST_SECONDS = 1e-3  # a timer of 0 would never expire
 _LONGEST_MESSAGE = 2000
 _LONGEST_TRACEBACK = 10_000
 
@@ -53,16 +56,16 @@ class Task(ABC):
         """Compile or load code, so that this counts towards no item's time."""
 
     @abstractmethod
-    def run(self, item: Any) -> Any:
-        """The item's value. An exception fails this item alone."""
+    def run(self, items: Sequence[Any], checkpoint: Checkpoint) -> list[Any]:
+        """A value for each item. After an exception they are tried in smaller groups, until one fails alone."""
 
     def width(self, item: Any) -> int:
-        """How many items like this one `run_together` would best be given."""
+        """How many items like this one `run` would best be given."""
         return 1
 
-    def run_together(self, items: Sequence[Any]) -> list[Any]:
-        """The values that `run` would give. After an exception, the items are tried again in smaller groups."""
-        return [self.run(item) for item in items]
+    def ids_of(self, items: Sequence[Any]) -> Ids:
+        """The ids under which a checkpoint of these items is kept. A task that makes no checkpoints gives none."""
+        return ()
 
     def gather(self, outcomes: Sequence[Outcome]) -> Any:
         """What the driver is sent of a batch."""
@@ -78,6 +81,7 @@ class Done:
     gathered: Any
     n_failed: int = 0
     spoilt_its_process: bool = False
+    interruption: BaseException | None = None  # such as Ctrl-C, which is to be raised once these are delivered
 
 
 @dataclass(frozen=True)
@@ -92,48 +96,67 @@ class TimeLimitExceeded(BaseException):
     """Ends an item at its time limit. It is no `Exception`, so that a learner's own handlers let it through."""
 
 
-def run_batch(task: Task, items: Sequence[Any], time_limit: float | None, *, own_process: bool) -> Done:
+def run_batch(
+    task: Task, items: Sequence[Any], time_limit: float | None, channel: Channel | None = None, *, own_process: bool
+) -> Done:
     """`own_process` says that this process may be ended, and will be replaced."""
     outcomes: list[Outcome] = []
     seconds = 0.0
     is_spoilt = False
     width = task.width(items[0])
-    with captured_output() if own_process else nullcontext(str) as printed:
-        while len(outcomes) < len(items) and seconds <= _BATCH_SECONDS and not is_spoilt:
-            group = items[len(outcomes) : len(outcomes) + width]
-            for outcome, error in _attempts(task, group, time_limit, own_process):
-                outcomes.append(replace(outcome, output=printed()))
-                seconds += outcome.seconds
-                is_spoilt = own_process and error is not None and ends_gpu_context(error)
-                if is_spoilt:
-                    break
+    interruption = None
+    try:
+        with captured_output() if own_process else nullcontext(str) as printed:
+            while len(outcomes) < len(items) and seconds <= _BATCH_SECONDS and not is_spoilt:
+                group = items[len(outcomes) : len(outcomes) + width]
+                for outcome, error in _attempts(task, group, time_limit, channel, own_process):
+                    outcomes.append(replace(outcome, output=printed()) if own_process else outcome)
+                    seconds += outcome.seconds
+                    is_spoilt = own_process and error is not None and ends_gpu_context(error)
+                    if is_spoilt:
+                        break
+    except (KeyboardInterrupt, SystemExit) as error:
+        if own_process or not outcomes:
+            raise
+        interruption = error
     n_failed = sum(bool(outcome.failure) for outcome in outcomes)
-    return Done(len(outcomes), seconds, task.gather(outcomes), n_failed, is_spoilt)
+    return Done(len(outcomes), seconds, task.gather(outcomes), n_failed, is_spoilt, interruption)
 
 
 def _attempts(
-    task: Task, group: Sequence[Any], time_limit: float | None, own_process: bool
+    task: Task, group: Sequence[Any], time_limit: float | None, channel: Channel | None, own_process: bool
 ) -> Iterator[tuple[Outcome, BaseException | None]]:
-    """A group that fails is halved. So a GPU that ran out of memory gets fewer, and a bad item fails alone."""
+    """A group that fails is halved. So a GPU that ran out of memory gets fewer, and a bad item fails alone.
+
+    If it fails in the first step after its checkpoint, that may be the cause, and it starts anew as it is.
+    """
     start = time.perf_counter()
+    checkpoint = Checkpoint()
     try:
         task.warm_up(group[0])
-        start = time.perf_counter()
-        with limited_time(time_limit and time_limit * len(group), own_process):
-            values = task.run_together(group) if len(group) > 1 else [task.run(group[0])]
+        checkpoint = Checkpoint(channel, task.ids_of(group))
+        start = time.perf_counter() - checkpoint.earlier_seconds
+        with limited_time(time_limit and time_limit * len(group), own_process, checkpoint.earlier_seconds):
+            values = task.run(group, checkpoint)
     except (Exception, TimeLimitExceeded, SystemExit) as error:
         if _is_rays_exit(error):
             raise
-        if len(group) == 1 or (own_process and ends_gpu_context(error)):
+        is_spoilt = own_process and ends_gpu_context(error)
+        if channel and checkpoint.is_unproven and isinstance(error, Exception) and not is_spoilt:
+            channel.send(Report(warning=f"A run starts anew, since its checkpoint failed: {_failure(error).message}"))
+            channel = replace(channel, resumed=None)
+            retries = [group]
+        elif len(group) == 1 or is_spoilt:
             yield Outcome(group[0], None, _failure(error), time.perf_counter() - start), error
             return
+        else:
+            retries = [group[: len(group) // 2], group[len(group) // 2 :]]
     else:
         seconds = (time.perf_counter() - start) / len(group)
         yield from ((Outcome(item, value, None, seconds), None) for item, value in zip(group, values, strict=True))
         return
-    # Outside the handler, whose traceback would keep the failed group's memory.
-    yield from _attempts(task, group[: len(group) // 2], time_limit, own_process)
-    yield from _attempts(task, group[len(group) // 2 :], time_limit, own_process)
+    for items in retries:  # outside the handler, whose traceback would keep the failed group's memory
+        yield from _attempts(task, items, time_limit, channel, own_process)
 
 
 def _is_rays_exit(error: BaseException) -> bool:
@@ -157,13 +180,15 @@ def can_limit_time() -> bool:
 
 
 @contextmanager
-def limited_time(seconds: float | None, own_process: bool) -> Iterator[None]:
-    if seconds is None:
+def limited_time(limit: float | None, own_process: bool, spent: float = 0.0) -> Iterator[None]:
+    """`spent` seconds of the limit have gone in earlier attempts."""
+    if limit is None:
         yield
         return
+    seconds = max(limit - spent, _FEWEST_SECONDS)
 
     def expire(_signal: int, _frame: FrameType | None) -> None:
-        raise TimeLimitExceeded(f"passed the time limit of {seconds:g} s")
+        raise TimeLimitExceeded(f"passed the time limit of {limit:g} s")
 
     with ExitStack() as stack:
         if can_limit_time():

@@ -1,1 +1,1 @@
-"""Orders as data: schedules, and the sources that they come from."""
+"""Orders as data, the space of all orders, and the sources that need no training run to find one."""

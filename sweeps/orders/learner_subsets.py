@@ -10,7 +10,8 @@ from learners.subsets import subset_cv_errors, subset_errors_of_samples, subset_
 from sweeps.common.arrays import Floats, Ints
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans
-from sweeps.training import Learner, TrainingData
+from sweeps.training.learner import Learner
+from sweeps.training.runs import TrainingData
 
 MAX_CLASSES = 20
 _MAX_CPU_HOURS = 100
@@ -49,32 +50,31 @@ def seconds_per_subset(
 
 def seconds_on(learner: Learner, data: TrainingData, *, grouped: bool = False) -> float:
     """`seconds_per_subset` on this data."""
-    n_rows, width = data.rows.X_train.shape
+    n_rows, width = data.X_train.shape
     has_pca = bool(data.fitting and data.fitting.n_components)
     return seconds_per_subset(
-        learner, n_rows, width, data.rows.n_classes, grouped=grouped, is_refitted=bool(data.fitting), has_pca=has_pca
+        learner, n_rows, width, data.n_classes, grouped=grouped, is_refitted=bool(data.fitting), has_pca=has_pca
     )
 
 
 def subset_errors(cached_map: CachedMap, key: str, errors: Errors, learner: Learner, data: TrainingData) -> Floats:
     """`errors` of every bitmask. The learner and the data set the size of the blocks."""
     size = max(16, int(_SECONDS_PER_BLOCK / seconds_on(learner, data)))
-    calls = [(MapFunction(key, partial(_block, errors)), spans(2**data.rows.n_classes, size))]
+    calls = [(MapFunction(key, partial(_block, errors)), spans(2**data.n_classes, size))]
     return np.concatenate([block["errors"] for block in cached_map.compute("Subset blocks", calls)[0]])
 
 
 def errors_on_test_rows(blueprint: Blueprint | None, data: TrainingData, samples: np.ndarray, masks: Ints) -> Floats:
     """For each mask and each sample of the test rows, the error of a run that has been taught those classes."""
-    rows = data.rows
     if data.fitting is None:
-        arrays = np.asarray(rows.X_train), rows.y_train, np.asarray(rows.X_test), rows.y_test
-        return subset_errors_of_samples(blueprint, *arrays, rows.n_classes, masks, samples)
+        arrays = np.asarray(data.X_train), data.y_train, np.asarray(data.X_test), data.y_test
+        return subset_errors_of_samples(blueprint, *arrays, data.n_classes, masks, samples)
     errors = np.zeros((len(masks), samples.shape[1]))
     for position, mask in _of_several_classes(masks):
-        train, test = _is_in(mask, rows.y_train), _is_in(mask, rows.y_test)
-        transform = data.fitting.on(rows.X_train[train])
-        arrays = transform(rows.X_train[train]), rows.y_train[train], transform(rows.X_test[test]), rows.y_test[test]
-        [errors[position]] = subset_errors_of_samples(blueprint, *arrays, rows.n_classes, [mask], samples[test])
+        train, test = _is_in(mask, data.y_train), _is_in(mask, data.y_test)
+        transform = data.fitting.on(data.X_train[train])
+        arrays = transform(data.X_train[train]), data.y_train[train], transform(data.X_test[test]), data.y_test[test]
+        [errors[position]] = subset_errors_of_samples(blueprint, *arrays, data.n_classes, [mask], samples[test])
     return errors
 
 
@@ -82,7 +82,7 @@ def cross_validated_errors(
     blueprint: Blueprint | None, data: TrainingData, groups: Ints | None, seed: int, masks: Ints
 ) -> Floats:
     """For each mask, the smoothed error on those classes' training rows."""
-    X, y, n_classes = np.asarray(data.rows.X_train), data.rows.y_train, data.rows.n_classes
+    X, y, n_classes = np.asarray(data.X_train), data.y_train, data.n_classes
     if data.fitting is None:
         return subset_cv_errors(blueprint, X, y, n_classes, masks, groups=groups, seed=seed)
     errors = np.zeros(len(masks))

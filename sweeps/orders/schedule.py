@@ -3,19 +3,18 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import random_stream
-from sweeps.data import Domains
-from sweeps.training.runs import Run, TrainingSequence
+from sweeps.training.runs import Run, TrainingData, TrainingSequence
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Schedule:
-    """The units (class or domain indices) that each step teaches, and how the rows within the steps are ordered.
+    """The units (classes, domains or stages) that each step teaches, and how the rows within the steps are ordered.
 
     >>> Schedule.cut([2, 0, 1], sizes=[2, 1]).steps
     ((2, 0), (1,))
@@ -26,6 +25,8 @@ class Schedule:
     ranks: Floats | None = None  # of each training row. Lower ones come first, and the shuffle settles ties
     classes_take_turns: bool = False  # the ranks count within each class, and a larger class gets more turns
     by_class: bool = False  # a step teaches one class after the other
+    is_stream: bool = False  # its rows are given one batch at a time, and not a whole step at once
+    split: int = 0  # the number of the split that it is of, where the trials have different rows
 
     @classmethod
     def cut(cls, units: Sequence[int], sizes: Sequence[int]) -> Self:
@@ -44,23 +45,24 @@ class Schedule:
         """For each unit, its step, from 0."""
         return np.repeat(np.arange(len(self.steps)), self.sizes)[np.argsort(self.units)]
 
-    def sequence(self, labels: Ints, seed: int, domains: Domains | None = None) -> TrainingSequence:
-        """All rows in the order of teaching. The units are the rows' `domains` if those are given, or their classes."""
+    def sequence(self, labels: Ints, seed: int, unit_of_row: Ints | None = None) -> TrainingSequence:
+        """All rows in the order of teaching. The units are their classes, unless `unit_of_row` gives others."""
+        if not len(labels):  # the learners bring their own rows
+            return TrainingSequence(labels, np.zeros(len(self.steps), np.int64))
         rows = np.arange(len(labels)) if self.shuffle is None else shuffled_rows(len(labels), seed, self.shuffle)
         if self.ranks is not None:
             rows = rows[np.argsort(self.ranks[rows], kind="stable")]
         if self.classes_take_turns:
             rows = _in_turns(rows, labels)
-        units = domains.of_row if domains else labels
+        units = labels if unit_of_row is None else unit_of_row
         steps = self.step_of_unit()[units[rows]]
         grouping = np.argsort(self.units)[labels[rows]] if self.by_class else steps
         return TrainingSequence(rows[np.argsort(grouping, kind="stable")], np.bincount(steps).cumsum())
 
-    def run_of_function(self, seed: int, domains: Domains | None) -> Run:
-        """For a learner that brings its own data."""
-        if domains:
-            return Run.of_domains([domains.names[unit] for unit in self.units], seed)
-        return Run.of_tasks(self.steps, seed)
+    def run(self, data: TrainingData, shuffle_seed: int, seed: int, **options: Any) -> Run:
+        """A run through all rows. `seed` is the learner's, and the `options` are other fields of `Run`."""
+        sequence = self.sequence(data.y_train, shuffle_seed, data.unit_of_row)
+        return Run(sequence, seed, is_stream=self.is_stream, units=self.steps, **options)
 
 
 def shuffled_rows(n_rows: int, seed: int, shuffle: int) -> Ints:

@@ -34,6 +34,7 @@ class StepPlan:
     start: int | None = None  # its position in orders.initial
     search: SearchSpec = field(default_factory=SearchSpec)
     tasks: tuple[tuple[int, ...], ...] = ()  # the classes of each item, if those are tasks
+    has_steps: bool = True  # else an order is one stream of rows
 
     @property
     def n_items(self) -> int:
@@ -50,7 +51,7 @@ class StepPlan:
     def item_of_unit(self) -> Ints:
         return Schedule(self.tasks).step_of_unit() if self.tasks else np.arange(self.n_items)
 
-    def space(self, first: tuple[int, ...]) -> OrderSpace:
+    def space(self, first: tuple[int, ...] = ()) -> OrderSpace:
         return OrderSpace(self.sizes, first, self.row_rule.by_class)
 
     def first_classes(self, training: TrainingSet) -> tuple[int, ...] | None:
@@ -69,7 +70,9 @@ class StepPlan:
 
     def schedule(self, items: Sequence[int], shuffle: int | None = 0, ranks: Floats | None = None) -> Schedule:
         steps = tuple(self.tasks[item] for item in items) if self.tasks else Schedule.cut(items, self.sizes).steps
-        return Schedule(steps, shuffle, ranks, self.row_rule.classes_take_turns, self.row_rule.by_class)
+        rule = self.row_rule
+        is_stream = rule.by_class or not self.has_steps
+        return Schedule(steps, shuffle, ranks, rule.classes_take_turns, rule.by_class, is_stream)
 
     def identity(self) -> object:
         """JSON values for all that it adds to a schedule."""
@@ -91,6 +94,11 @@ class OrderSource(ABC):
     origin: ClassVar[str] = "curriculum"  # the column `order_source`; "curriculum" and "fixed" are reported by name
     per_learner: ClassVar[bool] = False
     uses_neighbours: ClassVar[bool] = False  # then the rows are checked for a neighbour table, before any work
+
+    @property
+    def split(self) -> int:
+        """The number of the split whose training rows it orders."""
+        return 0
 
     @property
     def order_id(self) -> str:
@@ -133,8 +141,9 @@ class RandomOrder(OrderSource):
 
     def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         first = self.plan.first_classes(training) or ()
-        shuffled = random_stream(training.seed, "class order", self.number).permutation(self.plan.n_items)
-        return self.plan.schedule([*first, *(index for index in shuffled.tolist() if index not in first)], self.number)
+        # Drawn among all items, so that one number gives every start the same order of the others.
+        order = self.plan.space().draw(random_stream(training.seed, "class order", self.number))
+        return self.plan.schedule(self.plan.space(first).starting_with_first(order), self.number)
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -1,4 +1,4 @@
-"""All orders of some items in given steps: to count, to list, or to search among."""
+"""All orders of some items in given steps: to draw, to count, to list and to search among."""
 
 import itertools
 import math
@@ -32,6 +32,18 @@ class OrderSpace:
     def count(self) -> int:
         sizes = () if self.sequenced else self.sizes[bool(self.first) :]
         return math.factorial(len(self.free)) // math.prod(map(math.factorial, sizes))
+
+    def allows(self, order: Sequence[int]) -> bool:
+        """Whether it holds each item once, and starts with `first`."""
+        return sorted(order) == list(range(sum(self.sizes))) and set(order[: len(self.first)]) == set(self.first)
+
+    def draw(self, random: np.random.Generator) -> Order:
+        """An order at random, with its steps shuffled too. All orders are equally likely."""
+        return (*self.first, *random.permutation(self.free).tolist())
+
+    def starting_with_first(self, order: Order) -> Order:
+        """An order of all items, with those of `first` moved to its start."""
+        return (*self.first, *(item for item in order if item not in self.first))
 
     def step_of(self, order: Order) -> Ints:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)[np.argsort(order)]

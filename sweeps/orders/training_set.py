@@ -11,7 +11,6 @@ from bounds.lattice import MAX_CLASSES
 from bounds.table import NeighbourTable, margins
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest
-from sweeps.data import Domains
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction
 from sweeps.features.compact import scaled
 from sweeps.orders.finder import CachedFinder, Finder
@@ -20,7 +19,8 @@ from sweeps.orders.learner_subsets import cross_validated_errors, subset_errors
 from sweeps.orders.neighbours import Points, lattices, neighbour_tables
 from sweeps.spec.model import BoundsSpec, ResourceSpec
 from sweeps.store.trial import Columns
-from sweeps.training import Learner, TrainingData
+from sweeps.training.learner import Learner
+from sweeps.training.runs import TrainingData
 
 _HERDING_VERSION = 1  # raise it, and the kinds' versions, when a change alters the order
 
@@ -39,21 +39,26 @@ class TrainingSet:
     cached_map: CachedMap
     resources: ResourceSpec  # of a training run
     source_rows: Ints  # each row's position in the user's data
-    domains: Domains | None = None
     found: dict[object, Any] = field(default_factory=dict)  # for a source to keep its result in
     _cv_finders: dict[str, CachedFinder] = field(default_factory=dict)
 
     @property
     def unit_names(self) -> Sequence[str]:
-        return self.domains.names if self.domains else self.classes
+        return self.data.domain_names or self.classes
+
+    @property
+    def strata(self) -> Ints:
+        """Each row's class, and with domains its class within its domain."""
+        labels, domains = self.data.y_train, self.data.unit_of_row
+        return labels if domains is None else domains * len(self.classes) + labels
 
     @cached_property
     def points(self) -> Points:
         """The rows for kNN bounds, margins and herding. Whoever chooses has all at hand, and fits features on all."""
-        rows, fitting = self.data.rows, self.data.fitting
-        X = np.asarray(scaled(rows.X_train, fitting.on(rows.X_train)) if fitting else rows.X_train)
+        data = self.data
+        X = np.asarray(scaled(data.X_train, data.fitting.on(data.X_train)) if data.fitting else data.X_train)
         metric = self.bounds.metric
-        return Points(digest(self.key, metric), X, rows.y_train, self.groups, rows.n_classes, metric)
+        return Points(digest(self.key, metric), X, data.y_train, self.groups, data.n_classes, metric)
 
     @cached_property
     def neighbours(self) -> NeighbourTable:
@@ -71,11 +76,10 @@ class TrainingSet:
         """Ranks that put the rows in herding order: within each class, and with domains within each domain."""
         key = "herding", _HERDING_VERSION, self.key, width
         if key not in self.found:
-            labels = self.data.rows.y_train
-            strata = self.domains.of_row * len(self.classes) + labels if self.domains else labels
+            strata = self.strata
             function = MapFunction(key, partial(_herd_stratum, self.points.X, strata, width))
             [results] = self.cached_map.compute("Herding", [(function, np.unique(strata).tolist())])
-            self.found[key] = progress_of([result["rows"] for result in results], len(labels))
+            self.found[key] = progress_of([result["rows"] for result in results], len(strata))
         return self.found[key]
 
     def row_order_table(self, rows: Ints) -> dict[str, Columns]:

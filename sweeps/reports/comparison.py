@@ -1,6 +1,7 @@
 """The files of `sweeps compare`: the table as CSV and LaTeX, and a page."""
 
 from sweeps.analysis.across import showing
+from sweeps.analysis.across.notes import notes_on
 from sweeps.analysis.across.scoreboard import Scoreboard
 from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
@@ -34,7 +35,7 @@ def write_comparison(board: Scoreboard, folder: Folder) -> None:
     [sweeps] = tabulate("sweeps", "The sweeps", _sweep_rows(board), "")
     terms = explanations(Analysis(cautions=[table.title]))[""]
     page = from_template("comparison.html", board=board, table=table, picture=picture, sweeps=sweeps, terms=terms)
-    with_notes = table.model_copy(update={"caption": " ".join([table.caption, *board.notes])})
+    with_notes = table.model_copy(update={"caption": " ".join([table.caption, *notes_on(board)])})
     folder.create()
     folder.write(PAGE, page.encode())
     folder.write(_CSV, as_csv(showing.exact_table(board)))

@@ -17,7 +17,7 @@ _STEPS = _keys("orders", "within_step fixed curricula control")
 _STREAMS = _keys("data", "time split")
 _CLASS_STEPS = _keys("orders", "initial_classes increment tasks initial exhaustive early_stop")
 
-# For each kind, the spec's tables and keys that apply to it. Its code is the module of its name in sweeps.kinds.
+# For each kind, the spec's tables and keys that apply to it. sweeps.experiment.kinds names its code.
 KINDS = {
     "sample-order": (*_ORDERS, "orders.sample_curricula", "orders.fixed", "scoring.prequential", *_STREAMS),
     "class-order": (*_ORDERS, *_STEPS, *_CLASS_STEPS, "scoring.task_aware", "bounds.max_rows"),

@@ -160,10 +160,12 @@ def _refuse_keys_of_other_kinds(spec: Spec) -> None:
 
 
 def _check_own_training(spec: Spec) -> None:
-    """A learner with `run` loads its own data. A sweep of such learners alone needs none."""
-    is_own = [learner.run is not None for learner in spec.learners]
+    """A learner with `run` or `step` loads its own data. A sweep of such learners alone needs none."""
+    is_own = [learner.function_key is not None for learner in spec.learners]
     if any(is_own) and spec.kind not in _UNITS_WITHOUT_DATA:
-        raise InputError(f"learners.{is_own.index(True)}.run applies to the kinds class-order and domain-order only.")
+        position = is_own.index(True)
+        key = f"learners.{position}.{spec.learners[position].function_key}"
+        raise InputError(f"{key} applies to the kinds class-order and domain-order only.")
     if spec.data.source is not None:
         return
     units, described = _UNITS_WITHOUT_DATA.get(spec.kind, (None, None))

@@ -46,7 +46,7 @@ class OrderSpec(Section):
     tasks: list[Annotated[list[Label], Field(min_length=1)]] = []
     within_step: Literal["mixed", "by-class"] | SampleCurriculum = "mixed"
     fixed: list[list[Label] | Literal["seed-1993", "as-given"]] = []
-    curricula: list[str] = []  # names in sweeps.orders.listing.CURRICULA
+    curricula: list[str] = []  # names in sweeps.experiment.scenarios.listing.CURRICULA
     initial: list[list[Label] | PositiveInt] = []
     control: bool = False
     exhaustive: bool = False
@@ -83,6 +83,7 @@ Lists = dict[str, Annotated[list[Any], Field(min_length=1)]]
 class LearnerSpec(Section):
     type: Any = None  # a name, an import path or, from Python, an estimator
     run: Any = None  # an import path or, from Python, a function
+    step: Any = None  # likewise, for a function that trains one step
     name: Text | None = None
     params: dict[str, Any] = {}
     grid: Lists = {}
@@ -103,21 +104,29 @@ class LearnerSpec(Section):
             return lists
         return {name: values.tolist() if hasattr(values, "tolist") else values for name, values in lists.items()}
 
+    @property
+    def function_key(self) -> str | None:
+        """Which of `run` and `step` it has, if it trains and scores in a function of the user's."""
+        if self.run is not None:
+            return "run"
+        return "step" if self.step is not None else None
+
     @model_validator(mode="after")
-    def _type_or_run(self) -> Self:
-        if (self.type is None) == (self.run is None):
-            raise ValueError("needs either type, for a learner, or run, for a function that trains one.")
-        for key in ("batch_size", "replay") if self.run is not None else ():
+    def _type_or_function(self) -> Self:
+        if sum(each is not None for each in (self.type, self.run, self.step)) != 1:
+            raise ValueError("needs either type, for a learner, or run or step, for a function that trains one.")
+        function = self.function_key
+        for key in ("batch_size", "replay") if function else ():
             if getattr(self, key):
-                raise ValueError(f"{key} does not apply with run, whose function does the training. Use params.")
-        if self.tune and self.run is not None:
+                raise ValueError(f"{key} does not apply with {function}, whose function does the training. Use params.")
+        if self.tune and function:
             raise ValueError(
-                "tune chooses on rows that it holds out, and a function in run has its own rows. Use a grid, with a "
-                "function that scores on validation rows."
+                f"tune chooses on rows that it holds out, and a function in {function} has its own rows. Use a grid, "
+                "with a function that scores on validation rows."
             )
         return self
 
-    @field_serializer("type", "run")
+    @field_serializer("type", "run", "step")
     def _describe_type(self, value: Any) -> str | None:
         return value if isinstance(value, str | None) else repr(value)
 

@@ -53,8 +53,10 @@ class Manifest(BaseModel):
 
 def learner_entry(spec: Mapping[str, Any], family: str) -> dict[str, Any]:
     """The entry of a stored spec that goes by this name. It is empty for an object that was given without one."""
-    entries = spec.get("learners", [])
-    return next((each for each in entries if (each.get("name") or each.get("type") or each.get("run")) == family), {})
+    for entry in spec.get("learners", []):
+        if (entry.get("name") or entry.get("type") or entry.get("run") or entry.get("step")) == family:
+            return entry
+    return {}
 
 
 def are_same_entry(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:

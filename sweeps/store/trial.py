@@ -47,7 +47,7 @@ class Config:
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """One configuration on one order. A kind's subclass adds what it needs to run."""
+    """One configuration on one order. A subclass adds what it needs to run."""
 
     id: str
     config: Config
@@ -57,6 +57,7 @@ class Trial:
     repeat: int = field(default=0, kw_only=True)
     known: Rows | None = field(default=None, kw_only=True)  # before it runs: how its order and settings were found
     obstacle: str | None = field(default=None, kw_only=True)  # why it has no order or setting to run with
+    stores_tuning: bool = field(default=False, kw_only=True)  # the table on how its setting was chosen
     keeps_model: bool = field(default=False, kw_only=True)
 
     def names(self) -> tuple[str | int | None, ...]:

@@ -1,15 +1,21 @@
-"""One learner with one choice of parameters, in a form that travels to the workers."""
+"""A learner with one choice of parameters, and the interface of the adapter through which the loop trains it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from learners.model import Blueprint
 from learners.subsets import is_order_free
+from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
 from sweeps.training.building.builder import Builder
-from sweeps.training.runs import Answers, Run, TrainingData
+from sweeps.training.runs import Run, RunResult, TrainingData
+
+TRAINING_VERSION = 2  # raise it when a change to the loop or to isolation alters results, so that trials run again
 
 
 class StepFacts(NamedTuple):
@@ -21,61 +27,134 @@ class StepFacts(NamedTuple):
     is_sorted_by_class: bool = False  # within a step
 
 
-class Teacher:
-    """A way of teaching. `teaching/__init__.py` lists them all."""
+class Adapter(ABC):
+    """Gives the loop its verbs for the estimators of one protocol. `adapters/__init__.py` lists them all.
+
+    The class answers questions about a learner. An instance trains one group of runs, which is usually one run. Its
+    rows are positions in the training data, with an entry for each run. It must pickle between any two calls of the
+    loop, since a checkpoint holds it.
+    """
 
     batch_size: ClassVar[int | None] = 1  # unless the spec names another. None is a whole step
     takes_batches: ClassVar[bool] = False  # the spec may name another
     packages: ClassVar[tuple[str, ...]] = ()  # that it needs, and ordersweep does not
+    refits: ClassVar[bool] = False  # each score comes from a new fit on all rows so far
+    is_linear_in_time: ClassVar[bool] = True  # a row takes as long, however many rows there are
 
-    def suits(self, estimator: Any) -> bool:
-        raise NotImplementedError
+    # Before training.
 
-    def check(self, learner: "Learner", image_shape: tuple[int, ...] | None, steps: StepFacts) -> None:
-        """Refuse, before any work, a learner that cannot be taught such rows in such a sweep."""
+    @classmethod
+    @abstractmethod
+    def suits(cls, estimator: Any) -> bool: ...
 
-    def settled_defaults(self, estimator: Any, batch_size: int | None) -> dict[str, Any]:
+    @classmethod  # noqa: B027 (optional)
+    def check(cls, learner: "Learner", image_shape: tuple[int, ...] | None, steps: StepFacts) -> None:
+        """Refuse, before any work, a learner that cannot learn such rows in such a sweep."""
+
+    @classmethod
+    def settled_defaults(cls, estimator: Any, batch_size: int | None) -> dict[str, Any]:
         """What the parameters that are left at None come to. Ids hold these, and so change when a default does."""
         return {}
 
-    def revisions(self, learner: "Learner", image_shape: tuple[int, ...] | None, *, fits_so_far: bool) -> list[str]:
+    @classmethod
+    def revisions(cls, learner: "Learner", image_shape: tuple[int, ...] | None, *, fits_so_far: bool) -> list[str]:
         """The corrections that alter this learner's results on such rows. Ids hold them, and no others' ids change."""
         return []
 
-    def count_updates(self, learner: "Learner", n_rows: int, n_steps: int) -> int:
+    @classmethod
+    def count_updates(cls, learner: "Learner", n_rows: int, n_steps: int) -> int:
         """The updates of a run, if its parameters set their number. Estimates of time multiply by it."""
         return 0
 
-    def with_updates(self, learner: "Learner", count: int) -> "Learner":
+    @classmethod
+    def with_updates(cls, learner: "Learner", count: int) -> "Learner":
         """The learner with so many updates for each batch or step, if it counts any."""
         return learner
 
-    def width(self, learner: "Learner", data: TrainingData) -> int:
-        """How many runs it would best be given at once."""
+    @classmethod
+    def count_members(cls, learner: "Learner") -> int:
+        """About how many members each step adds, if it is an ensemble."""
+        return 0
+
+    @classmethod
+    def classifier_alone(cls, learner: "Learner") -> "Learner":
+        """The learner without an ensemble or replay around its classifier."""
+        return replace(learner, replay=0, tuning=None)
+
+    @classmethod
+    def describe_classifier(cls, learner: "Learner") -> tuple[str, str] | None:
+        """That classifier's parameters as JSON, and its key; or None where they are the learner's own."""
+        return None
+
+    @classmethod
+    def width(cls, learner: "Learner", data: TrainingData) -> int:
+        """How many runs are best trained as one group."""
         return 1
 
-    def teach(self, learner: "Learner", data: TrainingData, runs: Sequence[Run]) -> list[Answers]:
-        """See `train`. A teacher may take the runs in turn, or many at once."""
+    @classmethod
+    def start(cls, learner: "Learner", estimator: Any, data: TrainingData, runs: Sequence[Run]) -> "Adapter":
+        """The adapter for a group of runs, with a new estimator."""
+        return cls(learner, estimator, data, runs)
+
+    # While training.
+
+    counts_hits = False  # it gives the scores within a step itself, through `learn_and_count`
+
+    @abstractmethod
+    def __init__(self, learner: "Learner", estimator: Any, data: TrainingData, runs: Sequence[Run]) -> None: ...
+
+    def begin_step(self, rows: Sequence[Ints]) -> None:  # noqa: B027 (optional)
+        """These are all new rows of the step, before any of them is learnt."""
+
+    @abstractmethod
+    def learn(self, rows: Sequence[Ints]) -> None:
+        """With replay, a buffered row follows each new one."""
+
+    def learn_and_count(self, rows: Ints, stops: Ints) -> Ints:
+        """Learn one run's rows, and return its hits after each number of them in `stops`."""
         raise NotImplementedError
+
+    @abstractmethod
+    def predict(self) -> Ints:
+        """For each run and test row, a class that has been taught, or -1."""
+
+    def is_wrong(self, rows: Ints) -> np.ndarray:
+        """Whether it mispredicts each of these training rows, which its one run has not learnt yet."""
+        raise NotImplementedError
+
+    def end_step(self, predictions: Ints) -> None:  # noqa: B027 (optional)
+        """These are its predictions at the step's end."""
+
+    def add_to(self, results: Sequence[RunResult]) -> None:  # noqa: B027 (optional)
+        """At the end, write into each run's result what only the adapter knows."""
+
+    def last_before_refresh(self, points: Ints) -> Ints:
+        """Those of the scoring points after which the test rows get other features."""
+        return points[:0]
+
+    def runs_at_work(self) -> Sequence[bool]:
+        """Which runs take part in the present update. In a group, a run with fewer rows rests at times."""
+        return [True]
 
 
 @dataclass(frozen=True)
 class Learner:
-    """What builds an estimator, and what teaches it. Each run builds its own, on its worker."""
+    """What builds an estimator, and what adapts it to the loop. Each run builds its own, on its worker."""
 
     name: str  # with its place in the grid
     family: str  # without
     params: str  # JSON
     key: str  # a digest of all that affects its results
     builder: Builder
-    teacher: Teacher
+    adapter: type[Adapter]
     batch_size: int | None = 1  # None is a whole step
     replay: int = 0
     tuning: "Tuning | None" = None
     warnings: tuple[str, ...] = ()
     is_built_in: bool = False  # it runs no code but ours
+    has_own_data: bool = False  # it is a function of the user's, which trains and scores by itself
     blueprint: Blueprint | None = None  # which serves in place of a linear learner's estimator
-    adjust: Callable[[Any, int], Any] | None = None  # given each new estimator and its seed, returns the one to teach
+    adjust: Callable[[Any, int], Any] | None = None  # given each new estimator and its seed, returns the one to train
 
     @property
     def ignores_order(self) -> bool:
@@ -100,7 +179,7 @@ class Learner:
         """Its key, on rows of this kind."""
         revisions: set[str] = set()
         for each in self.possible:
-            revisions.update(each.teacher.revisions(each, image_shape, fits_so_far=fits_so_far))
+            revisions.update(each.adapter.revisions(each, image_shape, fits_so_far=fits_so_far))
         return digest(self.key, sorted(revisions)) if revisions else self.key
 
     @contextmanager

@@ -1,7 +1,7 @@
-"""What `train` is given, and what it returns."""
+"""What the training loop is given, and what it returns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -16,13 +16,22 @@ from sweeps.features.fitting.products import UnfittedRows
 from sweeps.features.fitting.transform import Fitting
 
 
-@dataclass(frozen=True, eq=False)
-class TrainingData:
-    """Training and test rows, which many runs share. With a `fitting`, they are unfitted, and each run fits its own."""
+@dataclass(eq=False)
+class TrainingData(Workload):
+    """Training and test rows, which many runs share and none may change."""
 
-    rows: Workload
-    fitting: Fitting | None = None
+    X_train: Floats
+    y_train: Ints
+    X_test: Floats
+    y_test: Ints
+    n_classes: int
+    fitting: Fitting | None = None  # if it is set, the rows are unfitted, and each run fits its own features
     image_shape: tuple[int, ...] | None = None  # of a row, if the features are pixels
+    unit_of_row: Ints | None = None  # each training row's domain or stage, if the steps bring those and not classes
+    domain_names: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__init__(self.X_train, self.y_train, self.X_test, self.y_test, self.n_classes)
 
     @classmethod
     def of(
@@ -34,26 +43,32 @@ class TrainingData:
             X_train, X_test, fitting = extracted.unfitted(train, test, compact=compact)
         else:
             X_train, X_test = extracted.fit_transform(train, test, compact=compact)
-        return cls(Workload(X_train, y[train], X_test, y[test], n_classes), fitting, extracted.image_shape)
+        return cls(X_train, y[train], X_test, y[test], n_classes, fitting, extracted.image_shape)
+
+    @classmethod
+    def without_rows(cls, n_classes: int) -> Self:
+        """For a sweep whose learners all bring their own data."""
+        X = np.empty((0, 0))
+        y = np.empty(0, np.int64)
+        return cls(X, y, X, y, n_classes)
+
+    @property
+    def n_features(self) -> int:
+        """That a learner is given."""
+        return self.fitting.n_features if self.fitting else self.X_train.shape[1]
 
     @cached_property
     def unfitted_test_rows(self) -> UnfittedRows:
-        """Sorted by class, as the scored streams have them."""
-        return UnfittedRows(self.rows.X_test[self.rows.test_rows_by_class])
+        """The test rows, sorted by class as the compiled learners need them."""
+        return UnfittedRows(self.X_test[self.test_rows_by_class])
 
     def tested_on(self, held_out: Ints | None) -> Self:
         """The same training rows, with some of them as the test rows; or with all, for None."""
-        X, y = self.rows.X_train, self.rows.y_train
-        X_test, y_test = X, y
-        if held_out is not None:
-            X_test = X.take(held_out) if isinstance(X, CompactRows) else X[held_out]
-            y_test = y[held_out]
-        return type(self)(Workload(X, y, X_test, y_test, self.rows.n_classes), self.fitting, self.image_shape)
-
-
-_NO_ROWS = np.empty((0, 0))
-_NO_LABELS = np.empty(0, np.int64)
-NO_DATA = TrainingData(Workload(_NO_ROWS, _NO_LABELS, _NO_ROWS, _NO_LABELS, 0))  # for a learner that brings its own
+        X = self.X_train
+        if held_out is None:
+            return replace(self, X_test=X, y_test=self.y_train)
+        X_test = X.take(held_out) if isinstance(X, CompactRows) else X[held_out]
+        return replace(self, X_test=X_test, y_test=self.y_train[held_out])
 
 
 @dataclass(frozen=True)
@@ -66,6 +81,10 @@ class TrainingSequence:
     @classmethod
     def of_steps(cls, steps: Sequence[Ints]) -> Self:
         return cls(np.concatenate(steps), np.cumsum([len(step) for step in steps]))
+
+    def step(self, number: int) -> Ints:
+        """The rows of one step, counted from 0."""
+        return self.rows[self.step_ends[number - 1] if number else 0 : self.step_ends[number]]
 
     def without(self, rows: Ints) -> "TrainingSequence":
         kept = ~np.isin(self.rows, rows)
@@ -80,28 +99,17 @@ class Run:
     seed: int
     every: int | str = "step"  # as scoring.every
     is_stream: bool = False  # its rows are given one batch at a time, and not a whole step at once
-    tasks: Sequence[Sequence[int]] = ()  # the classes of each step, for a learner that brings its own data
-    domains: Sequence[str] = ()  # or the name of each step's domain
+    units: Sequence[Sequence[int]] = ()  # the classes or the domain of each step
     keeps_class_scores: bool = False  # at the last step's end
     keeps_model: bool = False
-    tests_before_learning: bool = False  # each stretch between two scores is predicted before it is learnt
-    # A part of the sequence is left once this many rows in a row bring no new best. Such a run is not scored.
+    tests_before_learning: bool = False  # the rows between two scores are predicted before they are learnt
+    # A part of the sequence is left once this many rows in a row bring no new best. Only its sequence is returned.
     early_stop_patience: int | None = None
     early_stop_by_class: bool = False  # those parts are the classes, and not the steps
     is_trial: bool = True  # false for a run on the driver that is only timed
 
-    @classmethod
-    def of_tasks(cls, tasks: Sequence[Sequence[int]], seed: int) -> Self:
-        """For a learner that brings its own data."""
-        return cls(TrainingSequence(_NO_LABELS, _NO_LABELS), seed, tasks=tasks)
 
-    @classmethod
-    def of_domains(cls, domains: Sequence[str], seed: int) -> Self:
-        """For a learner that brings its own data."""
-        return cls(TrainingSequence(_NO_LABELS, _NO_LABELS), seed, domains=domains)
-
-
-class TaughtModel(NamedTuple):
+class TrainedModel(NamedTuple):
     """An estimator at the end of its run. It holds none of the sweep's rows but those that it keeps itself."""
 
     estimator: Any
@@ -109,24 +117,28 @@ class TaughtModel(NamedTuple):
     predict: Callable[[Floats], Ints]  # from that, to a class or -1
 
 
+def _no_counts() -> Ints:
+    return np.empty(0, np.int64)
+
+
 @dataclass
-class Answers:
-    """What a run answered. A hit is a test row that is answered rightly, and a class that is untaught has none."""
+class RunResult:
+    """What a run predicted on the test rows. A hit is a right prediction, and an untaught class is never one."""
 
     sequence: TrainingSequence  # as it was taught
-    points: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # the rows taught at each score
-    hits: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # at each score
-    class_hits: Ints = field(default_factory=lambda: np.empty((0, 0), np.int64))  # steps by classes
-    timed_points: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    predictions: list[Ints] = field(default_factory=list)  # after each step, a class for each test row, or -1
+    points: Ints = field(default_factory=_no_counts)  # the rows taught at each score
+    hits: Ints = field(default_factory=_no_counts)  # at each score
+    times_right: Ints = field(default_factory=_no_counts)  # of each test row, over all scores
+    wrong_before_learning: list[np.ndarray] = field(default_factory=list)  # of the rows after the first score
+    timed_points: Ints = field(default_factory=_no_counts)
     seconds_per_row: list[float] = field(default_factory=list)  # up to each timed point
-    at_step_ends: list[Ints] = field(default_factory=list)  # a class for each test row, or -1 for an untaught one
-    class_scores: Floats | None = None  # test rows by classes
-    times_right: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # of each test row, over all scores
-    wrong_before_learning: list[np.ndarray] = field(default_factory=list)  # of the rows of each stretch but the first
-    member_hits: list[Ints] = field(default_factory=list)  # in each stage of an ensemble, after each new member
-    reported: np.ndarray | None = None  # by a user's function: confusion counts, or an accuracy matrix
     logbook: Logbook = field(default_factory=Logbook)
-    model: TaughtModel | None = None  # if the run keeps it
+    # The adapter adds these, where they apply.
+    class_scores: Floats | None = None  # test rows by classes
+    member_hits: list[Ints] = field(default_factory=list)  # in each stage of an ensemble, after each new member
+    reported: np.ndarray | None = None  # by a user's function: confusion counts, or a matrix of scores
+    model: TrainedModel | None = None
 
 
 def scoring_points(step_ends: Ints, every: int | str, batch_size: int | None) -> Ints:

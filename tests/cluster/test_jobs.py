@@ -11,7 +11,7 @@ import sweeps
 from sweeps.execution.environment import ray_scratch
 from tests.cluster.nodes import Project, head
 from tests.servers import free_port
-from tests.sweeps.kinds.test_domain_order import sites
+from tests.sweeps.experiment.test_domain_order import sites
 from tests.sweeps.running import assert_same_rows, store
 from tests.sweeps.tracking.samples import client
 

@@ -108,7 +108,8 @@ del signal.SIGALRM, signal.setitimer
 from sweeps.execution.tasks import Task, run_batch
 
 class Sleep(Task):
-    run = staticmethod(time.sleep)
+    def run(self, items, checkpoint):
+        return [time.sleep(seconds) for seconds in items]
 
 for seconds in (0, 60):
     print(run_batch(Sleep(), [seconds], 0.5, own_process=True).n_failed, flush=True)

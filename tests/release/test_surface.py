@@ -10,7 +10,7 @@ NEW_DEFAULTS = {
 }
 
 
-# These keys of `tune` still work, as tests/sweeps/kinds/test_stages.py shows. It now takes any others too.
+# These keys of `tune` still work, as tests/sweeps/experiment/test_stages.py shows. It now takes any others too.
 OF_TUNE = {"TuneSpec.C", "TuneSpec.sigma = []", "TuneSpec.gamma = []"}
 
 

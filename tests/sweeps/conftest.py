@@ -4,7 +4,7 @@ import pytest
 
 from sweeps.data import load_dataset
 from sweeps.spec.data import DataSpec
-from tests.sweeps.kinds.plain import Problem
+from tests.sweeps.experiment.plain import Problem
 
 QUIET = [
     "--disable-gpu",

@@ -142,7 +142,7 @@ def test_runs_in_lockstep_log_what_they_would_log_alone(tmp_path, monkeypatch, r
     learner = {"type": Watched, "params": {"hidden": [4], "epochs": 1, "minibatch": 8}}
     spec = spec_of("class-order", [learner], orders=ORDERS | {"count": 5})
     together = store(spec, tmp_path / "together")
-    monkeypatch.setattr("sweeps.training.teaching.network._MOST_RUNS", 1)
+    monkeypatch.setattr("sweeps.training.adapters.network._MOST_RUNS", 1)
     assert_same_rows(store(spec, tmp_path / "alone"), together)
     assert together.logged.groupby("trial_id").size().nunique() > 1  # the runs have unequal numbers of updates
     assert (together.trials["seconds"].nunique() < 5) is not reduce  # a group shares its time out evenly

@@ -136,7 +136,7 @@ def test_a_draw_of_stages():
     stages = {"counts": [[20, 20, 20, 0, 0], [5, 5, 5, 20, 20]], "trials": 2}
     spec = spec_of("stages", [LEARNERS["ensemble"]], {"source": table}, stages=stages)
     errors = store(spec, "out").trials.query("order_id == 'draw-1'").set_index("config")["final_error"]
-    test = table.iloc[Sweep(load_spec(spec)).kind.draws.rows(1)[1]]
+    test = table.iloc[Sweep(load_spec(spec)).plan.scenario._draws.rows(1)[1]]
     for config in ("learnpp-mt", "ceiling"):
         answers = sweeps.train(spec, "draw-1", config).predict(test)
         assert np.mean(answers != test["animal"]) == pytest.approx(errors[config])

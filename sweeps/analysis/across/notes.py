@@ -2,25 +2,23 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from sweeps.analysis.across.columns import SPLIT, Column
+from sweeps.analysis.across.scoreboard import Scoreboard
 from sweeps.analysis.wording import class_list
 from sweeps.common.wording import counted
-
-if TYPE_CHECKING:
-    from sweeps.analysis.across.scoreboard import Scoreboard
 
 _MOST_NAMED = 6
 _DIFFER_BY_DATASET = ("the seed", SPLIT, "the features", "orders.tasks", "orders.initial", "the scoring points")
 
 
-def notes_on(board: "Scoreboard") -> list[str]:
+def notes_on(board: Scoreboard) -> list[str]:
+    """Where the sweeps are not comparable, or a number rests on less than it seems to."""
     finders = (_protocols, _doubles, _settings, _unfinished, _uneven_orders, _uncounted_luck, _gaps)
     return list(dict.fromkeys(note for find in finders for note in find(board)))
 
 
-def _protocols(board: "Scoreboard") -> Iterator[str]:
+def _protocols(board: Scoreboard) -> Iterator[str]:
     """Each column is held against the first on the same data, or else against the first of all."""
     for position, column in enumerate(board.columns):
         earlier = [each for each in board.columns[:position] if each.start_name == column.start_name]
@@ -48,7 +46,7 @@ def _differences(first: Column, second: Column, ignored: tuple[str, ...] = ()) -
     return "the kind" if "the kind" in names else " and in ".join(names)
 
 
-def _doubles(board: "Scoreboard") -> Iterator[str]:
+def _doubles(board: Scoreboard) -> Iterator[str]:
     methods: dict[tuple[str, str], list[str]] = {}
     for shown, left_out in (pair for column in board.columns for pair in column.doubles):
         folders = shown.study.stored.folder.location, left_out.study.stored.folder.location
@@ -60,7 +58,7 @@ def _doubles(board: "Scoreboard") -> Iterator[str]:
         )
 
 
-def _settings(board: "Scoreboard") -> Iterator[str]:
+def _settings(board: Scoreboard) -> Iterator[str]:
     for method in board.methods:
         entries = [(column, column.entries[method]) for column in board.columns if method in column.entries]
         for (first, one), (second, other) in itertools.pairwise(entries):
@@ -70,7 +68,7 @@ def _settings(board: "Scoreboard") -> Iterator[str]:
                 break
 
 
-def _unfinished(board: "Scoreboard") -> Iterator[str]:
+def _unfinished(board: Scoreboard) -> Iterator[str]:
     for study in board.studies:
         n_finished = int((study.trials["status"] == "ok").sum())
         n_planned = study.stored.manifest.n_planned
@@ -81,7 +79,7 @@ def _unfinished(board: "Scoreboard") -> Iterator[str]:
             )
 
 
-def _uneven_orders(board: "Scoreboard") -> Iterator[str]:
+def _uneven_orders(board: Scoreboard) -> Iterator[str]:
     for column, scores in board.scores.items():
         counts = {len(score.by_order) for score in scores.values()}
         if len(counts) > 1:
@@ -91,7 +89,7 @@ def _uneven_orders(board: "Scoreboard") -> Iterator[str]:
             )
 
 
-def _uncounted_luck(board: "Scoreboard") -> Iterator[str]:
+def _uncounted_luck(board: Scoreboard) -> Iterator[str]:
     uncounted = [
         column.name
         for column, scores in board.scores.items()
@@ -109,7 +107,7 @@ def _lacks_parts(column: Column, method: str, measure: str) -> bool:
     return study.parts.of_orders(cohort, measure).shape[1] == 1
 
 
-def _gaps(board: "Scoreboard") -> Iterator[str]:
+def _gaps(board: Scoreboard) -> Iterator[str]:
     without = [column.name for column, scores in board.scores.items() if board.reference not in (None, *scores)]
     if without:
         yield f"The reference {board.reference} has no result in {_listed(without)}, so nothing is marked there."

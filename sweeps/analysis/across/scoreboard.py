@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from sweeps.analysis.across.columns import Column, Entry, columns_of
-from sweeps.analysis.across.notes import notes_on
 from sweeps.analysis.significance import Difference
 from sweeps.analysis.study.leads import Leads
 from sweeps.analysis.study.part_scores import merit
@@ -76,12 +75,7 @@ class Scoreboard:
         merits = pd.DataFrame(merit(self.measure, means).reshape(-1, len(self.methods)), columns=self.methods)
         return merits.round(12).rank(axis=1, ascending=False).mean().to_dict()
 
-    @cached_property
-    def notes(self) -> list[str]:
-        """Where the sweeps are not comparable, or a number rests on less than it seems to."""
-        return notes_on(self)
-
-    def frame(self) -> pd.DataFrame:
+    def frame(self, notes: list[str]) -> pd.DataFrame:
         rows = {
             (method, column.name): {
                 "mean": score.mean,
@@ -98,7 +92,7 @@ class Scoreboard:
             if (score := self.scores[column].get(method))
         }
         frame = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(list(rows), names=["method", "dataset"]))
-        frame.attrs = {"measure": self.measure, "notes": self.notes}
+        frame.attrs = {"measure": self.measure, "notes": notes}
         return frame
 
     def _measured(self, column: Column) -> dict[str, Entry]:

@@ -17,6 +17,7 @@ from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import WHICH_ORDER, Analysis, Cell, Plot
 from sweeps.analysis.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import capitalised, class_list, step_list
+from sweeps.common.metrics import is_higher_better
 from sweeps.common.wording import counted, task_name
 
 TABLES = ("search",)
@@ -35,7 +36,7 @@ def answer(study: Study) -> Analysis:
         "Gains on the test rows, under seeds and shuffles that the search never used, with 95% intervals. The search "
         f"aimed at {study.objective_name(study.objective)}.",
     )
-    side = "left" if study.score_column.endswith("error") else "right"
+    side = "right" if is_higher_better(study.score_column) else "left"
     scatter = drawing.of_few(
         study,
         "searched_orders",

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sweeps.analysis.significance import Doubt, doubt_of_mean
 from sweeps.analysis.study.cohorts import Cohort, means_by
 from sweeps.common.arrays import Floats, Ints
+from sweeps.common.metrics import is_higher_better
 from sweeps.common.parts import BY_PART, is_skewed
 from sweeps.store.reader import Stored
 
@@ -18,7 +19,7 @@ _NORMAL_QUANTILE = 1.96
 def merit(measure: str, values: ArrayLike) -> Floats:
     """A measure's values, turned so that more is better."""
     numbers = np.asarray(values, float)
-    return -numbers if measure.endswith("error") or measure == "forgetting" else numbers
+    return numbers if is_higher_better(measure) else -numbers
 
 
 class PartScores:

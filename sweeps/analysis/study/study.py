@@ -19,7 +19,7 @@ from sweeps.analysis.study.part_scores import PartScores
 from sweeps.analysis.study.shared_points import shared_points
 from sweeps.analysis.study.task_scores import TaskScores, summarise_task_scores
 from sweeps.analysis.study.verdicts import Judge, Verdict
-from sweeps.common.metrics import METRICS
+from sweeps.common.metrics import METRICS, is_higher_better
 from sweeps.common.objectives import OBJECTIVES
 from sweeps.store.reader import Stored
 
@@ -83,7 +83,7 @@ class Study:
     def _scored(self, trials: pd.DataFrame) -> pd.DataFrame:
         trials = trials.assign(final_accuracy=1 - trials["final_error"])
         shown = trials[self.score_column]
-        return trials.assign(shown=shown, score=shown if self.score_column.endswith("error") else 1 - shown)
+        return trials.assign(shown=shown, score=1 - shown if is_higher_better(self.score_column) else shown)
 
     def has(self, *tables: str) -> bool:
         return set(tables) <= set(self.stored.manifest.tables)

@@ -34,6 +34,7 @@ class Builder:
     on_gpu: bool
     torch_settings: Mapping[str, Any]  # as its file or script left them
     has_user_code: bool
+    late_module_names: tuple[str, ...]  # of the modules in `pickled`
     needs_sklearn: bool = True
 
     def warm_up(self) -> None:

@@ -18,6 +18,7 @@ from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from sweeps.training.building.built_in import built_in
+from sweeps.training.building.factory import RunFunction
 from sweeps.training.building.shipping import CodePickler
 from sweeps.training.building.user_code import is_user_module, is_user_source
 
@@ -27,6 +28,8 @@ _BOOKKEEPING = {
     *("__loader__", "__module__", "__name__", "__package__", "__path__", "__slotnames__", "__spec__"),
     *("__warningregistry__", "__weakref__", "_abc_impl"),
 }
+# The ids of stored trials hold these names, so they stay wherever the classes move.
+_NAMES_IN_IDS: dict[object, tuple[str, str]] = {RunFunction: ("sweeps.training.teaching.own_training", "OwnTraining")}
 
 
 class Content(CodePickler):
@@ -78,7 +81,7 @@ class Content(CodePickler):
             return value.__qualname__, entry.version
         is_users = self._note(value.__module__ or "", module)
         if not is_users and (value.__module__ == "builtins" or _found_in(module, value.__qualname__) is value):
-            return value.__module__, value.__qualname__
+            return _NAMES_IN_IDS.get(value) or (value.__module__, value.__qualname__)
         self.has_user_code = True
         if isinstance(value, type):
             return "class", value.__qualname__, type(value), value.__bases__, _namespace(value)

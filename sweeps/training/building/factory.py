@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +65,22 @@ class Factory:
             for (name,) in unset_seeds(estimator):
                 setattr(estimator, name, seed)
         return seeded(estimator, seed)
+
+
+class RunFunction:
+    """What stands in an estimator's place for a learner with `run`."""
+
+    def __init__(self, run: Callable[..., Any], params: dict[str, Any]) -> None:
+        self.function = run
+        self.params = params
+
+
+class StepFunction:
+    """What stands in an estimator's place for a learner with `step`."""
+
+    def __init__(self, step: Callable[..., Any], params: dict[str, Any]) -> None:
+        self.function = step
+        self.params = params
 
 
 def declared_parameters(value: Any) -> dict[str, Any] | None:

@@ -16,19 +16,36 @@ import numpy as np
 _handlers: dict[str, Any] = {}
 
 
+def generator_states() -> dict[str, Any]:
+    """The states of the global generators of `random`, NumPy and, if it is loaded, torch."""
+    states = {"random": random.getstate(), "numpy": np.random.get_state(legacy=False)}  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        states["torch"] = torch.get_rng_state()
+        states["cuda"] = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return states
+
+
+def set_generator_states(states: Mapping[str, Any]) -> None:
+    random.setstate(states["random"])
+    np.random.set_state(states["numpy"])  # noqa: NPY002
+    if "torch" in states:
+        torch = sys.modules["torch"]
+        torch.set_rng_state(states["torch"])
+        torch.cuda.set_rng_state_all(states["cuda"])
+
+
 @contextmanager
 def seeded_generators(seed: int) -> Iterator[None]:
-    """Seed the global generators of `random`, NumPy and, if it is loaded, torch. Restore them afterwards."""
-    with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state(legacy=False))  # noqa: NPY002
+    """Seed the global generators, and restore them afterwards."""
+    states = generator_states()
+    try:
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
         if torch := sys.modules.get("torch"):
-            gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
-            stack.enter_context(torch.random.fork_rng(gpus))
             torch.manual_seed(seed)
         yield
+    finally:
+        set_generator_states(states)
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def own_settings(torch_settings: Mapping[str, Any] | None = None) -> Iterator[No
     from sklearn import config_context
 
     with ExitStack() as stack:
-        stack.callback(_restore_torch, _read(_torch_settings()))
+        stack.callback(set_torch_settings, _read(_torch_settings()))
         stack.callback(_restore_environment, dict(os.environ))
         stack.callback(os.chdir, os.getcwd())  # noqa: PTH109
         stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
@@ -60,13 +60,14 @@ def own_settings(torch_settings: Mapping[str, Any] | None = None) -> Iterator[No
         stack.enter_context(warnings.catch_warnings())
         sys.argv = sys.argv[:1]  # our arguments are not for the user's own argparse
         if torch_settings is not None:
-            _restore_torch(torch_settings)
+            set_torch_settings(torch_settings)
         yield
 
 
 def _restore_environment(variables: Mapping[str, str]) -> None:
-    for name in {*os.environ, *variables}:
-        if name.startswith(_RAYS_VARIABLES) or os.environ.get(name) == variables.get(name):
+    changed = {name for name, _ in variables.items() ^ dict(os.environ).items()}
+    for name in changed:
+        if name.startswith(_RAYS_VARIABLES):
             continue
         if name in variables:
             os.environ[name] = variables[name]
@@ -74,7 +75,8 @@ def _restore_environment(variables: Mapping[str, str]) -> None:
             del os.environ[name]
 
 
-def _restore_torch(values: Mapping[str, Any]) -> None:
+def set_torch_settings(values: Mapping[str, Any]) -> None:
+    """A setting that is not among the values goes back to torch's default."""
     for name, setting in _torch_settings().items():
         value = values.get(name, setting.default)
         if value is not None and _read({name: setting}) != {name: value}:

@@ -39,13 +39,20 @@ class CodePickler(cloudpickle.Pickler):
 
 def pickled_with_code(value: Any, modules: Iterable[ModuleType]) -> bytes:
     """Bytes that restore the value on a machine that has none of these modules."""
+    with pickling_by_value(modules):
+        CodePickler(content := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+    return content.getvalue()
+
+
+@contextmanager
+def pickling_by_value(modules: Iterable[ModuleType]) -> Iterator[None]:
+    """Within this context, a `CodePickler` writes the code of these modules, and not just their names."""
     registered = cloudpickle.list_registry_pickle_by_value()
     added = {module for module in modules if module.__name__ not in registered and module.__name__ in sys.modules}
     for module in added:
         cloudpickle.register_pickle_by_value(module)
     try:
-        CodePickler(content := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
-        return content.getvalue()
+        yield
     finally:
         for module in added:
             cloudpickle.unregister_pickle_by_value(module)

@@ -10,10 +10,11 @@ from learners import NeuralNetwork
 from sweeps.errors import InputError, did_you_mean
 from sweeps.training.building.built_in import BUILT_IN
 from sweeps.training.building.content import Content
-from sweeps.training.building.factory import Factory, declared_parameters, unset_seeds
+from sweeps.training.building.factory import Factory, RunFunction, StepFunction, declared_parameters, unset_seeds
 from sweeps.training.building.isolation import seeded_generators
 from sweeps.training.building.user_code import Importer
-from sweeps.training.teaching.own_training import OwnTraining
+
+_FUNCTIONS = {"run": (RunFunction, ("tasks", "seed")), "step": (StepFunction, ("state", "task", "seed"))}
 
 
 def make_factory(source: Any, params: dict[str, Any], importer: Importer) -> Factory:
@@ -29,14 +30,16 @@ def make_factory(source: Any, params: dict[str, Any], importer: Importer) -> Fac
     return factory
 
 
-def own_training_factory(run: Any, params: dict[str, Any], importer: Importer) -> Factory:
-    function = importer.resolve(run) if isinstance(run, str) else run
+def function_factory(key: str, source: Any, params: dict[str, Any], importer: Importer) -> Factory:
+    """For a learner whose `key` is run or step."""
+    holder, arguments = _FUNCTIONS[key]
+    function = importer.resolve(source) if isinstance(source, str) else source
     try:
-        inspect.signature(function).bind([], 0, **params)
+        inspect.signature(function).bind(*arguments, **params)
     except TypeError as error:
-        call = ", ".join(["tasks", "seed", *(f"{name}=..." for name in params)])
-        raise InputError(f"run cannot be called as {title_of(function)}({call}): {error}.") from None
-    return Factory(OwnTraining, {"run": function, "params": params})
+        call = ", ".join([*arguments, *(f"{name}=..." for name in params)])
+        raise InputError(f"{key} cannot be called as {title_of(function)}({call}): {error}.") from None
+    return Factory(holder, {key: function, "params": params})
 
 
 def title_of(source: Any) -> str:

@@ -11,7 +11,7 @@ from sweeps.spec import presets
 from sweeps.spec.loading import load_spec
 from tests.servers import free_port
 from tests.shared_data import ROOT, shared_path
-from tests.sweeps.kinds.plain import Problem
+from tests.sweeps.experiment.plain import Problem
 from tests.sweeps.running import command, write_blobs
 
 

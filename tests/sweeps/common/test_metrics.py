@@ -8,7 +8,7 @@ MATRIX = np.array([[0.6, 0.1, 0.0], [0.8, 0.7, 0.2], [0.5, 0.9, 0.9]])
 
 def scores_of(accuracy, n_test, step_of=None, **others):
     tasks = None if step_of is None else TaskMatrix.of(accuracy, n_test, step_of)
-    return TrialScores(np.array([0.5, 0.1]), accuracy, tasks, **others)
+    return TrialScores(np.array([0.5, 0.1]), None, tasks, **others)
 
 
 def test_values_worked_by_hand():

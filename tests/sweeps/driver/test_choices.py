@@ -10,8 +10,8 @@ from sweeps import RunError
 from sweeps.driver.running import launching
 from sweeps.execution.options import Execution
 from sweeps.spec.loading import load_spec
-from tests.sweeps.kinds.test_tuning import FEW, chosen, kind_spec
 from tests.sweeps.running import store
+from tests.sweeps.selection.test_tuning import FEW, chosen, kind_spec
 
 
 class Flaky(KNeighborsClassifier):

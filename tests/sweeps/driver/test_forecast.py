@@ -22,7 +22,7 @@ from sweeps.execution.options import Execution
 from sweeps.execution.scheduler import Phase, Queue
 from sweeps.execution.serial import SerialBackend
 from sweeps.execution.tasks import Done
-from sweeps.kinds import base, timing
+from sweeps.experiment import plan, timing
 from sweeps.spec.loading import load_spec
 from sweeps.spec.model import ResourceSpec
 from tests.sweeps.running import assert_same_rows, blobs, serial_map, spec_of, store
@@ -127,7 +127,7 @@ def test_feature_settings_are_let_go_in_turn(kind, tmp_path, monkeypatch):
         counts.append(sum(type(each) is type(task) for each in alive))
         return submit(backend, task, *arguments)
 
-    monkeypatch.setattr(base, "MOST_HELD_BYTES", 0)
+    monkeypatch.setattr(plan, "MOST_HELD_BYTES", 0)
     monkeypatch.setattr(SerialBackend, "submit", count_and_submit)
     assert_same_rows(store(spec, tmp_path / "in turn"), at_once)
     assert (len(counts) >= 4, max(counts)) == (True, 1)
@@ -144,7 +144,7 @@ print(*sorted({"matplotlib", "mlflow", "skimage", "sklearn", "torch"} & sys.modu
 def test_a_worker_of_compiled_learners_imports_nothing_heavy():
     learners = ["online-logistic", "streaming-lda", "nearest-mean", "ilda-apca"]
     sweep = Sweep(load_spec(spec_of("sample-order", learners, orders={"count": 1})))
-    [[group]] = sweep.kind.prepare(sweep.plan, serial_map())
+    [[group]] = sweep.plan.prepare(sweep.trials, serial_map())
     assert subprocess.check_output([sys.executable, "-c", WORKER], input=pickle.dumps(group)).split() == []
 
 
@@ -153,7 +153,7 @@ def test_the_estimate_counts_the_epochs_of_every_setting_without_running_them():
     learner = {"type": "er", "params": {"hidden": [4]}, "grid": {"epochs": [10**6, 10**8]}}
     tuned = {"type": "er", "name": "tuned", "params": {"hidden": [4]}, "tune": {"epochs": [10**6]}}
     sweep = Sweep(load_spec(spec_of("class-order", [learner, tuned], orders={"count": 1})))
-    few, many, trial, tuning = sweep.kind.work(sweep.plan, thorough=False)
+    few, many, trial, tuning = sweep.plan.work(sweep.trials, thorough=False)
     assert 10 < many.seconds / few.seconds < 1000
     assert trial.least_seconds < 10 < tuning.seconds < trial.seconds
 

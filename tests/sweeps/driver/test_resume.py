@@ -127,6 +127,7 @@ def test_ctrl_c_keeps_what_is_finished(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(SerialBackend, "submit", interrupted)
+        patch.setattr(SerialBackend, "max_batch", 1)
         with pytest.raises(KeyboardInterrupt):
             store(spec(), tmp_path / "out")
     assert sweeps.load(tmp_path / "out").trials.groupby("config").size().tolist() == [3, 3]

@@ -20,6 +20,7 @@ class FakeBackend:
     """`fate(items)` gives a `Lost`, the number of items that run before the batch is handed back, or None for all."""
 
     max_batch = 50
+    batch_seconds = 1.0
 
     def __init__(self, fate=lambda items: None, seconds=0.1, capacity=4):
         self.fate, self.seconds, self.room = fate, seconds, capacity
@@ -31,7 +32,7 @@ class FakeBackend:
 
     capacity = slots
 
-    def submit(self, task, items, time_limit):
+    def submit(self, task, items, time_limit, channel):
         self.submitted.append(items)
         self.in_flight[handle := object()] = task, items
         self.most_in_flight = max(self.most_in_flight, len(self.in_flight))

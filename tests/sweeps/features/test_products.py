@@ -6,6 +6,7 @@ import pytest
 from learners.curves import streams
 from learners.sparse_rows import SparseRows
 from sweeps.driver.sweep import Sweep
+from sweeps.execution.checkpoints import Checkpoint
 from sweeps.features.fitting.products import UnfittedRows
 from sweeps.features.fitting.transform import Fitting, Transform
 from sweeps.spec.loading import load_spec
@@ -60,8 +61,8 @@ def wide_table():
 @pytest.mark.parametrize("spec", ["quickstart", wide_table()], ids=["quickstart", "a table"])
 def test_the_defaults_update_the_scores_and_never_scale_the_test_rows_on_the_way(spec, monkeypatch):
     sweep = Sweep(load_spec(spec))
-    first_trials = [trial for trial in sweep.plan if trial.order_id == "random-0" and trial.order_source == "random"]
-    [[(runner, trials)]] = sweep.kind.prepare(first_trials, serial_map())
+    first_trials = [trial for trial in sweep.trials if trial.order_id == "random-0" and trial.order_source == "random"]
+    [[(runner, trials)]] = sweep.plan.prepare(first_trials, serial_map())
     n_scaled = []
     through = Transform.through
     monkeypatch.setattr(Transform, "through", lambda self, X, out: n_scaled.append(len(X)) or through(self, X, out))
@@ -69,5 +70,5 @@ def test_the_defaults_update_the_scores_and_never_scale_the_test_rows_on_the_way
     assert len(trials) == len(sweep.spec.learners)
     for trial in trials:
         n_scaled.clear()
-        runner.run(trial)
-        assert n_scaled.count(len(sweep.kind.split.test)) <= 1  # for the final answers
+        runner.run([trial], Checkpoint())
+        assert n_scaled.count(len(sweep.plan.scenario.first_split.test)) <= 1  # for the final answers

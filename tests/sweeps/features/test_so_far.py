@@ -12,16 +12,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from learners import IncrementalLDAaPCA, NearestClassMean, OnlineLogisticRegression, StreamingLDA
-from learners.curves import Workload
 from sweeps.features.fitting.transform import Components, Fitting
-from sweeps.orders.search.confusions import Confusions
-from sweeps.orders.search.held_out import HeldOutRuns, held_out_folds
 from sweeps.orders.source import StepPlan
+from sweeps.selection.held_out import held_out_folds
 from sweeps.spec.loading import load_spec
-from sweeps.training import Run, TrainingData, train
-from sweeps.training.building.resolving import resolve_learners
-from sweeps.training.runs import TrainingSequence
+from sweeps.training.loop import train
+from sweeps.training.resolving import resolve_learners
+from sweeps.training.runs import Run, TrainingData, TrainingSequence
 from tests.sweeps.running import spec_of, store
+from tests.sweeps.selection.test_search import searched_confusions
 
 SCALERS = {"standard": StandardScaler, "minmax": MinMaxScaler}
 LINEAR = ["online-logistic", "streaming-lda", "nearest-mean", "ilda-apca"]
@@ -48,7 +47,7 @@ def learner_of(entry, tmp_path):
 
 
 def data_of(X, y, X_test, y_test, scale="standard", pca=None):
-    return TrainingData(Workload(X, y, X_test, y_test, 4), Fitting(5, 5, np.array([1]), scale, pca))
+    return TrainingData(X, y, X_test, y_test, 4, Fitting(5, 5, np.array([1]), scale, pca))
 
 
 def fitted(X, scale, pca=None):
@@ -57,7 +56,7 @@ def fitted(X, scale, pca=None):
 
 def plain_hits(estimator, refits, data, rows, given_at, scored_with):
     """`given_at[t]` counts the rows that scale row t. `scored_with` maps each score to the rows that scale the test."""
-    X, y, scale = data.rows.X_train[rows], data.rows.y_train[rows], data.fitting.scale
+    X, y, scale = data.X_train[rows], data.y_train[rows], data.fitting.scale
     model, hits = clone(estimator), []
     for t in range(len(rows)):
         if not refits:
@@ -67,7 +66,7 @@ def plain_hits(estimator, refits, data, rows, given_at, scored_with):
             prepare = fitted(X[: scored_with[t + 1]], scale, data.fitting.n_components)
             if refits:
                 model = clone(estimator).fit(prepare(X[: t + 1]), y[: t + 1])
-            hits.append((model.predict(prepare(data.rows.X_test)) == data.rows.y_test).sum())
+            hits.append((model.predict(prepare(data.X_test)) == data.y_test).sum())
     return hits
 
 
@@ -94,7 +93,7 @@ def test_a_long_stream_of_sparse_rows_equals_a_plain_loop(name, tmp_path):
     y = random.permutation(np.arange(540) % 4)
     X = random.random((540, 70)) * (random.random((540, 70)) < 0.05 + 0.15 * (np.arange(70) % 4 == y[:, None]))
     fitting = Fitting(70, 70, np.empty(0, np.int64), "standard", None)
-    data, rows = TrainingData(Workload(X[:240], y[:240], X[240:], y[240:], 4), fitting), np.arange(240)
+    data, rows = TrainingData(X[:240], y[:240], X[240:], y[240:], 4, fitting), np.arange(240)
     [answers] = train(learner_of(name, tmp_path), data, [Run(TrainingSequence.of_steps([rows]), 0, 1, is_stream=True)])
     scored_with = {20: 16, 64: 64, 127: 64, 128: 128, 170: 128, 227: 128, 228: 228, 239: 228, 240: 240}
     expected = plain_hits(*ESTIMATORS[name], data, rows, rows + 1, scored_with)
@@ -105,7 +104,7 @@ def test_a_long_stream_of_sparse_rows_equals_a_plain_loop(name, tmp_path):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_steps_equal_a_plain_loop_that_refits_at_each_step(name, every, tmp_path):
     data = data_of(*table(2, 36), *table(99, 60))
-    steps = [np.flatnonzero(np.isin(data.rows.y_train, classes)) for classes in ([2, 0], [3], [1])]
+    steps = [np.flatnonzero(np.isin(data.y_train, classes)) for classes in ([2, 0], [3], [1])]
     sequence = TrainingSequence.of_steps(steps)
     [answers] = train(learner_of(name, tmp_path), data, [Run(sequence, 0, every)])
     given_at = np.repeat(sequence.step_ends, [len(step) for step in steps])
@@ -239,8 +238,12 @@ def test_a_run_of_the_search_sees_neither_later_classes_nor_its_held_out_rows(tm
     learner, folds = learner_of("online-logistic", tmp_path), held_out_folds(y, None, 0)
 
     def errors(X):
-        runs = HeldOutRuns(data_of(X, y, X[:0], y[:0]), None, folds, None, learner, StepPlan((2, 1, 1), "mixed"), 0)
-        return Confusions(**runs([((2, 0, 3, 1), 0)])[0]).errors()[:2].tolist()
+        plan = StepPlan((2, 1, 1), "mixed")
+        return (
+            searched_confusions(learner, data_of(X, y, X[:0], y[:0]), plan, folds, (2, 0, 3, 1), 0)
+            .errors()[:2]
+            .tolist()
+        )
 
     assert errors(X) == errors(np.where((y == 1)[:, None], 1000 * X, X))
 

@@ -2,7 +2,8 @@
 
 import pyarrow as pa
 
-from sweeps.kinds.base import kind_named
+from sweeps.experiment.bounds.plan import BoundsPlan
+from sweeps.experiment.kinds import SCENARIOS
 from sweeps.store.batches import BatchStore
 from sweeps.store.folder import Folder
 from sweeps.store.manifest import DataFacts, Manifest, write_manifest
@@ -32,7 +33,7 @@ def store(path, rows, *, kind="stages", classes=("a", "b"), spec=None, n_planned
             warnings=list(warnings),
         ),
         configs=list(dict.fromkeys(row["config"] for row in trials)),
-        tables=["trials", *kind_named(kind).tables],
+        tables=["trials", *SCENARIOS.get(kind, BoundsPlan).tables],
         n_planned=len(trials) if n_planned is None else n_planned,
         versions={"ordersweep": "0.1.0"},
     )

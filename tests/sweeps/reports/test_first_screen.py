@@ -11,7 +11,7 @@ from matplotlib.text import Text
 import sweeps
 from sweeps.analysis import style
 from sweeps.analysis.study.study import MEASURE_NAMES
-from tests.sweeps.kinds.test_domain_order import sites
+from tests.sweeps.experiment.test_domain_order import sites
 from tests.sweeps.running import blobs, spec_of
 
 pytestmark = pytest.mark.xdist_group("first screen")

@@ -332,6 +332,7 @@ def test_an_interrupted_sweep_is_not_shown_as_finished_until_it_is(log, uri, tmp
         return submit(*arguments)
 
     monkeypatch.setattr(SerialBackend, "submit", interrupted)
+    monkeypatch.setattr(SerialBackend, "max_batch", 1)
     with pytest.raises(KeyboardInterrupt):
         store(spec, tmp_path)
     parent, run = ranked_runs(log, uri, sweeps.load(tmp_path))

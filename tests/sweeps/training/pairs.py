@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from sweeps.spec.loading import load_spec
-from sweeps.training.building.resolving import resolve_learners
+from sweeps.training.resolving import resolve_learners
 
 PRELUDE = """
 import dataclasses, enum, functools, re

@@ -10,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from sweeps.orders.schedule import shuffled_rows
-from sweeps.training.teaching.replay import ReplayStream
+from sweeps.training.replay import BalancedBuffer
 from tests.sweeps.running import command, of_trial, spec_of, store, write_blobs
 
 ONE_ORDER = {"count": 1}
@@ -141,17 +141,13 @@ def test_a_trial_that_raises_is_stored_as_failed_and_retried(tmp_path, monkeypat
 
 
 def test_the_replay_buffer_is_small_balanced_and_holds_only_earlier_rows():
-    class Recorder:
-        def advance(self, rows, stops):
-            return rows
-
     labels = np.repeat([0, 1, 2], [200, 20, 50])
-    stream = ReplayStream(Recorder(), labels, size=12, seed=0)
-    new, replayed = stream.advance(np.arange(len(labels)), np.array([len(labels)])).reshape(-1, 2).T
+    buffer = BalancedBuffer(labels, size=12, seed=0)
+    new, replayed = buffer.with_replayed(np.arange(len(labels))).reshape(-1, 2).T
     assert new.tolist() == list(range(len(labels)))
     assert (replayed[1:] < new[1:]).all()
-    assert [labels[rows].tolist() for rows in stream._buffer.buffer.values()] == [[0] * 4, [1] * 4, [2] * 4]
-    assert np.ptp(stream._buffer.buffer[0]) > 20
+    assert [labels[rows].tolist() for rows in buffer.buffer.values()] == [[0] * 4, [1] * 4, [2] * 4]
+    assert np.ptp(buffer.buffer[0]) > 20
 
 
 @pytest.mark.parametrize("is_fitted", [True, False])

@@ -14,11 +14,11 @@ from sweeps.common.identity import learner_seed
 from sweeps.driver.sweep import Sweep
 from sweeps.orders.schedule import shuffled_rows
 from sweeps.spec.loading import load_spec
-from sweeps.training import Run, train
+from sweeps.training.adapters.network import NetworkAdapter
 from sweeps.training.building.built_in import BUILT_IN
-from sweeps.training.runs import TrainingSequence
-from sweeps.training.teaching.network import ByEpochs
-from tests.sweeps.kinds.test_domain_order import sites
+from sweeps.training.loop import train
+from sweeps.training.runs import Run, TrainingSequence
+from tests.sweeps.experiment.test_domain_order import sites
 from tests.sweeps.running import assert_same_rows, blobs, serial_map, spec_of, store
 
 torch = pytest.importorskip("torch", reason="needs the extra `torch`")
@@ -35,8 +35,8 @@ def entry(name, replay=20, **params):
 
 def prepared(spec):
     sweep = Sweep(load_spec(spec))
-    [[(runner, _)]] = sweep.kind.prepare(sweep.plan, serial_map())
-    return runner.learners[0], runner.data
+    [[(runner, _)]] = sweep.plan.prepare(sweep.trials, serial_map())
+    return runner.learners[0, 0], runner.splits.shared
 
 
 SETTINGS = [
@@ -74,13 +74,15 @@ def test_a_run_has_the_same_bits_at_any_width(name, seed, monkeypatch):
     runs = []
     for number in range(7):
         steps = np.split(random.permutation(5), np.sort(random.choice([1, 2, 3, 4], 2, replace=False)))
-        rows = [random.permutation(np.flatnonzero(np.isin(data.rows.y_train, step))) for step in steps]
+        rows = [random.permutation(np.flatnonzero(np.isin(data.y_train, step))) for step in steps]
         runs.append(Run(TrainingSequence.of_steps(rows), seed=number % 3, keeps_class_scores=True))
-    assert learner.teacher.width(learner, data) >= 7
+    assert learner.adapter.width(learner, data) >= 7
     results = []
     for width in (1, 2, 7):
-        monkeypatch.setattr(ByEpochs, "width", lambda *_, width=width: width)
-        results.append([(each.class_scores.tobytes(), each.class_hits.tolist()) for each in train(learner, data, runs)])
+        monkeypatch.setattr(NetworkAdapter, "width", lambda *_, width=width: width)
+        results.append(
+            [(each.class_scores.tobytes(), np.array(each.predictions).tolist()) for each in train(learner, data, runs)]
+        )
     assert [one == two == seven for one, two, seven in zip(*results, strict=True)] == [True] * 7
     assert len({scores for scores, _ in results[0]}) == 7
 
@@ -157,12 +159,12 @@ def test_a_run_that_diverges_fails_alone(tmp_path, monkeypatch):
 KILLED_IN_THE_THIRD_GROUP = """
 import os, signal, sys, time
 from sweeps.store import writer
-from sweeps.training.teaching import network, network_group
+from sweeps.training.adapters import lockstep, network
 from tests.sweeps.training.test_methods import spec_in_groups, store
 
 writer._SECONDS_UNWRITTEN = 0.05
 network._MOST_RUNS = 4
-learn, steps = network_group.NetworkGroup._learn, []
+learn, steps = lockstep.LockstepAdapter.learn, []
 
 def dying(group, rows):
     steps.extend(rows[:1] if len(rows) == 4 and group._runs[0].is_trial else ())
@@ -171,7 +173,7 @@ def dying(group, rows):
         os.kill(os.getpid(), signal.SIGKILL)
     return learn(group, rows)
 
-network_group.NetworkGroup._learn = dying
+lockstep.LockstepAdapter.learn = dying
 store(spec_in_groups(), sys.argv[1])
 """
 
@@ -200,20 +202,19 @@ def test_on_a_gpu_each_method_is_as_accurate_as_on_the_cpu(params, tmp_path):
 
 
 def test_a_group_that_runs_out_of_memory_is_halved(tmp_path, monkeypatch):
-    from sweeps.training.teaching.network_group import NetworkGroup
+    from sweeps.training.adapters.lockstep import LockstepAdapter
 
     spec = spec_of("class-order", [entry("er")], orders={"count": 12, "reruns": 0})
-    expected, teach, widths = store(spec, tmp_path / "roomy"), NetworkGroup.teach, []
+    expected, start, widths = store(spec, tmp_path / "roomy"), LockstepAdapter.__init__, []
 
-    def cramped(group, logged):
-        if not group._runs[0].is_trial:
-            return teach(group, logged)
-        widths.append(len(group._runs))
-        if len(group._runs) > 3:
-            raise torch.OutOfMemoryError("CUDA out of memory")
-        return teach(group, logged)
+    def cramped(adapter, learner, estimator, data, runs):
+        if runs[0].is_trial:
+            widths.append(len(runs))
+            if len(runs) > 3:
+                raise torch.OutOfMemoryError("CUDA out of memory")
+        start(adapter, learner, estimator, data, runs)
 
-    monkeypatch.setattr(NetworkGroup, "teach", cramped)
+    monkeypatch.setattr(LockstepAdapter, "__init__", cramped)
     assert_same_rows(store(spec, tmp_path / "cramped"), expected)
     assert widths == [12, 6, 3, 3, 6, 3, 3]
 

@@ -14,7 +14,7 @@ import sklearn
 from sweeps.errors import InputError
 from sweeps.execution.output import captured_output
 from sweeps.spec.loading import load_spec
-from sweeps.training.building.resolving import resolve_learners
+from sweeps.training.resolving import resolve_learners
 from tests.sweeps.running import spec_of, store
 
 ANSWER = [[0.9], [0.5, 0.8]]

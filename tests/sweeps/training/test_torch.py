@@ -30,15 +30,15 @@ def test_a_module_gets_images_in_every_kind(kind, features, tmp_path):
 
 
 def test_the_example_method_trains_in_groups_and_keeps_far_more_than_fine_tuning(tmp_path, monkeypatch):
-    from sweeps.training.teaching.network_group import NetworkGroup
+    from learners.networks.loop import Lockstep
 
-    widths, teach = {}, NetworkGroup.teach
+    widths, learn = {}, Lockstep.learn
 
-    def noting(group, logged):
-        widths.setdefault(type(group.lockstep.method).__name__, set()).add(len(group._runs))
-        return teach(group, logged)
+    def noting(lockstep, source, rows):
+        widths.setdefault(type(lockstep.method).__name__, set()).add(len(rows))
+        return learn(lockstep, source, rows)
 
-    monkeypatch.setattr(NetworkGroup, "teach", noting)
+    monkeypatch.setattr(Lockstep, "learn", noting)
     (tmp_path / "soft_replay.py").write_text((EXAMPLES / "soft_replay.py").read_text())
     spec = tmp_path / "spec.toml"
     spec.write_text((EXAMPLES / "soft_replay.toml").read_text().replace("count = 20", "count = 4"))

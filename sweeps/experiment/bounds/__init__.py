@@ -1,0 +1,1 @@
+"""The kind `bounds`, which trains no learner."""

@@ -1,0 +1,96 @@
+"""The kind `sample-order`: all classes at once, their rows in many orders (Wenzel and Förstner 2009, experiment 1)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sweeps.common.arrays import Ints
+from sweeps.errors import InputError, refuse_repeats
+from sweeps.experiment.scenarios.one_split import OneSplit
+from sweeps.experiment.scoring import OnAllRows
+from sweeps.orders.schedule import Schedule
+from sweeps.orders.source import OrderSource, RandomOrder, StepPlan
+from sweeps.orders.training_set import TrainingSet
+from sweeps.selection.searched_rows import SearchedRows
+from sweeps.store.trial import AS_GIVEN, Columns
+from sweeps.training.learner import Learner
+from sweeps.training.runs import scoring_points
+
+
+class SampleOrder(OneSplit):
+    """An order is one step, with its rows shuffled, sorted, searched or as they came."""
+
+    scoring_type = OnAllRows
+    tables = (*OnAllRows.tables, "search", "row_orders")
+
+    def _usual_plan(self) -> StepPlan:
+        return StepPlan((len(self._dataset.classes),), "mixed", has_steps=False)
+
+    def _sources(self) -> list[OrderSource]:
+        orders = self._spec.orders
+        refuse_repeats(orders.sample_curricula, "orders.sample_curricula")
+        if orders.count == "all":
+            raise InputError('orders.count = "all" is for orders of classes, tasks or domains: rows have too many.')
+        if orders.fixed not in ([], [AS_GIVEN]):
+            raise InputError(f'orders.fixed takes only ["{AS_GIVEN}"] in the kind {self._spec.kind}.')
+        return [
+            *(Shuffle(f"random-{number}", self.usual_plan, number) for number in range(orders.count)),
+            *map(self._curriculum, orders.sample_curricula),
+            *(AsGiven(AS_GIVEN, self.usual_plan) for _ in orders.fixed),
+        ]
+
+    def _curriculum(self, name: str) -> OrderSource:
+        spec = self._spec
+        if name != "searched":
+            return RankedRows(name, replace(self.usual_plan, within_step=name, knn_settings=spec.bounds.neighbour_rule))
+        if spec.scoring.prequential:
+            raise InputError(
+                'The curriculum "searched" is judged by the error on test rows. Remove it, or scoring.prequential.'
+            )
+        return SearchedRows(name, replace(self.usual_plan, search=spec.search), every=spec.scoring.every)
+
+    def _check_steps(self, learners: Sequence[Learner]) -> list[str]:
+        end = np.array([len(self.first_split.train)])
+        for learner in learners:
+            if self._spec.scoring.prequential and len(scoring_points(end, self.every, learner.batch_size)) < 2:
+                raise InputError(
+                    f"scoring.prequential has nothing to predict, since {learner.name} learns all rows in one stretch. "
+                    "Set scoring.every, and any batch_size, to a number below the training rows'."
+                )
+        return []
+
+
+class Shuffle(RandomOrder):
+    """All rows in the random order of its number."""
+
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
+        return self.plan.schedule(range(len(training.classes)), self.number)
+
+
+class AsGiven(OrderSource):
+    """The rows as the dataset holds them: in the order of their files, or of data.time."""
+
+    origin = "fixed"
+
+    def identity(self) -> object:
+        return self.name
+
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
+        return self.plan.schedule(range(len(training.classes)), shuffle=None)
+
+
+class RankedRows(OrderSource):
+    """All rows, sorted by the row rule of its name."""
+
+    def identity(self) -> object:
+        return self.name
+
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
+        return self.plan.schedule(range(len(training.classes)))
+
+    def tables(self, training: TrainingSet, learner: Learner, repeat: int) -> dict[str, Columns]:
+        return {} if repeat else training.row_order_table(self.rows(training))
+
+    def rows(self, training: TrainingSet) -> Ints:
+        return self.schedule(training, None).sequence(training.data.y_train, training.seed).rows

@@ -1,0 +1,264 @@
+"""The ways of scoring an order: how a run's predictions become a trial's rows and metrics."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sweeps.common.arrays import Floats, Ints
+from sweeps.common.metrics import Predictions, TaskMatrix, TrialScores, measure
+from sweeps.common.parts import RowParts, dealt_into_parts, part_columns, stretches_of_time
+from sweeps.data import Dataset, Domains, Split
+from sweeps.data.splitting.latest import takes_latest
+from sweeps.experiment import part_scores
+from sweeps.experiment.tables import add_logged, score_columns
+from sweeps.orders.schedule import Schedule
+from sweeps.spec.model import Spec
+from sweeps.store.trial import Rows
+from sweeps.training.runs import RunResult
+
+UNKNOWN = np.full(1, np.nan)
+_NO_SCORES = "It gives no scores by decision_function or predict_proba, so it has no task-aware accuracy."
+
+
+class Scoring(ABC):
+    """It is sent to the workers."""
+
+    tables: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def rows(self, result: RunResult, schedule: Schedule) -> Rows:
+        """A trial's own row, and its tables."""
+
+
+def class_hits(result: RunResult, labels: Ints, n_classes: int) -> Ints:
+    """The right predictions after each step, in each class."""
+    return np.array([np.bincount(labels[step == labels], minlength=n_classes) for step in result.predictions])
+
+
+class OnAllRows(Scoring):
+    """Every score is of all test rows. The scorings of tasks and of domains add to this one."""
+
+    tables: ClassVar[tuple[str, ...]] = ("curves", "class_scores", "timings", "logged", "tuning")
+    revisions: tuple[str, ...] = ()  # the corrections that alter its rows on this data. Ids hold them
+
+    def __init__(self, dataset: Dataset, split: Split, spec: Spec) -> None:
+        self._classes = dataset.classes
+        self._y_train = dataset.y[split.train]
+        self._y_test = dataset.y[split.test]
+        self._n_test = np.bincount(self._y_test, minlength=len(dataset.classes))
+        self.part_of_test_row = _parts(dataset, split.test, spec, by_time=takes_latest(dataset, spec.data))
+        self._by_class = RowParts(self.part_of_test_row, self._y_test, len(dataset.classes))
+        if spec.scoring.prequential:
+            parts = _parts(dataset, split.train, spec, by_time=spec.data.time is not None)
+            self._training_by_class = RowParts(parts, self._y_train, len(dataset.classes))
+
+    def rows(self, result: RunResult, schedule: Schedule) -> Rows:
+        rows, scores = self._scored(result, schedule)
+        metrics = measure(scores)
+        rows.trial |= metrics | self._order_columns(schedule)
+        if result.reported is None:
+            rows.trial |= part_columns(metrics, self._without_each_part(result, schedule))
+        add_logged(rows, result.logbook)
+        return rows
+
+    def _scored(self, result: RunResult, schedule: Schedule) -> tuple[Rows, TrialScores]:
+        """A trial's tables, and what its metrics come from."""
+        sequence = result.sequence
+        labels, first_rows = np.unique(self._y_train[sequence.rows], return_index=True)
+        arrival = np.argsort(first_rows)
+        n_classes = np.searchsorted(first_rows[arrival], result.points)
+        steps = np.searchsorted(sequence.step_ends, result.points) + 1
+        curves: dict[str, Any] = {"n_samples": result.points, "n_classes": n_classes, "step": steps}
+        timings = {"n_samples": result.timed_points, "seconds_per_sample": result.seconds_per_row}
+        rows = Rows({"n_samples": len(sequence.rows)}, {"curves": curves, "timings": timings})
+        scores = TrialScores(UNKNOWN)
+        if len(self._y_test):
+            n_seen = self._n_test[labels[arrival]].cumsum()[n_classes - 1]
+            curves["error_all"] = (len(self._y_test) - result.hits) / len(self._y_test)
+            with np.errstate(invalid="ignore"):  # the latest rows of a stream may lack a class
+                curves["error_seen"] = (n_seen - result.hits) / n_seen
+                accuracy = self._class_hits(result) / self._n_test
+            rows.tables["class_scores"] = score_columns(accuracy, self._n_test, self._classes)
+            scores = TrialScores(curves["error_all"], Predictions.of(self._y_test, result.predictions[-1]))
+        if result.wrong_before_learning:
+            n_predicted = result.points[1:] - result.points[0]
+            so_far = np.concatenate(result.wrong_before_learning).cumsum()[n_predicted - 1] / n_predicted
+            curves["error_prequential"] = [None, *so_far.tolist()]
+            scores = replace(scores, prequential_error=so_far[-1])
+        return rows, scores
+
+    def _without_each_part(self, result: RunResult, schedule: Schedule) -> dict[str, Floats]:
+        """The metrics that verdicts rest on."""
+        metrics = {}
+        if len(self._y_test):
+            metrics = self._of_final_model(result)
+            errors = 1 - result.times_right / len(result.points)
+            metrics["mean_error"] = part_scores.mean_without_each(self._by_class, errors)
+        if result.wrong_before_learning:
+            is_wrong = np.concatenate(result.wrong_before_learning)
+            errors = np.full(len(self._y_train), is_wrong.mean())  # the first stretch is not predicted
+            errors[result.sequence.rows[-len(is_wrong) :]] = is_wrong
+            metrics["prequential_error"] = part_scores.mean_without_each(self._training_by_class, errors)
+        return metrics
+
+    def _of_final_model(self, result: RunResult) -> dict[str, Floats]:
+        return part_scores.of_final_model(self._by_class, self._y_test, result.predictions[-1])
+
+    def _class_hits(self, result: RunResult) -> Ints:
+        return class_hits(result, self._y_test, len(self._classes))
+
+    def _order_columns(self, schedule: Schedule) -> dict[str, Any]:
+        """What the trial's own row says of its order."""
+        return {}
+
+
+class ByTask(OnAllRows):
+    """Each step brings new classes, and the metrics count the taught classes alone."""
+
+    tables = (*OnAllRows.tables, "task_scores")
+
+    def __init__(self, dataset: Dataset, split: Split, spec: Spec) -> None:
+        super().__init__(dataset, split, spec)
+        self._is_task_aware = spec.scoring.task_aware
+
+    def _scored(self, result: RunResult, schedule: Schedule) -> tuple[Rows, TrialScores]:
+        if result.reported is not None:
+            return self._reported_rows(result.reported, schedule)
+        rows, scores = super()._scored(result, schedule)
+        step_of = schedule.step_of_unit()
+        is_tested = self._n_test > 0
+        accuracy = rows.tables["class_scores"]["accuracy"].reshape(len(result.predictions), -1)
+        tasks = TaskMatrix.of(accuracy[:, is_tested], self._n_test[is_tested], step_of[is_tested])
+        errors = rows.tables["curves"]["error_seen"]
+        scores = replace(scores, errors=errors[~np.isnan(errors)], tasks=tasks)
+        if self._is_task_aware:
+            task_aware = self._within_tasks(result.class_scores, result.predictions[-1], step_of)
+            scores = replace(scores, task_aware_accuracy=task_aware)
+            if np.isnan(task_aware):
+                rows.trial["message"] = _NO_SCORES
+        return rows, scores
+
+    def _without_each_part(self, result: RunResult, schedule: Schedule) -> dict[str, Floats]:
+        is_right = np.array(result.predictions) == self._y_test
+        return self._of_final_model(result) | part_scores.of_tasks(self._by_class, is_right, schedule.step_of_unit())
+
+    def _order_columns(self, schedule: Schedule) -> dict[str, Any]:
+        return {"class_order": [self._classes[unit] for unit in schedule.units], "task_sizes": schedule.sizes}
+
+    def _within_tasks(self, scores: Floats | None, predictions: Ints, step_of: Ints) -> float:
+        """A prediction that lies in the row's own task stands. Any other gives way to that task's best score."""
+        if scores is None or np.isnan(scores).any():
+            return np.nan
+        y = self._y_test
+        n_right = 0
+        for step in np.unique(step_of):
+            classes = np.flatnonzero(step_of == step)
+            rows = step_of[y] == step
+            best = classes[scores[rows][:, classes].argmax(axis=1)]
+            chosen = np.where(np.isin(predictions[rows], classes), predictions[rows], best)
+            n_right += (chosen == y[rows]).sum()
+        return n_right / len(y)
+
+    def _reported_rows(self, reported: np.ndarray, schedule: Schedule) -> tuple[Rows, TrialScores]:
+        """From a user's function. An accuracy matrix says nothing of rows, so there each class counts alike."""
+        sizes = np.array(schedule.sizes)
+        steps = np.arange(1, len(sizes) + 1)
+        if reported.ndim == 3:
+            step_of = schedule.step_of_unit()
+            n_test = reported[-1].sum(axis=1)
+            accuracy = np.where(step_of < steps[:, None], reported.diagonal(axis1=1, axis2=2) / n_test, 0)
+            matrix = TaskMatrix.of(accuracy, n_test, step_of)
+            final = Predictions.of_confusions(reported[-1])
+            tables = {"class_scores": score_columns(accuracy, n_test, self._classes)}
+        else:
+            final = None
+            matrix = TaskMatrix(reported, sizes.astype(float))
+            after, on = np.tril_indices(len(sizes))
+            tables = {"task_scores": {"step": after + 1, "task": on + 1, "accuracy": reported[after, on]}}
+        error_seen = 1 - matrix.taught
+        error_all = 1 - matrix.accuracy @ matrix.n_test / matrix.n_test.sum()
+        tables["curves"] = {
+            "n_classes": sizes.cumsum(),
+            "step": steps,
+            "error_all": error_all,
+            "error_seen": error_seen,
+        }
+        return Rows({}, tables), TrialScores(error_seen, final, matrix)
+
+
+class ByDomain(OnAllRows):
+    """Each step brings a domain, and after it every domain's test rows are scored."""
+
+    tables = (*OnAllRows.tables, "domain_scores")
+
+    def __init__(self, dataset: Dataset, split: Split, spec: Spec) -> None:
+        super().__init__(dataset, split, spec)
+        assert dataset.domains is not None
+        self._domains: Domains = dataset.domains.take(split.test)
+        self._chance = 1 / len(self._classes) if self._classes else 0.0
+        if not self._domains.share_test_rows:
+            self._by_domain = RowParts(self.part_of_test_row, self._domains.of_row, len(self._domains.names))
+            return
+        self._has_class = np.zeros((len(self._domains.names), len(self._classes)), bool)  # by domain
+        self._has_class[dataset.domains.of_row[split.train], self._y_train] = True
+        if not self._has_class.all():
+            self.revisions = ("the average counts taught classes",)
+
+    def _scored(self, result: RunResult, schedule: Schedule) -> tuple[Rows, TrialScores]:
+        if result.reported is not None:
+            return self._reported_rows(result.reported, schedule)
+        rows, scores = super()._scored(result, schedule)
+        n_test = self._count(np.ones(len(self._y_test), bool))
+        accuracy = np.array([self._count(given == self._y_test) for given in result.predictions]) / n_test
+        rows.tables["domain_scores"] = score_columns(accuracy, n_test, self._domains.names, "domain")
+        tasks = TaskMatrix.of(accuracy, n_test, schedule.step_of_unit())
+        scores = replace(scores, tasks=tasks, chance=self._chance, tasks_are_domains=True)
+        if self._domains.share_test_rows:
+            by_class = self._class_hits(result) / np.maximum(self._n_test, 1)
+            scores = replace(scores, on_taught_classes=self._on_taught_classes(by_class, schedule))
+        return rows, scores
+
+    def _on_taught_classes(self, by_class: Floats, schedule: Schedule) -> Floats:
+        """From the accuracy by step and class: that on the classes of the domains so far, after each step."""
+        first_steps = self._has_class[schedule.units].argmax(axis=0)
+        return TaskMatrix.of(by_class, self._n_test, first_steps).taught
+
+    def _without_each_part(self, result: RunResult, schedule: Schedule) -> dict[str, Floats]:
+        is_right = np.array(result.predictions) == self._y_test
+        if self._domains.share_test_rows:
+            on_taught = self._on_taught_classes(self._by_class.without_each(is_right), schedule)
+            on_all = part_scores.mean_without_each(self._by_class, is_right.mean(axis=0))
+            metrics = {"avg_incremental_accuracy": on_taught.mean(axis=-1), "avg_accuracy_all_domains": on_all}
+        else:
+            metrics = part_scores.of_tasks(self._by_domain, is_right, schedule.step_of_unit(), are_domains=True)
+        return self._of_final_model(result) | metrics
+
+    def _order_columns(self, schedule: Schedule) -> dict[str, Any]:
+        return {"domain_order": [self._domains.names[unit] for unit in schedule.units]}
+
+    def _reported_rows(self, reported: Floats, schedule: Schedule) -> tuple[Rows, TrialScores]:
+        """From a user's function, whose domains all count alike."""
+        matrix = TaskMatrix(reported, np.ones(len(reported)))
+        error_all = 1 - reported.mean(axis=1)
+        by_domain = score_columns(reported[:, schedule.step_of_unit()], None, self._domains.names, "domain")
+        curves = {"step": np.arange(1, len(reported) + 1), "error_all": error_all}
+        scores = TrialScores(error_all, None, matrix, self._chance, tasks_are_domains=True)
+        return Rows({}, {"curves": curves, "domain_scores": by_domain}), scores
+
+    def _count(self, chosen: np.ndarray) -> Ints:
+        """How many of each domain's test rows are chosen."""
+        if self._domains.share_test_rows:
+            return np.full(len(self._domains.names), chosen.sum())
+        return np.bincount(self._domains.of_row[chosen], minlength=len(self._domains.names))
+
+
+def _parts(dataset: Dataset, rows: Ints, spec: Spec, *, by_time: bool) -> Ints:
+    """A part for each of these rows."""
+    if dataset.groups is not None:
+        return dealt_into_parts(dataset.strata()[rows], dataset.groups[rows], spec.seed)
+    if by_time:
+        return stretches_of_time(len(rows))
+    copies = None if dataset.inseparable is None else dataset.inseparable[rows]
+    return dealt_into_parts(dataset.strata()[rows], copies, spec.seed)

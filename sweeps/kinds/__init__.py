@@ -1,1 +1,0 @@
-"""What each kind of experiment plans and runs."""

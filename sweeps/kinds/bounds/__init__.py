@@ -1,5 +1,0 @@
-"""The kind `bounds`."""
-
-from sweeps.kinds.bounds.kind import BayesBounds
-
-KIND = BayesBounds

@@ -1,5 +1,0 @@
-"""The kind `stages`."""
-
-from sweeps.kinds.stages.kind import Stages
-
-KIND = Stages

@@ -1,0 +1,163 @@
+"""The built-in network and its methods, which train for some epochs on each step, many runs at once."""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from sweeps.errors import InputError
+from sweeps.training.adapters.scikit_learn import PartialFitAdapter
+from sweeps.training.learner import Adapter, Learner, StepFacts
+from sweeps.training.runs import Run, TrainingData
+
+# The most weights of a group's networks together. On a CPU, more would fall out of its caches.
+_MOST_WEIGHTS = 2**20
+_MOST_WEIGHTS_ON_GPU = 2**27
+_MOST_RUNS = 64
+_MOST_RUNS_ON_GPU = 512
+_MOST_ROWS = 2**25  # that a group's runs are taught in all their epochs together, since their timetable is held
+_ESTIMATOR_METHODS = ("partial_fit", "predict", "decision_function")
+
+
+class NetworkAdapter(PartialFitAdapter):
+    """Whole steps are trained in lockstep. A stream goes through `partial_fit`, as does a subclass that has its own."""
+
+    batch_size = None
+    packages = ("torch",)
+
+    @classmethod
+    def suits(cls, estimator: Any) -> bool:
+        from learners import NeuralNetwork
+
+        return isinstance(estimator, NeuralNetwork)
+
+    @classmethod
+    def check(cls, learner: Learner, image_shape: tuple[int, ...] | None, steps: StepFacts) -> None:
+        method = learner.builder.prototype
+        if method.needs_tasks and not (steps.has_steps and learner.batch_size is None):
+            raise InputError(
+                f"{learner.name} acts at the end of each task, and a stream has none. Use it without batch_size, in a "
+                "sweep of classes, tasks or domains."
+            )
+        if method.needs_mixed_batches:
+            _refuse_lone_classes(learner, steps)
+        try:
+            method.refuse_class_count(steps.n_classes)
+        except ValueError as error:
+            raise InputError(f"{learner.name}: {error}") from None
+        try:
+            method.refuse_rows_that_are_no_images(method.image_shape or image_shape)
+        except ValueError as error:
+            cure = "Give images, without features.hog, network or pca; for a table of pixels, set data.image_shape."
+            raise InputError(f"{learner.name}: {error} {cure}") from None
+
+    @classmethod
+    def settled_defaults(cls, estimator: Any, batch_size: int | None) -> dict[str, Any]:
+        settled = {"epochs": estimator.epochs or estimator.usual_epochs}
+        if batch_size is None and estimator.fewest_updates and not (estimator.epochs or estimator.updates):
+            settled["fewest_updates"] = estimator.fewest_updates
+        if hasattr(estimator, "replay_minibatch"):
+            settled["replay_minibatch"] = estimator.reservoir()[1]
+        return settled
+
+    @classmethod
+    def revisions(cls, learner: Learner, image_shape: tuple[int, ...] | None, *, fits_so_far: bool) -> list[str]:
+        from learners.networks import LwF
+
+        method = learner.builder.prototype
+        height, width = (method.image_shape or image_shape or (0, 0))[:2]
+        applies = {
+            "modules and methods of the user's": not learner.is_built_in,
+            "crops by each side": "crop" in method.augment and height != width,
+            "the previous model keeps its scale": isinstance(method, LwF) and fits_so_far,
+        }
+        return [name for name, does_apply in applies.items() if does_apply]
+
+    @classmethod
+    def count_updates(cls, learner: Learner, n_rows: int, n_steps: int) -> int:
+        method = copy.copy(learner.builder.prototype)
+        method = learner.adjust(method, 0) if learner.adjust else method
+        minibatch = method.minibatch
+        _fit_to_batches(method, learner)
+        n_tasks = max(n_steps, n_rows // learner.batch_size) if learner.batch_size else n_steps
+        n_new = math.ceil(n_rows / n_tasks)
+        sizes = (method.count_rows(n_new, task * n_new) for task in range(n_tasks))
+        return sum(method.count_updates(math.ceil(size / minibatch)) for size in sizes if size)
+
+    @classmethod
+    def with_updates(cls, learner: Learner, count: int) -> Learner:
+        def adjust(method: Any, _seed: int) -> Any:
+            if "updates" not in method.ignored_parameters:
+                method.epochs = None
+                method.updates = count
+            return method
+
+        return replace(learner, adjust=adjust)
+
+    @classmethod
+    def width(cls, learner: Learner, data: TrainingData) -> int:
+        """Convolutions are slower in groups than alone, and a product on several threads rounds by its group's size."""
+        method = learner.builder.prototype
+        is_vouched_for = not learner.builder.has_user_code or "trains_together" in vars(type(method))
+        if not (_takes_whole_steps(learner) and method.is_perceptron and method.trains_together and is_vouched_for):
+            return 1
+        if learner.builder.threads > 1 and not learner.builder.on_gpu:
+            return 1
+        sizes = [data.X_train.shape[1], *np.atleast_1d(method.hidden).tolist(), data.n_classes]
+        n_weights = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
+        n_updates = method.count_updates(math.ceil(len(data.y_train) / method.minibatch))
+        n_rows = max(n_updates * method.minibatch, len(data.y_test))
+        most = min(_MOST_WEIGHTS // n_weights, _MOST_RUNS)
+        if learner.builder.on_gpu:
+            most = min(_MOST_WEIGHTS_ON_GPU // n_weights, _MOST_RUNS_ON_GPU)
+        return max(1, int(min(most, _MOST_ROWS // n_rows)))
+
+    @classmethod
+    def start(cls, learner: Learner, estimator: Any, data: TrainingData, runs: Sequence[Run]) -> Adapter:
+        from sweeps.training.adapters.lockstep import LockstepAdapter
+
+        _fit_to_sweep(estimator, learner, data)
+        if _takes_whole_steps(learner):
+            return LockstepAdapter(learner, estimator, data, runs)
+        return cls(learner, estimator, data, runs)
+
+
+def _takes_whole_steps(learner: Learner) -> bool:
+    from learners import NeuralNetwork
+
+    own_type = type(learner.builder.prototype)
+    is_ours = all(getattr(own_type, name) is getattr(NeuralNetwork, name) for name in _ESTIMATOR_METHODS)
+    return learner.batch_size is None and is_ours
+
+
+def _refuse_lone_classes(learner: Learner, steps: StepFacts) -> None:
+    if steps.fewest_classes < 2:
+        cure = "Give every step two classes or more, as with orders.increment and orders.initial_classes"
+    elif 1 in (learner.batch_size, learner.builder.prototype.minibatch):
+        cure = "Raise its batch_size or its minibatch above 1"
+    elif steps.is_sorted_by_class and learner.batch_size:
+        cure = 'Remove its batch_size, or orders.within_step = "by-class"'
+    else:
+        return
+    raise InputError(
+        f"{learner.name} learns new rows only against the other classes of their minibatch, so it cannot learn a class "
+        f'that comes alone. {cure}; or use "er".'
+    )
+
+
+def _fit_to_sweep(method: Any, learner: Learner, data: TrainingData) -> None:
+    """The network's own parameters know nothing of the sweep's images, its replay or its GPU."""
+    _fit_to_batches(method, learner)
+    method.image_shape = method.image_shape or data.image_shape
+    if method.device == "auto" and not learner.builder.on_gpu:
+        method.device = "cpu"
+
+
+def _fit_to_batches(method: Any, learner: Learner) -> None:
+    method.minibatch *= learner.rows_per_sample
+    if learner.batch_size:  # a batch of a stream is no task, and is not trained to its end
+        method.fewest_updates = 0
