@@ -134,6 +134,16 @@ def evaluate(model, name): return 0.9 if name in model[-2:] else 0.5
     assert store("spec.toml", "out").trials["status"].tolist() == ["ok"] * 25
 
 
+def test_the_step_function_does_what_the_run_function_does():
+    Path("train.py").write_text("\n".join(blocks("own-training.md", "python")))
+    Path("spec.toml").write_text(
+        'kind = "class-order"\ndata.classes = 10\norders = { count = 1, increment = 4 }\n'
+        'learners = [{ run = "train.run" }, { step = "train.step" }]'
+    )
+    by_run, by_step = store("spec.toml", "out").trials["avg_incremental_accuracy"]
+    assert by_run == by_step > 0.3
+
+
 def test_the_python_examples_run(capsys):
     for code in (blocks("learners.md", "python")[1], *blocks("results.md", "python")):
         exec(code, {})

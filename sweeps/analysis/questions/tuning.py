@@ -52,7 +52,7 @@ def _values(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _settings(tried: pd.DataFrame) -> list[dict[str, Any]]:
-    """From the most often chosen, and then from those that stayed longest in the race."""
+    """The settings, with the most often chosen first, and then those that had the most runs."""
     settings = tried.groupby("values", sort=False).agg(
         count=("chosen", "sum"),
         n_runs=("n_runs", "max"),
