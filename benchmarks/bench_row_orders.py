@@ -24,7 +24,11 @@ from sweeps.spec.model import ResourceSpec
 
 _SEEDS = (0, 1, 2)
 _LINEAR = ("online-logistic", "streaming-lda", "nearest-mean", "ilda-apca")
-_NETWORK = {"type": "network", "batch_size": 10, "params": {"hidden": [100], "epochs": 1, "minibatch": 10}}
+_NETWORK = {
+    "type": "network",
+    "batch_size": 10,
+    "params": {"hidden": [100], "epochs": 1, "minibatch": 10, "learning_rate": 0.001},
+}
 _MARGINS = ("typical-first", "hard-first", "typical-first-per-class", "hard-first-per-class")
 _NEAR = 0.02  # of the final error
 _TUNED_ON = ("digits", "USPS", "letter")
