@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
-from sweeps.store.checkpoints import Ids, SavedState
+from sweeps.store.trial import Ids, SavedState
 
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
 MOST_STATE_BYTES = 10**9

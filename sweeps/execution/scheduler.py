@@ -5,13 +5,16 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from sweeps.common.progress import Progress
 from sweeps.execution import checkpoints
 from sweeps.execution.checkpoints import Channel, Report
 from sweeps.execution.tasks import Done, Failure, Lost, Outcome, Task
-from sweeps.store.checkpoints import CheckpointStore, Ids
+from sweeps.store.trial import Ids
+
+if TYPE_CHECKING:  # it loads Arrow, for which a refused spec should not wait
+    from sweeps.store.checkpoints import CheckpointStore
 
 _MOST_GROUP_SECONDS = 60.0
 _CRASHES_BEFORE_FAILURE = 3
@@ -132,7 +135,7 @@ class Scheduler:
         queues: Sequence[Queue],
         deliver: Callable[[Any], None],
         time_limit: float | None = None,
-        store: CheckpointStore | None = None,
+        store: "CheckpointStore | None" = None,
     ) -> None:
         self._backend = backend
         self._queues = queues

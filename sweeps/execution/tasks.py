@@ -19,7 +19,7 @@ from sweeps.execution.checkpoints import Channel, Checkpoint, Report
 from sweeps.execution.children import end_children
 from sweeps.execution.gpus import ends_gpu_context
 from sweeps.execution.output import captured_output
-from sweeps.store.checkpoints import Ids
+from sweeps.store.trial import Ids
 
 # A batch that proves slow hands back what it has, so that finished work is soon written.
 _BATCH_SECONDS = 3.0

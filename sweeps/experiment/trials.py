@@ -15,8 +15,7 @@ from sweeps.experiment.tables import Runner
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.source import OrderSource
 from sweeps.spec.model import ScoringSpec
-from sweeps.store.checkpoints import Ids
-from sweeps.store.trial import Rows, Trial
+from sweeps.store.trial import Ids, Rows, Trial
 from sweeps.training.learner import Learner
 from sweeps.training.loop import train, warm_up
 from sweeps.training.runs import Run, RunResult, TrainingData, TrainingSequence

@@ -34,8 +34,11 @@ def write_comparison(board: Scoreboard, folder: Folder) -> None:
     [picture] = render([showing.plot(board)])
     [sweeps] = tabulate("sweeps", "The sweeps", _sweep_rows(board), "")
     terms = explanations(Analysis(cautions=[table.title]))[""]
-    page = from_template("comparison.html", board=board, table=table, picture=picture, sweeps=sweeps, terms=terms)
-    with_notes = table.model_copy(update={"caption": " ".join([table.caption, *notes_on(board)])})
+    notes = notes_on(board)
+    page = from_template(
+        "comparison.html", board=board, notes=notes, table=table, picture=picture, sweeps=sweeps, terms=terms
+    )
+    with_notes = table.model_copy(update={"caption": " ".join([table.caption, *notes])})
     folder.create()
     folder.write(PAGE, page.encode())
     folder.write(_CSV, as_csv(showing.exact_table(board)))

@@ -16,27 +16,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from sweeps.common.identity import digest
 from sweeps.common.packages import source_digest
 from sweeps.store.folder import Folder
+from sweeps.store.trial import Ids, SavedState
 
 log = logging.getLogger(__name__)
 CHECKPOINTS = ".ordersweep-checkpoints"
 _NAME = re.compile(r"[0-9a-f]{20}\.checkpoint")
 _MOST_HEADER_BYTES = 2**16
 _KEY_BYTES = 32
-
-Ids = tuple[str, ...]
-
-
-class SavedState(NamedTuple):
-    """The state of one run, or of a group that trains together."""
-
-    ids: Ids
-    seconds: float  # that they have worked so far
-    content: bytes
 
 
 class CheckpointStore:

@@ -1,8 +1,8 @@
-"""A trial as planned, and the rows that it yields."""
+"""A trial as planned, its state while it is unfinished, and the rows that it yields."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 # Names change no result, so they stay out of a trial's id: a stored trial is renamed, not run again.
 NAME_COLUMNS = ("config", "learner", "baseline", "order_id", "start")
@@ -12,6 +12,7 @@ RERUN = "rerun"  # and of the runs that repeat an order, which are stored apart 
 ALL_ORDERS = "all"  # and of the one trial that prices all orders of an order-free learner
 AS_GIVEN = "as-given"  # the `order_id` of the order that the data came in
 Columns = Mapping[str, Any]
+Ids = tuple[str, ...]  # of trials, or of the runs of tuning or a search
 
 
 class NoChoiceError(Exception):
@@ -66,3 +67,11 @@ class Trial:
     def raise_obstacle(self) -> None:
         if self.obstacle:
             raise NoChoiceError(self.obstacle)
+
+
+class SavedState(NamedTuple):
+    """The state of one run, or of a group that trains together."""
+
+    ids: Ids
+    seconds: float  # that they have worked so far
+    content: bytes

@@ -10,7 +10,7 @@ import numpy as np
 from sweeps.common.arrays import Ints
 from sweeps.execution.cached_map import Arrays, MapItem, MapTask
 from sweeps.execution.checkpoints import Checkpoint
-from sweeps.store.checkpoints import Ids
+from sweeps.store.trial import Ids
 from sweeps.training.learner import Learner
 from sweeps.training.loop import train, warm_up
 from sweeps.training.runs import Run, RunResult, TrainingData

@@ -12,7 +12,6 @@ from sweeps.common.identity import digest
 from sweeps.errors import InputError
 from sweeps.training.adapters.scikit_learn import RefitAdapter
 from sweeps.training.adapters.single_run import SingleRunAdapter
-from sweeps.training.building.description import Description
 from sweeps.training.building.factory import seeded
 from sweeps.training.learner import TRAINING_VERSION, Learner, StepFacts
 from sweeps.training.runs import Run, RunResult, TrainedModel, TrainingData
@@ -49,6 +48,8 @@ class EnsembleAdapter(SingleRunAdapter):
     @classmethod
     def describe_classifier(cls, learner: Learner) -> tuple[str, str]:
         """Ensembles with the same built-in base have the same key for it, and so share its runs."""
+        from sweeps.training.building.description import Description  # it loads scikit-learn
+
         ensemble = learner.builder.prototype
         described = Description(classifier_of(ensemble))
         params = {"estimator": described.type, **described.params}

@@ -96,7 +96,7 @@ def test_limits_count_the_whole_sweep():
         learners = [{"type": "streaming-lda", "grid": grid}]
         return spec_of("class-order", learners, {"source": rows}, orders={"count": 1, "exhaustive": True})
 
-    assert Sweep(load_spec(exhaustive(1))).plan
+    assert Sweep(load_spec(exhaustive(1))).trials
     with pytest.raises(sweeps.InputError, match="processor hours in all"):
         Sweep(load_spec(exhaustive(100)))
     with_variants = spec_of("class-order", ["nearest-mean"], orders={"count": 1_000_000, "repeats": 2, "control": True})

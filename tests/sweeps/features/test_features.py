@@ -147,6 +147,6 @@ def test_hog_is_computed_once_for_a_results_folder_and_never_in_a_plan(tmp_path,
     store(spec(1), tmp_path / "out")
     hog, seen = skimage.feature.hog, []
     monkeypatch.setattr(skimage.feature, "hog", lambda *given, **options: seen.append(1) or hog(*given, **options))
-    assert (len(Sweep(load_spec(spec(3))).plan), seen) == (3, [])
+    assert (len(Sweep(load_spec(spec(3))).trials), seen) == (3, [])
     assert_same_rows(store(spec(2), tmp_path / "out"), expected)
     assert len(seen) < 36  # a few of the 360 images are timed

@@ -166,5 +166,5 @@ def test_a_learner_that_is_fitted_already_gets_a_warning(kind, is_fitted):
         estimator = GaussianNB() if kind == "estimator" else make_pipeline(StandardScaler(), GaussianNB())
     if is_fitted:
         estimator.learn_one({0: 1.0}, 1) if kind == "river" else estimator.fit([[0], [1]], [0, 1])
-    warnings = Sweep(load_spec(spec_of("class-order", [estimator]))).kind.warnings
+    warnings = Sweep(load_spec(spec_of("class-order", [estimator]))).plan.warnings
     assert any("is fitted already" in each for each in warnings) == is_fitted

@@ -280,7 +280,7 @@ def test_a_frozen_network_answers_as_it_did_though_later_rows_change_the_scale(p
 )
 def test_scores_that_a_batch_puts_off_are_announced(every, batch_size, is_warned):
     spec = spec_of("sample-order", [{"type": "network", "batch_size": batch_size}], scoring={"every": every})
-    warnings = Sweep(load_spec(spec)).kind.warnings
+    warnings = Sweep(load_spec(spec)).plan.warnings
     assert any("set its batch_size to 10 or less" in each for each in warnings) == is_warned
 
 
