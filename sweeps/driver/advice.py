@@ -11,8 +11,8 @@ from sweeps.analysis.ties import tie_warning
 from sweeps.data import load_dataset
 from sweeps.driver.planned_orders import without_learners
 from sweeps.errors import InputError
-from sweeps.experiment.scenarios.samples import RankedRows
 from sweeps.orders.finder import first_step, method_name, task_sizes
+from sweeps.orders.row_sources import RankedRows
 from sweeps.orders.schedule import Schedule
 from sweeps.spec.kinds import applies
 from sweeps.spec.loading import LoadedSpec

@@ -5,15 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from sweeps.common.arrays import Ints
 from sweeps.errors import InputError, refuse_repeats
 from sweeps.experiment.scenarios.one_split import OneSplit
 from sweeps.experiment.scoring import OnAllRows
-from sweeps.orders.schedule import Schedule
-from sweeps.orders.source import OrderSource, RandomOrder, StepPlan
-from sweeps.orders.training_set import TrainingSet
+from sweeps.orders.row_sources import AsGiven, RankedRows, Shuffle
+from sweeps.orders.source import OrderSource, StepPlan
 from sweeps.selection.searched_rows import SearchedRows
-from sweeps.store.trial import AS_GIVEN, Columns
+from sweeps.store.trial import AS_GIVEN
 from sweeps.training.learner import Learner
 from sweeps.training.runs import scoring_points
 
@@ -59,38 +57,3 @@ class SampleOrder(OneSplit):
                     "Set scoring.every, and any batch_size, to a number below the training rows'."
                 )
         return []
-
-
-class Shuffle(RandomOrder):
-    """All rows in the random order of its number."""
-
-    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
-        return self.plan.schedule(range(len(training.classes)), self.number)
-
-
-class AsGiven(OrderSource):
-    """The rows as the dataset holds them: in the order of their files, or of data.time."""
-
-    origin = "fixed"
-
-    def identity(self) -> object:
-        return self.name
-
-    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
-        return self.plan.schedule(range(len(training.classes)), shuffle=None)
-
-
-class RankedRows(OrderSource):
-    """All rows, sorted by the row rule of its name."""
-
-    def identity(self) -> object:
-        return self.name
-
-    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
-        return self.plan.schedule(range(len(training.classes)))
-
-    def tables(self, training: TrainingSet, learner: Learner, repeat: int) -> dict[str, Columns]:
-        return {} if repeat else training.row_order_table(self.rows(training))
-
-    def rows(self, training: TrainingSet) -> Ints:
-        return self.schedule(training, None).sequence(training.data.y_train, training.seed).rows
