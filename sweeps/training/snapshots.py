@@ -65,7 +65,8 @@ class _Pickler(CodePickler):
 
     def __init__(self, file: IO[bytes], learner: Learner, data: TrainingData) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self._routes = {id(value): route for route, value in _shared(data, ("data",))}
+        longest_first = sorted(_shared(data, ("data",)), key=lambda pair: -len(pair[0]))
+        self._routes = {id(value): route for route, value in longest_first}  # of several routes, the shortest stays
         self._routes[id(learner)] = ("learner",)
 
     def persistent_id(self, value: Any) -> Route | None:

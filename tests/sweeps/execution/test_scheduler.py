@@ -4,7 +4,9 @@ import random
 
 import pytest
 
+from sweeps.execution import tasks
 from sweeps.execution.scheduler import Queue, Scheduler
+from sweeps.execution.serial import SerialBackend
 from sweeps.execution.tasks import Done, Lost, Outcome
 
 
@@ -115,3 +117,17 @@ def test_a_queue_stops_if_its_first_items_all_fail(good, n_run):
     delivered, queue = [], Queue(Task(), range(100), failures_allowed=5)
     Scheduler(Failing(capacity=2), [queue], delivered.extend).run("Test")
     assert (sorted(delivered), queue.skipped) == (list(range(n_run)), list(range(n_run, 100)))
+
+
+def test_ctrl_c_within_a_serial_batch_delivers_its_finished_items():
+    class Interrupted(tasks.Task):
+        def run(self, items, checkpoint):
+            if items == [40]:
+                raise KeyboardInterrupt
+            return items
+
+    delivered, backend = [], SerialBackend()
+    backend.batch_seconds = 1000
+    with pytest.raises(KeyboardInterrupt):
+        Scheduler(backend, [Queue(Interrupted(), range(100))], delivered.append).run("Test")
+    assert [[outcome.value for outcome in batch] for batch in delivered] == [[0], list(range(1, 40))]

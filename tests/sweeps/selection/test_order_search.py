@@ -36,6 +36,12 @@ def test_a_space_holds_each_order_once(sizes, first, sequenced):
     taught = {order if sequenced else tuple(space.step_of(order)) for order in spelt}
     assert sorted(space.all()) == sorted(spelt)
     assert space.count == len(spelt) == len(taught)
+    random = np.random.default_rng(0)
+    assert {space.arranged(space.draw(random)[len(first) :]) for _ in range(2000)} == spelt
+    for order in itertools.permutations(range(sum(sizes))):
+        assert space.allows(order) == (set(order[: len(first)]) == set(first))
+        assert space.allows(space.starting_with_first(order))
+        assert not space.allows(order[1:])
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -395,3 +395,26 @@ def test_progress_shows_the_steps_of_a_long_trial(tmp_path, monkeypatch, capsys)
     store(spec_of("sample-order", [SGD], orders=ONE_ORDER, scoring={"every": 45}), tmp_path / "rows")
     shown = [line.partition("; running at ")[2] for line in capsys.readouterr().err.splitlines()]
     assert list(filter(None, shown)) == ["1/4 steps", "2/4 steps", "3/4 steps", "45/91 rows", "90/91 rows"]
+
+
+def test_a_run_that_crashes_three_times_at_one_step_fails_and_leaves_no_checkpoint(tmp_path, monkeypatch):
+    attempts, learn, submit = [], loop._learn_and_score, SerialBackend.submit
+
+    def crashing(state, *others):
+        if len(state.results[0].predictions) == 2:
+            raise Killed
+        return learn(state, *others)
+
+    def dying(backend, task, items, time_limit, channel):
+        attempts.append(channel.resumed is not None)
+        with pytest.raises(Killed):
+            submit(backend, task, items, time_limit, channel)
+        backend._ended.append((handle := object(), Lost("crashed", suspicious=True)))
+        return handle
+
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(loop, "_learn_and_score", crashing)
+    monkeypatch.setattr(SerialBackend, "submit", dying)
+    trials = store(FOUR_STEPS, tmp_path / "out").trials
+    assert trials["message"].tolist() == ["Its process crashed on each of 3 attempts."]
+    assert (attempts, saved_files(tmp_path / "out")) == ([False, True, True], [])
