@@ -12,7 +12,7 @@ import pytest
 import sweeps
 from sweeps.store.checkpoints import CHECKPOINTS
 from sweeps.store.folder import Folder
-from tests.cluster.nodes import head, kill_node
+from tests.cluster.nodes import kill_node
 from tests.object_stores import s3_bucket
 from tests.servers import wait_until
 from tests.sweeps.running import assert_same_rows, store, write_blobs
@@ -127,12 +127,6 @@ class Project:
 
 def token_path():
     return os.environ.get("RAY_AUTH_TOKEN_PATH", os.path.expanduser("~/.ray/auth_token"))  # noqa: PTH111
-
-
-@pytest.fixture(scope="module")
-def empty_cluster():
-    with head(num_cpus=0, include_dashboard=False) as cluster:
-        yield cluster
 
 
 @pytest.fixture

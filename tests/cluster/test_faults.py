@@ -11,17 +11,11 @@ from sklearn.naive_bayes import GaussianNB
 
 import sweeps
 from learners import LearnPPMT
-from tests.cluster.nodes import SWEEPS, Project, head, kill_node
+from tests.cluster.nodes import SWEEPS, Project, kill_node
 from tests.servers import wait_until
 from tests.sweeps.running import assert_plain_reads_are_exact, assert_same_rows, blobs, spec_of, store
 
 pytestmark = pytest.mark.xdist_group("faults")
-
-
-@pytest.fixture(scope="module")
-def empty_cluster():
-    with head(num_cpus=0, include_dashboard=False) as cluster:
-        yield cluster
 
 
 @pytest.fixture
