@@ -57,6 +57,7 @@ class _AllRows(Stretches):
     def __init__(self, runs: Sequence[Run], batch_size: int | None, adapter: Adapter) -> None:
         self._sequences = [run.sequence for run in runs]
         self._points = [scoring_points(run.sequence.step_ends, run.every, batch_size) for run in runs]
+        self._bounds = [[0, *points.tolist()] for points in self._points]  # the rows learnt by each number of scores
         points = self._points[0]
         step_ends = runs[0].sequence.step_ends
         # Each of these holds numbers of scores.
@@ -79,10 +80,9 @@ class _AllRows(Stretches):
     def next(self) -> Stretch:
         first = len(self._hits)
         last = self._stretch_ends[self._n_stretches]
-        rows = []
-        for sequence, points in zip(self._sequences, self._points, strict=True):
-            rows.append(sequence.rows[points[first - 1] if first else 0 : points[last - 1]])
-        stops = self._points[0][first:last] - (self._points[0][first - 1] if first else 0)
+        pairs = zip(self._sequences, self._bounds, strict=True)
+        rows = [sequence.rows[bounds[first] : bounds[last]] for sequence, bounds in pairs]
+        stops = self._points[0][first:last] - self._bounds[0][first]
         step_rows = [sequence.step(self._n_steps) for sequence in self._sequences] if self._begins_step else []
         return Stretch(rows, stops, step_rows, last == self._step_ends[self._n_steps], not first)
 
@@ -101,8 +101,8 @@ class _AllRows(Stretches):
     def progress(self) -> str:
         if len(self._step_ends) > 1:
             return f"{self._n_steps:,}/{len(self._step_ends):,} steps"
-        points = self._points[0]
-        return f"{points[len(self._hits) - 1]:,}/{points[-1]:,} rows"
+        bounds = self._bounds[0]
+        return f"{bounds[len(self._hits)]:,}/{bounds[-1]:,} rows"
 
     def add_to(self, results: Sequence[RunResult]) -> None:
         timed = np.array(self._timed) - 1
