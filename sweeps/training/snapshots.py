@@ -3,9 +3,12 @@
 import hashlib
 import pickle
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import IO, Any, NamedTuple
+
+import numpy as np
 
 from sweeps.training.building.isolation import generator_states, set_generator_states
 from sweeps.training.building.process_settings import changed_torch_settings, set_torch_settings
@@ -61,16 +64,49 @@ def _fingerprint(learner: Learner, runs: Sequence[Run]) -> str:
 
 
 class _Pickler(CodePickler):
-    """Whatever the resuming worker has already is saved as the route to it."""
+    """Whatever the resuming worker has already is saved as the route to it.
+
+    It also keeps what plain pickle drops: which arrays or tensors share their memory, and a tensor's gradient.
+    """
 
     def __init__(self, file: IO[bytes], learner: Learner, data: TrainingData) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
         longest_first = sorted(_shared(data, ("data",)), key=lambda pair: -len(pair[0]))
         self._routes = {id(value): route for route, value in longest_first}  # of several routes, the shortest stays
         self._routes[id(learner)] = ("learner",)
+        self._storages: dict[tuple[Any, ...], Any] = {}  # torch makes a new object each time that it hands one out
 
     def persistent_id(self, value: Any) -> Route | None:
         return self._routes.get(id(value))
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is np.ndarray and _is_view(value):
+            owner: Any = value.base
+            return np.ndarray, (value.shape, value.dtype, owner, value.ctypes.data - owner.ctypes.data, value.strides)
+        torch = sys.modules.get("torch")
+        if torch and isinstance(value, torch.Tensor) and value.is_leaf and value.grad is not None:
+            rebuild, arguments = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)[:2]
+            return rebuild, arguments, value.grad, None, None, _set_gradient
+        if torch and isinstance(value, torch.TypedStorage):
+            with warnings.catch_warnings(action="ignore"):  # that this class is deprecated
+                first = self._storages.setdefault((value.device, value.data_ptr(), value.nbytes(), value.dtype), value)
+            if first is not value:
+                return _itself, (first,)
+        return super().reducer_override(value)
+
+
+def _is_view(array: np.ndarray) -> bool:
+    """Whether it can be made again from the memory of another array."""
+    owner = array.base
+    return type(owner) is np.ndarray and owner.flags.forc and array.size > 0 and not owner.dtype.hasobject
+
+
+def _set_gradient(tensor: Any, gradient: Any) -> None:
+    tensor.grad = gradient
+
+
+def _itself(value: Any) -> Any:
+    return value
 
 
 class _Unpickler(pickle.Unpickler):

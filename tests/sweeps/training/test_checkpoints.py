@@ -132,6 +132,40 @@ class Wayward:
         return np.array(self.seen)[(np.arange(len(X)) + self.offset) % len(self.seen)]
 
 
+class FlatWeights:
+    """It updates one array, and predicts from views of it."""
+
+    def __init__(self, order):
+        self.flat = np.zeros((5, 5), order=order)
+        self.matrix, self.bias = self.flat[:4], self.flat[4, ::-1]
+
+    def partial_fit(self, X, y, classes):
+        self.flat += np.column_stack([X, np.ones(len(X))]).T @ np.eye(5)[y]
+
+    def predict(self, X):
+        return (X @ self.matrix + self.bias[::-1]).argmax(axis=1)
+
+
+class Accumulating:
+    """Its gradients add up over its calls, and it predicts from a view of its weights."""
+
+    def __init__(self):
+        import torch
+
+        self.layer = torch.nn.Linear(4, 5).double()
+        self.optimizer = torch.optim.Adam(self.layer.parameters(), lr=0.2)
+        self.matrix = self.layer.weight.detach().T
+
+    def partial_fit(self, X, y, classes):
+        import torch
+
+        torch.nn.functional.cross_entropy(self.layer(torch.tensor(X)), torch.tensor(y)).backward()
+        self.optimizer.step()
+
+    def predict(self, X):
+        return (X @ self.matrix.numpy()).argmax(axis=1)
+
+
 def stepwise(state, task, seed):
     taught = [*(state or []), task]
     sweeps.log("size", len(task))
@@ -179,6 +213,12 @@ SPECS = {
         orders=ONE_ORDER | {"increment": 2},
         scoring={"every": 20, "task_aware": True},
     ),
+    "views": spec_of(
+        "class-order",
+        [{"type": FlatWeights, "batch_size": "step", "grid": {"order": ["C", "F"]}}],
+        orders=ONE_ORDER,
+        scoring={"every": "step"},
+    ),
     "variants": spec_of(
         "class-order",
         ["online-logistic"],
@@ -222,6 +262,12 @@ def test_so_do_all_methods_in_lockstep_and_a_module_with_dropout(tmp_path, monke
     orders = {"count": 2, "increment": [2, 3], "reruns": 0}
     spec = spec_of("class-order", learners, orders=orders, scoring={"every": "step", "task_aware": True})
     assert 2 in assert_losses_change_nothing(spec, tmp_path, monkeypatch, stretches)
+
+
+def test_so_does_an_estimator_with_gradients_and_views_of_tensors(tmp_path, monkeypatch, stretches):
+    pytest.importorskip("torch", reason="its estimator is written in torch")
+    spec = spec_of("sample-order", [{"type": Accumulating, "batch_size": 10}], orders=ONE_ORDER, scoring={"every": 10})
+    assert_losses_change_nothing(spec, tmp_path, monkeypatch, stretches)
 
 
 def test_a_module_that_is_imported_late_keeps_its_globals(tmp_path, monkeypatch, stretches):
