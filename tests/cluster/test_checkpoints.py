@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -81,6 +82,7 @@ class Project:
         self.notes = folder / "notes"
         self.spec = folder / "spec.toml"
         self.notes.mkdir()
+        (self.notes / "hold").touch()
         write_blobs(folder / "animals.csv")
         (folder / "mine.py").write_text(LEARNERS)
         self.learners = {"estimator": 'type = "mine.Estimator"\nbatch_size = "step"', "function": 'step = "mine.step"'}
@@ -94,19 +96,16 @@ class Project:
         files = {name: self.notes / name for name in self.learners if (self.notes / name).exists()}
         return {name: list(map(int, file.read_text().split()[column::2])) for name, file in files.items()}
 
-    @contextmanager
-    def held_in_the_third_step(self, out, cluster):
-        """Gives the driver, once it has stored every learner's second step."""
-        (self.notes / "hold").touch()
-        with self.driving(out, cluster) as driver:
-            assert any(line.count("2/4 steps") == len(self.learners) for line in driver.stderr)
-            wait_until(lambda: list(self.noted(0).values()) == [[1, 2, 3]] * len(self.learners))
-            yield driver
+    def await_the_third_step(self, driver):
+        """By then, the driver has stored every learner's second."""
+        assert any(line.count("2/4 steps") == len(self.learners) for line in driver.stderr)
+        wait_until(lambda: list(self.noted(0).values()) == [[1, 2, 3]] * len(self.learners))
 
     @contextmanager
     def driving(self, out, cluster):
         options = ["--out", out, "--address", cluster.address, "--no-tracking", "--no-report"]
-        environment = os.environ | {"HOME": str(self.notes), "RAY_AUTH_TOKEN_PATH": token_path()}
+        token = os.environ.get("RAY_AUTH_TOKEN_PATH", str(Path.home() / ".ray" / "auth_token"))
+        environment = os.environ | {"HOME": str(self.notes), "RAY_AUTH_TOKEN_PATH": token}  # the key goes there
         command = [sys.executable, "-c", EAGER, "run", self.spec, *options]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as driver:
             try:
@@ -125,10 +124,6 @@ class Project:
         assert_same_rows(sweeps.load(out), store(self.spec, self.spec.with_name("undisturbed")))
 
 
-def token_path():
-    return os.environ.get("RAY_AUTH_TOKEN_PATH", os.path.expanduser("~/.ray/auth_token"))  # noqa: PTH111
-
-
 @pytest.fixture
 def cluster(empty_cluster):
     if not empty_cluster.worker_nodes:
@@ -136,16 +131,27 @@ def cluster(empty_cluster):
     return empty_cluster
 
 
-@pytest.mark.parametrize("victim", ["workers", pytest.param("node", marks=pytest.mark.slow)])
-def test_trials_outlast_their_workers(cluster, tmp_path, victim):
+def test_trials_outlast_their_workers(cluster, tmp_path):
     project, out = Project(tmp_path), tmp_path / "out"
-    with project.held_in_the_third_step(out, cluster) as driver:
-        if victim == "node":
-            kill_node(cluster, *cluster.worker_nodes)
-            cluster.add_node(num_cpus=3)
-        else:
-            for pids in project.noted(1).values():
-                os.kill(pids[-1], signal.SIGKILL)
+    with project.driving(out, cluster) as driver:
+        project.await_the_third_step(driver)
+        for pids in project.noted(1).values():
+            os.kill(pids[-1], signal.SIGKILL)
+        project.finish(driver)
+    project.assert_only_the_third_step_ran_again(out)
+
+
+@pytest.mark.slow
+def test_trials_outlast_their_node(empty_cluster, tmp_path):
+    project, out, cluster = Project(tmp_path), tmp_path / "out", empty_cluster
+    for node in list(cluster.worker_nodes):  # or an older Ray may attach the driver to the node that is killed
+        cluster.remove_node(node)
+    with project.driving(out, cluster) as driver:
+        assert any(line.startswith("Trials") for line in driver.stderr)
+        node = cluster.add_node(num_cpus=3)
+        project.await_the_third_step(driver)
+        kill_node(cluster, node)
+        cluster.add_node(num_cpus=3)
         project.finish(driver)
     project.assert_only_the_third_step_ran_again(out)
 
@@ -160,7 +166,8 @@ def test_trials_outlast_their_driver(cluster, tmp_path, place):
     project = Project(tmp_path)
     with place(tmp_path) as location:
         out = location("out")
-        with project.held_in_the_third_step(out, cluster) as driver:
+        with project.driving(out, cluster) as driver:
+            project.await_the_third_step(driver)
             driver.kill()
         with project.driving(out, cluster) as driver:
             wait_until(lambda: all(len(steps) == 4 for steps in project.noted(0).values()))
