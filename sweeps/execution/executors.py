@@ -57,7 +57,7 @@ class Executors:
 
     @property
     def cpus(self) -> int:
-        """Of this machine."""
+        """The CPUs of this machine that a sweep may use."""
         return min(usable_cpus(), self.execution.max_cpus or usable_cpus())
 
     def choose(self, resources: ResourceSpec, seconds: float, n_items: int) -> None:

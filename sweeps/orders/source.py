@@ -60,7 +60,7 @@ class StepPlan:
         return self.first
 
     def ranks(self, training: TrainingSet) -> Floats | None:
-        """Of the training rows, if the rows within a step are sorted."""
+        """Each training row's rank, if the rows within a step are sorted."""
         if self.row_rule.rank is None:
             return None
         key = "ranks", self.within_step

@@ -62,7 +62,7 @@ class TrainingSet:
 
     @cached_property
     def neighbours(self) -> NeighbourTable:
-        """Of as many rows as bounds.max_rows allows."""
+        """The neighbour table of as many rows as bounds.max_rows allows."""
         points = self.points.sample(self.bounds.max_rows, self.seed)
         return neighbour_tables(self.cached_map, [points], self.bounds.k[0], self.bounds.block_rows)[0]
 

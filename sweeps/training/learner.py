@@ -129,7 +129,7 @@ class Adapter(ABC):
         """At the end, write into each run's result what only the adapter knows."""
 
     def last_before_refresh(self, points: Ints) -> Ints:
-        """Those of the scoring points after which the test rows get other features."""
+        """The scoring points after which the test rows get other features."""
         return points[:0]
 
     def runs_at_work(self) -> Sequence[bool]:

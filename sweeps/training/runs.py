@@ -54,7 +54,7 @@ class TrainingData(Workload):
 
     @property
     def n_features(self) -> int:
-        """That a learner is given."""
+        """The number of features that a learner is given."""
         return self.fitting.n_features if self.fitting else self.X_train.shape[1]
 
     @cached_property

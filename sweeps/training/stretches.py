@@ -38,7 +38,7 @@ class Stretches(ABC):
 
     @abstractmethod
     def progress(self) -> str:
-        """Such as "3/10 steps"."""
+        """How far the group is, such as "3/10 steps"."""
 
     @abstractmethod
     def add_to(self, results: Sequence[RunResult]) -> None:

@@ -72,7 +72,7 @@ class Scenario(ABC):
 
     @abstractmethod
     def splits(self, extracted: Extracted | None) -> Splits:
-        """The features are None where the sweep has no rows."""
+        """The rows of each split, with these features. They are None where the sweep has no rows."""
 
     @abstractmethod
     def trial_ids(self, config_key: str, every: int | str) -> Callable[[OrderSource, int], str]:

@@ -69,7 +69,7 @@ class Draws:
 
     @property
     def stage_of_row(self) -> Ints:
-        """For each position among the training rows of any split."""
+        """The stage of each training row, which is the same in every split."""
         return np.repeat(np.arange(len(self.counts)), self.counts.sum(axis=1))
 
 

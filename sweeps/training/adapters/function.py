@@ -35,7 +35,7 @@ class _FunctionAdapter(Adapter):
         return self._no_predictions
 
     def _task(self, step: int) -> str | list[int]:
-        """As the function is given it: a domain's name, or a new list of class indices."""
+        """A step's task as the function is given it: a domain's name, or a new list of class indices."""
         return self._names[step] if self._names else [int(index) for index in self._tasks[step]]
 
 

@@ -72,7 +72,7 @@ class Builder:
                 raise
 
     def late_modules(self) -> Mapping[str, ModuleType]:
-        """Those of the user's modules that the estimator imports as it runs."""
+        """The user's modules that the estimator imports as it runs."""
         return pickle.loads(self.pickled)[1]
 
     @cached_property

@@ -75,7 +75,7 @@ def as_parameters(point: Point, classifier: Any, prefix: str) -> Point:
 
 
 def own_values(lists: Lists, params: Mapping[str, Any], classifier: Any) -> Point:
-    """Those of the tuned names, from the learner's described `params`. One that it does not declare is None."""
+    """The learner's own value for each tuned name, from its `params`. One that it does not declare is None."""
     of_svm = svm_values(classifier) if _is_svm(classifier) else {}
     return {name: of_svm[name] if name in of_svm else _nested_value(params, name) for name in lists}
 
