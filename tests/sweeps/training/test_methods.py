@@ -158,11 +158,13 @@ def test_a_run_that_diverges_fails_alone(tmp_path, monkeypatch):
 
 KILLED_IN_THE_THIRD_GROUP = """
 import os, signal, sys, time
+from sweeps.execution.serial import SerialBackend
 from sweeps.store import writer
 from sweeps.training.adapters import lockstep, network
 from tests.sweeps.training.test_methods import spec_in_groups, store
 
 writer._SECONDS_UNWRITTEN = 0.05
+SerialBackend.batch_seconds = 0  # these groups are so short that several would share a batch
 network._MOST_RUNS = 4
 learn, steps = lockstep.LockstepAdapter.learn, []
 
