@@ -160,11 +160,10 @@ def compare(
     --------
     >>> compare(["results/digits", "results/letter"], "results/table", reference="er")  # doctest: +SKIP
     """
-    from sweeps.analysis.across.notes import notes_on
     from sweeps.driver.comparing import compare_sweeps
     from sweeps.results import Results
 
     given = [results] if isinstance(results, str | os.PathLike | Results) else results
     locations = [each.location if isinstance(each, Results) else each for each in given]
-    board = compare_sweeps(locations, out, reference, measure)
-    return board.frame(notes_on(board))
+    board, notes = compare_sweeps(locations, out, reference, measure)
+    return board.frame(notes)

@@ -62,7 +62,8 @@ def compare(locations: tuple[str, ...], out: str, reference: str | None, measure
     from sweeps.reports.terminal import print_table
     from sweeps.store.folder import Folder
 
-    print_table(shown_table(compare_sweeps(locations, out, reference, measure)))
+    board, _notes = compare_sweeps(locations, out, reference, measure)
+    print_table(shown_table(board))
     place = Folder.at(out).location
     click.echo(f"Table:  {place}/table.csv and table.tex\nReport: {place}/report.html")
 

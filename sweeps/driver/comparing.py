@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 
 def compare_sweeps(
     locations: Sequence[Location], out: Location | None, reference: str | None, measure: str | None
-) -> Scoreboard:
-    """The sweeps' own folders are only read."""
+) -> tuple[Scoreboard, list[str]]:
+    """Returns the scoreboard and the notes on it. The sweeps' own folders are only read."""
     if not locations:
         raise InputError("There are no sweeps to compare. Name their results folders.")
     target = None if out is None else results_folder(out, "")
@@ -30,9 +30,10 @@ def compare_sweeps(
         with folder.explaining_errors(InputError):
             studies.append(Study(Stored(folder)))
     board = Scoreboard(studies, reference, measure)
-    for note in notes_on(board):
+    notes = notes_on(board)
+    for note in notes:
         log.warning("%s", note)
     if target:
         with target.explaining_errors():
-            write_comparison(board, target)
-    return board
+            write_comparison(board, notes, target)
+    return board, notes

@@ -1,7 +1,6 @@
 """The files of `sweeps compare`: the table as CSV and LaTeX, and a page."""
 
 from sweeps.analysis.across import showing
-from sweeps.analysis.across.notes import notes_on
 from sweeps.analysis.across.scoreboard import Scoreboard
 from sweeps.analysis.summary import Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
@@ -29,12 +28,11 @@ def check_folder(folder: Folder) -> None:
             folder.refuse(name)
 
 
-def write_comparison(board: Scoreboard, folder: Folder) -> None:
+def write_comparison(board: Scoreboard, notes: list[str], folder: Folder) -> None:
     table = showing.shown_table(board)
     [picture] = render([showing.plot(board)])
     [sweeps] = tabulate("sweeps", "The sweeps", _sweep_rows(board), "")
     terms = explanations(Analysis(cautions=[table.title]))[""]
-    notes = notes_on(board)
     page = from_template(
         "comparison.html", board=board, notes=notes, table=table, picture=picture, sweeps=sweeps, terms=terms
     )
