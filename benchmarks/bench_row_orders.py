@@ -110,9 +110,8 @@ def standings(name: str, learner: object, seed: int, wrong_labels: float = 0.0) 
     spec = {"kind": "sample-order", "seed": seed, **SETS[name], "orders": orders, "learners": [learner]}
     runner, trials = _prepared(spec, wrong_labels)
     first = trials[0]
-    balanced = replace(
-        first, order_id="balanced", schedule=Schedule(first.schedule.steps, 1000, classes_take_turns=True)
-    )
+    in_turns = Schedule(first.schedule.steps, 1000, classes_take_turns=True, is_stream=True)
+    balanced = replace(first, order_id="balanced", schedule=in_turns)
     curves = {
         trial.order_id: runner.run([trial], Checkpoint())[0].tables["curves"]["error_all"]
         for trial in (*trials, balanced)

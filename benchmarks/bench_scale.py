@@ -43,7 +43,7 @@ def measure() -> Iterator[Measurement]:
         [[(runner, trials)]] = sweep.plan.prepare(
             sweep.trials, CachedMap(lambda _: SerialBackend(), sweep.spec.resources)
         )
-        runner.run([trials[0]], Checkpoint())[0]  # compiles, for all sides
+        runner.run([trials[0]], Checkpoint())  # compiles, for all sides
         with ray.init("local", num_cpus=2, include_dashboard=False, logging_level="ERROR", log_to_driver=False) as head:
             # All three are timed as calls on this connection, with their imports done and the workers warm.
             _ours(folder / "warm", 500)
@@ -86,7 +86,7 @@ def _bare_loop(runner: Runner, trials: Sequence[Trial]) -> tuple[float, float]:
     def run_batch(runner: Runner, batch: Sequence[Trial]) -> float:
         start = time.perf_counter()
         for trial in batch:
-            runner.run([trial], Checkpoint())[0]
+            runner.run([trial], Checkpoint())
         return time.perf_counter() - start
 
     start, remote, shared = time.perf_counter(), ray.remote(run_batch), ray.put(runner)
