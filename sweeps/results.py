@@ -176,9 +176,8 @@ class Results:
         if self._study.is_timed_stream:
             raise InputError("The rows of this sweep come in the order of data.time, so there is no other to choose.")
         trials = self._stored.trials.iloc[order.rows]
-        if "row_orders" in self.tables:
-            for rows in self["row_orders"].merge(trials[["trial_id"]])["rows"]:
-                return rows.tolist()
+        if len(stored := self._study.of_order("row_orders", order)):
+            return stored["rows"].iloc[0].tolist()
         source = trials["order_source"].iloc[0]
         if self.split is None or source == "curriculum":
             raise InputError(f"The rows of the order {order.name} were not stored. Run the sweep again.")
@@ -191,6 +190,8 @@ class Results:
 
     def _chosen_order(self, configs: set[str], *, easiest: bool) -> "NamedOrder":
         """The one that the verdicts name; or else the best or the worst of those that ran."""
+        from sweeps.analysis.study.part_scores import merit
+
         study = self._study
         verdicts = [verdict for verdict in study.verdicts.values() if verdict.config in configs]
         named = [verdict.recommended if easiest else verdict.worst for verdict in verdicts]
@@ -198,10 +199,17 @@ class Results:
         if not orders:
             orders = [each.best if easiest else each.worst for each in study.all_orders if each.config in configs]
         if not orders:
-            orders = [order for cohort in study.cohorts if cohort.config in configs for order in cohort.notable_orders]
+            own = [cohort for cohort in study.cohorts if cohort.config in configs]
+            orders = [order for cohort in own for order in cohort.contenders(study.choosing_aim.score)]
         if not orders:
             raise InputError("No order has been run yet. Run the sweep again.")
-        return (min if easiest else max)(orders, key=lambda order: round(order.score, 12))
+        measure = study.choosing_aim.score
+
+        def score(order: "NamedOrder") -> float:
+            """One that was priced, and did not run, has its accuracy alone."""
+            return round(float(merit(measure, order.measures.get(measure, order.measures["shown"]))), 12)
+
+        return (max if easiest else min)(orders, key=score)
 
     def _trials_of(self, config: str | None) -> pd.DataFrame:
         trials, configs = self._stored.trials, self._stored.manifest.configs

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
 from sweeps.analysis.statistics import TIE, Estimate, spread
-from sweeps.common.arrays import Floats
+from sweeps.common.arrays import Floats, Ints
 
 LEVEL = 0.05
 _DRAWS = 4096
@@ -91,23 +91,26 @@ def difference(mean: float, doubts: Sequence[Doubt], least: float = 0.0, n_claim
     return Difference(mean, mean - reach, mean + reach, min(1.0, p * n_claims))
 
 
-def p_of_spread(scores: Floats, changes: Floats) -> float:
+def p_of_spread(scores: Floats, changes: Floats, rerun: Ints) -> float:
     """How often runs would spread this far if their orders had no effect.
 
-    `scores` has a row for each order, and a column for each part of the test rows. `changes` says the same of how some
-    orders' scores moved when they ran again. One column alone leaves the luck of the test rows uncounted.
+    `scores` has a row for each order, and a column for each part of the test rows. `changes` says the same of how the
+    scores in the rows `rerun` moved when those orders ran again. One column leaves the test rows' luck uncounted.
     """
     n_orders, n_parts = scores.shape
     if not spread(scores.mean(axis=1)) > 0:
         return 1.0
-    covariance = np.atleast_2d(np.cov(scores, rowvar=False))
-    noise = np.square(changes.mean(axis=1)).mean() / 2
+    means = scores.copy()
+    means[rerun] += changes / 2
+    share_of_noise = 1 - len(rerun) / n_orders / 2  # the mean of two runs has half of it
+    covariance = np.atleast_2d(np.cov(means, rowvar=False))
+    noise = share_of_noise * np.square(changes.mean(axis=1)).mean() / 2
     by_chance = noise * _variance_ratios(n_orders - 1, len(changes))
     if n_parts > 1:
         # An order's luck in one part says nothing of its luck in another, so each part's sign could as well be turned.
         signs = _signs(n_parts)
         luck = np.vecdot(signs @ covariance, signs) / n_parts**2
-        counted_in_both = changes.var(axis=1, ddof=1).mean() / n_parts / 2
+        counted_in_both = share_of_noise * changes.var(axis=1, ddof=1).mean() / n_parts / 2
         by_chance = by_chance + np.maximum(luck - counted_in_both, 0)
     n_as_wide = np.count_nonzero(by_chance >= covariance.mean() * (1 - 1e-9))
     return (1 + n_as_wide) / (1 + _DRAWS)

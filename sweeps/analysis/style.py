@@ -3,7 +3,7 @@
 import io
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -41,7 +41,15 @@ _MOST_STACKED = 4  # panels, one below the other
 _PADS: dict[str, Any] = {"pad": 0.5, "h_pad": 1.2, "w_pad": 0.8}
 _MARKERS = "os^DvPX<>"
 # Matplotlib takes each letter from the first of these that is installed and has it.
-_FONTS = ("DejaVu Sans", "Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
+_FONTS = (
+    "DejaVu Sans",
+    "Noto Sans",
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+)
 _RC = {
     "text.parse_math": False,  # a class named $x_1$ is text
     "font.size": FONT_POINTS,
@@ -105,6 +113,12 @@ def _installed_fonts() -> list[str]:
 def _drawable_letters() -> frozenset[int]:
     fonts = (get_font(fontManager.findfont(FontProperties(family=[family]))) for family in _installed_fonts())
     return frozenset(code for font in fonts for code in font.get_charmap())
+
+
+def lacks_letters(labels: Iterable[str]) -> bool:
+    """Whether any of these has a letter that no installed font can draw."""
+    letters = {letter for label in labels for letter in label if letter.isprintable() and not letter.isascii()}
+    return any(ord(letter) not in _drawable_letters() for letter in letters)
 
 
 def series(index: int, *, marker: bool = False) -> dict[str, Any]:

@@ -12,12 +12,13 @@ if TYPE_CHECKING:
 
 Cell = str | int | float | None
 Style = Literal["text", "integer", "number", "percent", "deviation"]
+GIVEN_ORDER = "Does the given order hurt?"
 HOW_MUCH = "How much does order matter?"
 WHICH_ORDER = "Which order should I use?"
 WHICH_LEARNER = "Which learner is better?"
 WHAT_IS_KEPT = "What is learnt, and what is forgotten?"
 WHAT_IT_COSTS = "What does it cost?"
-RULES = 3  # raise it when the same trials would get other verdicts, so that saved summaries are made anew
+RULES = 4  # raise it when the same trials would get other verdicts, so that saved summaries are made anew
 
 
 class Column(BaseModel):
@@ -31,7 +32,7 @@ class Column(BaseModel):
 
 
 class Table(BaseModel):
-    name: str  # a file name: never a user's text
+    name: str  # a file name: never a user's text as it is
     title: str
     columns: list[Column]
     rows: list[list[Cell]]
@@ -101,6 +102,19 @@ class Summary(BaseModel):
     runs: list[Run]
     outcome: Outcome = Outcome()
     files: list[str]  # the report, figures and tables, relative to the results folder
+    orders: dict[str, str] = {}  # the file of each recommended order, with the name of its configuration
+
+
+@dataclass(frozen=True)
+class OrderFile:
+    """A recommended order."""
+
+    config: str
+    table: Table
+
+    @property
+    def path(self) -> str:
+        return f"orders/{self.table.name}.csv"
 
 
 @dataclass(frozen=True)
@@ -123,6 +137,7 @@ class Analysis:
     cautions: list[str] = field(default_factory=list)  # that the answers must be read with
     sections: dict[str, "Analysis"] = field(default_factory=dict)  # all else, by the question that it bears on
     outcome: Outcome | None = None
+    orders: list[OrderFile] = field(default_factory=list)
 
     @property
     def opening_plots(self) -> list[Plot]:
@@ -130,7 +145,8 @@ class Analysis:
 
     def summary(self, state: str, files: list[str]) -> Summary:
         kept = {name: getattr(self, name) for name in ("answers", "cautions", "findings", "tables", "runs")}
-        return Summary(state=state, rules=RULES, files=files, outcome=self.outcome or Outcome(), **kept)
+        orders = {order.path: order.config for order in self.orders}
+        return Summary(state=state, rules=RULES, files=files, outcome=self.outcome or Outcome(), orders=orders, **kept)
 
     def under(self, question: str, *lines: str | None) -> "Analysis":
         """The same as a section of the report, with the lines of the question's answer if this has it."""
@@ -148,6 +164,7 @@ class Analysis:
         self.findings += other.findings
         self.tables += other.tables
         self.plots += other.plots
+        self.orders += other.orders
         runs = {run.name: run for run in self.runs}
         for run in other.runs:
             if (known := runs.setdefault(run.name, run)) is not run:

@@ -3,11 +3,12 @@
 import bisect
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sweeps.analysis.statistics import TIE
 
 CLASSES_IN_SENTENCE = 12
+_MOST_NAMES = 5
 COULD_BE_CHANCE = ", which among so many comparisons could be chance"  # of a difference that is clear only on its own
 
 
@@ -87,6 +88,29 @@ def first_lines(lines: Sequence[str], most: int, table: str) -> list[str]:
     if len(lines) <= most:
         return list(lines)
     return [*lines[: most - 1], f"The other {len(lines) - most + 1:,} are in tables/{table}.csv."]
+
+
+def name_list(names: Sequence[str]) -> str:
+    """Learners in a sentence.
+
+    >>> name_list(["a", "b", "c"]), name_list(list("abcdefgh"))
+    ('a, b and c', 'a, b, c, d, e and 3 more')
+    """
+    if len(names) > _MOST_NAMES + 1:
+        names = [*names[:_MOST_NAMES], f"{len(names) - _MOST_NAMES:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def merged_lines(lines: Iterable[tuple[str, str, str]]) -> list[str]:
+    """From each learner's name, and the words before and after it. Those with the same words share a line.
+
+    >>> merged_lines([("a", "None for ", "."), ("b", "Any for ", "."), ("c", "None for ", ".")])
+    ['None for a and c.', 'Any for b.']
+    """
+    names: dict[tuple[str, str], list[str]] = {}
+    for name, before, after in lines:
+        names.setdefault((before, after), []).append(name)
+    return [f"{before}{name_list(own)}{after}" for (before, after), own in names.items()]
 
 
 def capitalised(name: str) -> str:

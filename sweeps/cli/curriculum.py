@@ -160,12 +160,10 @@ def _bounds_in_words(advice: "Advice") -> list[str]:
 
 
 def _search_in_words(advice: "Advice", confirmation: dict[str, Any]) -> list[str]:
-    from sweeps.analysis.wording import percent, points
+    from sweeps.analysis.study.aims import MEASURE_NAMES
+    from sweeps.analysis.wording import capitalised, percent, points
 
-    measures = {"avg_incremental_accuracy": "Average incremental accuracy", "final_accuracy": "Final accuracy"}
-    if "mean_error" in confirmation:
-        measures = {"mean_error": "Mean error", "final_accuracy": "Final accuracy"}
-    aim = OBJECTIVES[confirmation["objective"]].title(next(iter(measures.values())).lower())
+    aim = confirmation["chosen_by"]
     if not confirmation["confirmed"]:
         lines = [f"No order was found to be better than chance in {aim}, so none is recommended."]
     elif advice.tasks:
@@ -173,8 +171,10 @@ def _search_in_words(advice: "Advice", confirmation: dict[str, Any]) -> list[str
     else:
         lines = [f"The order below is recommended, as the best found for {aim}."]
     lines.append(f"The search's pick against random orders, in {confirmation['runs']} fresh runs on the test rows:")
-    for key, title in measures.items():
+    for key in (key for key in confirmation if key in MEASURE_NAMES):
         found = confirmation[key]
+        change = "lower by" if key.endswith("error") else "a gain of"
         gain = points(found["gain"], found["low"], found["high"])
-        lines.append(f"  {title}: {percent(found['searched'])} against {percent(found['random'])}, a gain of {gain}")
+        scores = f"{percent(found['searched'])} against {percent(found['random'])}"
+        lines.append(f"  {capitalised(MEASURE_NAMES[key])}: {scores}, {change} {gain}")
     return lines

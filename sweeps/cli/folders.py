@@ -27,8 +27,8 @@ def report(location: str) -> None:
 
     folder = Folder.at(location)
     with folder.explaining_errors():
-        rebuild_report(Stored(folder), print_answers)
-    print_places(folder)
+        summary = rebuild_report(Stored(folder), print_answers)
+    print_places(folder, summary)
 
 
 @click.command()
@@ -74,10 +74,16 @@ def print_answers(summary: "Summary") -> None:
     print_summary(summary)
 
 
-def print_places(folder: "Folder", *, has_report: bool = True) -> None:
+def print_places(folder: "Folder", summary: "Summary") -> None:
+    from sweeps.reports.cells import printable
+    from sweeps.reports.saved import PAGE, loading_line
+
     click.echo(f"Results: {folder.location}")
-    if has_report:
-        click.echo(f"Report:  {folder.location}/report.html")
+    if PAGE in summary.files:
+        click.echo(f"Report:  {folder.location}/{PAGE}")
+    if line := loading_line(folder.location, summary):
+        place = next(iter(summary.orders)) if len(summary.orders) == 1 else "orders"
+        click.echo(f"Orders:  {folder.location}/{place}\nPython:  {printable(line)}")
 
 
 def print_links(tracked: "Tracked") -> None:

@@ -91,7 +91,7 @@ def run(
                 continue
             finished = launch.run(rerun, print_answers, report=not no_report)
             n_failed += finished.n_failed
-            print_places(launch.folder, has_report=bool(finished.summary.files))
+            print_places(launch.folder, finished.summary)
             if finished.tracked:
                 print_links(finished.tracked)
     if paper and not dry_run:

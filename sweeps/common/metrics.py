@@ -10,13 +10,15 @@ the formulas keep.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
+from sweeps.common.measures import BALANCED, MACRO_F1, Measure
 
 
 class TaskMatrix(NamedTuple):
@@ -49,22 +51,13 @@ class Predictions(NamedTuple):
 
     labels: Ints
     predicted: Ints  # a class, or -1 for none
-    mean_by_class: Callable[[np.ndarray], Floats]  # from a value for each row, over the classes that have rows
-
-    @classmethod
-    def of(cls, labels: Ints, predicted: Ints, counts: Ints | None = None) -> Self:
-        """With `counts`, each entry stands for so many rows."""
-        weights = np.ones(len(labels)) if counts is None else counts
-        n_rows = np.bincount(labels, weights)
-        return cls(
-            labels, predicted, lambda values: np.bincount(labels, weights * values)[n_rows > 0] / n_rows[n_rows > 0]
-        )
+    counts: Ints | None = None  # the rows that each entry stands for, if that is not one
 
     @classmethod
     def of_confusions(cls, counts: Ints) -> Self:
         """From counts by true class and prediction."""
         labels, predicted = np.nonzero(counts)
-        return cls.of(labels, predicted, counts[labels, predicted])
+        return cls(labels, predicted, counts[labels, predicted])
 
 
 @dataclass(frozen=True)
@@ -79,6 +72,7 @@ class TrialScores:
     prequential_error: float = math.nan
     tasks_are_domains: bool = False
     on_taught_classes: Floats | None = None  # after each step, if the tasks share their test rows
+    averages: Mapping[Measure, float] = field(default_factory=dict)  # during training, of measures besides accuracy
 
     @property
     def matrix(self) -> Floats:
@@ -95,12 +89,12 @@ class Metric(NamedTuple):
     least_tasks: int = 0
 
 
-def balanced_accuracy(scores: TrialScores) -> Floats | float:
-    """The mean over classes of the share of their test rows that the final model predicts rightly."""
-    if scores.final is None:
-        return math.nan
-    labels, predicted, mean_by_class = scores.final
-    return mean_by_class(predicted == labels).mean(axis=-1)
+def _at_the_end(measure: Measure, scores: TrialScores) -> float:
+    return math.nan if scores.final is None else measure.of(*scores.final)
+
+
+def _during_training(measure: Measure, scores: TrialScores) -> float:
+    return scores.averages.get(measure, math.nan)
 
 
 def average_incremental_accuracy(scores: TrialScores) -> Floats:
@@ -146,7 +140,7 @@ METRICS = {
     "avg_accuracy_all_domains": Metric(
         "Average accuracy on all domains", average_accuracy_on_all_domains, higher_is_better=True, least_tasks=1
     ),
-    "balanced_accuracy": Metric("Balanced accuracy", balanced_accuracy, higher_is_better=True),
+    "balanced_accuracy": Metric("Balanced accuracy", partial(_at_the_end, BALANCED), higher_is_better=True),
     "forgetting": Metric("Forgetting", forgetting, higher_is_better=False, least_tasks=2),
     "backward_transfer": Metric("Backward transfer", backward_transfer, higher_is_better=True, least_tasks=2),
     "forward_transfer": Metric("Forward transfer", forward_transfer, higher_is_better=True, least_tasks=2),
@@ -154,6 +148,11 @@ METRICS = {
         "Task-aware accuracy", lambda scores: scores.task_aware_accuracy, higher_is_better=True
     ),
     "prequential_error": Metric("Prequential error", lambda scores: scores.prequential_error, higher_is_better=False),
+    "macro_f1": Metric("Macro F1", partial(_at_the_end, MACRO_F1), higher_is_better=True),
+    "avg_balanced_accuracy": Metric(
+        "Average balanced accuracy", partial(_during_training, BALANCED), higher_is_better=True
+    ),
+    "avg_macro_f1": Metric("Average macro F1", partial(_during_training, MACRO_F1), higher_is_better=True),
 }
 
 
@@ -162,7 +161,7 @@ def is_higher_better(name: str) -> bool:
     return name == "final_accuracy" or METRICS[name].higher_is_better
 
 
-def measure(scores: TrialScores) -> dict[str, float]:
+def all_metrics(scores: TrialScores) -> dict[str, float]:
     """Every metric that applies, by its column."""
     n_tasks = 0 if scores.tasks is None else len(scores.matrix)
     if scores.on_taught_classes is not None:  # then no task can be compared with another

@@ -8,15 +8,19 @@ class Objective(NamedTuple):
 
     of_final: float  # the final score's weight
 
-    def title(self, score_name: str = "average incremental accuracy") -> str:
-        noun = "error" if score_name.endswith("error") else "accuracy"
+    def title(self, score_name: str, noun: str = "accuracy") -> str:
+        """`noun` is the measure of which the score is an average.
+
+        >>> Objective(0.5).title("average macro F1", "macro F1")
+        'the mean of average and final macro F1'
+        """
         if self.of_final == 0:
             return score_name
+        if score_name.endswith("error"):
+            return "final error" if self.of_final == 1 else "the average of mean and final error"
         if self.of_final == 1:
             return f"final {noun}"
-        if noun == "error":
-            return "the average of mean and final error"
-        return f"the mean of {score_name.removesuffix(' accuracy')} and final accuracy"
+        return f"the mean of {score_name.removesuffix(f' {noun}')} and final {noun}"
 
 
 OBJECTIVES = {"average": Objective(0.0), "final": Objective(1.0), "balanced": Objective(0.5)}

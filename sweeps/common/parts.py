@@ -21,16 +21,12 @@ BY_PART = {
         "balanced_accuracy",
         "forgetting",
         "prequential_error",
+        "macro_f1",
+        "avg_balanced_accuracy",
+        "avg_macro_f1",
     )
 }
-_SKEW = 3
 _RESOLUTION = 2.0**-12  # of a stored score. Few distinct values keep the files small
-
-
-def is_skewed(class_sizes: Ints) -> bool:
-    """Whether the classes are so unequal that the plain accuracy can hide a lost one."""
-    sizes = class_sizes[class_sizes > 0]
-    return bool(len(sizes)) and bool(sizes.max() >= _SKEW * sizes.min())
 
 
 def dealt_into_parts(strata: Ints, groups: Ints | None, seed: int) -> Ints:
@@ -76,19 +72,28 @@ class RowParts:
         added = (sums - self._sizes * usual) * self._stretch / np.maximum(self.n_rows, 1)
         return (means - added).swapaxes(0, 1)
 
+    def mean_without_each(self, values: np.ndarray) -> Floats:
+        """The mean of a value for each row, without each part."""
+        return self.over_units(self.without_each(values[None]))[:, 0]
+
     def over_units(self, means: Floats) -> Floats:
         """The mean over all rows, from that of each unit along the last axis."""
         return means @ self.n_rows / self.n_rows.sum()
 
 
 def part_columns(metrics: Mapping[str, float], without_each: Mapping[str, Floats]) -> dict[str, Floats]:
-    """A trial's scores by part, from its metrics without each part. These are the jackknife's pseudo-values."""
+    """A trial's scores by part, from its metrics without each part."""
     columns = {}
     for name, values in without_each.items():
         if name in metrics:
-            scores = metrics[name] + len(values) * (values.mean() - values)
-            columns[BY_PART[name]] = (np.round(scores / _RESOLUTION) * _RESOLUTION).astype(np.float32)
+            columns[BY_PART[name]] = scores_by_part(metrics[name], values)
     return columns
+
+
+def scores_by_part(score: float, without_each: Floats) -> Floats:
+    """The jackknife's pseudo-values, whose mean is the score."""
+    scores = score + len(without_each) * (without_each.mean() - without_each)
+    return (np.round(scores / _RESOLUTION) * _RESOLUTION).astype(np.float32)
 
 
 def usual_variance(scores: Floats) -> float:

@@ -1,5 +1,6 @@
 """What a sweep records about itself in sweep.json."""
 
+import json
 import platform
 import sys
 import uuid
@@ -14,7 +15,7 @@ from sweeps.experiment.plan import Plan
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.batches import Versions
 from sweeps.store.manifest import DataFacts, Manifest
-from sweeps.store.trial import Trial
+from sweeps.store.trial import Config, Trial
 from sweeps.training.learner import Learner
 
 _COMPUTING = ("numpy", "scipy", "scikit-learn", "scikit-image", "pillow", "numba")
@@ -52,9 +53,21 @@ def new_manifest(loaded: LoadedSpec, plan: Plan[Any], trials: Sequence[Trial]) -
         refitted=[name for name, learner in learners.items() if learner.adapter.refits and not configs[name].variant],
         own_training=[name for name, learner in learners.items() if learner.has_own_data],
         seedless=[name for name, learner in learners.items() if learner.ignores_seed],
+        order_free=[name for name, learner in learners.items() if learner.ignores_order],
+        grid_points={name: point for name, config in configs.items() if (point := _grid_point(plan, config))},
         domains=list(dataset.domains.names) if dataset.domains else [],
         tasks=[list(task) for task in plan.tasks],
     )
+
+
+def _grid_point(plan: Plan[Any], config: Config) -> dict[str, Any]:
+    if not plan.learners or config.variant:
+        return {}
+    of_features = plan.spec.features.grid_points()[config.setting_index]
+    point = plan.learners[config.learner_index].grid_point | {
+        f"features.{key}": of_features[key] for key in of_features
+    }
+    return json.loads(json.dumps(point, default=repr))
 
 
 def present_versions(learners: Iterable[Learner] = ()) -> dict[str, str]:

@@ -6,7 +6,7 @@ from sweeps.analysis.summary import Summary
 from sweeps.common.machine import usable_cpus
 from sweeps.common.processes import importing
 from sweeps.reports.painting import Painters
-from sweeps.reports.saved import PAGE, replace_files, summary_if_current, write_summary
+from sweeps.reports.saved import PAGE, order_files, replace_files, summary_if_current, write_summary
 from sweeps.store.reader import Stored
 
 OnAnswers = Callable[[Summary], None] | None
@@ -35,14 +35,16 @@ def current_summary(stored: Stored, on_answers: OnAnswers = None, cpus: int | No
 
 
 def answers_alone(stored: Stored, on_answers: OnAnswers = None) -> Summary:
-    """The summary, without a new report. An earlier report is removed if it describes other trials."""
+    """The summary and the orders, without a new report. An earlier report is removed if it describes other trials."""
     summary = summary_if_current(stored)
     if summary is None:
         with importing():
             from sweeps.analysis.questions import analyse
 
-        summary = analyse(stored).summary(stored.state, [])
-        replace_files(stored.folder, {})
+        analysis = analyse(stored)
+        files = order_files(analysis)
+        summary = analysis.summary(stored.state, list(files))
+        replace_files(stored.folder, files)
         write_summary(stored.folder, summary)
     if on_answers:
         on_answers(summary)

@@ -3,8 +3,11 @@
 import tempfile
 from dataclasses import replace
 
+from sweeps.analysis.questions.spread import guessing_lines
+from sweeps.analysis.significance import Difference
 from sweeps.analysis.study.confirmation import BEST, Confirmation
 from sweeps.analysis.study.study import Study
+from sweeps.common.measures import ACCURACY
 from sweeps.driver.advice import Advice, refuse_timed_rows
 from sweeps.driver.running import launching
 from sweeps.errors import InputError, RunError
@@ -37,16 +40,16 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
         study = Study(finished.stored)
         [confirmation] = study.confirmations
         is_confirmed = study.verdicts[confirmation.cohort.label].confirms(confirmation)
+        notes = [*guessing_lines(study), *_on_same_model(study, confirmation)]
         rows = finished.stored.frame("row_orders")["rows"][0].tolist() if of_rows else []
-    report = [] if out is None else [f"Report: {launch.folder.location}/report.html"]
-    advice = Advice(
-        method=BEST, notes=report, warnings=[], confirmation=_in_numbers(confirmation, study.objective, is_confirmed)
-    )
+    if out is not None:
+        notes.insert(0, f"Report: {launch.folder.location}/report.html")
+    advice = Advice(method=BEST, notes=notes, warnings=[], confirmation=_in_numbers(study, confirmation, is_confirmed))
     if not is_confirmed:
         return advice
     if of_rows:
         note = f"The order holds the {len(rows):,} training rows. The others confirmed it."
-        return replace(advice, order=rows, notes=[*report, note])
+        return replace(advice, order=rows, notes=[*notes, note])
     order, classes = confirmation.order.units, finished.stored.manifest.classes
     schedule = Schedule.cut([classes.index(label) for label in order], confirmation.order.task_sizes)
     numbers, holds = launch.sweep.dataset.targets.class_order(order)
@@ -54,17 +57,26 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
     return replace(advice, order=order, tasks=tasks, class_order=numbers, class_order_holds=holds)
 
 
-def _in_numbers(confirmation: Confirmation, objective: str, is_confirmed: bool) -> dict[str, object]:
-    def measure(column: str, aim: str) -> dict[str, float]:
-        gain, low, high = confirmation.gain(aim).estimate
-        means = {"searched": confirmation.found[column].mean(), "random": confirmation.fresh[column].mean()}
-        return means | {"gain": gain, "low": low, "high": high}
+def _on_same_model(study: Study, confirmation: Confirmation) -> list[str]:
+    cohort = confirmation.cohort
+    if study.stored.has_tasks and study.has_same_model(cohort) and cohort not in study.guessers:
+        return [f"Every order gives {cohort.label} the same model. An order can only have easier classes early."]
+    return []
 
-    return {
+
+def _in_numbers(study: Study, confirmation: Confirmation, is_confirmed: bool) -> dict[str, object]:
+    def measure(column: str, gain: Difference) -> dict[str, float]:
+        means = {"searched": confirmation.found[column].mean(), "random": confirmation.fresh[column].mean()}
+        return means | dict(zip(("gain", "low", "high"), gain.estimate, strict=True))
+
+    numbers: dict[str, object] = {
         "confirmed": is_confirmed,
-        "objective": objective,
+        "objective": study.objective,
+        "chosen_by": confirmation.aim.title(study.objective),
         "runs": len(confirmation.found),
         "order": confirmation.order.units,
-        confirmation.score: measure(confirmation.score, "average"),
-        "final_accuracy": measure("final_accuracy", "final"),
     }
+    for aim in (confirmation.aim, study.aim_of(ACCURACY)):
+        numbers[aim.score] = measure(aim.score, confirmation.gain("average", aim))
+        numbers[aim.final] = measure(aim.final, confirmation.gain("final", aim))
+    return numbers

@@ -138,7 +138,9 @@ class Estimate:
         return lines
 
     def _is_exact(self, config: Config, source: SearchedOrder) -> bool:
-        return self.learners[config.learner_index].ignores_order and source.is_exact(self.subset_seconds(config))
+        if not self.learners[config.learner_index].ignores_order:
+            return False
+        return source.is_exact(self.subset_seconds(config), self.scenario.scoring.measure)
 
     def _count_scores(self, trial: OrderTrial) -> int:
         n_steps = len(trial.source.plan.sizes)

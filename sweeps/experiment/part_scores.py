@@ -1,21 +1,20 @@
 """A trial's metrics without each part of the test rows, from which its scores by part follow."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
-from sweeps.common.metrics import METRICS, Predictions, TaskMatrix, TrialScores
-from sweeps.common.parts import RowParts, is_skewed
+from sweeps.common.measures import ACCURACY, BALANCED, Measure, is_skewed
+from sweeps.common.metrics import METRICS, TaskMatrix, TrialScores
+from sweeps.common.parts import RowParts
 
 
-def of_final_model(by_class: RowParts, labels: Ints, predicted: Ints) -> dict[str, Floats]:
-    def mean_by_class(values: np.ndarray) -> Floats:
-        return by_class.without_each(values[None])[:, 0, by_class.n_rows > 0]
-
-    errors = 1 - mean_without_each(by_class, predicted == labels)
-    scores = TrialScores(errors[:, None], Predictions(labels, predicted, mean_by_class))
-    return _metrics(scores, ["final_error", "balanced_accuracy"] if is_skewed(by_class.n_rows) else ["final_error"])
+def of_final_model(by_class: RowParts, labels: Ints, predicted: Ints, measure: Measure) -> dict[str, Floats]:
+    """The error, the measure that is chosen by, and for skewed classes the balanced accuracy."""
+    others = {measure, BALANCED} if is_skewed(by_class.n_rows) else {measure}
+    metrics = {"final_error": by_class.mean_without_each(predicted != labels)}
+    for each in others - {ACCURACY}:
+        metrics[each.final] = by_class.mean_without_each(each.row_scores(labels, predicted))
+    return metrics
 
 
 def of_tasks(by_unit: RowParts, is_right: np.ndarray, step_of: Ints, *, are_domains: bool = False) -> dict[str, Floats]:
@@ -27,13 +26,5 @@ def of_tasks(by_unit: RowParts, is_right: np.ndarray, step_of: Ints, *, are_doma
         names.append("forgetting")
     if are_domains:
         names.append("avg_accuracy_all_domains")
-    return _metrics(TrialScores(np.empty(0), tasks=tasks, tasks_are_domains=are_domains), names)
-
-
-def mean_without_each(by_class: RowParts, values: np.ndarray) -> Floats:
-    """The mean of a value for each row, without each part."""
-    return by_class.over_units(by_class.without_each(values[None]))[:, 0]
-
-
-def _metrics(scores: TrialScores, names: Iterable[str]) -> dict[str, Floats]:
+    scores = TrialScores(np.empty(0), tasks=tasks, tasks_are_domains=are_domains)
     return {name: np.asarray(METRICS[name].formula(scores)) for name in names}

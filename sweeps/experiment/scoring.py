@@ -7,15 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
-from sweeps.common.metrics import Predictions, TaskMatrix, TrialScores, measure
-from sweeps.common.parts import RowParts, dealt_into_parts, part_columns, stretches_of_time
+from sweeps.common.measures import ACCURACY, Measure, balanced_scores, choosing_measure
+from sweeps.common.metrics import Predictions, TaskMatrix, TrialScores, all_metrics
+from sweeps.common.parts import RowParts, dealt_into_parts, part_columns, scores_by_part, stretches_of_time
 from sweeps.data import Dataset, Domains, Split
 from sweeps.data.splitting.latest import takes_latest
 from sweeps.experiment import part_scores
 from sweeps.experiment.tables import add_logged, score_columns
 from sweeps.orders.schedule import Schedule
 from sweeps.spec.model import Spec
-from sweeps.store.trial import Rows
+from sweeps.store.trial import Columns, Rows
 from sweeps.training.runs import RunResult
 
 UNKNOWN = np.full(1, np.nan)
@@ -26,6 +27,12 @@ class Scoring(ABC):
     """It is sent to the workers."""
 
     tables: ClassVar[tuple[str, ...]]
+    measure: Measure  # that settings and orders are chosen by. Trials keep its average, and its scores by part
+
+    @property
+    def revisions(self) -> tuple[str, ...]:
+        """What alters its rows, and the choices, on this data. Ids hold it."""
+        return () if self.measure == ACCURACY else (self.measure.name,)
 
     @abstractmethod
     def rows(self, result: RunResult, schedule: Schedule) -> Rows:
@@ -41,13 +48,14 @@ class OnAllRows(Scoring):
     """Every score is of all test rows. The scorings of tasks and of domains add to this one."""
 
     tables: ClassVar[tuple[str, ...]] = ("curves", "class_scores", "timings", "logged", "tuning")
-    revisions: tuple[str, ...] = ()  # the corrections that alter its rows on this data. Ids hold them
 
     def __init__(self, dataset: Dataset, split: Split, spec: Spec) -> None:
         self._classes = dataset.classes
         self._y_train = dataset.y[split.train]
         self._y_test = dataset.y[split.test]
         self._n_test = np.bincount(self._y_test, minlength=len(dataset.classes))
+        self._asked_measure = spec.scoring.measure
+        self.measure = choosing_measure(spec.scoring.measure, np.bincount(self._y_train), self._n_test)
         self.part_of_test_row = _parts(dataset, split.test, spec, by_time=takes_latest(dataset, spec.data))
         self._by_class = RowParts(self.part_of_test_row, self._y_test, len(dataset.classes))
         if spec.scoring.prequential:
@@ -56,10 +64,15 @@ class OnAllRows(Scoring):
 
     def rows(self, result: RunResult, schedule: Schedule) -> Rows:
         rows, scores = self._scored(result, schedule)
-        metrics = measure(scores)
-        rows.trial |= metrics | self._order_columns(schedule)
-        if result.reported is None:
-            rows.trial |= part_columns(metrics, self._without_each_part(result, schedule))
+        without_each = {} if result.reported is not None else self._without_each_part(result, schedule)
+        if self.measure.average and result.reported is None:
+            parts, row_scores = self._scores_during_training(result, schedule)
+            scores = replace(scores, averages={self.measure: row_scores.mean()})
+            without_each[self.measure.average] = parts.mean_without_each(row_scores)
+        metrics = all_metrics(scores)
+        rows.trial |= metrics | self._order_columns(schedule) | part_columns(metrics, without_each)
+        if schedule.ranks is not None and result.after_prefix and len(self._y_test):
+            rows.tables["prefix_scores"] = self._prefix_columns(result)
         add_logged(rows, result.logbook)
         return rows
 
@@ -81,7 +94,7 @@ class OnAllRows(Scoring):
                 curves["error_seen"] = (n_seen - result.hits) / n_seen
                 accuracy = self._class_hits(result) / self._n_test
             rows.tables["class_scores"] = score_columns(accuracy, self._n_test, self._classes)
-            scores = TrialScores(curves["error_all"], Predictions.of(self._y_test, result.predictions[-1]))
+            scores = TrialScores(curves["error_all"], Predictions(self._y_test, result.predictions[-1]))
         if result.wrong_before_learning:
             n_predicted = result.points[1:] - result.points[0]
             so_far = np.concatenate(result.wrong_before_learning).cumsum()[n_predicted - 1] / n_predicted
@@ -95,16 +108,40 @@ class OnAllRows(Scoring):
         if len(self._y_test):
             metrics = self._of_final_model(result)
             errors = 1 - result.times_right / len(result.points)
-            metrics["mean_error"] = part_scores.mean_without_each(self._by_class, errors)
+            metrics["mean_error"] = self._by_class.mean_without_each(errors)
         if result.wrong_before_learning:
-            is_wrong = np.concatenate(result.wrong_before_learning)
-            errors = np.full(len(self._y_train), is_wrong.mean())  # the first stretch is not predicted
-            errors[result.sequence.rows[-len(is_wrong) :]] = is_wrong
-            metrics["prequential_error"] = part_scores.mean_without_each(self._training_by_class, errors)
+            metrics["prequential_error"] = self._training_by_class.mean_without_each(self._errors_in_stream(result))
         return metrics
 
+    def _errors_in_stream(self, result: RunResult) -> Floats:
+        """For each training row. The first stretch is not predicted, and gets the mean of the others."""
+        is_wrong = np.concatenate(result.wrong_before_learning)
+        errors = np.full(len(self._y_train), is_wrong.mean())
+        errors[result.sequence.rows[-len(is_wrong) :]] = is_wrong
+        return errors
+
+    def _scores_during_training(self, result: RunResult, schedule: Schedule) -> tuple[RowParts, Floats]:
+        """The rows that the kind's score counts, and their scores by the measure."""
+        if not result.wrong_before_learning:
+            return self._by_class, result.stream_scores(self.measure, self._y_test)
+        predicted = result.sequence.rows[result.points[0] :]
+        own = balanced_scores(self._y_train[predicted], 1 - self._errors_in_stream(result)[predicted])
+        scores = np.full(len(self._y_train), own.mean())
+        scores[predicted] = own
+        return self._training_by_class, scores
+
+    def _prefix_columns(self, result: RunResult) -> Columns:
+        by_prefix = self.measure.by_step(self._y_test, list(result.after_prefix.values()))
+        return {
+            "n_samples": list(result.after_prefix),
+            "score": by_prefix.mean(axis=1),
+            "score_by_part": [
+                scores_by_part(each.mean(), self._by_class.mean_without_each(each)) for each in by_prefix
+            ],
+        }
+
     def _of_final_model(self, result: RunResult) -> dict[str, Floats]:
-        return part_scores.of_final_model(self._by_class, self._y_test, result.predictions[-1])
+        return part_scores.of_final_model(self._by_class, self._y_test, result.predictions[-1], self.measure)
 
     def _class_hits(self, result: RunResult) -> Ints:
         return class_hits(result, self._y_test, len(self._classes))
@@ -144,6 +181,10 @@ class ByTask(OnAllRows):
         is_right = np.array(result.predictions) == self._y_test
         return self._of_final_model(result) | part_scores.of_tasks(self._by_class, is_right, schedule.step_of_unit())
 
+    def _scores_during_training(self, result: RunResult, schedule: Schedule) -> tuple[RowParts, Floats]:
+        is_taught = schedule.step_of_unit()[self._y_test] <= np.arange(len(schedule.steps))[:, None]
+        return self._by_class, np.nanmean(self.measure.by_step(self._y_test, result.predictions, is_taught), axis=0)
+
     def _order_columns(self, schedule: Schedule) -> dict[str, Any]:
         return {"class_order": [self._classes[unit] for unit in schedule.units], "task_sizes": schedule.sizes}
 
@@ -165,13 +206,18 @@ class ByTask(OnAllRows):
         """From a user's function. An accuracy matrix says nothing of rows, so there each class counts alike."""
         sizes = np.array(schedule.sizes)
         steps = np.arange(1, len(sizes) + 1)
+        averages = {}
         if reported.ndim == 3:
             step_of = schedule.step_of_unit()
             n_test = reported[-1].sum(axis=1)
+            measure = choosing_measure(self._asked_measure, n_test)
+            averages[measure] = measure.after_steps(reported, step_of).mean()
             accuracy = np.where(step_of < steps[:, None], reported.diagonal(axis1=1, axis2=2) / n_test, 0)
             matrix = TaskMatrix.of(accuracy, n_test, step_of)
             final = Predictions.of_confusions(reported[-1])
             tables = {"class_scores": score_columns(accuracy, n_test, self._classes)}
+        elif self._asked_measure not in (None, ACCURACY.name):
+            raise ValueError("scoring.measure needs confusion counts, and the function gave an accuracy matrix.")
         else:
             final = None
             matrix = TaskMatrix(reported, sizes.astype(float))
@@ -185,7 +231,7 @@ class ByTask(OnAllRows):
             "error_all": error_all,
             "error_seen": error_seen,
         }
-        return Rows({}, tables), TrialScores(error_seen, final, matrix)
+        return Rows({}, tables), TrialScores(error_seen, final, matrix, averages=averages)
 
 
 class ByDomain(OnAllRows):
@@ -203,8 +249,12 @@ class ByDomain(OnAllRows):
             return
         self._has_class = np.zeros((len(self._domains.names), len(self._classes)), bool)  # by domain
         self._has_class[dataset.domains.of_row[split.train], self._y_train] = True
-        if not self._has_class.all():
-            self.revisions = ("the average counts taught classes",)
+
+    @property
+    def revisions(self) -> tuple[str, ...]:
+        if self._domains.share_test_rows and not self._has_class.all():
+            return "the average counts taught classes", *super().revisions
+        return super().revisions
 
     def _scored(self, result: RunResult, schedule: Schedule) -> tuple[Rows, TrialScores]:
         if result.reported is not None:
@@ -229,11 +279,14 @@ class ByDomain(OnAllRows):
         is_right = np.array(result.predictions) == self._y_test
         if self._domains.share_test_rows:
             on_taught = self._on_taught_classes(self._by_class.without_each(is_right), schedule)
-            on_all = part_scores.mean_without_each(self._by_class, is_right.mean(axis=0))
+            on_all = self._by_class.mean_without_each(is_right.mean(axis=0))
             metrics = {"avg_incremental_accuracy": on_taught.mean(axis=-1), "avg_accuracy_all_domains": on_all}
         else:
             metrics = part_scores.of_tasks(self._by_domain, is_right, schedule.step_of_unit(), are_domains=True)
         return self._of_final_model(result) | metrics
+
+    def _scores_during_training(self, result: RunResult, schedule: Schedule) -> tuple[RowParts, Floats]:
+        return self._by_class, self.measure.by_step(self._y_test, result.predictions).mean(axis=0)
 
     def _order_columns(self, schedule: Schedule) -> dict[str, Any]:
         return {"domain_order": [self._domains.names[unit] for unit in schedule.units]}

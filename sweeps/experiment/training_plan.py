@@ -28,7 +28,6 @@ from sweeps.store.trial import RERUN, Config, NoChoiceError, Rows
 from sweeps.training.learner import Learner
 
 AnyTrial = OrderTrial | ExhaustiveTrial
-_RERUNS_WITHOUT_CHANCE = 2  # enough to put on record that nothing changes
 
 
 class TrainingPlan(Plan[AnyTrial]):
@@ -78,13 +77,9 @@ class TrainingPlan(Plan[AnyTrial]):
         return trials
 
     def reruns(self) -> list[AnyTrial]:
-        runs = list(self.scenario.reruns())
         trials: list[AnyTrial] = []
         for config in self._configs:
-            repeats_exactly = (
-                self.learners[config.learner_index].ignores_seed and not self.scenario.usual_plan.has_steps
-            )
-            trials += self._trials(config, runs[:_RERUNS_WITHOUT_CHANCE] if repeats_exactly else runs)
+            trials += self._trials(config, self.scenario.reruns(self.learners[config.learner_index]))
         return trials
 
     def prepare(self, pending: Sequence[AnyTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
@@ -166,6 +161,8 @@ class TrainingPlan(Plan[AnyTrial]):
             cached_map=cached_map,
             resources=spec.resources,
             source_rows=rows if dataset.source_rows is None else dataset.source_rows[rows],
+            scoring=spec.scoring,
+            measure=self.scenario.scoring.measure,
         )
 
     def _groups(self, setting: int, trials: Sequence[AnyTrial], cached_map: CachedMap) -> Iterator[TrialGroup]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import learner_seed, random_stream
+from sweeps.common.measures import MACRO_F1
 from sweeps.execution.checkpoints import Checkpoint
 from sweeps.experiment.scenarios.base import CEILING, CONTROL, EARLY_STOP, FLOOR, RETRAINED, Splits
 from sweeps.experiment.scoring import Scoring
@@ -87,6 +88,8 @@ class TrialRunner(Runner):
         return self.learners[trial.config.learner_index, trial.source.split]
 
     def _run(self, trial: OrderTrial, schedule: Schedule, data: TrainingData) -> Run:
+        # A chosen order of rows is asked how many of them would do.
+        needs_prefixes = schedule.ranks is not None or self.scoring.measure == MACRO_F1
         return schedule.run(
             data,
             self.seed,
@@ -94,6 +97,7 @@ class TrialRunner(Runner):
             every=trial.every,
             keeps_class_scores=self.scoring_spec.task_aware,
             keeps_model=trial.keeps_model,
+            keeps_prefixes=needs_prefixes and not trial.source.plan.has_steps,
             tests_before_learning=self.scoring_spec.prequential,
         )
 

@@ -1,10 +1,12 @@
 """The plain sources of an order of rows: a shuffle, the order that they came in, and a rule that sorts them."""
 
+from dataclasses import replace
+
 from sweeps.common.arrays import Ints
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.source import OrderSource, RandomOrder
 from sweeps.orders.training_set import TrainingSet
-from sweeps.store.trial import Columns
+from sweeps.store.trial import RERUN, Columns
 from sweeps.training.learner import Learner
 
 
@@ -13,6 +15,15 @@ class Shuffle(RandomOrder):
 
     def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         return self.plan.schedule(range(len(training.classes)), self.number)
+
+
+class ClassesInTurns(Shuffle):
+    """The same, but with the classes taking turns. It shows what a curriculum gains by that alone."""
+
+    origin = RERUN
+
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
+        return replace(super().resolve(training, learner), classes_take_turns=True)
 
 
 class AsGiven(OrderSource):

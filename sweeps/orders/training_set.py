@@ -11,13 +11,14 @@ from bounds.lattice import MAX_CLASSES
 from bounds.table import NeighbourTable, margins
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest
+from sweeps.common.measures import Measure
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction
 from sweeps.features.compact import scaled
 from sweeps.orders.finder import CachedFinder, Finder
 from sweeps.orders.herding import herd, progress_of
 from sweeps.orders.learner_subsets import cross_validated_errors, subset_errors
 from sweeps.orders.neighbours import Points, lattices, neighbour_tables
-from sweeps.spec.model import BoundsSpec, ResourceSpec
+from sweeps.spec.model import BoundsSpec, ResourceSpec, ScoringSpec
 from sweeps.store.trial import Columns
 from sweeps.training.learner import Learner
 from sweeps.training.runs import TrainingData
@@ -39,6 +40,8 @@ class TrainingSet:
     cached_map: CachedMap
     resources: ResourceSpec  # of a training run
     source_rows: Ints  # each row's position in the user's data
+    scoring: ScoringSpec
+    measure: Measure  # that settings and orders are chosen by
     found: dict[object, Any] = field(default_factory=dict)  # for a source to keep its result in
     _cv_finders: dict[str, CachedFinder] = field(default_factory=dict)
 

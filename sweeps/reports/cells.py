@@ -10,6 +10,9 @@ from sweeps.analysis.summary import Cell, Column, Table
 MISSING = "-"
 _NOISE = 1e-12  # what rounding leaves of a difference that is really zero
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_LETTERS = r"\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"  # Hebrew, Arabic and their neighbours
+# A label in such letters. Unless each is isolated, a list of them is shown in the wrong order.
+RIGHT_TO_LEFT = re.compile(rf"([{_LETTERS}](?:[{_LETTERS}\d _.\u200c-]*[{_LETTERS}\d])?)")
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,7 @@ from sweeps.errors import InputError
 from sweeps.reports.figures import render
 from sweeps.reports.glossary import explanations
 from sweeps.reports.latex import as_latex
-from sweeps.reports.page import from_template
+from sweeps.reports.page import data_link, from_template
 from sweeps.reports.saved import PAGE
 from sweeps.reports.spreadsheet import as_csv
 from sweeps.store import manifest
@@ -33,14 +33,22 @@ def write_comparison(board: Scoreboard, notes: list[str], folder: Folder) -> Non
     [picture] = render([showing.plot(board)])
     [sweeps] = tabulate("sweeps", "The sweeps", _sweep_rows(board), "")
     terms = explanations(Analysis(cautions=[table.title]))[""]
-    page = from_template(
-        "comparison.html", board=board, notes=notes, table=table, picture=picture, sweeps=sweeps, terms=terms
-    )
     with_notes = table.model_copy(update={"caption": " ".join([table.caption, *notes])})
+    files = {_CSV: as_csv(showing.exact_table(board)), _LATEX: as_latex(with_notes)}
+    page = from_template(
+        "comparison.html",
+        board=board,
+        notes=notes,
+        table=table,
+        picture=picture,
+        sweeps=sweeps,
+        terms=terms,
+        latex=files[_LATEX].decode(),
+        links={name: data_link(name, content) for name, content in files.items()},
+    )
     folder.create()
-    folder.write(PAGE, page.encode())
-    folder.write(_CSV, as_csv(showing.exact_table(board)))
-    folder.write(_LATEX, as_latex(with_notes))
+    for name, content in {PAGE: page.encode(), **files}.items():
+        folder.write(name, content)
 
 
 def _sweep_rows(board: Scoreboard) -> list[dict[str, Cell]]:

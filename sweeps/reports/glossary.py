@@ -1,6 +1,7 @@
 """The terms of a report, each explained in the part of the page where it first appears."""
 
 import re
+from collections.abc import Iterable
 
 from sweeps.analysis.summary import Analysis
 
@@ -18,9 +19,13 @@ _TERMS = {
     "Final error is the rest.",
     "balanced accuracy": "Balanced accuracy is the mean of the classes' own final accuracies, so that a rare class "
     "counts as much as a common one.",
+    "macro F1": "Macro F1 is the mean over the classes of F1, the harmonic mean of a class's precision and recall.",
+    "average (balanced accuracy|macro F1)": "Average balanced accuracy is that measure's mean during training, on the "
+    "rows that the plain score counts. Average macro F1 is the same for macro F1.",
     "task-aware accuracy": "Task-aware accuracy is the final accuracy when the learner is told each test row's task, "
     "and chooses only among that task's classes.",
-    "forgetting": "Forgetting is how far earlier tasks end below their own best accuracy, on average.",
+    "forgetting": "Forgetting is how far earlier tasks end below their own best accuracy, on average. Where "
+    "every order gives the same model, that is only because more classes compete.",
     "backward transfer": "Backward transfer is how much earlier tasks have gained by the end, since just after they "
     "were taught. It is negative where they lose.",
     "forward transfer": "Forward transfer is how much better than guessing a domain is answered just before it is "
@@ -33,6 +38,8 @@ _TERMS = {
     "neighbours among the training rows.",
     r"greedy\b(?!-cv)": "The order greedy always adds the class that is easiest to tell from those so far, by their "
     "nearest neighbours among the training rows.",
+    r"(?m)^worst$|(order|one,) worst\b(?!-cv)": "The order worst is the opposite of optimal: it keeps the classes so "
+    "far hardest to tell apart. It shows how much an order can cost.",
     r"(optimal|greedy|worst)-cv": "An order that ends in -cv is chosen by the learner's own cross-validated error on "
     "the training rows.",
     "searched": "A searched order is found by training the learner itself on many orders.",
@@ -43,10 +50,13 @@ _TERMS = {
 }
 
 
-def explanations(analysis: Analysis) -> dict[str, list[str]]:
-    """For the page's opening, under "", and for each section: the sentences on the terms that are new there."""
+def explanations(analysis: Analysis, order_names: Iterable[str] = ()) -> dict[str, list[str]]:
+    """For the page's opening, under "", and for each section: the sentences on the terms that are new there.
+
+    `order_names` are those in the legend of the opening figure.
+    """
     opening = Analysis(
-        [*analysis.answers.values(), *analysis.cautions],
+        [*analysis.answers.values(), *analysis.cautions, *order_names],
         [table for table in analysis.tables if table.in_terminal],
         analysis.opening_plots,
     )

@@ -1,22 +1,23 @@
-"""A table in LaTeX, to `\\input` into a paper: a float, or a longtable where one page cannot hold it."""
+"""A table in LaTeX, to `\\input` into a paper: a float as wide as the line at most, or one for each page."""
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from sweeps.analysis.summary import Table
 from sweeps.reports.cells import printable, shown_columns, text_rows
 
-_NEEDS = r"% Needs \usepackage{booktabs,graphicx,longtable}; for non-Latin labels also XeLaTeX or LuaLaTeX, and a font."
-_FLOAT = r"""%s
-\begin{table}\centering\small
-\caption{%s}\label{%s}\smallskip
+_NEEDS = r"% Needs \usepackage{booktabs,graphicx}; for non-Latin labels also XeLaTeX or LuaLaTeX, and a font."
+_FLOAT = r"""\begin{table}\centering\small
+%s\smallskip
 \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%%
 %s}
 \end{table}
 """
+_CONTINUED = r"\addtocounter{table}{-1}\caption[]{Continued.}"
 _WRAP_ABOVE = 40
-_LINES_ON_A_PAGE = 45
+_LINES_ON_A_PAGE = 40
 _ESCAPES = str.maketrans(
     {
         **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -51,10 +52,14 @@ def as_latex(table: Table) -> bytes:
     cells = [[_cell(cell, text) for cell, text in zip(row, is_text, strict=True)] for row in rows]
     frame = pd.DataFrame(cells, columns=[escape(printable(column.title)) for column in columns])
     words, label = escape(printable(f"{table.title}. {table.caption}".strip())), f"tab:{table.name}"
-    if sum(1 + max(map(len, row)) * sum(is_long) // _WRAP_ABOVE for row in rows) > _LINES_ON_A_PAGE:
-        body = frame.to_latex(index=False, column_format=layout, longtable=True, caption=words, label=label)
-        return f"{_NEEDS}\n{{\\small\n{body}}}\n".encode()
-    return (_FLOAT % (_NEEDS, words, label, frame.to_latex(index=False, column_format=layout))).encode()
+    n_lines = np.cumsum([1 + max(map(len, row)) * sum(is_long) // _WRAP_ABOVE for row in rows], dtype=int)
+    pages = [page for _, page in frame.groupby((n_lines - 1) // _LINES_ON_A_PAGE)] or [frame]
+    captions = [f"\\caption{{{words}}}\\label{{{label}}}", *[_CONTINUED] * (len(pages) - 1)]
+    floats = [
+        _FLOAT % (caption, page.to_latex(index=False, column_format=layout))
+        for caption, page in zip(captions, pages, strict=True)
+    ]
+    return (f"{_NEEDS}\n" + "\\clearpage\n".join(floats)).encode()
 
 
 def escape(text: str) -> str:

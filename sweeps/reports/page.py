@@ -3,45 +3,63 @@
 import base64
 import json
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jinja2
 import pandas as pd
 
+from sweeps.analysis import style
 from sweeps.analysis.summary import Analysis, Summary
 from sweeps.analysis.tabulation import tabulate
 from sweeps.common.nested import flattened
 from sweeps.common.uris import without_credentials
-from sweeps.reports.cells import printable, shown_columns, text_rows
+from sweeps.reports.cells import RIGHT_TO_LEFT, printable, shown_columns, text_rows
 from sweeps.reports.figures import Picture
 from sweeps.reports.glossary import explanations
+from sweeps.reports.saved import loading_line
 from sweeps.store.reader import Stored
 
 _MOST_MESSAGES = 20
 _MOST_NAMED = 5
 _LONGEST_MESSAGE = 1500
+_MOST_HELD_BYTES = 300_000  # of a file that the page holds
 _UNBROKEN = re.compile(r"(->|(?<==)-?\d[\d.]{0,12}(?:e-?\d+)?)")  # an arrow, or a setting's number
 
 
-def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture]) -> bytes:
+def as_html(stored: Stored, analysis: Analysis, pictures: Sequence[Picture], files: Mapping[str, bytes]) -> bytes:
+    """`files` are the report's others. The page holds those that it links to, so that it can be sent alone."""
     manifest, trials = stored.manifest, stored.trials
     sizes = zip(manifest.classes, manifest.data.class_counts, strict=True)
     classes = tabulate("classes", "Classes", ({"Class": label, "Rows": n or None} for label, n in sizes), "")
+    curricula = trials["order_id"][trials["order_source"] == "curriculum"]
     failures = _failures(trials[trials["status"] != "ok"])
     return _filled(
         "page.html",
         stored,
         analysis=analysis,
         sections={name: each for name, each in analysis.sections.items() if each.findings or each.tables or each.plots},
-        explanations=explanations(analysis),
+        explanations=explanations(analysis, {name.rpartition("/")[2] for name in curricula}),
         warnings=stored.warnings[:_MOST_MESSAGES],
         pictures={picture.plot.name: picture for picture in pictures},
+        links={name: data_link(name, content) for name, content in files.items() if not name.endswith(".png")},
+        loading_line=loading_line(stored.folder.location, analysis.summary("", [])),
+        lacks_letters=style.lacks_letters([*manifest.classes, *manifest.domains, *manifest.configs]),
+        report_command=shlex.join(["sweeps", "report", stored.folder.location]),
         classes=classes,
         settings=_settings(manifest.spec),
         failures=failures[:_MOST_MESSAGES],
         other_failures=failures[_MOST_MESSAGES:],
     ).encode()
+
+
+def data_link(name: str, content: bytes) -> str | None:
+    """An address that holds the file itself. None for a large one."""
+    if len(content) > _MOST_HELD_BYTES:
+        return None
+    media_type = "application/pdf" if name.endswith(".pdf") else "text/plain"
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def as_notebook_output(stored: Stored, summary: Summary) -> str:
@@ -65,6 +83,7 @@ def from_template(template: str, **values: Any) -> str:
     environment.filters.update(
         printable=printable,
         pieces=_UNBROKEN.split,
+        by_direction=RIGHT_TO_LEFT.split,
         shown_columns=shown_columns,
         text_rows=text_rows,
         thousands="{:,}".format,

@@ -1,6 +1,6 @@
 """summary.json, and which files of a folder belong to its report.
 
-The page is written first and links to every figure and table, so it vouches for them after a crash. The summary is
+The page is written first and names every figure, table and order, so it vouches for them after a crash. The summary is
 written last, so it vouches that the report is complete.
 """
 
@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from sweeps.analysis.summary import RULES, Summary
+from sweeps.analysis.summary import RULES, Analysis, Summary
+from sweeps.reports.spreadsheet import as_csv
 
 if TYPE_CHECKING:
     from sweeps.store.folder import Folder
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 FILE = "summary.json"
 PAGE = "report.html"
 _PAGE_MARK = b": ordersweep report</title>"
-_PART = r"figures/[\w.-]+\.(?:png|pdf)|tables/[\w.-]+\.(?:csv|tex)"
+_PART = r"figures/[\w.-]+\.(?:png|pdf)|tables/[\w.-]+\.(?:csv|tex)|orders/[\w ()=+,.-]+\.csv"
 
 
 def read_summary(folder: "Folder") -> Summary | None:
@@ -46,17 +47,35 @@ def write_summary(folder: "Folder", summary: Summary) -> None:
 
 def replace_files(folder: "Folder", files: Mapping[str, bytes]) -> None:
     """Write these files, and delete all others that earlier reports wrote."""
-    for name in claim_files(folder, files) - files.keys():
+    # Without a page, nothing vouches for an order's file after a crash. One that is as it should be needs no claim.
+    wanted = [name for name in files if not (name.startswith("orders/") and _holds(folder, name, files[name]))]
+    for name in claim_files(folder, wanted) - files.keys():
         folder.delete(name)
     for name, content in files.items():
         folder.write(name, content)
+
+
+def _holds(folder: "Folder", name: str, content: bytes) -> bool:
+    return folder.has(name) and folder.read(name) == content
+
+
+def order_files(analysis: Analysis) -> dict[str, bytes]:
+    return {order.path: as_csv(order.table) for order in analysis.orders}
+
+
+def loading_line(location: str, summary: Summary) -> str | None:
+    """A line of Python that prints the first recommended order."""
+    for config in summary.orders.values():
+        place, name = (json.dumps(text, ensure_ascii=False) for text in (location, config))
+        return f"import sweeps; print(sweeps.load({place}).easiest_order({name}))"
+    return None
 
 
 def claim_files(folder: "Folder", wanted: Iterable[str] = (PAGE,)) -> set[str]:
     """The files that earlier reports wrote. Refuses if anyone else's has a wanted name, or the summary's."""
     ours, page = set(), folder.read(PAGE) if folder.has(PAGE) else b""
     if _PAGE_MARK in page:
-        ours = {PAGE, *re.findall(f'<a href="({_PART})">', page.decode(errors="replace"))}
+        ours = {PAGE, *re.findall(f' (?:href|data-file)="({_PART})"', page.decode(errors="replace"))}
     listing = None
     with suppress(FileNotFoundError, ValueError):  # absent or damaged
         listing = json.loads(folder.read(FILE))

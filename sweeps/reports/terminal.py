@@ -7,7 +7,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from sweeps.analysis.summary import Summary, Table
-from sweeps.reports.cells import printable, shown_columns, text_rows
+from sweeps.reports.cells import RIGHT_TO_LEFT, printable, shown_columns, text_rows
 
 _PIPE_WIDTH = 160
 _MOST_ROWS = 12
@@ -70,7 +70,10 @@ def _encodable(console: Console, text: str) -> str:
 
 def _print_paragraph(console: Console, words: str, *, style: str = "", bullet: str = "") -> None:
     """Print text wrapped in a terminal, and as one line in a pipe, where it may be searched."""
-    text = Text(_encodable(console, printable(words)), style=style)
+    words = printable(words)
+    if console.is_terminal:
+        words = RIGHT_TO_LEFT.sub("\\1\N{LEFT-TO-RIGHT MARK}", words)
+    text = Text(_encodable(console, words), style=style)
     lines = text.wrap(console, max(console.width - len(bullet), _LONGEST_WORD))
     for position, line in enumerate(lines if console.is_terminal else [text]):
         line.rstrip()

@@ -1,7 +1,7 @@
 """One run's confusion counts, grouped by class, task or domain: by the items that its order arranges."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sweeps.common.arrays import Floats, Ints
 
 _ROWS_OF_A_SCORE = 10_000
+_NONE = np.empty(0)
 
 
 class Confusions(NamedTuple):
@@ -19,6 +20,9 @@ class Confusions(NamedTuple):
     cells: Ints  # a row for each (step, true item, answer) that occurred; the answer is -1 if it is no taught item
     counts: Ints
     counts_untaught: bool = False  # an item counts from the first step on, as a domain does, and not from its own
+    # Where the search chooses by another measure than accuracy: 1 minus that after each step, and what items count for.
+    measured_errors: Floats = _NONE
+    item_weights: Floats = _NONE
 
     @classmethod
     def of(cls, step_of: Ints, labels: Ints, answers: Ints, item_of: Ints | None = None) -> Self:
@@ -32,9 +36,8 @@ class Confusions(NamedTuple):
     @classmethod
     def of_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """From its fields, as the cache keeps them."""
-        return cls(
-            arrays["step_of"], arrays["n_rows"], arrays["cells"], arrays["counts"], bool(arrays["counts_untaught"])
-        )
+        fields: dict[str, Any] = {**arrays, "counts_untaught": bool(arrays["counts_untaught"])}
+        return cls(**fields)
 
     @classmethod
     def of_counts(cls, step_of: Ints, counts: Ints, item_of: Ints) -> Self:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import random_stream
+from sweeps.common.measures import MACRO_F1, Measure
 from sweeps.common.parts import N_PARTS, dealt_into_parts, stretches_of_time
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import Arrays
@@ -86,14 +87,13 @@ class HeldOutRows:
         return cls(_refuse_none(folds, groups), parts)
 
     def tuning_run(
-        self, learner: Learner, data: TrainingData, run: Run, draw: int, *, counts_untaught: bool
+        self, learner: Learner, data: TrainingData, run: Run, draw: int, measure: Measure, *, counts_untaught: bool
     ) -> CandidateRun:
-        """The run without its fold. A row's score is the mean of its accuracy on the way and its final one."""
+        """The run without its fold. A row's score is the mean of that during training and its final one."""
         fold = self.folds[draw % len(self.folds)]
-        summarise = partial(_summed_scores, data.y_train, fold.scored, self.part_of_row, counts_untaught)
-        return CandidateRun(
-            learner, data, replace(run, sequence=run.sequence.without(fold.left_out)), fold.scored, summarise
-        )
+        summarise = partial(_summed_scores, data.y_train, fold.scored, self.part_of_row, measure, counts_untaught)
+        run = replace(run, sequence=run.sequence.without(fold.left_out), keeps_prefixes=measure == MACRO_F1)
+        return CandidateRun(learner, data, run, fold.scored, summarise)
 
 
 def summed_by_part(scores: Floats, parts: Ints) -> Arrays:
@@ -102,17 +102,19 @@ def summed_by_part(scores: Floats, parts: Ints) -> Arrays:
     return PartSums(sums, np.bincount(parts, minlength=N_PARTS).astype(float))._asdict()
 
 
-def _summed_scores(labels: Ints, scored: Ints, part_of_row: Ints, counts_untaught: bool, result: RunResult) -> Arrays:
-    is_right = np.array(result.predictions) == labels[scored]
-    if counts_untaught:
-        on_the_way = result.times_right / len(result.points)
-    else:  # the mean of these over the rows is the average incremental accuracy
-        sequence = result.sequence
-        is_taught = np.array([np.isin(labels[scored], labels[sequence.rows[:end]]) for end in sequence.step_ends])
-        shares_taught = is_taught.mean(axis=1, keepdims=True)
-        counts = shares_taught[:, 0] > 0
-        on_the_way = (is_right[counts] / shares_taught[counts]).mean(axis=0)
-    return summed_by_part((on_the_way + is_right[-1]) / 2, part_of_row[scored])
+def _summed_scores(
+    labels: Ints, scored: Ints, part_of_row: Ints, measure: Measure, counts_untaught: bool, result: RunResult
+) -> Arrays:
+    sequence = result.sequence
+    if len(result.points) > len(sequence.step_ends):
+        during = result.stream_scores(measure, labels[scored])
+    else:
+        is_counted = None
+        if not counts_untaught:
+            is_counted = np.array([np.isin(labels[scored], labels[sequence.rows[:end]]) for end in sequence.step_ends])
+        during = np.nanmean(measure.by_step(labels[scored], result.predictions, is_counted), axis=0)
+    final = measure.row_scores(labels[scored], result.predictions[-1])
+    return summed_by_part((during + final) / 2, part_of_row[scored])
 
 
 def _refuse_none(folds: Sequence[Fold], groups: Ints | None) -> Sequence[Fold]:

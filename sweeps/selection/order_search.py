@@ -90,6 +90,8 @@ class Search:
                 fit_error_model([runs[at] for at in self.random.integers(len(runs), size=len(runs))], models[0])
             )
         rows = runs[0].n_rows.astype(float) if self.class_rows is None else self.class_rows
+        if len(runs[0].item_weights):
+            rows = runs[0].item_weights
         found = (
             anneal(model, rows, self.weights, self.space.step_of(start), free, self.random)
             for model in with_progress(f"{title}, its orders", models)
@@ -123,5 +125,5 @@ class Search:
         return results
 
     def _cost(self, result: Confusions) -> float:
-        errors = result.errors()
+        errors = result.measured_errors if len(result.measured_errors) else result.errors()
         return float(self.weights @ np.where(np.isnan(errors), np.nanmean(errors), errors))

@@ -29,10 +29,10 @@ class RowOrder(NamedTuple):
 
 
 class RowErrors(NamedTuple):
-    """For each scored row: the share of the scores at which it was wrong, and whether it was wrong at the last."""
+    """For each scored row: what it adds to the error during training, and to the error at the end."""
 
     mean: Floats
-    final: np.ndarray
+    final: Floats
 
 
 class RowRun(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest, random_stream
+from sweeps.common.measures import ACCURACY, Measure, choosing_measure
 from sweeps.common.objectives import OBJECTIVES
 from sweeps.common.version import versions_of
 from sweeps.common.wording import task_name
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 VERSION = 2  # raise it when a change alters the order found
 _MOST_EXACT_SECONDS = 3600
 _MOST_ITEMS = 1000
+_LEAST_WEIGHT = 1e-3  # of an item without held-out rows, in classes
 _FEWEST_PAIRS = 6
 _MOST_PAIRS = 100
 _RUNS_PER_PAIR = 4  # of the budget
@@ -88,16 +90,17 @@ class SearchedOrder(OrderSource):
         """The rows that each of its runs learns and is scored on, and how often it is scored."""
         return n_rows * 3 // 4, n_rows // 4, "step"
 
-    def is_exact(self, seconds_per_subset: float) -> bool:
+    def is_exact(self, seconds_per_subset: float, measure: Measure) -> bool:
         """Whether an order-free learner's error on every class subset, which prices all orders, is worth it."""
-        if not self.plan.increment or self.plan.n_items > learner_subsets.MAX_CLASSES:
+        if measure != ACCURACY or not self.plan.increment or self.plan.n_items > learner_subsets.MAX_CLASSES:
             return False
         return 2**self.plan.n_items * seconds_per_subset <= _MOST_EXACT_SECONDS
 
     def _exact(self, training: TrainingSet, learner: Learner) -> OrderSource | None:
         if not learner.ignores_order:
             return None
-        if self.is_exact(learner_subsets.seconds_on(learner, training.data, grouped=training.groups is not None)):
+        seconds = learner_subsets.seconds_on(learner, training.data, grouped=training.groups is not None)
+        if self.is_exact(seconds, training.measure):
             return CvCurriculum(self.name, self.plan, "worst" if self.worst else "optimal")
         return None
 
@@ -137,11 +140,13 @@ class SearchedOrder(OrderSource):
         plan, data = self.plan, training.data
         folds: list[Ints] = []  # nothing can be held out from a user's function: its own scores are all there is
         item_rows = None
+        measure: str | None = training.scoring.measure  # a function's class sizes show only in its counts
         if not learner.has_own_data:
+            measure = training.measure.name
             folds = held_out_folds(training.strata, training.groups, training.seed)
             items = plan.item_of_unit()[data.y_train] if data.unit_of_row is None else data.unit_of_row
             item_rows = np.bincount(items).astype(float)
-        plan_run = partial(search_run, learner, data, plan, plan.ranks(training), folds, training.seed)
+        plan_run = partial(search_run, learner, data, plan, plan.ranks(training), folds, measure, training.seed)
         # The key is free of the objective, the budget and the direction, so that searches share the runs that they can.
         steps = replace(plan, first=None, easiest_first=False).identity()
         weights = step_weights(OBJECTIVES[plan.search.objective].of_final, len(plan.sizes))
@@ -187,6 +192,7 @@ def search_run(
     plan: StepPlan,
     ranks: Floats | None,
     folds: Sequence[Ints],
+    measure: str | None,
     seed: int,
     item: tuple[Order, int],
 ) -> CandidateRun:
@@ -197,22 +203,52 @@ def search_run(
     held = folds[draw % len(folds)] if folds else None
     if held is not None:
         run = replace(run, sequence=run.sequence.without(held))
-    return CandidateRun(learner, data, run, held, lambda result: _confusions(result, data, held, plan, order)._asdict())
+
+    def summarise(result: RunResult) -> Arrays:
+        step_of = plan.space().step_of(order)
+        if held is None:
+            return _reported_confusions(result, data, plan, step_of, measure)._asdict()
+        return _confusions(result, data, held, plan, step_of, choosing_measure(measure))._asdict()
+
+    return CandidateRun(learner, data, run, held, summarise)
 
 
-def _confusions(result: RunResult, data: TrainingData, held: Ints | None, plan: StepPlan, order: Order) -> Confusions:
-    step_of = plan.space().step_of(order)
-    if result.reported is None:
-        labels = data.y_train[held]
-        predictions = np.array(result.predictions, np.int64)
-        if data.unit_of_row is None:
-            return Confusions.of(step_of, labels, predictions, plan.item_of_unit())
-        return Confusions.of_domains(step_of, data.unit_of_row[held], predictions != labels)
+def _confusions(
+    result: RunResult, data: TrainingData, held: Ints, plan: StepPlan, step_of: Ints, measure: Measure
+) -> Confusions:
+    labels = data.y_train[held]
+    predictions = np.array(result.predictions, np.int64)
+    if data.unit_of_row is None:
+        items = plan.item_of_unit()[labels]
+        confusions = Confusions.of(step_of, labels, predictions, plan.item_of_unit())
+        is_counted = step_of[items] <= np.arange(len(predictions))[:, None]
+    else:
+        items = data.unit_of_row[held]
+        confusions = Confusions.of_domains(step_of, items, predictions != labels)
+        is_counted = None
+    if measure == ACCURACY:
+        return confusions
+    errors = 1 - measure.by_step(labels, result.predictions, is_counted).mean(axis=1)
+    weights = np.bincount(items, 1 / np.bincount(labels)[labels], len(step_of))
+    return confusions._replace(measured_errors=errors, item_weights=np.maximum(weights, _LEAST_WEIGHT))
+
+
+def _reported_confusions(
+    result: RunResult, data: TrainingData, plan: StepPlan, step_of: Ints, measure_name: str | None
+) -> Confusions:
+    counts = result.reported
+    assert counts is not None
     if data.domain_names:
-        return Confusions.of_scores(step_of, result.reported[:, step_of])
-    if result.reported.ndim != 3:
+        return Confusions.of_scores(step_of, counts[:, step_of])
+    if counts.ndim != 3:
         raise ValueError("The search needs confusion counts, and the function gave an accuracy matrix.")
-    return Confusions.of_counts(step_of, result.reported, plan.item_of_unit())
+    item_of = plan.item_of_unit()
+    confusions = Confusions.of_counts(step_of, counts, item_of)
+    measure = choosing_measure(measure_name, counts[-1].sum(axis=1))
+    if measure == ACCURACY:
+        return confusions
+    errors = 1 - measure.after_steps(counts, step_of[item_of])
+    return confusions._replace(measured_errors=errors, item_weights=np.bincount(item_of).astype(float))
 
 
 def _key_of(learner: Learner, training: TrainingSet) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import random_stream
+from sweeps.common.measures import MACRO_F1, Measure
 from sweeps.common.objectives import OBJECTIVES
 from sweeps.data import Dataset
 from sweeps.execution.cached_map import Arrays
@@ -34,7 +35,7 @@ class SearchedRows(SearchedOrder):
     def identity(self) -> object:
         return super().identity(), self.every
 
-    def is_exact(self, seconds_per_subset: float) -> bool:
+    def is_exact(self, seconds_per_subset: float, measure: Measure) -> bool:
         return False
 
     def check(self, dataset: Dataset, rows: Ints, seed: int) -> None:
@@ -49,7 +50,9 @@ class SearchedRows(SearchedOrder):
         starts = [self._schedule(training.herded(width)).sequence(labels, training.seed).rows for width in _WIDTHS]
         _, n_scored, every = self.run_size(len(labels))
         scored = np.sort(random_stream(training.seed, "search rows").permutation(len(labels))[:n_scored])
-        plan_run = partial(_search_run, learner, training.data.tested_on(scored), starts, every, training.seed)
+        plan_run = partial(
+            _search_run, learner, training.data.tested_on(scored), starts, every, training.measure, training.seed
+        )
         search = RowSearch(
             train=self._evaluator(training, learner, plan_run, lambda arrays: RowErrors(**arrays), ("rows", every)),
             starts=starts,
@@ -83,14 +86,17 @@ def _search_run(
     data: TrainingData,
     starts: Sequence[Ints],
     every: int | str,
+    measure: Measure,
     seed: int,
     item: tuple[RowOrder, int],
 ) -> CandidateRun:
     """The run of an order of all training rows and a draw. The data's test rows are some of those same rows."""
     order, draw = item
-    run = Run(TrainingSequence.of_steps([order.rows(starts)]), seed_of_draw(seed, draw), every, is_stream=True)
+    sequence = TrainingSequence.of_steps([order.rows(starts)])
+    run = Run(sequence, seed_of_draw(seed, draw), every, is_stream=True, keeps_prefixes=measure == MACRO_F1)
 
     def summarise(result: RunResult) -> Arrays:
-        return RowErrors(1 - result.times_right / len(result.points), result.predictions[-1] != data.y_test)._asdict()
+        final = measure.row_scores(data.y_test, result.predictions[-1])
+        return RowErrors(1 - result.stream_scores(measure, data.y_test), 1 - final)._asdict()
 
     return CandidateRun(learner, data, run, None, summarise)

@@ -330,10 +330,14 @@ class FeatureSpec(Section):
         """
         if not self.grid:
             return [("", self)]
+        return [self._setting(point) for point in self.grid_points()]
+
+    def grid_points(self) -> list[dict[str, Any]]:
+        """Each setting's value of each key of the grid."""
         points = [dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self.grid.values())]
         if any(self.grid.get("network", ())):  # a network takes HOG's place, so it runs once for all HOG settings
             points = list({repr(point): point for point in map(_without_replaced_hog, points)}.values())
-        return [self._setting(point) for point in points]
+        return points
 
     @property
     def networks(self) -> Literal["none", "some", "only"]:

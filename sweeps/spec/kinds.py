@@ -9,7 +9,7 @@ _OF_ALL_KINDS = ("name", "kind", "seed", "data", "features", "resources", "track
 _ORDERS = (
     "learners",
     "search",
-    "scoring.every",
+    *_keys("scoring", "every measure"),
     *_keys("orders", "count repeats reruns precision"),
     *_keys("bounds", "k metric block_rows"),
 )
@@ -23,7 +23,7 @@ KINDS = {
     "class-order": (*_ORDERS, *_STEPS, *_CLASS_STEPS, "scoring.task_aware", "bounds.max_rows"),
     "domain-order": (*_ORDERS, *_STEPS, *_STREAMS, *_keys("data", "domain domain_by_file domains")),
     "bounds": ("bounds",),
-    "stages": ("learners", "stages"),
+    "stages": ("learners", "stages", "scoring.measure"),
 }
 
 

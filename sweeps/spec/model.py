@@ -38,7 +38,7 @@ class EarlyStopSpec(Section):
 class OrderSpec(Section):
     count: NonNegativeInt | Literal["all"] = 100
     repeats: PositiveInt = 1
-    reruns: NonNegativeInt = 10
+    reruns: NonNegativeInt | None = None
     precision: PositiveFloat = 0.001
     sample_curricula: list[SampleCurriculum | Literal["searched"]] = []
     initial_classes: PositiveInt | None = None
@@ -75,6 +75,7 @@ class ScoringSpec(Section):
     every: PositiveInt | Literal["step"] = 1
     task_aware: bool = False
     prequential: bool = False
+    measure: Literal["accuracy", "balanced-accuracy", "macro-f1"] | None = None
 
 
 Lists = dict[str, Annotated[list[Any], Field(min_length=1)]]

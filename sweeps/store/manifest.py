@@ -43,6 +43,8 @@ class Manifest(BaseModel):
     refitted: list[str] = []  # the configurations whose learner is fitted anew on all rows so far
     own_training: list[str] = []  # and those that a user's function trains and scores
     seedless: list[str] = []  # and those whose learner is known to make no use of its seed
+    order_free: list[str] = []  # and those whose model is known to depend only on which rows it has been given
+    grid_points: dict[str, dict[str, Any]] = {}  # by configuration: its value of each key of a grid
     domains: list[str] = []
     tasks: list[list[str]] = []  # the classes of each, if the spec fixes them
 

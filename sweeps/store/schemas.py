@@ -76,6 +76,7 @@ SEARCH = pa.schema(
     ]
 )
 SEARCH_MODEL = pa.schema([_ID, ("old_label", pa.string()), ("new_label", pa.string()), ("share", pa.float64())])
+PREFIX_SCORES = pa.schema([_ID, ("n_samples", pa.int32()), ("score", pa.float64()), ("score_by_part", _PARTS)])
 ROW_ORDERS = pa.schema([_ID, ("rows", pa.list_(pa.int32()))])
 
 STAGES = pa.schema([_ID, ("stage", pa.int32()), ("accuracy", pa.float64()), ("n_estimators", pa.int32())])
@@ -128,6 +129,7 @@ SCHEMAS = {
     "search": SEARCH,
     "search_model": SEARCH_MODEL,
     "row_orders": ROW_ORDERS,
+    "prefix_scores": PREFIX_SCORES,
     "stages": STAGES,
     "members": MEMBERS,
     "tuning": TUNING,

@@ -11,6 +11,7 @@ ENUMERATED = "enumerated"  # and of those that run every possible order
 RERUN = "rerun"  # and of the runs that repeat an order, which are stored apart from the trials
 ALL_ORDERS = "all"  # and of the one trial that prices all orders of an order-free learner
 AS_GIVEN = "as-given"  # the `order_id` of the order that the data came in
+IN_TURNS = "in-turns"  # and the start of that of a shuffle in which the classes take turns
 Columns = Mapping[str, Any]
 Ids = tuple[str, ...]  # of trials, or of the runs of tuning or a search
 

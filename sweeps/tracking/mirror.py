@@ -231,7 +231,7 @@ class Mirror:
             file = self._stored.folder.read(name)
             self._call(Client.log_file, parent.id, name, without_links(file) if name == PAGE else file)
         if parent.started != self._began:  # an earlier report may have had other figures
-            for folder in ("figures", "tables"):
+            for folder in ("figures", "tables", "orders"):
                 self._call(Client.delete_other_files, parent.id, folder, files)
             if PAGE not in files:
                 self._call(Client.delete_file, parent.id, PAGE)

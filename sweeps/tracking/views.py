@@ -20,6 +20,8 @@ _METRICS = (
     "prequential_error",
     "mean_error",
     "final_accuracy",
+    "avg_balanced_accuracy",
+    "avg_macro_f1",
     "forgetting",
     "task_aware_accuracy",
     "order_matters",

@@ -75,4 +75,8 @@ def _groups(runs: Sequence[CandidateRun]) -> list[list[CandidateRun]]:
 
 def _on_rows(result: RunResult, rows: Ints) -> RunResult:
     predictions = [step[rows] for step in result.predictions]
-    return replace(result, predictions=predictions, times_right=result.times_right[rows], hits=result.hits[:0])
+    after_prefix = {n_rows: predicted[rows] for n_rows, predicted in result.after_prefix.items()}
+    times_right = result.times_right[rows]
+    return replace(
+        result, predictions=predictions, after_prefix=after_prefix, times_right=times_right, hits=result.hits[:0]
+    )

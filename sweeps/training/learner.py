@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -150,6 +150,7 @@ class Learner:
     batch_size: int | None = 1  # None is a whole step
     replay: int = 0
     tuning: "Tuning | None" = None
+    grid_point: dict[str, Any] = field(default_factory=dict)  # its value of each key of the grid
     warnings: tuple[str, ...] = ()
     is_built_in: bool = False  # it runs no code but ours
     has_own_data: bool = False  # it is a function of the user's, which trains and scores by itself

@@ -103,6 +103,8 @@ def _learn_and_score(state: _State, stretch: Stretch, y_test: Ints, rows_per_sam
         stops = stretch.stops[:-1] if stretch.ends_step else stretch.stops
         hits = adapter.learn_and_count(rows[0], stops * rows_per_sample)[:, None].tolist()
         if not stretch.ends_step:
+            if stretch.prefix:
+                _keep_prefix(state, stretch, adapter.predict())
             return hits
     else:
         adapter.learn(rows)
@@ -114,11 +116,18 @@ def _learn_and_score(state: _State, stretch: Stretch, y_test: Ints, rows_per_sam
     is_right = predictions == y_test
     for result, own in zip(state.results, is_right, strict=True):
         result.times_right += own
+    if stretch.prefix:
+        _keep_prefix(state, stretch, predictions)
     if stretch.ends_step:
         adapter.end_step(predictions)
         for result, own in zip(state.results, predictions, strict=True):
             result.predictions.append(own.astype(np.int16))
     return [*hits, is_right.sum(axis=1).tolist()]
+
+
+def _keep_prefix(state: _State, stretch: Stretch, predictions: Ints) -> None:
+    for result, own in zip(state.results, predictions, strict=True):
+        result.after_prefix[stretch.prefix] = own.astype(np.int16)
 
 
 def _groups(learner: Learner, data: TrainingData, runs: Sequence[Run]) -> Iterator[list[int]]:

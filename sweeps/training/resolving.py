@@ -76,7 +76,7 @@ def _expand(entry: LearnerSpec, spec: Spec, folder: Path, n_classes: int) -> Ite
 
         for point in varying.points(entry.grid):
             learner = resolve(point)
-            learner = replace(learner, name=_name(learner.family, entry, point, teaching_keys))
+            learner = replace(learner, name=_name(learner.family, entry, point, teaching_keys), grid_point=point)
             yield _with_tuning(learner, entry.tune, point, resolve) if entry.tune else learner
 
 

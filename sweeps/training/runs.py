@@ -10,6 +10,7 @@ import numpy as np
 from learners.curves import Workload
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.logbook import Logbook
+from sweeps.common.measures import BALANCED, MACRO_F1, Measure, balanced_scores
 from sweeps.features.compact import CompactRows
 from sweeps.features.extracted import Extracted
 from sweeps.features.fitting.products import UnfittedRows
@@ -102,6 +103,7 @@ class Run:
     units: Sequence[Sequence[int]] = ()  # the classes or the domain of each step
     keeps_class_scores: bool = False  # at the last step's end
     keeps_model: bool = False
+    keeps_prefixes: bool = False  # the predictions after each twentieth of its rows
     tests_before_learning: bool = False  # the rows between two scores are predicted before they are learnt
     # A part of the sequence is left once this many rows in a row bring no new best. Only its sequence is returned.
     early_stop_patience: int | None = None
@@ -133,12 +135,20 @@ class RunResult:
     wrong_before_learning: list[np.ndarray] = field(default_factory=list)  # of the rows after the first score
     timed_points: Ints = field(default_factory=_no_counts)
     seconds_per_row: list[float] = field(default_factory=list)  # up to each timed point
+    after_prefix: dict[int, Ints] = field(default_factory=dict)  # predictions by the rows taught, if it keeps them
     logbook: Logbook = field(default_factory=Logbook)
     # The adapter adds these, where they apply.
     class_scores: Floats | None = None  # test rows by classes
     member_hits: list[Ints] = field(default_factory=list)  # in each stage of an ensemble, after each new member
     reported: np.ndarray | None = None  # by a user's function: confusion counts, or a matrix of scores
     model: TrainedModel | None = None
+
+    def stream_scores(self, measure: Measure, labels: Ints) -> Floats:
+        """Each test row's mean score along a stream. Macro F1 needs predictions, and so is taken after the prefixes."""
+        if measure == MACRO_F1:
+            return measure.by_step(labels, list(self.after_prefix.values())).mean(axis=0)
+        share_right = self.times_right / len(self.points)
+        return balanced_scores(labels, share_right) if measure == BALANCED else share_right
 
 
 def scoring_points(step_ends: Ints, every: int | str, batch_size: int | None) -> Ints:

@@ -22,6 +22,7 @@ class Stretch(NamedTuple):
     step_rows: list[Ints]  # all rows of the step, if it begins one
     ends_step: bool
     is_first: bool
+    prefix: int = 0  # the rows taught by its end, if the predictions there are kept
 
 
 class Stretches(ABC):
@@ -64,13 +65,16 @@ class _AllRows(Stretches):
         self._step_ends: Sequence[int] = range(1, len(points) + 1)
         self._timed: Sequence[int] = self._step_ends
         self._stretch_ends: Sequence[int] = self._step_ends
+        self._prefixes: set[int] = set()
+        if any(run.keeps_prefixes for run in runs):
+            self._prefixes = set(_count_up_to(points, _even_points(points)))
         if len(points) > len(step_ends):
             self._step_ends = _count_up_to(points, step_ends)
             self._timed = _count_up_to(points, _timed_points(points, step_ends, adapter))
             if adapter.counts_hits and not runs[0].tests_before_learning:
                 marks = np.arange(_MOST_ROWS_AT_ONCE, points[-1], _MOST_ROWS_AT_ONCE)
                 extra = _count_up_to(points, marks) if points[-1] > N_TIMED_POINTS * _MOST_ROWS_AT_ONCE else []
-                self._stretch_ends = sorted({*self._timed, *extra} - {0})
+                self._stretch_ends = sorted({*self._timed, *self._prefixes, *extra} - {0})
         self._n_stretches = 0
         self._n_steps = 0
         self._begins_step = True
@@ -84,7 +88,8 @@ class _AllRows(Stretches):
         rows = [sequence.rows[bounds[first] : bounds[last]] for sequence, bounds in pairs]
         stops = self._points[0][first:last] - self._bounds[0][first]
         step_rows = [sequence.step(self._n_steps) for sequence in self._sequences] if self._begins_step else []
-        return Stretch(rows, stops, step_rows, last == self._step_ends[self._n_steps], not first)
+        prefix = self._bounds[0][last] if last in self._prefixes else 0
+        return Stretch(rows, stops, step_rows, last == self._step_ends[self._n_steps], not first, prefix)
 
     def record(self, hits: list[list[int]], seconds: float) -> None:
         self._hits += hits
@@ -119,13 +124,17 @@ def _count_up_to(points: Ints, numbers_of_rows: Ints) -> list[int]:
     return points.searchsorted(numbers_of_rows, side="right").tolist()
 
 
+def _even_points(points: Ints) -> Ints:
+    """The first scoring point from the end of each twentieth of the rows."""
+    return points[np.searchsorted(points, np.linspace(0, points[-1], N_TIMED_POINTS + 1)[1:])]
+
+
 def _timed_points(points: Ints, step_ends: Ints, adapter: Adapter) -> Ints:
-    even_marks = np.linspace(0, points[-1], N_TIMED_POINTS + 1)[1:]
-    timed = points[np.searchsorted(points, even_marks)]
+    timed = _even_points(points)
     # An interruption costs least where the features are refreshed anyway.
     pauses = np.append(adapter.last_before_refresh(points), points[-1])
     nearest = pauses[np.abs(pauses - timed[:, None]).argmin(axis=1)]
-    is_near = np.abs(nearest - timed) <= even_marks[0]
+    is_near = np.abs(nearest - timed) <= points[-1] / N_TIMED_POINTS
     return np.union1d(np.where(is_near, nearest, timed), step_ends)
 
 

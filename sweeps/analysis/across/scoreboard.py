@@ -1,5 +1,6 @@
 """The cells of a comparison: means over orders, the leads that hold, and mean ranks."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ import pandas as pd
 
 from sweeps.analysis.across.columns import Column, Entry, columns_of
 from sweeps.analysis.significance import Difference
+from sweeps.analysis.study.aims import MEASURE_NAMES
 from sweeps.analysis.study.leads import Leads
 from sweeps.analysis.study.part_scores import merit
-from sweeps.analysis.study.study import MEASURE_NAMES, Study
+from sweeps.analysis.study.study import Study
 from sweeps.common.arrays import Floats
 from sweeps.common.parts import BY_PART
 from sweeps.errors import InputError, did_you_mean
@@ -47,16 +49,28 @@ class Scoreboard:
             _check(study)
         self.studies = studies
         self.measure = _measure(studies, measure)
-        self.measure_name = MEASURE_NAMES[self.measure]
         self.unit = "draw" if all(study.by_draw for study in studies) else "order"
         self.columns = columns_of(studies, self.measure)
         self.methods = list(dict.fromkeys(method for column in self.columns for method in column.entries))
         self.reference = reference
         if reference is not None and reference not in self.methods:
             raise InputError(f"No sweep has the reference {reference!r}. {did_you_mean(reference, self.methods)}")
-        # The best is known only afterwards, so any pair of a column could have been tested.
+        # Unless a measure is asked for, that of the final model stands beside the score.
+        self.final: Scoreboard | None = None
+        final = studies[0].aim.final
+        if measure is None and final != self.measure and final in _known_measures(studies):
+            self.final = copy.copy(self)
+            self.final.measure = final
+
+    @property
+    def measure_name(self) -> str:
+        return MEASURE_NAMES[self.measure]
+
+    @cached_property
+    def _n_claims(self) -> int:
+        """The best is known only afterwards, so any pair of a column could have been tested."""
         sizes = [len(self._measured(column)) for column in self.columns]
-        self._n_claims = max(1, sum(math.comb(size, 2) if reference is None else size - 1 for size in sizes if size))
+        return max(1, sum(math.comb(size, 2) if self.reference is None else size - 1 for size in sizes if size))
 
     @cached_property
     def scores(self) -> dict[Column, dict[str, Score]]:
@@ -92,6 +106,8 @@ class Scoreboard:
             if (score := self.scores[column].get(method))
         }
         frame = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(list(rows), names=["method", "dataset"]))
+        if self.final:
+            frame = frame.join(self.final.frame(notes)[["mean", "std", "worst", "mark"]].add_prefix("final_"))
         frame.attrs = {"measure": self.measure, "notes": notes}
         return frame
 
@@ -107,7 +123,11 @@ class Scoreboard:
             entries, key=lambda method: round(float(merit(self.measure, entries[method].cohort.mean(self.measure))), 12)
         )
         yardstick = self.reference or best
-        leads = self._leads_over(entries[yardstick], entries) if yardstick in entries else {}
+        leads = self._leads_over(entries[yardstick], entries, self._n_claims) if yardstick in entries else {}
+        if self.reference is None:  # to be the best is one claim, however many the rivals are
+            as_the_best = self._leads_over(entries[best], entries, len(self.columns))
+            if all(lead.is_behind for lead in as_the_best.values()):
+                leads = as_the_best
         marks = {method: AHEAD if lead.mean > 0 else BEHIND for method, lead in leads.items() if lead.is_clear}
         if self.reference is None:
             marks = {method: mark for method, mark in marks.items() if mark == BEHIND}
@@ -122,12 +142,13 @@ class Scoreboard:
             )
         return scores
 
-    def _leads_over(self, yardstick: Entry, entries: dict[str, Entry]) -> dict[str, Difference]:
+    def _leads_over(self, yardstick: Entry, entries: dict[str, Entry], n_claims: int) -> dict[str, Difference]:
         parts = {cohort: study.parts for study, cohort in entries.values()}
         chances = {cohort: chance for study, _ in entries.values() for cohort, chance in study.chance_of_seeds.items()}
-        leads = Leads(parts, chances, [], [self.measure])
+        guessers = [cohort for study, cohort in entries.values() if cohort in study.guessers]
+        leads = Leads(parts, chances, [], [self.measure], guessers)
         return {
-            method: leads.among_claims(entry.cohort, yardstick.cohort, self.measure, self._n_claims).lead
+            method: leads.among_claims(entry.cohort, yardstick.cohort, self.measure, n_claims).lead
             for method, entry in entries.items()
             if entry is not yardstick
         }
@@ -142,11 +163,15 @@ def _check(study: Study) -> None:
 
 
 def _measure(studies: Sequence[Study], wanted: str | None) -> str:
-    """By default the sweeps' own score, or the final accuracy if they differ in that."""
-    own = {study.score_column for study in studies}
-    measure = wanted or (own.pop() if len(own) == 1 else "final_accuracy")
-    cohorts = [cohort for study in studies for cohort in study.plain]
-    known = [name for name in _MEASURES if any(np.isfinite(cohort.mean(name)) for cohort in cohorts)]
-    if measure not in known:
+    """By default the sweeps' own score, or that of the final model if they differ in that."""
+    scores = {study.aim.score for study in studies}
+    finals = {study.aim.final for study in studies}
+    measure = wanted or next((each.pop() for each in (scores, finals) if len(each) == 1), "final_accuracy")
+    if measure not in (known := _known_measures(studies)):
         raise InputError(f"These sweeps have no measure {measure!r}. {did_you_mean(measure, known)}")
     return measure
+
+
+def _known_measures(studies: Sequence[Study]) -> list[str]:
+    cohorts = [cohort for study in studies for cohort in study.plain]
+    return [name for name in _MEASURES if any(np.isfinite(cohort.mean(name)) for cohort in cohorts)]

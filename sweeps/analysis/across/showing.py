@@ -1,5 +1,6 @@
 """A comparison as tables and as a figure."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -12,6 +13,7 @@ from sweeps.analysis import style
 from sweeps.analysis.across.scoreboard import AHEAD, BEHIND, BEST, Score, Scoreboard
 from sweeps.analysis.summary import Cell, Column, Plot, Table
 from sweeps.analysis.wording import capitalised
+from sweeps.common.metrics import is_higher_better
 from sweeps.common.wording import counted
 
 _SIGNS = {AHEAD: "↑", BEHIND: "↓", BEST: "*"}
@@ -23,16 +25,23 @@ _ROW_INCHES = 0.42
 
 def shown_table(board: Scoreboard) -> Table:
     """For the terminal, the page and LaTeX."""
-    columns = [Column(title="Method"), *(Column(title=each.name, style="number") for each in board.columns)]
+    boards = _side_by_side(board)
+    titles = [column.name for column in board.columns]
+    if board.final:
+        during = "average" if is_higher_better(board.measure) else board.measure_name
+        titles = [f"{name}, {which}" for name in titles for which in (during, "final")]
     rows: list[list[Cell]] = []
     for method in board.methods:
         rank = board.mean_ranks[method]
-        cells = [_cell(board.scores[column].get(method)) for column in board.columns]
+        cells = [_cell(each.scores[column].get(method)) for column in board.columns for each in boards]
         rows.append([method, *cells, "" if math.isnan(rank) else f"{rank:.2f}"])
+    names = board.measure_name
+    if board.final:
+        names += f" and final {board.final.measure_name.removeprefix('final ')}"
     return Table(
         name="comparison",
-        title=f"{capitalised(board.measure_name)}, in percent",
-        columns=[*columns, Column(title="Mean rank", style="number")],
+        title=f"{capitalised(names)}, in percent",
+        columns=[Column(title="Method"), *(Column(title=title, style="number") for title in (*titles, "Mean rank"))],
         rows=rows,
         caption=_caption(board),
         in_terminal=True,
@@ -41,19 +50,25 @@ def shown_table(board: Scoreboard) -> Table:
 
 def exact_table(board: Scoreboard) -> Table:
     """For CSV: a column for each number, in full."""
+    boards = _side_by_side(board)
     endings = ("", ", standard deviation", f", worst {board.unit}", f", {board.unit}s", ", mark")
-    titles = ["Method", *(column.name + ending for column in board.columns for ending in endings), "Mean rank"]
+    names = [column.name + (", final" if each is board.final else "") for column in board.columns for each in boards]
+    titles = ["Method", *(name + ending for name in names for ending in endings), "Mean rank"]
     rows: list[list[Cell]] = []
     for method in board.methods:
         row: list[Cell] = [method]
-        for column in board.columns:
-            score = board.scores[column].get(method)
+        for column, each in itertools.product(board.columns, boards):
+            score = each.scores[column].get(method)
             if score is None:
                 row += [None] * len(endings)
             else:
                 row += [score.mean, _known(score.deviation), score.worst, len(score.by_order), score.mark]
         rows.append([*row, _known(board.mean_ranks[method])])
     return Table(name="comparison", title="", columns=[Column(title=title) for title in titles], rows=rows)
+
+
+def _side_by_side(board: Scoreboard) -> list[Scoreboard]:
+    return [board, board.final] if board.final else [board]
 
 
 def plot(board: Scoreboard) -> Plot:
@@ -86,7 +101,7 @@ def _hundredths(fraction: float) -> str:
 
 
 def _caption(board: Scoreboard) -> str:
-    scores = [score for of_column in board.scores.values() for score in of_column.values()]
+    scores = [score for each in _side_by_side(board) for own in each.scores.values() for score in own.values()]
     counts = {len(score.by_order) for score in scores}
     basis = (
         counted(min(counts), board.unit) if len(counts) == 1 else f"{min(counts):,} to {max(counts):,} {board.unit}s"
@@ -96,9 +111,10 @@ def _caption(board: Scoreboard) -> str:
         marks = f"{_SIGNS[AHEAD]} is better than {board.reference}, and {_SIGNS[BEHIND]} worse"
     if not any(score.mark for score in scores):
         marks = f"No method is shown to differ from {board.reference or 'the best'}"
+    scope = "each measure. Ranks are by the first, and" if board.final else "the whole table. Rank"
     return (
         f"Mean ± standard deviation over {basis}, with the worst {board.unit} in brackets. {marks}, by a paired test "
-        f"that counts test rows, {board.unit}s and seeds as samples, at 5% for the whole table. Rank 1 is the best."
+        f"that counts test rows, {board.unit}s and seeds as samples, at 5% for {scope} 1 is the best."
     )
 
 

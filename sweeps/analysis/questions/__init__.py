@@ -1,6 +1,7 @@
 """The questions that a sweep answers. Each module names the `TABLES` that it needs, and has an `answer` function."""
 
 from sweeps.analysis.questions import (
+    as_given,
     bounds,
     causes,
     choice,
@@ -11,6 +12,7 @@ from sweeps.analysis.questions import (
     ensembles,
     exhaustive,
     fitted_features,
+    grids,
     logged,
     luck,
     mlflow_runs,
@@ -24,8 +26,10 @@ from sweeps.analysis.questions import (
     timing,
     tuning,
 )
+from sweeps.analysis.study.leads import by_learner
 from sweeps.analysis.study.study import Study
-from sweeps.analysis.summary import Analysis
+from sweeps.analysis.summary import GIVEN_ORDER, HOW_MUCH, WHICH_LEARNER, WHICH_ORDER, Analysis
+from sweeps.analysis.wording import name_list
 from sweeps.common.progress import with_progress
 from sweeps.store.reader import Stored
 
@@ -33,10 +37,11 @@ __all__ = ["analyse"]
 
 # In the order of the report.
 _QUESTIONS = (
-    *(overview, bounds, spread, sensitivity, causes, choice, search, exhaustive, stages, ensembles, comparison),
-    *(luck, fitted_features, tuning, retention, tasks, early_stop, logged, timing, class_images, mlflow_runs),
-    completeness,
+    *(overview, as_given, bounds, spread, sensitivity, causes, choice, search, exhaustive, stages, ensembles),
+    *(comparison, grids, luck, fitted_features, tuning, retention, tasks, early_stop, logged, timing, class_images),
+    *(mlflow_runs, completeness),
 )
+_FEWEST_TO_RANK = 3
 
 
 def analyse(stored: Stored) -> Analysis:
@@ -47,6 +52,31 @@ def analyse(stored: Stored) -> Analysis:
             analysis.extend(question.answer(study))
     if not analysis.answers:
         analysis.cautions.append("Too few trials have finished to conclude anything yet.")
+    own = _own_question(study)
+    analysis.answers = dict(sorted(analysis.answers.items(), key=lambda item: item[0] != own))
+    on_orders = [question for question in analysis.answers if question in (GIVEN_ORDER, HOW_MUCH, WHICH_ORDER)]
+    if on_orders and study.verdicts and (note := _note_on_grids(study)):
+        analysis.answers[on_orders[0]] += f"\n{note}"
     answers = [answer.replace("\n", " ") for answer in analysis.answers.values()]
     analysis.findings = [*answers, *analysis.cautions, *analysis.findings]
     return analysis
+
+
+def _own_question(study: Study) -> str | None:
+    """What the spec asks above all, if that is not how much order matters."""
+    if any(cohort.given_order for cohort in study.plain):
+        return GIVEN_ORDER
+    if study.confirmations:
+        return WHICH_ORDER
+    has_named_orders = any(cohort.named for cohort in study.plain if cohort.is_random)
+    if len({cohort.learner for cohort in study.plain}) >= _FEWEST_TO_RANK and study.verdicts and not has_named_orders:
+        return WHICH_LEARNER
+    return None
+
+
+def _note_on_grids(study: Study) -> str | None:
+    grids = [settings for ranking in study.rankings[:1] for settings in by_learner(ranking) if len(settings) > 1]
+    if not grids:
+        return None
+    counts = name_list([f"the {len(settings):,} settings of {settings[0].learner}" for settings in grids])
+    return f"That is about the best of {counts} alone. The report's tables have the others.".replace("\n", "\\n")

@@ -26,7 +26,10 @@ def answer(study: Study) -> Analysis:
     }
     findings = _seed_findings(study, [cohort for cohort in study.featured if cohort in repeated])
     findings += [_control_finding(study, cohort, controls[cohort]) for cohort in study.featured if cohort in controls]
-    controllable = [cohort for cohort in study.plain if cohort.config not in study.stored.manifest.own_training]
+    own_training = study.stored.manifest.own_training
+    controllable = [
+        each for each in study.featured if each.config not in own_training and not study.has_same_model(each)
+    ]
     has_control = study.spec["orders"].get("control") is not False
     if not has_control and not study.domains and any(cohort.extremes for cohort in controllable):
         findings.append(
@@ -80,8 +83,9 @@ def _split_finding(study: Study, cohort: Cohort) -> str:
 
 def _seed_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
     row: dict[str, Cell] = {"Configuration": cohort.label, "Seeds": cohort.trials["repeat"].nunique()}
-    for measure, name in (("score", capitalised(study.score_name)), ("final_accuracy", "Final accuracy")):
-        row[f"{name}, order part"], row[f"{name}, seed part"] = cohort.split_spread(measure)
+    for measure, name in (("score", study.score_name), (study.aim.final, study.aim.final_name)):
+        title = capitalised(name)
+        row[f"{title}, order part"], row[f"{title}, seed part"] = cohort.split_spread(measure)
     return row
 
 

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from matplotlib.figure import Figure
 
 from sweeps.analysis import drawing, style
-from sweeps.analysis.questions import as_given, recommendation
+from sweeps.analysis.questions import recommendation
 from sweeps.analysis.statistics import share_beaten
 from sweeps.analysis.study.candidates import Candidate
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
@@ -20,29 +20,30 @@ from sweeps.analysis.tabulation import tabulate, with_interval
 from sweeps.analysis.wording import capitalised, first_lines, step_list
 
 TABLES = ("curves",)
-_AT_HAND = "To choose an order of rows, you need all of them at hand beforehand. Results.easiest_order() lists them."
 
 
 def answer(study: Study) -> Analysis:
-    verdicts = [study.verdicts[cohort.label] for cohort in study.learners]
+    verdicts = [study.verdicts[cohort.label] for cohort in study.learners if cohort not in study.guessers]
     verdicts += [verdict for verdict in study.verdicts.values() if verdict.cohort is None]
-    verdicts.sort(key=lambda verdict: verdict.recommended is None)
-    lines = first_lines([recommendation.line(study, verdict) for verdict in verdicts], MOST_LINES, "gains")
+    lines = first_lines(recommendation.lines(study, verdicts), MOST_LINES, "gains")
     others = [study.verdicts[cohort.label] for cohort in study.featured if cohort not in study.learners]
+    in_answer = {verdict.label for verdict in verdicts}
+    by_rank = sorted(study.verdicts.values(), key=lambda each: (each.label not in in_answer, each.has_same_model))
+    files = list(filter(None, (recommendation.order_file(study, verdict) for verdict in by_rank)))
     gains = tabulate(
         "gains",
         "The orders that might be recommended, and their gains",
-        [_gain_row(study, verdict, each) for verdict in study.verdicts.values() for each in verdict.candidates],
+        [_gain_row(verdict, each) for verdict in study.verdicts.values() for each in verdict.candidates],
         "A gain is over the mean of the other orders, with its 95% interval. An order that was picked among several is "
-        "picked on one half of the test rows, and its gain is measured on the other.",
+        f"picked on one half of the {study.scored_rows}, and its gain is measured on the other.",
         unfolded=True,
     )
     searched = "; for a searched order, the mean of the runs that confirm it" if study.confirmations else ""
     named = tabulate(
         "named_orders",
         "The named, the best and the worst orders",
-        [_row(study, cohort, order) for cohort in study.originals for order in (*cohort.named, *cohort.extremes)],
-        f"Scores on all test rows{searched}. The best and the worst "
+        [_row(study, cohort, order) for cohort in study.originals for order in cohort.listed_orders],
+        f"Scores on all {study.scored_rows}{searched}. The best and the worst "
         "were picked by these very scores, so they will be less extreme on new data.",
         notes={
             "Percentile": "Percentile: the share of random orders from the same start that do worse; a tie counts "
@@ -60,22 +61,21 @@ def answer(study: Study) -> Analysis:
         [cohort for cohort in study.originals if study.marked(cohort)],
         partial(_draw, study),
     )
-    findings = [recommendation.line(study, verdict) for verdict in others]
+    analysis = Analysis(recommendation.lines(study, others), gains + named, orders=files)
     if not any(verdict.recommended and not verdict.recommended.order.units for verdict in verdicts):
-        return Analysis(findings, gains + named, plots).under(WHICH_ORDER, *lines, as_given.repeated_labels(study))
+        return replace(analysis, plots=plots).under(WHICH_ORDER, *lines)
     # An order of rows cannot be spelt out, so its curve opens the report.
-    analysis = Analysis(findings, gains + named).under(WHICH_ORDER, *lines, _AT_HAND, as_given.repeated_labels(study))
-    return replace(analysis, plots=plots)
+    return replace(analysis.under(WHICH_ORDER, *lines), plots=plots)
 
 
-def _gain_row(study: Study, verdict: Verdict, candidate: Candidate) -> dict[str, Cell]:
+def _gain_row(verdict: Verdict, candidate: Candidate) -> dict[str, Cell]:
     order = candidate.order
     return {
         "Configuration": verdict.label,
         "Order": order.name,
         "Recommended": "yes" if candidate is verdict.recommended else "no",
         **with_interval("Gain", candidate.gain.estimate),
-        "Measure": study.objective_name(candidate.objective),
+        "Measure": candidate.title,
         "Picked among": candidate.n_competing if 1 < candidate.n_competing < 10**12 else None,
         "Steps": step_list(order.units, order.task_sizes) if order.units else None,
     }
@@ -89,7 +89,7 @@ def _row(study: Study, cohort: Cohort, order: NamedOrder) -> dict[str, Cell]:
         "Configuration": cohort.label,
         "Order": f"{order.name} ({order.role})" if order in cohort.extremes else order.name,
         capitalised(study.score_name): measures["shown"],
-        "Final accuracy": measures["final_accuracy"],
+        capitalised(study.aim.final_name): measures[study.aim.final],
         "Percentile": share_beaten(measures["score"], cohort.of_orders("score")) if cohort.is_random else None,
         "Steps": step_list(order.units, order.task_sizes) if order.units else None,
         "Tasks": json.dumps(tasks) if order.units else None,

@@ -9,37 +9,43 @@ import pandas as pd
 
 from sweeps.analysis import statistics
 from sweeps.analysis.significance import difference
+from sweeps.analysis.study.aims import MEASURE_NAMES
 from sweeps.analysis.study.cohorts import Cohort
-from sweeps.analysis.study.leads import Comparison
-from sweeps.analysis.study.study import MAX_FEATURED, MEASURE_NAMES, Study, by_learner
+from sweeps.analysis.study.leads import Comparison, by_learner
+from sweeps.analysis.study.study import MAX_FEATURED, Study
 from sweeps.analysis.summary import WHICH_LEARNER, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate, with_interval
-from sweeps.analysis.wording import COULD_BE_CHANCE, capitalised, percent, points, share
+from sweeps.analysis.wording import COULD_BE_CHANCE, capitalised, class_list, name_list, percent, points, share
+from sweeps.common.measures import BALANCED
 from sweeps.common.wording import counted
 
 TABLES = ("class_scores",)
 _MAX_FOR_ALL_PAIRS = 6
+_MOST_RANKED = 12
 
 
 def answer(study: Study) -> Analysis:
     if not study.rankings:
         return Analysis()
-    contested = [ranking for ranking in study.rankings if len(ranking) > 1]
+    learning = [[cohort for cohort in ranking if cohort not in study.guessers] for ranking in study.rankings]
+    contested = [ranking for ranking in learning if len(ranking) > 1]
     unit = study.unit
     means = tabulate(
         "means",
-        "Means, with 95% intervals",
+        "Means" if study.may_drift else "Means, with 95% intervals",
         [row for ranking in study.rankings for row in _mean_rows(study, ranking)],
-        f"The intervals count the test rows, the {unit}s and the seeds as samples.",
+        "A stream may drift, so these means say nothing of later rows."
+        if study.may_drift
+        else f"The intervals count the {study.scored_rows}, the {unit}s and the seeds as samples.",
         notes={
             "Wins": f"Wins: the share of {unit}s on which it has the best {study.score_name}.",
-            "Orders needed": "Orders needed: how many give that mean on these test rows to within "
+            "Orders needed": f"Orders needed: how many give that mean on these {study.scored_rows} to within "
             f"±{100 * _wanted_precision(study):g} points (orders.precision).",
         },
     )
     comparisons = [
         study.leads.compare(first, second, measure)
-        for ranking in contested
+        for ranking in study.rankings
         for first, second in _pairs(ranking)
         for measure in study.leads.measures
     ]
@@ -52,32 +58,59 @@ def answer(study: Study) -> Analysis:
         "the other way.",
         unfolded=True,
     )
+    if not any(learning):
+        return Analysis([], pairs + means).under(WHICH_LEARNER)
     if not contested:
-        alone = f"Only {study.rankings[0][0].label} has results, so there is nothing to compare."
-        return Analysis(_precision(study), means).under(WHICH_LEARNER, alone)
+        [only] = next(filter(None, learning))
+        alone = f"Only {only.label} has results, so there is nothing to compare."
+        if study.guessers:
+            alone = f"{only.label}: no other is shown to do better than guessing."
+        return Analysis(_precision(study, only), pairs + means).under(WHICH_LEARNER, alone)
     first, *other_starts = (_lines(study, ranking) for ranking in contested[:MAX_FEATURED])
     findings = [
         *(line for lines in other_starts for line in lines),
         *_of_settings(study, contested[0]),
         *_reshuffles(study, contested[0]),
-        *_precision(study),
+        *_precision(study, contested[0][0]),
     ]
     return Analysis(findings, pairs + means).under(WHICH_LEARNER, *first)
 
 
 def _lines(study: Study, ranking: Sequence[Cohort]) -> list[str]:
     """Learners meet in their best settings. Settings meet only where there is no other learner."""
-    rivals = [settings[0] for settings in by_learner(ranking)]
-    lines = []
-    if len(rivals) > 1:
-        lines.append(_in_words(study, rivals, study.score_column))
+    are_settings = len(by_learner(ranking)) == 1
+    if are_settings:
+        lines = [f"Only {ranking[0].learner} ran. {_among_settings(study, ranking)}"]
     else:
-        rivals = list(ranking)
-        lines.append(f"Only {ranking[0].learner} ran. {_among_settings(study, ranking)}")
-    if "balanced_accuracy" in study.leads.measures:
-        verdict = _in_words(study, rivals, "balanced_accuracy")
+        rivals = study.leads.best_settings(ranking, study.score_column)
+        lines = [_in_words(study, rivals, study.score_column), *_ranking(study, rivals)]
+    if BALANCED.final in study.leads.measures and study.aim.measure != BALANCED:
+        rivals = list(ranking) if are_settings else study.leads.best_settings(ranking, BALANCED.final)
+        verdict = _in_words(study, rivals, BALANCED.final)
         lines.append(f"The classes are skewed, so balanced accuracy counts too: {verdict}")
     return lines
+
+
+def _ranking(study: Study, rivals: Sequence[Cohort]) -> list[str]:
+    """For three or more: their order, and for each the first place from which it is ahead of all."""
+    if len(rivals) < 3:
+        return []
+    names = [cohort.label for cohort in rivals]
+    ranked = rivals[:_MOST_RANKED]
+    leaders: dict[int, list[str]] = {}
+    for place, cohort in enumerate(ranked):
+        beaten = len(ranked)
+        while beaten > place + 1 and study.leads.compare(cohort, ranked[beaten - 1], study.score_column).lead.is_ahead:
+            beaten -= 1
+        if beaten < len(ranked):
+            leaders.setdefault(beaten, []).append(cohort.label)
+    sentence = f"The ranking is {class_list(names, _MOST_RANKED)}"
+    if all(leaders.get(place + 1) == [name] for place, name in enumerate(names[:-1])):
+        return [f"{sentence}, and each lead holds."]
+    leads = [
+        f"{name_list(own)} over {name_list(names[beaten : len(ranked)])}" for beaten, own in sorted(leaders.items())
+    ]
+    return [f"{sentence}. These leads hold: {'; '.join(leads)}." if leads else f"{sentence}, and may be chance."]
 
 
 def _of_settings(study: Study, ranking: Sequence[Cohort]) -> list[str]:
@@ -124,25 +157,22 @@ def _in_words(study: Study, cohorts: Sequence[Cohort], measure: str, neither: st
         return (
             f"{neither} {first.label} nor {rival.label} is shown to be better: over {basis}, the first leads by {lead}."
         )
-    rank = "better than" if len(cohorts) == 2 else f"the best of {len(cohorts):,}, ahead of"
+    rank = "better than" if len(cohorts) == 2 else "the best, ahead of"
     if measure != study.score_column:
         return f"{first.label} is {rank} {rival.label} by {lead}."
-    basis = basis.replace("all ", "the ")
-    losses = f"{decisive.n_lost:,}" if decisive.n_lost else "none"
-    return (
-        f"{first.label} is {rank} {rival.label} by {lead}, and loses on {losses} of "
-        f"{basis}{_but(study, contest.ranking)}."
-    )
+    scope = "" if study.by_draw or study.is_prequential else ", for these training rows"
+    losses = f", and loses on {decisive.n_lost:,} of {basis.replace('all ', 'the ')}" if decisive.n_lost else ""
+    return f"{first.label} is {rank} {rival.label} by {lead}{scope}{losses}{_but(study, contest.ranking)}."
 
 
 def _but(study: Study, ranking: Sequence[Cohort]) -> str:
     """What a reader must know about the winner."""
     first = ranking[0]
-    finisher = min(ranking, key=lambda cohort: cohort.mean("final_error"))
+    finisher = max(ranking, key=lambda cohort: cohort.mean(study.aim.final))
     if finisher is not first:
-        lead = study.leads.compare(finisher, first, "final_accuracy").lead
+        lead = study.leads.compare(finisher, first, study.aim.final).lead
         if lead.is_ahead:
-            return f", but {finisher.label} ends {points(lead.mean)} higher in final accuracy"
+            return f", but {finisher.label} ends {points(lead.mean)} higher in {study.aim.final_name}"
     if first.config in study.stored.manifest.refitted:
         return ", but it is refitted on all rows so far, and so is no incremental learner"
     return ""
@@ -161,16 +191,18 @@ def _wanted_precision(study: Study) -> float:
     return study.spec.get("orders", {}).get("precision", 0)
 
 
-def _precision(study: Study) -> list[str]:
+def _precision(study: Study, leader: Cohort) -> list[str]:
     """What would narrow the interval of the best configuration's mean."""
-    leader = study.rankings[0][0]
     of_rows, of_runs = study.leads.mean_doubts(leader, study.score_column)
     reach = difference(0.0, of_rows + of_runs).high
-    if not (of_rows and reach > 0):
+    if study.may_drift or not (of_rows and reach > 0):
         return []
     known = f"On new data, the {study.score_name} of {leader.label} is known to within ±{points(reach)}."
+    if leader.is_population:
+        return [known]
     if of_rows[0].variance > sum(doubt.variance for doubt in of_runs):
-        return [f"{known} Most of that doubt comes from the test rows, so more {study.unit}s would hardly narrow it."]
+        cause = f"Most of that doubt comes from the {study.scored_rows}"
+        return [f"{known} {cause}, so more {study.unit}s would hardly narrow it."]
     more = "draws" if study.by_draw else "orders and reruns"
     return [f"{known} More {more} would narrow that."]
 
@@ -196,13 +228,18 @@ def _mean_rows(study: Study, ranking: Sequence[Cohort]) -> list[dict[str, Cell]]
         {
             "Configuration": cohort.label,
             f"{capitalised(study.unit)}s": cohort.n_orders,
-            **with_interval(capitalised(study.score_name), study.leads.mean(cohort, study.score_column)),
-            **with_interval("Final accuracy", study.leads.mean(cohort, "final_accuracy")),
+            **_mean_cells(study, cohort, study.aim.score),
+            **_mean_cells(study, cohort, study.aim.final),
             "Wins": won,
             "Orders needed": _orders_needed(study, cohort),
         }
         for cohort, won in zip(ranking, wins, strict=True)
     ]
+
+
+def _mean_cells(study: Study, cohort: Cohort, measure: str) -> dict[str, Cell]:
+    title = capitalised(MEASURE_NAMES[measure])
+    return {title: cohort.mean(measure)} if study.may_drift else with_interval(title, study.leads.mean(cohort, measure))
 
 
 def _pairs(ranking: Sequence[Cohort]) -> list[tuple[Cohort, Cohort]]:

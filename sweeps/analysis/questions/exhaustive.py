@@ -50,7 +50,7 @@ def answer(study: Study) -> Analysis:
         caption += f" Only the best {BEST_PICTURED} configurations and the worst are drawn."
     plots = [Plot("all_orders", title, caption, partial(_draw, study, shown))] if shown else []
     runs = [run for result in results for run in _runs(result)]
-    findings = [_finding(result) for result in ranked[:_MAX_FINDINGS]]
+    findings = [_finding(result) for result in ranked[:_MAX_FINDINGS] if result.cohort not in study.guessers]
     return Analysis(findings, summary + places, plots, runs).under(WHICH_ORDER)
 
 

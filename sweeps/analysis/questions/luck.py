@@ -1,12 +1,16 @@
-"""Could the luck of the test rows be counted?"""
+"""Could the luck of the test rows and of the seeds be counted?"""
+
+from collections.abc import Iterator
 
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis
-from sweeps.analysis.wording import class_list, points
+from sweeps.analysis.wording import class_list, first_lines, points
 from sweeps.common.parts import N_PARTS
 
 TABLES = ("class_scores",)
 _MOST_NAMED = 4
+_LEVEL_OF_SEEDS = 0.002
+_NOTABLE_SHIFT = 0.01
 
 
 def answer(study: Study) -> Analysis:
@@ -32,7 +36,23 @@ def answer(study: Study) -> Analysis:
             "have a copy among the training rows. A learner that remembers rows scores too high on them, so no "
             f"difference below {points(study.parts.copied_share)} is claimed. Remove the copies from the test rows."
         )
+    if study.may_drift and len(study.guessers) < len(study.originals):
+        cautions.append(
+            f"A stream may drift. What is said holds for these {study.scored_rows}, and not for later ones."
+        )
+    cautions += first_lines(list(_unusual_seeds(study)), _MOST_NAMED, "means")
     return Analysis(cautions=cautions)
+
+
+def _unusual_seeds(study: Study) -> Iterator[str]:
+    for cohort in study.learners:
+        shift = study.leads.seed_shift(cohort, study.score_column)
+        if shift.p <= _LEVEL_OF_SEEDS and abs(shift.mean) >= _NOTABLE_SHIFT and cohort not in study.guessers:
+            yield (
+                f"The seed matters to {cohort.label}: under others it does {points(abs(shift.mean))} "
+                f"{'better' if shift.mean > 0 else 'worse'} than the summary shows. Leads count those seeds, and "
+                "orders.repeats = 5 gives the summary more of them."
+            )
 
 
 def _uncounted(configs: list[str], cause: str) -> str:

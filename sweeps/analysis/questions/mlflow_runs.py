@@ -28,7 +28,7 @@ def answer(study: Study) -> Analysis:
             runs.append(_effect_of_order(study, cohort))
             if cohort.variant is None:
                 runs.append(_verdict_run(study, cohort))
-                runs += [_order_run(study, cohort, order) for order in (*cohort.named, *cohort.extremes)]
+                runs += [_order_run(study, cohort, order) for order in cohort.listed_orders]
     return Analysis(runs=runs)
 
 
@@ -50,10 +50,11 @@ def _verdict_run(study: Study, cohort: Cohort) -> Run:
     verdict = study.verdicts[cohort.label]
     claims = {"order_matters": verdict.order_matters, "order_matters_final": verdict.order_matters_final}
     metrics = {name: float(holds) for name, holds in claims.items() if holds or cohort in study.chance}
+    params = {"effect": verdict.effect} if verdict.effect else {}
     if not (chosen := verdict.recommended):
-        return cohort.run(params={"recommended": "none"}, metrics=metrics)
+        return cohort.run(params=params | {"recommended": "none"}, metrics=metrics)
     metrics |= dict(zip(("gain", "gain_low", "gain_high"), chosen.gain.estimate, strict=True))
-    params = {"recommended": chosen.order.order_id, "gain_measure": study.objective_name(chosen.objective)}
+    params |= {"recommended": chosen.order.order_id, "gain_measure": chosen.title}
     return cohort.run(params=params, metrics=metrics)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sweeps.analysis import drawing, style
+from sweeps.analysis.study.aims import MEASURE_NAMES
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.frames import summarised_measures
-from sweeps.analysis.study.study import MEASURE_NAMES, Study
+from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import Analysis, Cell, Plot
 from sweeps.analysis.tabulation import tabulate, with_deviation
 from sweeps.analysis.wording import capitalised
@@ -40,7 +41,8 @@ def answer(study: Study) -> Analysis:
     title = f"{capitalised(study.score_name)} of every {study.unit}"
     caption = (
         f"A band for each configuration. Each dot is the {study.score_name} of one {study.unit}, moved up or down so "
-        f"that it shows. The wider the dots lie apart, the more the {study.unit}s differ on these test rows.{which}"
+        f"that it shows. The wider the dots lie apart, the more the {study.unit}s differ on these "
+        f"{study.scored_rows}.{which}"
     )
     return Analysis([], table, [Plot("scores", title, caption, partial(_draw, study, ranked[:_MOST_ROWS]))])
 

@@ -93,7 +93,12 @@ def _findings(study: Study) -> Iterator[str]:
             f"Without partial_fit, {class_list(refitted, 4)} {'is' if len(refitted) == 1 else 'are'} refitted on "
             "all rows so far at each score. That is a ceiling for incremental learners, and says nothing of forgetting."
         )
-    incremental = [c for c in study.plain if np.isfinite(c.mean("forgetting")) and c.config not in refitted]
+    incremental = [
+        cohort
+        for cohort in study.plain
+        if np.isfinite(cohort.mean("forgetting"))
+        and not (cohort.config in refitted or cohort in study.guessers or study.has_same_model(cohort))
+    ]
     most = max(incremental, key=lambda cohort: cohort.mean("forgetting"), default=None)
     if most is None or not most.mean("forgetting") > TIE or study.leads.mean(most, "forgetting").low <= 0:
         return

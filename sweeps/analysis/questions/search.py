@@ -34,15 +34,17 @@ def answer(study: Study) -> Analysis:
         "Searched orders against random ones",
         [_row(study, each) for each in confirmations],
         "Gains on the test rows, under seeds and shuffles that the search never used, with 95% intervals. The search "
-        f"aimed at {study.objective_name(study.objective)}.",
+        f"aimed at {study.choosing_aim.title(study.objective)}.",
     )
-    side = "right" if is_higher_better(study.score_column) else "left"
+    aim = study.choosing_aim
+    side = "right" if is_higher_better(aim.score) else "left"
     scatter = drawing.of_few(
         study,
         "searched_orders",
         "Searched orders among random orders",
-        f"Final accuracy against {study.score_name}: better orders lie further up and to the {side}. A small dot is "
-        "one run on the test rows, and a large mark is a named order's mean. Each panel has its own scale.",
+        f"{capitalised(aim.final_name)} against {aim.score_name}: better orders lie further up and to the {side}. "
+        "A small dot is one run on the test rows, and a large mark is a named order's mean. Each panel has its own "
+        "scale.",
         list(dict.fromkeys(each.cohort for each in confirmations)),
         partial(_draw_among_random, study),
     )
@@ -64,15 +66,17 @@ def _finding(study: Study, confirmation: Confirmation) -> str:
     label, order = confirmation.cohort.label, confirmation.order
     if len(confirmation.found) < 2:
         return f"The order {order.name} for {label} is not confirmed yet: too few of its runs have finished."
-    aim = study.objective_name(study.objective)
+    aim = study.choosing_aim.title(study.objective)
     gains = (
         f"In {counted(len(confirmation.found), 'fresh run')} beside random orders, it "
-        f"{change(confirmation.gain('average'))} in {study.score_name}, and {change(confirmation.gain('final'))} in "
-        f"{study.objective_name('final')}."
+        f"{change(confirmation.gain('average'), confirmation.aim.score_name)}, and "
+        f"{change(confirmation.gain('final'), confirmation.aim.title('final'))}."
     )
     if not _is_confirmed(study, confirmation):
         side = "better" if order.name == BEST else "worse"
         return f"For {label}, the search's pick is not shown to be {side} than chance in {aim}. {gains}"
+    if study.has_same_model(confirmation.cohort) and study.stored.has_tasks:
+        return f"For {label}, the order {order.name} changes only which classes are scored early. {gains}"
     if not order.units:
         return f"For {label}, the search found an order of rows for {aim}. {gains}"
     if order.name == BEST:
@@ -86,17 +90,18 @@ def _row(study: Study, confirmation: Confirmation) -> dict[str, Cell]:
         "Configuration": confirmation.cohort.label,
         "Order": order.name,
         "Confirmed": "yes" if _is_confirmed(study, confirmation) else "no",
-        **with_interval(f"Gain in {study.score_name}", confirmation.gain("average").estimate),
-        **with_interval("Gain in final accuracy", confirmation.gain("final").estimate),
+        **with_interval(f"Gain in {confirmation.aim.score_name}", confirmation.gain("average").estimate),
+        **with_interval(f"Gain in {confirmation.aim.final_name}", confirmation.gain("final").estimate),
         "Runs": len(confirmation.found),
         "Steps": step_list(order.units, order.task_sizes) if order.units else None,
     }
 
 
 def _draw_among_random(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    figure, panels = drawing.cohort_panels(cohorts, capitalised(study.score_name), "Final accuracy")
+    aim = study.choosing_aim
+    figure, panels = drawing.cohort_panels(cohorts, capitalised(aim.score_name), capitalised(aim.final_name))
     handles = {}
-    axes = ["shown", "final_accuracy"]
+    axes = [aim.score, aim.final]
     for panel, cohort in zip(panels, cohorts, strict=True):
         own = {each.order.name: each for each in study.confirmations if each.cohort is cohort}
         swept = [cohort.trials.head(_MOST_DOTS)[axes]] if cohort.is_random else []
@@ -115,12 +120,9 @@ def _draw_among_random(study: Study, cohorts: Sequence[Cohort]) -> Figure:
 
 
 def _model_plots(study: Study, confirmations: Sequence[Confirmation]) -> list[Plot]:
-    if not study.has("search_model"):
-        return []
-    losses, trial_ids = study.stored.frame("search_model"), study.stored.trials["trial_id"]
     plots: dict[Cohort, Plot] = {}
     for each in confirmations:
-        rows = losses[losses["trial_id"].isin(trial_ids[each.order.rows])]
+        rows = study.of_order("search_model", each.order)
         if len(rows) and each.cohort not in plots:
             noun, title, caption = _model_texts(study, each.order)
             plots[each.cohort] = Plot(

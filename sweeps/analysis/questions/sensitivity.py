@@ -23,7 +23,7 @@ def answer(study: Study) -> Analysis:
         "Ordering sensitivity",
         [_row(study, cohort) for cohort in study.cohorts if cohort.n_orders > 1],
         f"The standard deviation of the error over orders: averaged along the curve{shared}, and at its end. "
-        "It describes these test rows, and includes their luck.",
+        f"It describes these {study.scored_rows}, and includes their luck.",
         notes={"Along the curve, low": "The 95% intervals cover the choice of orders alone."},
     )
     plots = drawing.of_few(
@@ -48,7 +48,7 @@ def answer(study: Study) -> Analysis:
 
 
 def _row(study: Study, cohort: Cohort) -> dict[str, Cell]:
-    curves, is_stream = study.curves[cohort], study.score_column == "prequential_error"
+    curves, is_stream = study.curves[cohort], study.is_prequential
     return {
         "Configuration": cohort.label,
         "Orders": cohort.n_orders,

@@ -1,114 +1,168 @@
-"""Does order matter to each learner: on the way, to its final model, or not at all?"""
+"""Does order change each learner's final model, only its score during training, or nothing?"""
 
+from collections.abc import Sequence
+from enum import IntEnum, auto
+
+from sweeps.analysis.study.aims import MEASURE_NAMES
 from sweeps.analysis.study.cohorts import Cohort
-from sweeps.analysis.study.study import MEASURE_NAMES, MOST_LINES, Study
+from sweeps.analysis.study.study import MOST_LINES, Study
 from sweeps.analysis.summary import HOW_MUCH, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
-from sweeps.analysis.wording import capitalised, class_list, first_lines, percent
+from sweeps.analysis.wording import capitalised, first_lines, name_list, percent
 
 TABLES = ("curves",)
+_MOST_RANGES = 2  # in one line
+
+
+class _Effect(IntEnum):
+    """Learners with the same one share a line. The lines come in this order."""
+
+    FINAL_MODEL = auto()
+    DURING_TRAINING = auto()
+    NOT_SHOWN = auto()
+    NOT_KNOWN = auto()
+    SAME_MODEL_BUT_SCORES = auto()  # which are shown to differ during training
+    SAME_MODEL = auto()
+    NONE = auto()
 
 
 def answer(study: Study) -> Analysis:
     if not study.verdicts:
         return Analysis()
-    varied = [cohort for cohort in study.plain if cohort.n_orders > 1]
-    if not varied:
-        return Analysis().under(HOW_MUCH, _without_spread(study))
-    learners = sorted((each for each in study.learners if each in varied), key=lambda each: _dependence(study, each))
-    lines = first_lines([_sentence(study, cohort) for cohort in learners], MOST_LINES, "order_or_chance")
-    others = [_sentence(study, cohort) for cohort in study.featured if cohort in varied and cohort not in learners]
+    varied = [cohort for cohort in study.plain if cohort.n_orders > 1 and cohort not in study.guessers]
+    lines = _lines(study, [cohort for cohort in study.learners if cohort in varied])
+    guessing = guessing_lines(study)
+    if not varied and not all(verdict.guessing for verdict in study.verdicts.values()):
+        lines.append(_without_spread(study))
+    others = _lines(study, [cohort for cohort in study.featured if cohort in varied and cohort not in study.learners])
     table = tabulate(
         "order_or_chance",
         "Order or chance?",
         [row for cohort in varied for row in _rows(study, cohort)],
         "Over orders: the standard deviation of the measure. Order matters if that is more than chance and the luck of "
-        "the test rows would give.",
+        f"the {study.scored_rows} would give.",
         notes={
             "By chance": "By chance: the standard deviation of one order's runs, when only the seed and the shuffle "
             "within its steps change. The first orders are run again to measure it (orders.reruns)."
         },
         unfolded=True,
     )
-    return Analysis(others, table).under(HOW_MUCH, *lines)
+    return Analysis(others, table).under(HOW_MUCH, *first_lines(lines + guessing, MOST_LINES, "order_or_chance"))
+
+
+def guessing_lines(study: Study) -> list[str]:
+    """On the learners that have learnt nothing in any of their settings."""
+    lines = []
+    for cohort in study.learners:
+        if guessing := study.guessers.get(cohort):
+            claim = "does no" if guessing.is_certain else f"has too few {study.scored_rows} to show that it does"
+            lines.append(
+                f"{cohort.label} {claim} better than guessing: its {MEASURE_NAMES[guessing.measure]} is "
+                f"{percent(guessing.score)}, and guessing gives {percent(guessing.by_guessing)}."
+            )
+    return lines
 
 
 def _without_spread(study: Study) -> str:
     labels = [each.label for each in study.verdicts.values() if each.order_matters or each.order_matters_final]
     if labels:
-        return (
-            f"Order matters to {class_list(labels, 4)}, as the gain below shows. To see how much, raise orders.count."
-        )
+        return f"Order matters to {name_list(labels)}, as the chosen order shows. To see how much, raise orders.count."
     if study.all_orders:
         return "To tell the spread of all orders from the luck of the test rows, raise orders.count."
     return "One order cannot show that: raise orders.count, or finish the sweep."
 
 
-def _dependence(study: Study, cohort: Cohort) -> tuple[bool, bool, bool, float]:
-    """Sorts those first whose final model depends on order, and those last whose final model never changes."""
+def _lines(study: Study, cohorts: Sequence[Cohort]) -> list[str]:
+    alike: dict[tuple[_Effect, bool, str], list[Cohort]] = {}
+    for cohort in sorted(cohorts, key=lambda each: -each.spread("shown").value):
+        is_uncounted = study.verdicts[cohort.label].n_parts == 1
+        alike.setdefault((_effect(study, cohort), is_uncounted, cohort.orders_in_words), []).append(cohort)
+    lines = []
+    said = None
+    for (effect, _, orders), own in sorted(alike.items(), key=lambda item: item[0]):
+        lines.append(_sentence(study, effect, own, "" if orders == said else f"over {orders}, "))
+        said = orders
+    return lines
+
+
+def _effect(study: Study, cohort: Cohort) -> _Effect:
     verdict = study.verdicts[cohort.label]
-    return (
-        not verdict.order_matters_final,
-        _ends_alike(cohort),
-        not verdict.order_matters,
-        -cohort.spread("shown").value,
-    )
-
-
-def _ends_alike(cohort: Cohort) -> bool:
-    return cohort.spread("final_accuracy").value == 0
-
-
-def _sentence(study: Study, cohort: Cohort) -> str:
-    verdict = study.verdicts[cohort.label]
-    label = cohort.label
-    on_the_way = f"its {study.score_name} {_range(cohort, 'shown')}"
-    in_the_end = f"its final accuracy {_range(cohort, 'final_accuracy')}"
-    over = f"over {cohort.orders_in_words}"
-    is_flat = not cohort.spread("shown").value > 0 and not cohort.extremes
-    if is_flat and not cohort.spread("final_accuracy").value > 0:
-        orders = cohort.orders_in_words if cohort.is_population else f"all {cohort.orders_in_words}"
-        return (
-            f"Order makes no difference to {label}: its {study.score_name} is {percent(cohort.mean('shown'))} in "
-            f"{orders}."
-        )
-    matters = f"Order matters to {label}" if verdict.n_parts > 1 else f"Order matters to {label} on these test rows"
-    if verdict.order_matters and verdict.order_matters_final:
-        return f"{matters}, on the way and in the end: {over}, {on_the_way}, and {in_the_end}."
+    is_flat = not (cohort.spread("shown").value > 0 or cohort.spread(study.aim.final).value > 0 or cohort.extremes)
+    if is_flat and not (verdict.order_matters or verdict.order_matters_final):
+        return _Effect.NONE
     if verdict.order_matters_final:
-        return f"{matters} in the end: {in_the_end} {over}. It is not shown to matter on the way."
-    if _ends_alike(cohort):
-        ending = f"{label} ends at {percent(cohort.mean('final_accuracy'))} in every order."
-        if verdict.order_matters:
-            return f"{ending} Order matters to it only on the way: {on_the_way} {over}."
-        return f"{ending} {_not_shown(study, cohort, f'{on_the_way} {over}', 'on the way')}"
+        return _Effect.FINAL_MODEL
+    if verdict.has_same_model and cohort.spread(study.aim.final).value == 0:
+        return _Effect.SAME_MODEL_BUT_SCORES if verdict.order_matters else _Effect.SAME_MODEL
     if verdict.order_matters:
-        has_final = cohort.spread("final_accuracy").value > 0
-        rest = " It is not shown to matter in the end." if has_final else ""
-        return f"{matters} on the way: {on_the_way} {over}.{rest}"
-    return _not_shown(study, cohort, f"{on_the_way} {over}", f"to {label}")
+        return _Effect.DURING_TRAINING
+    return _Effect.NOT_SHOWN if cohort in study.chance else _Effect.NOT_KNOWN
 
 
-def _not_shown(study: Study, cohort: Cohort, scores: str, where: str) -> str:
-    if cohort in study.chance:
-        return f"Order is not shown to matter {where}: {scores}, which may be chance."
-    return (
-        f"Whether order matters {where} is not known: {scores}, chance included, which orders.reruns = 10 would tell "
-        "apart."
-    )
+def _sentence(study: Study, effect: _Effect, cohorts: Sequence[Cohort], over: str) -> str:
+    """`over` names the orders, unless the line before has."""
+    names = name_list([cohort.label for cohort in cohorts])
+    orders = cohorts[0].orders_in_words
+    score_name = "mean error during training" if study.score_column == "mean_error" else study.score_name
+    during = over + _ranges(cohorts, "shown", score_name)
+    matters = f"Order matters to {names}"
+    if study.verdicts[cohorts[0].label].n_parts == 1:
+        matters += f" on these {study.scored_rows}"
+    if effect is _Effect.FINAL_MODEL:
+        finals = _ranges(cohorts, study.aim.final, study.aim.final_name)
+        return f"{matters}, and changes the final model: {over}{finals}."
+    if effect is _Effect.DURING_TRAINING:
+        return f"{matters}: {during}.{_on_the_final_model(study, cohorts[0])}"
+    if effect is _Effect.NOT_SHOWN:
+        return f"Order is not shown to matter to {names}: {during}, which may be chance."
+    if effect is _Effect.NOT_KNOWN:
+        return (
+            f"Whether order matters to {names} is not known: {during}, chance included, which orders.reruns = 10 "
+            "would tell apart."
+        )
+    if effect is _Effect.NONE:
+        scores = name_list([percent(cohort.mean("shown")) for cohort in cohorts])
+        all_orders = orders if cohorts[0].is_population else f"all {orders}"
+        return f"Order makes no difference to {names}: the {study.score_name} is {scores} in {all_orders}."
+    return _of_same_model(study, effect, cohorts, during)
 
 
-def _range(cohort: Cohort, measure: str) -> str:
-    scores = cohort.orders[measure]
-    if scores.isna().all():  # a stream may have no test rows
-        return "is unknown"
-    return f"runs from {percent(scores.min())} to {percent(scores.max())}"
+def _on_the_final_model(study: Study, cohort: Cohort) -> str:
+    if not cohort.spread(study.aim.final).value > 0:  # a stream may have no test rows
+        return ""
+    if study.stored.has_tasks:
+        return " That may only be easier classes early: the final model is not shown to change."
+    return " The final model is not shown to change."
+
+
+def _of_same_model(study: Study, effect: _Effect, cohorts: Sequence[Cohort], during: str) -> str:
+    is_known = all(cohort.config in study.stored.manifest.order_free for cohort in cohorts)
+    names = name_list([cohort.label for cohort in cohorts])
+    same = f"Every order gives {names} the same model{'' if is_known else ', as far as the test rows show'}."
+    if study.stored.has_tasks:
+        return f"{same} Only the classes scored early differ: {during}."
+    if effect is _Effect.SAME_MODEL_BUT_SCORES:
+        return f"{same} Order changes only how soon it gets good: {during}."
+    return f"{same} {capitalised(during)}, which may be chance."
+
+
+def _ranges(cohorts: Sequence[Cohort], measure: str, name: str) -> str:
+    def of(cohort: Cohort) -> str:
+        scores = cohort.of_orders(measure)
+        return f"from {percent(scores.min())} to {percent(scores.max())}"
+
+    if len(cohorts) == 1:
+        return f"its {name} runs {of(cohorts[0])}"
+    if len(cohorts) <= _MOST_RANGES:
+        return f"their {name} runs {', and '.join(map(of, cohorts))}"
+    widest = max(cohorts, key=lambda cohort: cohort.spread(measure).value)
+    return f"the {name} varies most for {widest.label}, {of(widest)}"
 
 
 def _rows(study: Study, cohort: Cohort) -> list[dict[str, Cell]]:
     verdict = study.verdicts[cohort.label]
     chance = study.chance.get(cohort)
-    claims = {study.score_column: verdict.order_matters, "final_accuracy": verdict.order_matters_final}
+    claims = {study.aim.score: verdict.order_matters, study.aim.final: verdict.order_matters_final}
     return [
         {
             "Configuration": cohort.label,

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from sweeps.analysis import drawing, style
 from sweeps.analysis.lines import Line
+from sweeps.analysis.questions.spread import guessing_lines
 from sweeps.analysis.statistics import Estimate, mean_interval, spread
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import MAX_FEATURED, Study
@@ -70,9 +71,10 @@ def answer(study: Study) -> Analysis:
     )
     plot = Plot("accuracy_by_stage", "Accuracy after each stage", caption, partial(_draw, study, shown))
     runs, final = [_run(study, cohort) for cohort in study.cohorts], tables.pop(0)
-    analysis = Analysis(list(_findings(study, ranking)), [final], [plot], runs).under(
-        HOW_GOOD, _how_good(study, ranking)
-    )
+    if all(cohort in study.guessers for cohort in ranking):
+        return Analysis([], [final, *tables], [plot], runs).under(HOW_GOOD, *guessing_lines(study))
+    analysis = Analysis(list(_findings(study, ranking)), [final], [plot], runs)
+    analysis = analysis.under(HOW_GOOD, _how_good(study, ranking), *guessing_lines(study))
     known = {cohort: value for cohort in ranking if (value := _on_arrival(study, cohort)) >= 0}
     arrival = _new_classes(study, known) if known else "No stage after the first brings a class with test rows."
     analysis.extend(Analysis([], tables).under(NEW_CLASSES, arrival))
@@ -105,25 +107,24 @@ def _on_arrival(study: Study, cohort: Cohort) -> float:
 
 def _how_good(study: Study, ranking: Sequence[Cohort]) -> str:
     best, ceiling = ranking[0], references(study).get("ceiling")
-    reached = f"{best.label} has a final accuracy of {percent(_accuracy(best))}"
+    final, name = study.aim.final, study.aim.final_name
+    reached = f"{best.label} has a {name} of {percent(best.mean(final))}"
     if len(ranking) > 1:
-        reached = (
-            f"the learners' final accuracy runs from {percent(_accuracy(ranking[-1]))} to {percent(_accuracy(best))}"
-        )
+        reached = f"the learners' {name} runs from {percent(ranking[-1].mean(final))} to {percent(best.mean(final))}"
     basis = f"on average over {best.n_orders:,} draws" if best.n_orders > 1 else "in a single draw"
-    limit = f", where refitting on all rows gives {percent(_accuracy(ceiling))}" if ceiling else ""
+    limit = f", where refitting on all rows gives {percent(ceiling.mean(final))}" if ceiling else ""
     return f"After stage {len(best.task_sizes)}, {reached} {basis}{limit}."
 
 
 def _findings(study: Study, ranking: Sequence[Cohort]) -> Iterator[str]:
     best = ranking[0]
     for variant, reference in references(study).items():
-        comparison = study.leads.of_variant(reference, best, "final_accuracy")
+        comparison = study.leads.of_variant(reference, best, study.aim.final)
         lead = comparison.lead
         place = f", which these draws cannot tell from {best.label}" if comparison.n_orders > 1 else ""
         if lead.is_clear:
             place = f", {points(abs(lead.mean))} {'above' if lead.mean > 0 else 'below'} {best.label}"
-        yield f"The {variant} ({_MEANINGS[variant]}) ends at {percent(_accuracy(reference))}{place}."
+        yield f"The {variant} ({_MEANINGS[variant]}) ends at {percent(reference.mean(study.aim.final))}{place}."
     final = study.class_scores[best].taught[-1]
     if np.any(final < _accuracy(best) - _WEAK_CLASS):
         weakest = int(np.nanargmin(final))

@@ -65,7 +65,9 @@ def _findings(study: Study, cohort: Cohort, noun: str, names: Sequence[str]) -> 
             f"{cohort.label} scores {percent(before)} on a domain just before it is taught, and {percent(after)} just "
             f"after. Least carries over to {class_list([names[hardest]])}, with {percent(course['before'][hardest])}."
         )
-    if cohort is study.featured[0] and np.nanmax(losses := course["forgetting"]) - np.nanmin(losses) > TIE:
+    if cohort is not study.featured[0] or study.has_same_model(cohort):
+        return
+    if np.nanmax(losses := course["forgetting"]) - np.nanmin(losses) > TIE:
         most, least = int(np.nanargmax(losses)), int(np.nanargmin(losses))
         if losses[most] > TIE:
             yield (

@@ -11,6 +11,7 @@ from sweeps.analysis.study.study import MOST_LINES, Study
 from sweeps.analysis.summary import Analysis, Cell, Run
 from sweeps.analysis.tabulation import tabulate
 from sweeps.analysis.wording import first_lines
+from sweeps.common.measures import ACCURACY
 from sweeps.common.wording import counted
 
 TABLES = ("tuning",)
@@ -66,9 +67,12 @@ def _settings(tried: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _choice(study: Study, config: str, setting: dict[str, Any], n_draws: int) -> str:
     how_often = f" in {setting['count']:,} of {n_draws:,} draws" if study.by_draw else ""
+    measure = study.choosing_aim.measure
+    by_measure = "" if measure == ACCURACY else f", by {measure.noun}"
     if setting["is_own"]:
-        return f"For {config}, tuning kept its own {_in_words(setting)}{how_often}: no other was clearly better."
-    return f"For {config}, tuning chose {_in_words(setting)}{how_often}."
+        kept = f"For {config}, tuning kept its own {_in_words(setting)}{how_often}"
+        return f"{kept}: no other was clearly better{by_measure}."
+    return f"For {config}, tuning chose {_in_words(setting)}{how_often}{by_measure}."
 
 
 def _failures(config: str, settings: list[dict[str, Any]]) -> Iterator[str]:
@@ -111,8 +115,9 @@ def _caption(study: Study) -> str:
     if study.by_draw:
         return f"Each draw chooses on its own training rows. {_RULE} The score is the mean over all draws."
     return (
-        "The score is the mean of the accuracy on the way and the final one, on training rows that a run did not "
-        f"learn. Poor settings drop out early, so scores compare only at equal runs. {_RULE}"
+        f"The score is the mean of the {study.choosing_aim.measure.noun} during training and the final one, on "
+        "training rows that a run did not learn. "
+        f"Poor settings drop out early, so scores compare only at equal runs. {_RULE}"
     )
 
 

@@ -1,18 +1,22 @@
 """The orders that might be recommended, each with a gain that was not measured on the rows that picked it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 
 from sweeps.analysis.significance import Difference, Doubt, difference, doubt_of_mean
 from sweeps.analysis.statistics import spread
+from sweeps.analysis.study.aims import Aim
 from sweeps.analysis.study.all_orders import AllOrders
 from sweeps.analysis.study.chance import Chance
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.confirmation import SEARCHED, Confirmation
 from sweeps.analysis.study.part_scores import PartScores, alike
 from sweeps.common.arrays import Floats
+from sweeps.common.measures import ACCURACY, BALANCED
 from sweeps.common.parts import MEASURING, PICKING, usual_variance
 from sweeps.store.trial import AS_GIVEN
 
@@ -35,25 +39,50 @@ class Candidate:
 
     basis: Basis
     order: NamedOrder
-    objective: str  # that it was chosen for, and that `gain` is in
-    gain: Difference
-    gain_on_the_way: Difference
-    gain_in_the_end: Difference
+    aim: Aim  # that it was chosen by
+    objective: str
+    gain_in: Callable[[str, Aim], Difference]  # from an objective and a measure
     n_competing: int = 1  # the orders among which it was picked
+
+    @cached_property
+    def gain(self) -> Difference:
+        """In what it was chosen for."""
+        return self.gain_in(self.objective, self.aim)
+
+    @cached_property
+    def gain_during_training(self) -> Difference:
+        return self.gain_in("average", self.aim)
+
+    @cached_property
+    def gain_in_the_end(self) -> Difference:
+        return self.gain_in("final", self.aim)
+
+    @property
+    def title(self) -> str:
+        """What `gain` is in."""
+        return self.aim.title(self.objective)
+
+    def gives_up_rare_classes(self) -> bool:
+        """Whether its final model loses in balanced accuracy, where the plain accuracy would hide that."""
+        plain, balanced = (self.gain_in("final", Aim(measure, self.aim.score)) for measure in (ACCURACY, BALANCED))
+        return balanced.is_behind and not plain.is_behind
 
 
 def of_search(confirmation: Confirmation, objective: str) -> Candidate:
-    gain = confirmation.gain
-    return Candidate(Basis.SEARCH, confirmation.order, objective, gain(objective), gain("average"), gain("final"))
+    return Candidate(Basis.SEARCH, confirmation.order, confirmation.aim, objective, confirmation.gain)
 
 
 def of_all_orders(all_orders: AllOrders, parts: PartScores) -> Candidate | None:
     if all_orders.pick is None or len(all_orders.gain_by_part) < _FEWEST_PARTS_TO_HALVE:
         return None
     gains = all_orders.gain_by_part[MEASURING]
-    measure = "avg_incremental_accuracy"
-    gain = difference(gains.mean(), parts.doubts(gains, measure, all_orders.usual_variance), parts.one_row(measure))
-    return Candidate(Basis.ALL_ORDERS, all_orders.pick, "average", gain, gain, Difference(0.0), all_orders.n_orders)
+    aim = Aim(ACCURACY, "avg_incremental_accuracy")
+    gain = difference(gains.mean(), parts.doubts(gains, aim.score, all_orders.usual_variance), parts.one_row(aim.score))
+
+    def gain_in(objective: str, _aim: Aim) -> Difference:
+        return gain if objective == "average" else Difference(0.0)
+
+    return Candidate(Basis.ALL_ORDERS, all_orders.pick, aim, "average", gain_in, all_orders.n_orders)
 
 
 @dataclass(frozen=True)
@@ -63,7 +92,7 @@ class Gains:
     cohort: Cohort
     parts: PartScores
     chance: Chance | None
-    score: str
+    aim: Aim
 
     def best_named(self) -> Candidate | None:
         named: dict[object, NamedOrder] = {}
@@ -73,14 +102,14 @@ class Gains:
         if not (named and self.cohort.is_sample):
             return None
         orders = list(named.values())
-        scores = np.array(alike(*(self._by_part(order, self.score) for order in orders)))
+        scores = np.array(alike(*(self._by_part(order, self.aim.score) for order in orders)))
         return self._candidate(Basis.NAMED, orders[_pick(scores)], len(orders))
 
     def best_run(self) -> Candidate | None:
         """Of the orders in steps. A row order that was lucky is not worth carrying home."""
         if not (self.cohort.task_sizes and self.cohort.extremes):
             return None
-        order = self.cohort.order_at(_pick(self.parts.of_orders(self.cohort, self.score)))
+        order = self.cohort.order_at(_pick(self.parts.of_orders(self.cohort, self.aim.score)))
         return self._candidate(Basis.RUN, order, self.cohort.n_orders)
 
     def gain(self, order: NamedOrder, measure: str, n_competing: int = 1) -> Difference:
@@ -103,8 +132,10 @@ class Gains:
         return difference(gains.mean(), doubts, self.parts.one_row(measure))
 
     def _candidate(self, basis: Basis, order: NamedOrder, n_competing: int) -> Candidate:
-        gain, final_gain = (self.gain(order, measure, n_competing) for measure in (self.score, "final_accuracy"))
-        return Candidate(basis, order, "average", gain, gain, final_gain, n_competing)
+        def gain_in(objective: str, aim: Aim) -> Difference:
+            return self.gain(order, aim.final if objective == "final" else aim.score, n_competing)
+
+        return Candidate(basis, order, self.aim, "average", gain_in, n_competing)
 
     def _by_part(self, order: NamedOrder, measure: str) -> Floats:
         return self.parts.of_trials(order.rows, measure).mean(axis=0)

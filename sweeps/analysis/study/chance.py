@@ -28,12 +28,11 @@ class Chance:
         again, first = alike(self.parts.of_reruns(self.reruns, measure), self.parts.of_trials(self.trials, measure))
         return again - first
 
-    def seed_changes(self, measure: str) -> pd.Series:
-        """By order: its score under the rerun's seed, less that under the seeds that all orders share."""
-        usual = self.parts.of_orders(self.cohort, measure)[
-            self.cohort.orders.index.get_indexer(pd.Index(self.order_ids))
-        ]
-        return pd.Series(self.parts.of_reruns(self.reruns, measure).mean(axis=1) - usual.mean(axis=1), self.order_ids)
+    def seed_changes(self, measure: str) -> pd.DataFrame:
+        """By order and part: its score under the rerun's seed, less that under the seeds that all orders share."""
+        positions = self.cohort.orders.index.get_indexer(pd.Index(self.order_ids))
+        again, usual = alike(self.parts.of_reruns(self.reruns, measure), self.parts.of_orders(self.cohort, measure))
+        return pd.DataFrame(again - usual[positions], self.order_ids)
 
     def deviation(self, measure: str) -> float:
         """The standard deviation of one run's score. The difference of two runs has twice its variance."""
@@ -46,13 +45,11 @@ class Chance:
 
     def p_of_spread(self, measure: str) -> float:
         """How often chance and the luck of the test rows would spread the cohort's orders this far."""
-        trials = self.cohort.trials
-        scores, changes = alike(
-            self.parts.of_trials(trials.index[trials["repeat"] == 0], measure), self.changes(measure)
-        )
-        if np.ptp(scores.mean(axis=1)) <= self.parts.copied_share:
+        first = self.cohort.trials.index[self.cohort.trials["repeat"] == 0]
+        scores, changes = alike(self.parts.of_trials(first, measure), self.changes(measure))
+        if np.ptp(scores.mean(axis=1)) <= self.parts.copied_share or not np.isfinite(changes).all():
             return 1.0
-        return p_of_spread(scores, changes) if np.isfinite(changes).all() else 1.0
+        return p_of_spread(scores, changes, first.get_indexer(pd.Index(self.trials)))
 
 
 def measure_chance(

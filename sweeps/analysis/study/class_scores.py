@@ -20,16 +20,22 @@ class ClassScores:
         by_seed = (cohort.trials["repeat"].nunique(), len(classes))
         self._lowest, self._highest = np.full(by_seed, np.inf), np.full(by_seed, -np.inf)
         self._sums, self._counts = np.zeros((2, self._n_steps, len(classes)))
+        self.n_test = np.zeros(len(classes), np.int64)
+
+    @property
+    def by_step(self) -> Floats:
+        """Steps by classes. An untaught class has 0."""
+        return ratio(self._sums, self._counts)
 
     @property
     def final(self) -> Floats:
-        return ratio(self._sums, self._counts)[-1]
+        return self.by_step[-1]
 
     @property
     def taught(self) -> Floats:
         """Steps by classes, and NaN until a class is taught. It suits cohorts whose trials share one class order."""
         [task_of] = steps_of_units(self._cohort.trials.iloc[:1], self._classes)
-        return np.where(task_of <= np.arange(self._n_steps)[:, None], ratio(self._sums, self._counts), np.nan)
+        return np.where(task_of <= np.arange(self._n_steps)[:, None], self.by_step, np.nan)
 
     @property
     def lowest(self) -> Floats:
@@ -50,6 +56,7 @@ class ClassScores:
         for total, weights in ((self._sums, np.where(n_test > 0, accuracy, 0)), (self._counts, n_test > 0)):
             total += np.bincount((step - 1) * len(self._classes) + label, weights, total.size).reshape(total.shape)
         cells = seeds[chunk.owners[last]] * len(self._classes) + label[last]
+        np.maximum.at(self.n_test, label[last], n_test[last])
         np.minimum.at(self._lowest.reshape(-1), cells, accuracy[last])
         np.maximum.at(self._highest.reshape(-1), cells, accuracy[last])
 

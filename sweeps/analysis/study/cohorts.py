@@ -1,7 +1,8 @@
 """The trials table, sorted into cohorts: the orders of one configuration that can be compared with each other."""
 
+import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -17,7 +18,7 @@ from sweeps.analysis.summary import Run
 from sweeps.common.arrays import Floats
 from sweeps.common.metrics import METRICS
 from sweeps.common.wording import counted
-from sweeps.store.trial import ALL_ORDERS, CONFIRMATION, ENUMERATED
+from sweeps.store.trial import ALL_ORDERS, AS_GIVEN, CONFIRMATION, ENUMERATED
 
 # Orders are ranked by their `score`, and lower is better. People read it as `shown`, which may be an accuracy.
 MEASURES = ["score", "shown", "final_accuracy", *METRICS, "n_samples", "seconds"]
@@ -110,10 +111,33 @@ class Cohort:
         places = {role: np.argmax(np.abs(scores - score) <= statistics.TIE) for role, score in ends.items()}
         return [self._order(self._orders[place], role) for role, place in places.items()]
 
+    @cached_property
+    def listed_orders(self) -> list[NamedOrder]:
+        """The named orders, and the best and the worst. Of all orders, one that is named too is listed once."""
+        twins = {self._order_ids[twin] for order in self.named if (twin := self.twin_of(order)) is not None}
+        return [*self.named, *(order for order in self.extremes if order.order_id not in twins)]
+
+    def contenders(self, measure: str) -> list[NamedOrder]:
+        """Its orders with the highest and the lowest value, the first of equals; and the named ones."""
+        values = self.of_orders(measure).round(12)
+        return [self.order_at(int(values.argmax())), self.order_at(int(values.argmin())), *self.named]
+
     @property
-    def notable_orders(self) -> list[NamedOrder]:
-        """The best and the worst order, or the first if all tie; and the named ones."""
-        return [*(self.extremes or [self._order(self._orders[0])]), *self.named]
+    def rows(self) -> NDArray[np.intp]:
+        """All its finished trials, named orders included, as positions in the trials table."""
+        return self._finished.index.to_numpy()
+
+    @property
+    def given_order(self) -> NamedOrder | None:
+        return next((order for order in self.named if order.name == AS_GIVEN), None)
+
+    def twin_of(self, order: NamedOrder) -> int | None:
+        """Where all orders ran: the position in `orders` of the one that has the same steps as this named one."""
+        if self.is_population:
+            for order_id, units in zip(self.trials["order_id"], self.trials["units"], strict=True):
+                if have_same_steps(list(units), order.units, order.task_sizes):
+                    return self._order_ids.index(order_id)
+        return None
 
     def mean(self, measure: str) -> float:
         known = _known(self._means[self._orders, _AT[measure]])
@@ -194,6 +218,12 @@ def find_cohorts(trials: pd.DataFrame, *, is_complete: bool) -> list[Cohort]:
 
 def trial_counts(trials: pd.DataFrame) -> dict[str, float]:
     return {"n_trials": len(trials), "n_failed": int((trials["status"] != "ok").sum())}
+
+
+def have_same_steps(first: Sequence[str], second: Sequence[str], sizes: Sequence[int]) -> bool:
+    """Whether two orders of classes or domains teach the same in each step."""
+    ends = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return bool(first) and all(set(first[start:end]) == set(second[start:end]) for start, end in ends)
 
 
 def paired(first: Cohort, second: Cohort, measure: str) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sweeps.analysis.significance import Difference, difference, doubt_of_mean
+from sweeps.analysis.study.aims import Aim
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder
 from sweeps.analysis.study.part_scores import PartScores, alike
 from sweeps.common.arrays import Floats
@@ -28,27 +29,27 @@ class Confirmation:
     found: pd.DataFrame
     fresh: pd.DataFrame
     parts: PartScores
-    score: str  # the measure on the way
+    aim: Aim  # that the search had
 
-    def gain(self, objective: str) -> Difference:
+    def gain(self, objective: str, aim: Aim | None = None) -> Difference:
+        """In the search's own measure, or in another."""
+        aim = aim or self.aim
         if self.found.empty:
             return Difference(math.nan)
-        found, fresh = alike(self._scores(self.found, objective), self._scores(self.fresh, objective))
+        found, fresh = alike(self._scores(self.found, objective, aim), self._scores(self.fresh, objective, aim))
         gains = found - fresh
         of_an_order = usual_variance(fresh) - usual_variance(found)  # the runs' own noise is in both
-        doubts = [doubt_of_mean(gains.mean(axis=1)), *self.parts.doubts(gains.mean(axis=0), self.score, of_an_order)]
-        return difference(float(np.mean(gains)), doubts, self.parts.one_row(self.score))
+        measure = aim.final if objective == "final" else aim.score
+        doubts = [doubt_of_mean(gains.mean(axis=1)), *self.parts.doubts(gains.mean(axis=0), measure, of_an_order)]
+        return difference(float(np.mean(gains)), doubts, self.parts.one_row(measure))
 
-    def _scores(self, runs: pd.DataFrame, objective: str) -> Floats:
-        measures = self.score, "final_accuracy"
-        on_the_way, in_the_end = alike(*(self.parts.of_trials(runs.index, measure) for measure in measures))
+    def _scores(self, runs: pd.DataFrame, objective: str, aim: Aim) -> Floats:
+        during, final = alike(*(self.parts.of_trials(runs.index, measure) for measure in (aim.score, aim.final)))
         weight = OBJECTIVES[objective].of_final
-        return (1 - weight) * on_the_way + weight * in_the_end
+        return (1 - weight) * during + weight * final
 
 
-def find_confirmations(
-    trials: pd.DataFrame, cohorts: list[Cohort], parts: PartScores, score: str
-) -> list[Confirmation]:
+def find_confirmations(trials: pd.DataFrame, cohorts: list[Cohort], parts: PartScores, aim: Aim) -> list[Confirmation]:
     searched = [(cohort, order) for cohort in cohorts for order in cohort.named if order.name in SEARCHED]
     runs = trials[(trials["order_source"] == CONFIRMATION) & (trials["status"] == "ok")].sort_values("repeat")
     confirmations = []
@@ -61,5 +62,5 @@ def find_confirmations(
         fresh = own[own["order_id"].str.contains("fresh-")]
         found = found[found["repeat"].isin(fresh["repeat"])]
         fresh = fresh[fresh["repeat"].isin(found["repeat"])]
-        confirmations.append(Confirmation(cohort, order, found, fresh, parts, score))
+        confirmations.append(Confirmation(cohort, order, found, fresh, parts, aim))
     return confirmations

@@ -6,6 +6,7 @@ import pandas as pd
 
 from sweeps.analysis.statistics import Estimate
 from sweeps.analysis.study.study import Study
+from sweeps.common.measures import BALANCED, MACRO_F1
 
 _SUMMARISED = (
     "avg_accuracy_all_domains",
@@ -13,7 +14,10 @@ _SUMMARISED = (
     "prequential_error",
     "mean_error",
     "final_accuracy",
+    "avg_balanced_accuracy",
     "balanced_accuracy",
+    "avg_macro_f1",
+    "macro_f1",
     "task_aware_accuracy",
     "forgetting",
 )
@@ -27,6 +31,7 @@ _VERDICT_TYPES = {
     "gain_high": float,
     "gain_measure": object,
     "counts_test_rows": bool,
+    "effect": object,
 }
 _COMPARISON_TYPES = {
     "first": object,
@@ -41,7 +46,9 @@ _COMPARISON_TYPES = {
 
 
 def summarised_measures(study: Study) -> list[str]:
-    return [name for name in _SUMMARISED if name != "balanced_accuracy" or study.parts.is_skewed]
+    """The balanced accuracy and macro F1 are left out where nothing rests on them."""
+    in_use = {*study.leads.measures, study.choosing_aim.final}
+    return [name for name in _SUMMARISED if name not in (BALANCED.final, MACRO_F1.final) or name in in_use]
 
 
 def summary_frame(study: Study) -> pd.DataFrame:
@@ -55,13 +62,15 @@ def summary_frame(study: Study) -> pd.DataFrame:
 
 def verdict_frame(study: Study) -> pd.DataFrame:
     rows = []
-    measures = {"average": study.score_column, "final": "final_accuracy"}
     for verdict in study.verdicts.values():
         chosen = verdict.recommended
-        order_id = chosen.order.order_id if chosen else None
-        gain = chosen.gain.estimate if chosen else Estimate(math.nan)
-        measure = measures.get(chosen.objective, _OBJECTIVE) if chosen else None
-        rows.append((verdict.order_matters, verdict.order_matters_final, order_id, *gain, measure, verdict.n_parts > 1))
+        order_id, gain, measure = None, Estimate(math.nan), None
+        if chosen:
+            order_id, gain = chosen.order.order_id, chosen.gain.estimate
+            measure = {"average": chosen.aim.score, "final": chosen.aim.final}.get(chosen.objective, _OBJECTIVE)
+        counts_test_rows = verdict.n_parts > 1 and not study.may_drift
+        claims = verdict.order_matters, verdict.order_matters_final
+        rows.append((*claims, order_id, *gain, measure, counts_test_rows, verdict.effect))
     index = pd.Index(list(study.verdicts), name="config")
     return pd.DataFrame(rows, index, list(_VERDICT_TYPES), object).astype(_VERDICT_TYPES)
 

@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 from sweeps.analysis.significance import Doubt, doubt_of_mean
 from sweeps.analysis.study.cohorts import Cohort, means_by
 from sweeps.common.arrays import Floats, Ints
+from sweeps.common.measures import BALANCED, MACRO_F1, is_skewed
 from sweeps.common.metrics import is_higher_better
-from sweeps.common.parts import BY_PART, is_skewed
+from sweeps.common.parts import BY_PART
 from sweeps.store.reader import Stored
 
 _NORMAL_QUANTILE = 1.96
+_BY_CLASS = (BALANCED.final, BALANCED.average, MACRO_F1.final, MACRO_F1.average)  # in which all classes count alike
 
 
 def merit(measure: str, values: ArrayLike) -> Floats:
@@ -85,7 +87,7 @@ class PartScores:
             return []
         variance, degrees = doubt_of_mean(by_part)
         least = self.one_row(measure) ** 2  # rows that all agree do not show that no new row would differ
-        if measure == "balanced_accuracy":  # whose doubt comes mostly from the few rows of the rarest classes
+        if measure in _BY_CLASS and len(self.class_sizes):  # the doubt comes mostly from the rarest classes' few rows
             weights = 1 / self.class_sizes
             degrees = min(degrees, weights.sum() ** 2 / np.sum(weights**2 / np.maximum(self.class_sizes - 1, 1)))
             least = np.mean(weights**2) / len(weights)

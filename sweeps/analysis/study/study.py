@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sweeps.analysis.statistics import Estimate
+from sweeps.analysis.study.aims import Aim
 from sweeps.analysis.study.all_orders import AllOrders, find_all_orders
 from sweeps.analysis.study.chance import Chance, measure_chance
 from sweeps.analysis.study.chunks import ChunkReader
@@ -14,21 +15,23 @@ from sweeps.analysis.study.class_scores import ClassScores, summarise_class_scor
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder, find_cohorts
 from sweeps.analysis.study.confirmation import Confirmation, find_confirmations
 from sweeps.analysis.study.curves import Curves, summarise_curves
-from sweeps.analysis.study.leads import Leads
-from sweeps.analysis.study.part_scores import PartScores
+from sweeps.analysis.study.guessing import Guessing, guessing_in_stream, guessing_on_test_rows
+from sweeps.analysis.study.leads import Leads, by_learner
+from sweeps.analysis.study.part_scores import PartScores, merit
 from sweeps.analysis.study.shared_points import shared_points
 from sweeps.analysis.study.task_scores import TaskScores, summarise_task_scores
 from sweeps.analysis.study.verdicts import Judge, Verdict
-from sweeps.common.metrics import METRICS, is_higher_better
-from sweeps.common.objectives import OBJECTIVES
+from sweeps.common.arrays import Floats
+from sweeps.common.measures import ACCURACY, BALANCED, MEASURES, Measure
+from sweeps.common.metrics import is_higher_better
 from sweeps.store.reader import Stored
+from sweeps.store.trial import IN_TURNS
 
 MAX_FEATURED = 4
 MOST_LINES = 12  # of one answer
 MOST_PICTURED = 12
 BEST_PICTURED = 5
 MOST_PANELS = 24
-MEASURE_NAMES = {name: metric.title.lower() for name, metric in METRICS.items()} | {"final_accuracy": "final accuracy"}
 _MOST_MARKED = 8
 _AXIS_NAMES = {
     "n_samples": "Training samples",
@@ -52,8 +55,11 @@ class Study:
         self.unit = "draw" if self.by_draw else "order"
         progress, errors = stored.curve_columns
         self.axis_names = _AXIS_NAMES[progress], _AXIS_NAMES[errors]
-        self.score_column = self._score_column(errors)
-        self.score_name = MEASURE_NAMES[self.score_column]
+        self.is_prequential = errors == "error_prequential"
+        self._named_measure = MEASURES.get(self.spec.get("scoring", {}).get("measure"))
+        self.aim = self.aim_of(self._named_measure or ACCURACY)  # that verdicts and comparisons are in
+        self.score_column = self.aim.score
+        self.score_name = self.aim.score_name
 
         trials = _with_all_domains(stored) if self.domains else stored.trials
         self._reruns = self._scored(stored.reruns)
@@ -71,14 +77,30 @@ class Study:
         self.plain = [cohort for cohort in self.originals if cohort.start is not None] or self.originals
         self.reader = ChunkReader(stored, self.cohorts)
 
-    def _score_column(self, curve_column: str) -> str:
+    def aim_of(self, measure: Measure) -> Aim:
         if self.by_draw:
-            return "final_accuracy"
+            return Aim(measure, measure.final)
+        if measure.average:
+            return Aim(measure, measure.average)
         if self.domains:
-            return "avg_accuracy_all_domains"
+            return Aim(measure, "avg_accuracy_all_domains")
         if self.stored.has_tasks:
-            return "avg_incremental_accuracy"
-        return "prequential_error" if curve_column == "error_prequential" else "mean_error"
+            return Aim(measure, "avg_incremental_accuracy")
+        return Aim(measure, "prequential_error" if self.is_prequential else "mean_error")
+
+    @cached_property
+    def choosing_aim(self) -> Aim:
+        """What orders and settings are chosen by. Trials on skewed classes have kept their balanced accuracy for it."""
+        balanced = self.aim_of(BALANCED)
+        has_balanced = all(np.isfinite(each.of_orders(balanced.score)).all() for each in self.originals)
+        if self._named_measure or not (self.originals and has_balanced):
+            return self.aim
+        return balanced if self.parts.is_skewed or not self.by_draw else self.aim
+
+    @property
+    def scored_rows(self) -> str:
+        """What to call the rows that the score is of."""
+        return "rows" if self.is_prequential else "test rows"
 
     def _scored(self, trials: pd.DataFrame) -> pd.DataFrame:
         trials = trials.assign(final_accuracy=1 - trials["final_error"])
@@ -147,9 +169,9 @@ class Study:
 
     @cached_property
     def confirmations(self) -> list[Confirmation]:
-        return (
-            find_confirmations(self.trials, self.originals, self.parts, self.score_column) if self.has("search") else []
-        )
+        if not self.has("search"):
+            return []
+        return find_confirmations(self.trials, self.originals, self.parts, self.choosing_aim)
 
     def usual_measures(self, order: NamedOrder) -> dict[str, float]:
         """Those of a searched order are the means of the runs that confirm it, as its gains are."""
@@ -167,20 +189,45 @@ class Study:
         """Of the search."""
         return self.spec.get("search", {}).get("objective", "average")
 
-    def objective_name(self, objective: str) -> str:
-        return OBJECTIVES[objective].title(self.score_name)
-
     @property
     def is_timed_stream(self) -> bool:
         """Whether its rows come in the order of their time, which nobody can choose."""
         has_steps = self.stored.has_tasks or self.domains
         return not has_steps and self.spec.get("data", {}).get("time") is not None
 
+    @property
+    def may_drift(self) -> bool:
+        """Whether it is scored on a stretch of time, and not on a random sample of rows."""
+        split = self.spec.get("data", {}).get("split")
+        return split == "latest" or (self.is_timed_stream and (split is None or self.is_prequential))
+
+    @cached_property
+    def guessers(self) -> dict[Cohort, Guessing]:
+        """The cohorts that are not shown to do better than guessing."""
+        found = {}
+        for cohort in self.originals if self.has("class_scores") else ():
+            if cohort in self.class_scores:
+                found[cohort] = guessing_on_test_rows(cohort, self.class_scores[cohort])
+            elif self.is_prequential:
+                found[cohort] = guessing_in_stream(cohort, np.array(self.stored.manifest.data.class_counts))
+        return {cohort: guessing for cohort, guessing in found.items() if guessing}
+
     @cached_property
     def judge(self) -> Judge:
-        evidence = self.parts, self.chance, self.confirmations, self.all_orders
-        cohorts = self.originals if self.has("curves") else []
-        return Judge(cohorts, *evidence, self.score_column, self.objective, may_choose=not self.is_timed_stream)
+        return Judge(
+            cohorts=self.originals if self.has("curves") else [],
+            parts=self.parts,
+            chances=self.chance,
+            confirmations=self.confirmations,
+            all_orders=self.all_orders,
+            aim=self.aim,
+            choosing_aim=self.choosing_aim,
+            objective=self.objective,
+            guessers=self.guessers,
+            order_free=self.stored.manifest.order_free,
+            may_choose=not self.is_timed_stream,
+            guards_rare_classes=self.parts.is_skewed and not self._named_measure,
+        )
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
@@ -189,11 +236,11 @@ class Study:
 
     @cached_property
     def leads(self) -> Leads:
-        names = [self.score_column, "final_accuracy"]
+        names = [self.aim.score, self.aim.final]
         if self.parts.is_skewed:
-            names.append("balanced_accuracy")
+            names.append(BALANCED.final)
         known = [name for name in dict.fromkeys(names) if any(np.isfinite(each.mean(name)) for each in self.plain)]
-        return Leads(dict.fromkeys(self.cohorts, self.parts), self.chance_of_seeds, self.rankings, known)
+        return Leads(dict.fromkeys(self.cohorts, self.parts), self.chance_of_seeds, self.rankings, known, self.guessers)
 
     @property
     def chance_of_seeds(self) -> dict[Cohort, Chance]:
@@ -236,14 +283,35 @@ class Study:
     @cached_property
     def learners(self) -> list[Cohort]:
         """Each learner's best setting, from each start. These get a line in the answers."""
-        return [settings[0] for ranking in self.rankings for settings in by_learner(ranking)]
+        learning_first = (sorted(ranking, key=lambda each: each in self.guessers) for ranking in self.rankings)
+        return [settings[0] for ranking in learning_first for settings in by_learner(ranking)]
 
     @cached_property
     def featured(self) -> list[Cohort]:
-        """The cohorts that get further sentences: all if they are few, or else the leaders."""
+        """The cohorts that get further sentences: all if they are few, or else the leaders. None of them guesses."""
+        rankings = [[cohort for cohort in ranking if cohort not in self.guessers] for ranking in self.rankings]
         if len(self.plain) <= MAX_FEATURED:
-            return [cohort for ranking in self.rankings for cohort in ranking]
-        return [ranking[0] for ranking in self.rankings][:MAX_FEATURED]
+            return [cohort for ranking in rankings for cohort in ranking]
+        return [ranking[0] for ranking in rankings if ranking][:MAX_FEATURED]
+
+    def has_same_model(self, cohort: Cohort) -> bool:
+        """Whether every order gives it the same model. What earlier classes then lose is no forgetting."""
+        if cohort.label in self.verdicts:
+            return self.verdicts[cohort.label].has_same_model
+        return cohort.config in self.stored.manifest.order_free
+
+    def in_turns(self, cohort: Cohort) -> Floats:
+        """For each shuffle in which the classes took turns: its score, by which more is better."""
+        reruns = self._reruns
+        is_own = (reruns["config"] == cohort.config) & reruns["order_id"].str.startswith(IN_TURNS)
+        return merit(self.choosing_aim.score, reruns[self.choosing_aim.score][is_own & (reruns["status"] == "ok")])
+
+    def of_order(self, table: str, order: NamedOrder) -> pd.DataFrame:
+        """The rows of a small table that belong to an order's trials."""
+        if not self.has(table):
+            return pd.DataFrame()
+        rows = self.stored.frame(table)
+        return rows[rows["trial_id"].isin(self.trials["trial_id"].iloc[order.rows])]
 
     @cached_property
     def pictured(self) -> list[str]:
@@ -265,14 +333,6 @@ class Study:
         """Each plain cohort that has this variant, and the variant's cohort."""
         derived = {(cohort.baseline, cohort.start): cohort for cohort in self.cohorts if cohort.variant == variant}
         return [(cohort, derived[key]) for cohort in self.plain if (key := (cohort.config, cohort.start)) in derived]
-
-
-def by_learner(ranking: Sequence[Cohort]) -> list[list[Cohort]]:
-    """The settings of each learner. Both stay in the order of the ranking."""
-    settings: dict[str, list[Cohort]] = {}
-    for cohort in ranking:
-        settings.setdefault(cohort.learner, []).append(cohort)
-    return list(settings.values())
 
 
 def _with_all_domains(stored: Stored) -> pd.DataFrame:

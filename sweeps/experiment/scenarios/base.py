@@ -78,8 +78,8 @@ class Scenario(ABC):
     def trial_ids(self, config_key: str, every: int | str) -> Callable[[OrderSource, int], str]:
         """What gives the id of a configuration's trial on a source and a repeat."""
 
-    def reruns(self) -> Iterator[tuple[OrderSource, int]]:
-        """The sources and repeats of the runs that hold an order and change all else."""
+    def reruns(self, learner: Learner) -> Iterator[tuple[OrderSource, int]]:
+        """The sources and repeats of the extra runs that the orders are judged against."""
         yield from ()
 
     @abstractmethod

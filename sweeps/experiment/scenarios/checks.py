@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sweeps.common.arrays import Ints
+from sweeps.common.measures import ACCURACY, MACRO_F1
 from sweeps.data import Dataset, Split, split_rows
 from sweeps.data.table import some
 from sweeps.errors import InputError
@@ -26,6 +27,14 @@ def check_spec(spec: Spec, learners: Sequence[Learner]) -> None:
         raise InputError(
             "tune chooses on training rows, and scoring.prequential would then report on those same rows. "
             "Tune in a sweep without it, on earlier rows, and give the choice in params."
+        )
+    if spec.scoring.prequential and spec.scoring.measure == MACRO_F1.name:
+        raise InputError(
+            'scoring.prequential counts errors, which give no macro F1. Use measure = "balanced-accuracy".'
+        )
+    if spec.orders.exhaustive and spec.scoring.measure not in (None, ACCURACY.name):
+        raise InputError(
+            'orders.exhaustive prices orders by their accuracy. Remove scoring.measure, or use "searched".'
         )
 
 
@@ -55,6 +64,7 @@ def check_own_training(spec: Spec, learners: Sequence[Learner]) -> Iterator[str]
         "orders.early_stop": spec.orders.early_stop,
         "orders.within_step": spec.orders.within_step != "mixed",
         "scoring.task_aware": spec.scoring.task_aware,
+        "scoring.measure": spec.scoring.measure and spec.kind == "domain-order",
     }
     for key, is_set in needing_rows.items():
         if own and is_set:

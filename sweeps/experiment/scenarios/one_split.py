@@ -26,6 +26,10 @@ from sweeps.training.evaluation import CandidateRun
 from sweeps.training.learner import Learner, StepFacts
 from sweeps.training.runs import TrainingData
 
+FEWEST_RERUNS = 10
+_MOST_RERUNS = 100
+_ORDERS_PER_RERUN = 4
+_RERUNS_WITHOUT_CHANCE = 2  # enough to put on record that nothing changes
 _SCORES_OF_A_TUNING_STREAM = 20
 
 
@@ -100,18 +104,32 @@ class OneSplit(Scenario):
         scored = digest(config_key, every, self._spec.scoring.task_aware, self._spec.scoring.prequential)
         return lambda source, repeat: digest(scored, source.plan.identity(), source.identity(), repeat)
 
-    def reruns(self) -> Iterator[tuple[OrderSource, int]]:
+    def reruns(self, learner: Learner) -> Iterator[tuple[OrderSource, int]]:
         """The first orders of each start once more, each under a seed of its own, and with its steps shuffled anew."""
         base = [source for source in self.sources if source.origin in ("random", ENUMERATED)] or self.sources
         for sources in grouped(base, lambda source: source.plan.start).values():
             if len(sources) > 1:
-                for number, source in enumerate(sources[: self._spec.orders.reruns], 1):
+                for number, source in enumerate(sources[: self._count_reruns(learner, len(sources))], 1):
                     shuffle = -number if source.plan.has_steps else None  # an order of rows is its shuffle
                     yield Rerun(source.name, source.plan, source, shuffle), -number
 
+    def _count_reruns(self, learner: Learner, n_orders: int) -> int:
+        """By default, as many as tell something and cost little."""
+        asked = self._spec.orders.reruns
+        has_steps = self.usual_plan.has_steps
+        if learner.ignores_seed and not has_steps:
+            return _RERUNS_WITHOUT_CHANCE if asked is None else min(asked, _RERUNS_WITHOUT_CHANCE)
+        if asked is not None:
+            return asked
+        if learner.has_own_data or learner.ignores_order:
+            return FEWEST_RERUNS
+        if has_steps and all(each.blueprint for each in learner.possible):  # such a run takes milliseconds
+            return _MOST_RERUNS
+        return min(_MOST_RERUNS, max(FEWEST_RERUNS, n_orders // _ORDERS_PER_RERUN))
+
     def tuning_runs(self, learner: Learner, splits: Splits, training: TrainingSet) -> TuningRuns:
         """Random orders, whose seeds are drawn apart from the trials'."""
-        data, seed = training.data, training.seed
+        data, seed, measure = training.data, training.seed, training.measure
         plan, held_out = self.usual_plan, self._held_out
         ranks = plan.ranks(training)
         every = self._tuning_every
@@ -122,7 +140,7 @@ class OneSplit(Scenario):
             random = random_stream(seed, "tuning run", draw)
             run_seed = int(random.integers(2**31))
             run = plan.schedule(plan.space().draw(random), shuffle, ranks).run(data, run_seed, run_seed, every=every)
-            return held_out.tuning_run(setting, data, run, draw, counts_untaught=counts_untaught)
+            return held_out.tuning_run(setting, data, run, draw, measure, counts_untaught=counts_untaught)
 
         key = training.key, plan.identity(), every, self._is_timed
         width = max(each.adapter.width(each, data) for each in learner.possible)

@@ -1,26 +1,28 @@
 """The kind `sample-order`: all classes at once, their rows in many orders (Wenzel and Förstner 2009, experiment 1)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from sweeps.errors import InputError, refuse_repeats
-from sweeps.experiment.scenarios.one_split import OneSplit
+from sweeps.experiment.scenarios.one_split import FEWEST_RERUNS, OneSplit
 from sweeps.experiment.scoring import OnAllRows
-from sweeps.orders.row_sources import AsGiven, RankedRows, Shuffle
+from sweeps.orders.row_sources import AsGiven, ClassesInTurns, RankedRows, Shuffle
 from sweeps.orders.source import OrderSource, StepPlan
 from sweeps.selection.searched_rows import SearchedRows
-from sweeps.store.trial import AS_GIVEN
+from sweeps.store.trial import AS_GIVEN, IN_TURNS
 from sweeps.training.learner import Learner
 from sweeps.training.runs import scoring_points
+
+_WITHOUT_TURNS = ("typical-first", "hard-first")
 
 
 class SampleOrder(OneSplit):
     """An order is one step, with its rows shuffled, sorted, searched or as they came."""
 
     scoring_type = OnAllRows
-    tables = (*OnAllRows.tables, "search", "row_orders")
+    tables = (*OnAllRows.tables, "search", "row_orders", "prefix_scores")
 
     def _usual_plan(self) -> StepPlan:
         return StepPlan((len(self._dataset.classes),), "mixed", has_steps=False)
@@ -47,6 +49,15 @@ class SampleOrder(OneSplit):
                 'The curriculum "searched" is judged by the error on test rows. Remove it, or scoring.prequential.'
             )
         return SearchedRows(name, replace(self.usual_plan, search=spec.search), every=spec.scoring.every)
+
+    def reruns(self, learner: Learner) -> Iterator[tuple[OrderSource, int]]:
+        """Beside a curriculum that lets the classes take turns, also shuffles that do nothing but that."""
+        yield from super().reruns(learner)
+        orders = self._spec.orders
+        if orders.count and any(name not in _WITHOUT_TURNS for name in orders.sample_curricula):
+            count = FEWEST_RERUNS if orders.reruns is None else min(orders.reruns, FEWEST_RERUNS)
+            for number in range(count):
+                yield ClassesInTurns(f"{IN_TURNS}-{number}", self.usual_plan, number), 0
 
     def _check_steps(self, learners: Sequence[Learner]) -> list[str]:
         end = np.array([len(self.first_split.train)])

@@ -7,7 +7,8 @@ from itertools import compress
 import numpy as np
 
 from sweeps.common.arrays import Ints
-from sweeps.common.metrics import Predictions, TaskMatrix, TrialScores, measure
+from sweeps.common.measures import Measure
+from sweeps.common.metrics import Predictions, TaskMatrix, TrialScores, all_metrics
 from sweeps.common.parts import RowParts, dealt_into_parts, part_columns
 from sweeps.experiment import part_scores
 from sweeps.experiment.scenarios.draws import Draws
@@ -23,7 +24,8 @@ class ByStage(Scoring):
 
     tables = ("stages", "class_scores", "members", "tuning", "logged")
 
-    def __init__(self, draws: Draws, groups: Ints | None, classes: Sequence[str]) -> None:
+    def __init__(self, draws: Draws, groups: Ints | None, classes: Sequence[str], measure: Measure) -> None:
+        self.measure = measure
         self._draws = draws
         self._groups = groups
         self._classes = classes
@@ -44,9 +46,9 @@ class ByStage(Scoring):
         first_stage = self._first_stage[is_tested]
         has_tasks = set(range(len(accuracy))) <= set(first_stage.tolist())
         tasks = TaskMatrix.of(by_class, n_test[is_tested], first_stage) if has_tasks else None
-        metrics = measure(TrialScores(1 - accuracy, Predictions.of(labels, result.predictions[-1]), tasks))
+        metrics = all_metrics(TrialScores(1 - accuracy, Predictions(labels, result.predictions[-1]), tasks))
         parts = RowParts(self._part_of_row[test], labels, len(n_test), self._part_of_row.max() + 1)
-        without_each = part_scores.of_final_model(parts, labels, result.predictions[-1])
+        without_each = part_scores.of_final_model(parts, labels, result.predictions[-1], self.measure)
         if "forgetting" in metrics:
             without_each |= part_scores.of_tasks(parts, np.array(result.predictions) == labels, self._first_stage)
 

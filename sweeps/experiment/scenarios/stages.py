@@ -12,6 +12,7 @@ import numpy as np
 
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest, learner_seed, random_stream
+from sweeps.common.measures import Measure, choosing_measure
 from sweeps.common.parts import dealt_into_parts
 from sweeps.data import Dataset
 from sweeps.errors import InputError
@@ -47,10 +48,11 @@ class Stages(Scenario):
         self._groups = dataset.inseparable
         self.first_split = draws.split(0)
         self.n_splits = spec.stages.trials
-        self.identity = (draws.key,)
         self.usual_plan = StepPlan((1,) * len(draws.counts), "mixed")
         self.sources = [_Draw(f"draw-{number}", self.usual_plan, number) for number in range(self.n_splits)]
-        self.scoring = ByStage(draws, self._groups, dataset.classes)
+        measure = choosing_measure(spec.scoring.measure, np.bincount(dataset.y[self.first_split.test]))
+        self.scoring = ByStage(draws, self._groups, dataset.classes, measure)
+        self.identity = draws.key, *self.scoring.revisions
         self.references = (CEILING, FLOOR) if spec.stages.references else ()
         for learner in learners:
             if _is_cross_validated(learner) and (draws.counts[0] >= _FOLDS_FOR_AN_SVM).sum() < 2:
@@ -87,13 +89,13 @@ class Stages(Scenario):
 
     def tuning_runs(self, learner: Learner, splits: Splits, training: TrainingSet) -> TuningRuns:
         if not _is_cross_validated(learner):
-            plan_run = partial(_run_through_stages, splits, self._draws, self._groups)
+            plan_run = partial(_run_through_stages, splits, self._draws, self._groups, training.measure)
             return TuningRuns(("stages", training.key), setting_keys(learner, training.data), plan_run)
         keys = []
         for setting in learner.possible:
             described = setting.adapter.describe_classifier(setting)
             keys.append(described[1] if described else setting.key)
-        plan_run = partial(_fold_of_first_stage, splits, self._draws, self._groups)
+        plan_run = partial(_fold_of_first_stage, splits, self._draws, self._groups, training.measure)
         return TuningRuns(("first stage", training.key), keys, plan_run, n_folds=_FOLDS_FOR_AN_SVM)
 
     def tuning_size(self, learner: Learner) -> tuple[int, Learner, RunShape]:
@@ -140,18 +142,18 @@ def _held_out_rows(draws: Draws, groups: Ints | None, split: int) -> HeldOutRows
 
 
 def _run_through_stages(
-    splits: Splits, draws: Draws, groups: Ints | None, setting: Learner, split: int, draw: int
+    splits: Splits, draws: Draws, groups: Ints | None, measure: Measure, setting: Learner, split: int, draw: int
 ) -> CandidateRun:
     """A tuning run through all stages, without some rows of each."""
     random = random_stream(draws.seed, "tuning run", split, draw)
     stages = [random.permutation(np.flatnonzero(draws.stage_of_row == stage)) for stage in range(len(draws.counts))]
     run = Run(TrainingSequence.of_steps(stages), int(random.integers(2**31)))
     held_out = _held_out_rows(draws, groups, split)
-    return held_out.tuning_run(setting, splits.data(split), run, draw, counts_untaught=False)
+    return held_out.tuning_run(setting, splits.data(split), run, draw, measure, counts_untaught=False)
 
 
 def _fold_of_first_stage(
-    splits: Splits, draws: Draws, groups: Ints | None, setting: Learner, split: int, draw: int
+    splits: Splits, draws: Draws, groups: Ints | None, measure: Measure, setting: Learner, split: int, draw: int
 ) -> CandidateRun:
     rows = draws.rows(split)[0][0]  # they are the first of the split's training rows
     labels = draws.y[rows]
@@ -163,7 +165,8 @@ def _fold_of_first_stage(
     parts = dealt_into_parts(labels, own_groups, draws.seed)
 
     def summarise(result: RunResult) -> Arrays:
-        return summed_by_part(result.predictions[0] == labels[held], parts[held])
+        scores = measure.row_scores(labels[held], result.predictions[0]) if len(held) else np.empty(0)
+        return summed_by_part(scores, parts[held])
 
     classifier = replace(setting.adapter.classifier_alone(setting), adapter=RefitAdapter)
     run = Run(TrainingSequence.of_steps([kept]), learner_seed(draws.seed, split))

@@ -36,17 +36,18 @@ def test_discoveries_are_scipys():
         assert discoveries(p_values, 0.05) == (stats.false_discovery_control(p_values) <= 0.05).tolist()
 
 
-def spread_rate(effect, luck, noise, luck_of_runs, n_sweeps=300):
+def spread_rate(effect, luck, noise, luck_of_runs, n_reruns, n_sweeps=300):
     """Orders share their luck in three directions, as they do when they share their classes."""
     random, claims = np.random.default_rng(0), []
     for _ in range(n_sweeps):
         fixed = effect * random.normal(size=(40, 1)) + luck * random.normal(size=(40, 3)) @ random.normal(size=(3, 20))
         first, again = fixed + noise * random.normal(size=(2, 40, 1)) + luck_of_runs * random.normal(size=(2, 40, 20))
-        claims.append(p_of_spread(first, (again - first)[:10]) <= 0.05)
+        claims.append(p_of_spread(first, (again - first)[:n_reruns], np.arange(n_reruns)) <= 0.05)
     return np.mean(claims)
 
 
 @pytest.mark.parametrize("sources", [(3, 0, 0), (0, 1, 0), (0, 0, 4), (3, 1, 0), (3, 1, 4), (1, 0.3, 4)])
-def test_a_spread_is_found_only_if_orders_have_an_effect(sources):
-    assert spread_rate(0, *sources) <= 0.05 + 2.5 * np.sqrt(0.05 * 0.95 / 300)
-    assert spread_rate(5, *sources, n_sweeps=30) >= 0.9
+@pytest.mark.parametrize("n_reruns", [10, 40])
+def test_a_spread_is_found_only_if_orders_have_an_effect(sources, n_reruns):
+    assert spread_rate(0, *sources, n_reruns) <= 0.05 + 2.5 * np.sqrt(0.05 * 0.95 / 300)
+    assert spread_rate(5, *sources, n_reruns, n_sweeps=30) >= 0.9

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sweeps.common.metrics import TaskMatrix, TrialScores, measure
+from sweeps.common.metrics import TaskMatrix, TrialScores, all_metrics
 
 MATRIX = np.array([[0.6, 0.1, 0.0], [0.8, 0.7, 0.2], [0.5, 0.9, 0.9]])
 
@@ -12,7 +12,7 @@ def scores_of(accuracy, n_test, step_of=None, **others):
 
 
 def test_values_worked_by_hand():
-    metrics = measure(scores_of(MATRIX, np.full(3, 10), np.arange(3)))
+    metrics = all_metrics(scores_of(MATRIX, np.full(3, 10), np.arange(3)))
     assert (metrics["final_error"], metrics["mean_error"]) == (0.1, 0.3)
     assert metrics["avg_incremental_accuracy"] == pytest.approx((0.6 + 1.5 / 2 + 2.3 / 3) / 3)
     assert metrics["forgetting"] == pytest.approx(((0.8 - 0.5) + (0.7 - 0.9)) / 2)
@@ -21,10 +21,10 @@ def test_values_worked_by_hand():
 
 def test_what_a_task_scores_before_it_is_taught_is_transfer_and_cannot_be_forgotten():
     matrix = np.array([[0.6, 0.9, 0.0], [0.8, 0.7, 0.2], [0.5, 0.6, 0.9]])
-    metrics = measure(scores_of(matrix, np.ones(3), np.arange(3), chance=0.25))
+    metrics = all_metrics(scores_of(matrix, np.ones(3), np.arange(3), chance=0.25))
     assert metrics["forward_transfer"] == pytest.approx((0.9 + 0.2) / 2 - 0.25)
     assert metrics["forgetting"] == pytest.approx(((0.8 - 0.5) + (0.7 - 0.6)) / 2)
-    assert "forward_transfer" not in measure(scores_of(matrix, np.ones(3), np.arange(3)))
+    assert "forward_transfer" not in all_metrics(scores_of(matrix, np.ones(3), np.arange(3)))
 
 
 def test_a_task_weighs_its_classes_by_their_test_rows():
@@ -33,6 +33,6 @@ def test_a_task_weighs_its_classes_by_their_test_rows():
 
 
 def test_one_step_has_nothing_to_forget():
-    assert measure(scores_of(MATRIX[:1], np.ones(3), np.zeros(3, dtype=int))).keys() - measure(
+    assert all_metrics(scores_of(MATRIX[:1], np.ones(3), np.zeros(3, dtype=int))).keys() - all_metrics(
         scores_of(MATRIX[:1], np.ones(3))
     ).keys() == {"avg_incremental_accuracy"}

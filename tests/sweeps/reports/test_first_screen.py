@@ -10,7 +10,7 @@ from matplotlib.text import Text
 
 import sweeps
 from sweeps.analysis import style
-from sweeps.analysis.study.study import MEASURE_NAMES
+from sweeps.analysis.study.aims import MEASURE_NAMES
 from tests.sweeps.experiment.test_domain_order import sites
 from tests.sweeps.running import blobs, spec_of
 

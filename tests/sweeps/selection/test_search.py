@@ -77,7 +77,7 @@ def order_of(results, order_id="searched"):
 
 
 def searched_confusions(learner, data, plan, folds, order, draw):
-    evaluation = Evaluation("", partial(search_run, learner, data, plan, None, folds, 0), learner, False, 1)
+    evaluation = Evaluation("", partial(search_run, learner, data, plan, None, folds, None, 0), learner, False, 1)
     return Confusions(**evaluation.run([("", (order, draw))], Checkpoint())[0])
 
 

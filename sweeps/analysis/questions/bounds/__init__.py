@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from sweeps.analysis import order_files
 from sweeps.analysis.questions.bounds import findings, plots, tables
 from sweeps.analysis.questions.bounds.estimates import read_estimates
 from sweeps.analysis.questions.bounds.mlflow_bounds import runs
@@ -20,6 +21,9 @@ def answer(study: Study) -> Analysis:
     analysis.cautions += filter(None, [findings.caution(estimates)])
     analysis.extend(Analysis().under(HOW_MUCH, findings.how_much(estimates)))
     orders = Analysis(findings.on_orders(estimates), tables.orders(estimates))
+    if (best := estimates.lead.best) and len(best.step_bounds) > 1:
+        config = estimates.lead.name
+        orders.orders.append(order_files.of_steps(order_files.file_name(config), config, best.classes, best.task_sizes))
     analysis.extend(orders.under(WHICH_ORDER, findings.best_order(estimates)))
     classes = Analysis(findings.on_classes(estimates), tables.classes(estimates), plots.of_classes(estimates))
     if verdict := findings.best_setting(estimates):

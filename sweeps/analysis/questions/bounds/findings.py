@@ -2,6 +2,7 @@
 
 import math
 
+from sweeps.analysis.order_files import file_name
 from sweeps.analysis.questions.bounds.estimates import ConfigBounds, Estimates, StoredCurriculum
 from sweeps.analysis.statistics import TIE
 from sweeps.analysis.ties import tie_warning
@@ -31,9 +32,14 @@ def best_order(estimates: Estimates) -> str | None:
     proof = (
         "is proven to have the lowest mean bound" if best.proven else "has the lowest mean bound that a search found"
     )
+    whole = (
+        f", in full in orders/{file_name(estimates.lead.name)}.csv"
+        if len(best.classes) > CLASSES_IN_SENTENCE + 1
+        else ""
+    )
     return (
-        f"This order {proof}: {_listed(best)}. That favours the average incremental accuracy of a learner that does "
-        "not forget, and can lower the final accuracy of others."
+        f"This order {proof}: {_listed(best)}{whole}. That favours the average incremental accuracy of a learner "
+        "that does not forget, and can lower the final accuracy of others."
     )
 
 
