@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 from sweeps.analysis.significance import Difference
 from sweeps.analysis.study.part_scores import merit
@@ -15,13 +16,17 @@ from sweeps.driver.running import launching
 from sweeps.execution.options import Execution
 from sweeps.spec.loading import load_spec
 
-CASES = ("class", "domain", "sample", "grouped", "noisy")
+CASES = ("class", "domain", "sample", "grouped", "noisy", "skewed", "copied", "drifting")
 _CLASSES = 10
 _DOMAINS = 4
 _SPARE = 12  # features that say nothing of the class
 _TRAINING_ROWS = 400
 _GROUP_ROWS = 5
 _ORDERS = 30
+_COPIES = 3
+_SKEWED_LABELS = np.array([*range(_CLASSES), *[0] * 10])  # one class has 55 % of the rows
+_DRIFT = 0.5  # the deviation of each class mean over time
+_DRIFT_ROWS = 300  # after which its correlation has fallen to 1/e
 
 
 class Jittery:
@@ -79,13 +84,17 @@ class World:
             self._make_symmetric(random)
 
     def rows(self, count: int, random: np.random.Generator, name: str) -> pd.DataFrame:
-        """New rows. Those of a group have one class, and share most of their noise."""
-        size = _GROUP_ROWS if self.case == "grouped" else 1
+        """New rows. Those of a group have one class, and share most of their noise. Copies share all of it."""
+        size = {"grouped": _GROUP_ROWS, "copied": _COPIES}.get(self.case, 1)
         groups = np.arange(count) // size
-        labels = groups % _CLASSES
+        labels = _SKEWED_LABELS[groups % len(_SKEWED_LABELS)] if self.case == "skewed" else groups % _CLASSES
         domains = (groups + groups // 20) % _DOMAINS  # which gives every domain its share of each class
         width = self._means.shape[1]
         noise = 0.8 * random.normal(size=(groups[-1] + 1, width))[groups] + 0.6 * random.normal(size=(count, width))
+        if self.case == "copied":
+            noise = noise[groups * size]
+        if self.case == "drifting" and name == "test":
+            noise += _wandering(count, width, random)[np.arange(count), labels]
         frame = pd.DataFrame(self._means[labels] + self._shifts[domains] + noise).add_prefix("x")
         if self.case == "domain":
             frame["domain"] = domains
@@ -122,7 +131,10 @@ class World:
     def _spec(self, test: pd.DataFrame, orders: dict[str, object]) -> dict[str, Any]:
         data = {"source": self.training, "test": test, "label": "label"}
         data |= {key: key for key in ("group", "domain") if key in test}
-        kind = self.case if self.case in ("domain", "sample") else "class"
+        if self.case == "drifting":
+            rows = pd.concat([self.training, test], ignore_index=True)
+            data = {"source": rows, "test": len(test) / len(rows), "split": "latest", "label": "label"}
+        kind = {"domain": "domain", "sample": "sample", "drifting": "sample"}.get(self.case, "class")
         if kind == "class":
             orders = orders | {"increment": 2}
         every: int | str = "step"
@@ -141,11 +153,54 @@ class World:
 
     def _learners(self) -> list[object]:
         """A second learner comes only where order has an effect, so that no claim is shared with it where none has."""
-        if self.case == "noisy" or (self.case == "sample" and not self.has_effect):
+        if self.case == "noisy" or (self.case in ("sample", "drifting") and not self.has_effect):
             params = {"own_noise": 0.15 if self.case == "noisy" else 0.0}
             jittery = {"name": "jittery", "type": Jittery, "batch_size": "step", "params": params}
             return [jittery, "nearest-mean"] if self.has_effect else [jittery]
         return ["nearest-mean", "streaming-lda"] if self.has_effect else ["nearest-mean"]
+
+
+class RandomSubspace:
+    """The nearest mean on some features, which its seed picks. That moves its score more than any order does."""
+
+    def __init__(self, n_features: int, random_state: int = 0) -> None:
+        self.n_features = n_features
+        self.random_state = random_state
+        self._means: dict[int, np.ndarray] = {}
+
+    def partial_fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        self._means |= {label: X[y == label].mean(axis=0) for label in np.unique(y)}
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        kept = np.random.default_rng([self.random_state, self.n_features]).permutation(X.shape[1])[: self.n_features]
+        means = np.array(list(self._means.values()))[:, kept]
+        return np.array(list(self._means))[(X[:, kept] @ means.T - np.square(means).sum(axis=1) / 2).argmax(axis=1)]
+
+
+def skewed_rows(seed: int, n_rows: int, distance: float) -> tuple[np.ndarray, np.ndarray]:
+    """Eight classes, of which the first has 60 % of the rows. At a distance of 0, the labels are noise."""
+    random = np.random.default_rng(seed)
+    means = distance * random.normal(size=(8, 10))
+    labels = random.choice(8, n_rows, p=[0.6, *[0.4 / 7] * 7])
+    return means[labels] + random.normal(size=(n_rows, 10)), labels
+
+
+def noise_spec(seed: int) -> dict[str, Any]:
+    return {
+        "kind": "class-order",
+        "data": {"source": skewed_rows(seed, 1000, distance=0)},
+        "orders": {"count": _ORDERS, "increment": 2},
+        "scoring": {"every": "step"},
+        "learners": ["streaming-lda", {"type": "online-logistic", "replay": 20}],
+    }
+
+
+def _wandering(count: int, width: int, random: np.random.Generator) -> np.ndarray:
+    """By row and class: how far the class's mean has drifted."""
+    kept = np.exp(-1 / _DRIFT_ROWS)
+    steps = random.normal(size=(count, _CLASSES, width))
+    steps[1:] *= np.sqrt(1 - kept**2)
+    return _DRIFT * lfilter([1], [1, -kept], steps, axis=0)
 
 
 def studied(spec: dict[str, Any]) -> Study:
@@ -171,8 +226,9 @@ def gains_cover(study: Study, truth: Study) -> list[bool]:
         [cohort] = [each for each in truth.plain if each.label == label]
         own = truth.trials[truth.trials["config"] == label]
         for candidate in verdict.candidates:
-            score = own["score"][own["order_id"] == candidate.order.order_id].mean()
-            covered.append(_holds(candidate.gain, cohort.mean("score") - score))
+            measure = candidate.aim.score
+            score = own[measure][own["order_id"] == candidate.order.order_id].mean()
+            covered.append(_holds(candidate.gain, float(merit(measure, score - cohort.mean(measure)))))
     return covered
 
 

@@ -20,6 +20,8 @@ from sweeps.common.arrays import Floats, Ints
 
 LEVEL = 0.05
 _DRAWS = 4096
+_DEGREES_OF_DRIFT = 5
+_UNSEEN_DRIFT = 2  # the slowest drift moves all stretches alike, and so does not show among them
 
 
 class Doubt(NamedTuple):
@@ -71,6 +73,18 @@ def doubt_of_mean(values: ArrayLike) -> Doubt:
     return Doubt(spread(values) ** 2 / max(1, np.size(values)), np.size(values) - 1)
 
 
+def doubt_of_drift(by_stretch: Floats) -> Doubt:
+    """Of a mean over successive stretches of time, which lie along the last axis.
+
+    What neighbouring stretches share is drift. It may last as long as all of them, so their number does not lessen it.
+    """
+    n_stretches = by_stretch.shape[-1]
+    deviations = by_stretch - by_stretch.mean(axis=-1, keepdims=True)
+    shared = (deviations[..., 1:] * deviations[..., :-1]).mean()
+    without_drift = -np.square(deviations).mean() / (n_stretches - 1)  # since they add up to 0
+    return Doubt(_UNSEEN_DRIFT * max(0.0, float(shared - without_drift)), _DEGREES_OF_DRIFT)
+
+
 def difference(mean: float, doubts: Sequence[Doubt], least: float = 0.0, n_claims: int = 1) -> Difference:
     """Student's interval from the summed variances, with Satterthwaite's degrees of freedom.
 
@@ -91,7 +105,7 @@ def difference(mean: float, doubts: Sequence[Doubt], least: float = 0.0, n_claim
     return Difference(mean, mean - reach, mean + reach, min(1.0, p * n_claims))
 
 
-def p_of_spread(scores: Floats, changes: Floats, rerun: Ints) -> float:
+def p_of_spread(scores: Floats, changes: Floats, rerun: Ints, *, may_drift: bool = False) -> float:
     """How often runs would spread this far if their orders had no effect.
 
     `scores` has a row for each order, and a column for each part of the test rows. `changes` says the same of how the
@@ -112,6 +126,9 @@ def p_of_spread(scores: Floats, changes: Floats, rerun: Ints) -> float:
         luck = np.vecdot(signs @ covariance, signs) / n_parts**2
         counted_in_both = share_of_noise * changes.var(axis=1, ddof=1).mean() / n_parts / 2
         by_chance = by_chance + np.maximum(luck - counted_in_both, 0)
+        if may_drift:
+            drift = doubt_of_drift(means - means.mean(axis=0))
+            by_chance = by_chance + drift.variance * _variance_ratios(n_orders - 1, _DEGREES_OF_DRIFT)
     n_as_wide = np.count_nonzero(by_chance >= covariance.mean() * (1 - 1e-9))
     return (1 + n_as_wide) / (1 + _DRAWS)
 

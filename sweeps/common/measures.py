@@ -99,8 +99,8 @@ def is_skewed(class_sizes: Ints) -> bool:
     return bool(len(sizes)) and bool(sizes.max() >= _SKEW * sizes.min())
 
 
-def choosing_measure(name: str | None, *class_sizes: Ints) -> Measure:
+def choosing_measure(name: str | None, class_sizes: Ints) -> Measure:
     """What settings and orders are chosen by: the measure of that name, or else one that suits such classes."""
     if name is not None:
         return MEASURES[name]
-    return BALANCED if any(map(is_skewed, class_sizes)) else ACCURACY
+    return BALANCED if is_skewed(class_sizes) else ACCURACY

@@ -55,7 +55,7 @@ class OnAllRows(Scoring):
         self._y_test = dataset.y[split.test]
         self._n_test = np.bincount(self._y_test, minlength=len(dataset.classes))
         self._asked_measure = spec.scoring.measure
-        self.measure = choosing_measure(spec.scoring.measure, np.bincount(self._y_train), self._n_test)
+        self.measure = choosing_measure(spec.scoring.measure, np.bincount(self._y_train))
         self.part_of_test_row = _parts(dataset, split.test, spec, by_time=takes_latest(dataset, spec.data))
         self._by_class = RowParts(self.part_of_test_row, self._y_test, len(dataset.classes))
         if spec.scoring.prequential:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest, random_stream
-from sweeps.common.measures import ACCURACY, Measure, choosing_measure
+from sweeps.common.measures import ACCURACY, MEASURES, Measure, choosing_measure
 from sweeps.common.objectives import OBJECTIVES
 from sweeps.common.version import versions_of
 from sweeps.common.wording import task_name
@@ -208,7 +208,7 @@ def search_run(
         step_of = plan.space().step_of(order)
         if held is None:
             return _reported_confusions(result, data, plan, step_of, measure)._asdict()
-        return _confusions(result, data, held, plan, step_of, choosing_measure(measure))._asdict()
+        return _confusions(result, data, held, plan, step_of, MEASURES[measure or ACCURACY.name])._asdict()
 
     return CandidateRun(learner, data, run, held, summarise)
 

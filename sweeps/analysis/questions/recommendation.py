@@ -49,7 +49,7 @@ def lines(study: Study, verdicts: Sequence[Verdict]) -> list[str]:
             )
     if advised and not advised[-1][1].order.units:
         result[-1] += " To choose an order of rows, you need them all beforehand."
-    without = [verdict for verdict in verdicts if not verdict.recommended]
+    without = [verdict for verdict in verdicts if not (verdict.recommended or _asks_of_given_order_alone(verdict))]
     return result + merged_lines([(verdict.label, *_none(study, verdict)) for verdict in without])
 
 
@@ -76,6 +76,10 @@ def change(gain: Difference, name: str) -> str:
 
 def steps(order: NamedOrder) -> str:
     return step_list(order.units, order.task_sizes, CLASSES_IN_SENTENCE)
+
+
+def _asks_of_given_order_alone(verdict: Verdict) -> bool:
+    return bool(verdict.cohort and verdict.cohort.given_order) and not verdict.candidates
 
 
 def _use_steps(study: Study, verdict: Verdict, chosen: Candidate, *, repeats_title: bool) -> str:

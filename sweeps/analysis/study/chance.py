@@ -49,7 +49,7 @@ class Chance:
         scores, changes = alike(self.parts.of_trials(first, measure), self.changes(measure))
         if np.ptp(scores.mean(axis=1)) <= self.parts.copied_share or not np.isfinite(changes).all():
             return 1.0
-        return p_of_spread(scores, changes, first.get_indexer(pd.Index(self.trials)))
+        return p_of_spread(scores, changes, first.get_indexer(pd.Index(self.trials)), may_drift=self.parts.may_drift)
 
 
 def measure_chance(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sweeps.analysis.significance import Doubt, doubt_of_mean
+from sweeps.analysis.significance import Doubt, doubt_of_drift, doubt_of_mean
 from sweeps.analysis.study.cohorts import Cohort, means_by
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.measures import BALANCED, MACRO_F1, is_skewed
@@ -27,7 +27,8 @@ def merit(measure: str, values: ArrayLike) -> Floats:
 class PartScores:
     """Gives merits with a row for each run and a column for each part; or with one column, if the parts are unknown."""
 
-    def __init__(self, stored: Stored, trials: pd.DataFrame, reruns: pd.DataFrame) -> None:
+    def __init__(self, stored: Stored, trials: pd.DataFrame, reruns: pd.DataFrame, *, may_drift: bool) -> None:
+        self.may_drift = may_drift  # the parts are successive stretches of a stream
         self._stored = stored
         self._of_trials = _Merits(trials)
         self._of_reruns = _Merits(reruns)
@@ -92,7 +93,8 @@ class PartScores:
             degrees = min(degrees, weights.sum() ** 2 / np.sum(weights**2 / np.maximum(self.class_sizes - 1, 1)))
             least = np.mean(weights**2) / len(weights)
         of_copies = (self.copied_share / _NORMAL_QUANTILE) ** 2  # so that no interval is narrower than that share
-        return [Doubt(max(variance, least, usual_variance / len(by_part)) + of_copies, degrees)]
+        of_sample = Doubt(max(variance, least, usual_variance / len(by_part)) + of_copies, degrees)
+        return [of_sample, doubt_of_drift(by_part)] if self.may_drift else [of_sample]
 
 
 def alike(*scores: Floats) -> tuple[Floats, ...]:

@@ -22,7 +22,7 @@ from sweeps.analysis.study.shared_points import shared_points
 from sweeps.analysis.study.task_scores import TaskScores, summarise_task_scores
 from sweeps.analysis.study.verdicts import Judge, Verdict
 from sweeps.common.arrays import Floats
-from sweeps.common.measures import ACCURACY, BALANCED, MEASURES, Measure
+from sweeps.common.measures import ACCURACY, BALANCED, MEASURES, Measure, is_skewed
 from sweeps.common.metrics import is_higher_better
 from sweeps.store.reader import Stored
 from sweeps.store.trial import IN_TURNS
@@ -63,7 +63,8 @@ class Study:
 
         trials = _with_all_domains(stored) if self.domains else stored.trials
         self._reruns = self._scored(stored.reruns)
-        self.parts = PartScores(stored, self._scored(trials), self._reruns)  # each trial at its own scoring points
+        # Each trial at its own scoring points.
+        self.parts = PartScores(stored, self._scored(trials), self._reruns, may_drift=self.may_drift)
         self.shared_points = shared_points(stored) if self.has("curves") else None
         if self.shared_points:
             trials = trials.assign(mean_error=self.shared_points.mean_errors())
@@ -93,9 +94,9 @@ class Study:
         """What orders and settings are chosen by. Trials on skewed classes have kept their balanced accuracy for it."""
         balanced = self.aim_of(BALANCED)
         has_balanced = all(np.isfinite(each.of_orders(balanced.score)).all() for each in self.originals)
-        if self._named_measure or not (self.originals and has_balanced):
-            return self.aim
-        return balanced if self.parts.is_skewed or not self.by_draw else self.aim
+        if self.by_draw:  # whose only score is the final one, which every trial has
+            has_balanced = is_skewed(np.array(self.stored.manifest.data.class_counts))
+        return balanced if has_balanced and self.originals and not self._named_measure else self.aim
 
     @property
     def scored_rows(self) -> str:

@@ -50,7 +50,8 @@ class Stages(Scenario):
         self.n_splits = spec.stages.trials
         self.usual_plan = StepPlan((1,) * len(draws.counts), "mixed")
         self.sources = [_Draw(f"draw-{number}", self.usual_plan, number) for number in range(self.n_splits)]
-        measure = choosing_measure(spec.scoring.measure, np.bincount(dataset.y[self.first_split.test]))
+        trainable = dataset.y[self.first_split.train] if draws.fixed else dataset.y
+        measure = choosing_measure(spec.scoring.measure, np.bincount(trainable))
         self.scoring = ByStage(draws, self._groups, dataset.classes, measure)
         self.identity = draws.key, *self.scoring.revisions
         self.references = (CEILING, FLOOR) if spec.stages.references else ()

@@ -50,7 +50,7 @@ def test_an_order_that_ends_with_a_worse_model_is_not_simply_recommended(tmp_pat
     trials += [scored("x", "optimal", ORDERS[40], 0.9, final), scored("x", "worst", ORDERS[50], 0.6, 0.8)]
     answer = analyse(store(tmp_path, trials, classes=SIZES, every="step")).answers[WHICH_ORDER]
     assert answer.startswith("For x, use the order optimal")
-    assert answer.endswith("but loses 10.0 points in final accuracy.") == warns
+    assert ("but loses 10.0 points in final accuracy" in answer) == warns
 
 
 def test_a_learner_that_leads_in_each_of_120_fixed_orders_is_named_in_few_lines(tmp_path, capsys):

@@ -22,7 +22,8 @@ def digits(learners, **orders):
 
 @pytest.mark.parametrize("case", CASES)
 def test_no_effect_is_claimed_where_there_is_none(case):
-    studies = [World(case, False, seed).study(100, draw=0) for seed in range(6)]
+    n_test = 800 if case == "drifting" else 100
+    studies = [World(case, False, seed).study(n_test, draw=0) for seed in range(6)]
     assert all(study.plain[0].spread("shown").value > 0.003 for study in studies)  # which the test rows' luck gives
     assert sum(map(claims_an_effect, studies)) <= 1
 
@@ -42,15 +43,14 @@ def test_every_place_shows_the_same_verdicts(tmp_path):
     verdicts, summary = results.verdicts, json.loads((tmp_path / "summary.json").read_text())
     assert verdicts["order_matters"].all()
     assert not verdicts["order_matters_final"]["nearest-mean"]
-    assert [line.split()[:4] for line in summary["answers"][HOW_MUCH].split("\n")] == [
-        ["Order", "matters", "to", "online-logistic" + "," * int(verdicts["order_matters_final"]["online-logistic"])],
-        ["nearest-mean", "ends", "at", f"{results.summary['final_accuracy']['nearest-mean']:.1%}"],
-    ]
+    logistic, nearest_mean = summary["answers"][HOW_MUCH].split("\n")
+    assert ("changes the final model" in logistic) == verdicts["order_matters_final"]["online-logistic"]
+    assert nearest_mean.startswith("Every order gives nearest-mean the same model")
     verdict = verdicts.loc["nearest-mean"]
     assert 0 < verdict.gain_low < verdict.gain < verdict.gain_high
     [order] = results.trials.query("config == 'nearest-mean' and order_id == @verdict.recommended")["class_order"]
     assert [results.classes[index] for step in results.easiest_order("nearest-mean") for index in step] == list(order)
-    assert f"{step_list(list(order), [2] * 5)}: it gains {100 * verdict.gain:.2f} points" in results.findings[1]
+    assert pd.read_csv(tmp_path / "orders" / "nearest-mean.csv", dtype=str)["label"].tolist() == list(order)
     [run] = [run for run in summary["runs"] if run["name"] == "nearest-mean"]
     assert (run["params"]["recommended"], run["metrics"]["gain_low"]) == (verdict.recommended, verdict.gain_low)
     lead = results.comparisons.set_index("measure").loc["final_accuracy"]
@@ -92,7 +92,8 @@ def test_methods_meet_methods_and_settings_meet_settings(tmp_path):
     grid = {"type": "streaming-lda", "grid": {"ridge": [0.01, 0.011, 0.012]}}
     both = store(digits([grid, "online-logistic"], count=12), tmp_path)._analysis
     assert "is better than online-logistic" in both.answers[WHICH_LEARNER]
-    assert [len(both.answers[question].split("\n")) for question in (HOW_MUCH, WHICH_ORDER)] == [2, 2]
+    assert [len(both.answers[question].split("\n")) for question in (HOW_MUCH, WHICH_ORDER)] == [3, 2]
+    assert "about the best of the 3 settings of streaming-lda alone" in both.findings[0]
     alone = store(digits([grid], count=12), tmp_path)
     assert "Among the 3 settings of streaming-lda" in alone.findings[2]
     assert alone.comparisons["better"].isna().all()
@@ -123,7 +124,7 @@ def test_a_stream_in_the_order_of_its_time_gets_no_recommendation(tmp_path):
     spec = spec_of("sample-order", ["nearest-mean"], {"source": frame, "label": "label", "time": "day"}, orders=orders)
     results = store(spec, tmp_path)
     assert results.verdicts["recommended"].isna().all()
-    assert "its rows come in the order of their time" in results.findings[1]
+    assert "the rows come in the order of their time" in results.findings[1]
 
 
 def test_a_learner_that_never_learns_new_classes_is_not_praised_for_forgetting_nothing(tmp_path):

@@ -66,7 +66,10 @@ def test_the_terminal_table_and_the_runs_of_three_orders(tmp_path):
     assert list(row.values()) == pytest.approx(["x", 0.3, np.std([0.4, 0.15, 0.35], ddof=1), 0.8, 0.1])
     (row,) = table_named(analysis, "sensitivity")
     assert (row["Along the curve"], row["At the end"]) == pytest.approx((0.15, 0.1))
-    assert "is not known: its mean error runs from 15.0% to 40.0% over 3 random orders" in analysis.findings[0]
+    assert (
+        "is not known: over 3 random orders, its mean error during training runs from 15.0% to 40.0%"
+        in analysis.findings[0]
+    )
     run = run_named(analysis, "x")
     assert (run.curves["error"].steps, run.curves["error"].values) == ([1, 2], pytest.approx([0.4, 0.2]))
     assert run.curves["error_std"].values == pytest.approx([0.2, 0.1])
@@ -86,7 +89,11 @@ def test_equal_errors_have_no_spread_at_all(tmp_path):
 
 @pytest.mark.parametrize(
     ("error", "percentile", "verdict"),
-    [(0.05, 100, "use the order typical-first"), (0.155, 85, "No order is shown"), (0.4, 23.75, "typical-first loses")],
+    [
+        (0.05, 100, "use the order typical-first"),
+        (0.155, 85, "No order is shown"),
+        (0.4, 23.75, "typical-first raises"),
+    ],
 )
 def test_a_curriculum_is_recommended_only_if_it_stands_out(tmp_path, error, percentile, verdict):
     trials = randoms("x", [[n / 100] for n in range(10, 50)])
@@ -102,8 +109,8 @@ def test_a_gain_that_is_clear_only_on_its_own_says_why_it_is_not_recommended(tmp
         trials += randoms(config, [[n / 100] for n in range(10, 50)])
         trials.append(sample_trial(config, "typical-first", [error]))
     analysis = of_samples(tmp_path, trials)
-    assert says(analysis, "(95% interval 1.10 to 48.9) in mean error, which among so many comparisons could be chance.")
-    assert says(analysis, "(95% interval -14.4 to 33.4) in mean error.")
+    assert says(analysis, "(95% interval 1.10 to 48.9), which among so many comparisons could be chance.")
+    assert says(analysis, "(95% interval -14.4 to 33.4).")
 
 
 def test_learners_are_compared_order_by_order(tmp_path):

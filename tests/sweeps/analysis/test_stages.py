@@ -129,10 +129,7 @@ def test_findings(analysis):
     assert "C = 100, sigma = 0.5, gamma = 2 in 2 of 3 draws" in tuned
     assert "from 75.0% to 92.0% on average over 3 draws, where refitting on all rows gives 99.0%" in how_good
     assert "90.0% for dynamic, 45.0% for plain, which points to out-voting in plain:" in new_classes
-    assert verdict == (
-        "dynamic is better than plain by 17.0 points (95% interval 6.17 to 27.8) in final accuracy, and loses on "
-        "none of 3 shared draws."
-    )
+    assert verdict == ("dynamic is better than plain by 17.0 points (95% interval 6.17 to 27.8) in final accuracy.")
     for words in (
         "99.0%, 7.00 points above dynamic",
         "60.0%, 32.0 points below dynamic",

@@ -139,7 +139,7 @@ def test_the_given_order_is_that_of_the_file_or_of_time(tmp_path):
         assert [list(trials["domain_order"][name]) for name in ("as-given", "fixed-1")] == [expected, sorted(SITES)]
         assert trials["domain_order"].map(tuple).nunique() == 24
     assert re.search(
-        r"Among all 24 orders, the given order ranks \d+\w\w in average accuracy on all", results.findings[1]
+        r"Among all 24 orders, the given order ranks \d+\w\w in average accuracy on all", results.findings[0]
     )
     assert command("report", results.location).exit_code == 0
 

@@ -14,7 +14,7 @@ def test_they_hold_the_order_and_leave_the_tables_as_they_are(tmp_path):
     assert_same_rows(results, without)
     assert without.reruns.empty
     pairs = results.reruns.merge(results.trials, on=["config", "order_id"], suffixes=("", "_first"))
-    assert len(pairs) == 20
+    assert pairs["config"].value_counts().to_dict() == {"online-logistic": 12, "streaming-lda": 10}
     assert list(map(list, pairs["class_order"])) == list(map(list, pairs["class_order_first"]))
     change = (
         (pairs["avg_incremental_accuracy"] - pairs["avg_incremental_accuracy_first"]).abs().groupby(pairs["config"])

@@ -1,6 +1,7 @@
 """Chosen orders of rows: found without test rows, confirmed, and taken home."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -86,13 +87,14 @@ def test_a_search_on_digits_is_confirmed_and_says_what_it_saves(tmp_path):
     results = store(spec, tmp_path)
     assert results.verdicts["recommended"].item() == "searched"
     assert results.easiest_order() == [stored_rows(results, "searched")]
-    curves = results.curves.merge(results.trials[["trial_id", "order_id", "order_source"]])
-    final = curves[curves["order_source"] == "random"].groupby("trial_id")["error_all"].last().mean()
-    own = of_trial(results, "curves", order_id="searched", repeat=0)
-    needed = own["n_samples"][own["error_all"] <= final].min() / own["n_samples"].max()
-    answer = results.findings[1]
-    assert f"reaches the random orders' final error after {needed:.0%} of the rows" in answer
-    assert ("in mean error" in answer, "final error" in answer, "at hand beforehand" in answer) == (True, True, True)
+    own = of_trial(results, "curves", order_id="searched", repeat=0).set_index("n_samples")["error_all"]
+    prefixes = of_trial(results, "prefix_scores", order_id="searched", repeat=0)
+    assert len(prefixes) == 20
+    assert prefixes["score"].tolist() == pytest.approx((1 - own[prefixes["n_samples"]]).tolist())
+    answer = results.findings[0]
+    n_rows, margin = re.search(r"Its first (\d+) rows .* within ([\d.]+) points", answer).groups()
+    assert 1 - own[int(n_rows)] >= results.summary["final_accuracy"].item() - float(margin) / 100
+    assert ("lowers the mean error" in answer, "need them all beforehand" in answer) == (True, True)
     assert "named_orders" in [plot.name for plot in results._analysis.opening_plots]
 
 

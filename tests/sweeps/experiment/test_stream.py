@@ -135,12 +135,12 @@ def test_a_real_order_is_said_to_hurt_or_help_only_if_it_does(tmp_path):
     X, y = drifting(0)
     by_class = X[np.argsort(y)], np.sort(y)
     verdict = said(spec(by_class), tmp_path / "a")
-    assert "order hurts online-logistic: its mean error is" in verdict
-    assert "all of them do better; its final accuracy is" in verdict
+    assert "order hurts online-logistic. Its mean error is" in verdict
+    assert "all of them do better. Its final accuracy is" in verdict
     assert "cannot yet be told from chance" in said(spec(by_class, 10), tmp_path / "a")
     assert "raise orders.count" in said(spec(by_class, 0), tmp_path / "a")
-    answer = store(spec(by_class, scoring={"prequential": True}), tmp_path / "a").findings[1]
-    assert "the given order helps online-logistic on the way, but hurts it in the end" in answer
+    answer = store(spec(by_class, scoring={"prequential": True}), tmp_path / "a").findings[0]
+    assert "the given order helps online-logistic during training, but hurts it in the end" in answer
     assert "of the rows repeat the label before them" in answer
     assert "A random one" not in answer
 

@@ -1,5 +1,6 @@
 """`sweeps compare`: its numbers against plain pandas, its marks, its notes and its three files."""
 
+import html
 import shutil
 import subprocess
 from pathlib import Path
@@ -40,6 +41,18 @@ def test_the_cells_and_ranks_equal_plain_pandas(two):
     ranks = expected["mean"].unstack().round(12).rank(ascending=False).mean(axis=1)
     assert table["mean_rank"].groupby("method").first().to_dict() == ranks.to_dict()
     assert table.attrs == {"measure": SCORE, "notes": []}
+
+
+def test_the_final_accuracy_stands_beside_the_average_unless_one_measure_is_named(two, tmp_path):
+    both, final = sweeps.compare(two, tmp_path), sweeps.compare(two, measure="final_accuracy")
+    for column in ("mean", "std", "worst", "mark"):
+        assert both[f"final_{column}"].tolist() == final[column].tolist()
+    assert "final_mean" not in final
+    table = pd.read_csv(tmp_path / "table.csv", index_col=0)
+    assert table["first, final"].to_dict() == pytest.approx(two[0].summary["final_accuracy"].to_dict())
+    latex = (tmp_path / "table.tex").read_text()
+    assert "Method & first, average & first, final & second, average & second, final & Mean rank" in latex
+    assert latex in html.unescape((tmp_path / "report.html").read_text())
 
 
 def test_the_worst_of_a_loss_is_its_highest(two):

@@ -46,7 +46,8 @@ def test_latex_compiles(awkward_table, tmp_path):
     signs = [chr(code) for code in range(33, 127)] + list("σ−≤≥±×…–é") + ["a\nb", "long text " * 9]
     awkward_table.rows = [row for row in awkward_table.rows if row[0].isascii()] + [[sign, 0, 0] for sign in signs]
     wide = Table(name="w", title="W", columns=[Column(title="class", style="percent")] * 15, rows=[[0.5] * 15])
-    (tmp_path / "table.tex").write_bytes(as_latex(awkward_table) + as_latex(wide))
+    long = wide.model_copy(update={"name": "l", "rows": [[0.5] * 15] * 900})
+    (tmp_path / "table.tex").write_bytes(as_latex(awkward_table) + as_latex(wide) + as_latex(long))
     paper = (
         r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}\input{table}\end{document}"
     )

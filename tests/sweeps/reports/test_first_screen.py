@@ -80,23 +80,20 @@ def assert_lead(answer, scores, results):
     """`scores` has a column for each learner, and higher is better."""
     first, second = scores.mean().sort_values(ascending=False).index
     leads = scores[first] - scores[second]
-    losses = [(leads < 0).sum()] if (leads < 0).any() else []
+    losses = [(leads < 0).sum(), len(leads)] if (leads < 0).any() else []
     lead = [leads.mean(), *100 * results.comparisons.loc[0, ["low", "high"]]]
     assert answer.index(first) < answer.index(second)
-    numbers = [len(leads), *lead] if answer.startswith("Neither") else [*lead, *losses, len(leads)]
+    numbers = [len(leads), *lead] if answer.startswith("Neither") else [*lead, *losses]
     assert_shows(answer.partition(", but")[0], *numbers)
 
 
 def assert_spreads(answer, scores, finals):
     """A line for each learner, with the one first whose final model can change."""
     other, best = answer.split("\n")
-    assert best.startswith(f"{BEST} ends at")
-    assert_shows(best, finals[BEST].mean(), scores[BEST].min(), scores[BEST].max(), len(scores))
-    ranges = [[frame[OTHER].min(), frame[OTHER].max()] for frame in (scores, finals)]
-    if "on the way and in the end" in other:
-        assert_shows(other, len(scores), *ranges[0], *ranges[1])
-    else:
-        assert_shows(other, *ranges["in the end:" in other], len(scores))
+    assert best.startswith(f"Every order gives {BEST} the same model")
+    assert_shows(best, scores[BEST].min(), scores[BEST].max())
+    shown = finals if "changes the final model" in other else scores
+    assert_shows(other, len(scores), shown[OTHER].min(), shown[OTHER].max())
 
 
 def by_order(trials, measure):
@@ -115,9 +112,12 @@ def test_the_numbers_of_orders_in_steps(swept, page, kind, ddof, averages):
     assert_spreads(how_much, scores, by_order(trials, "final_accuracy"))
     for config, verdict in results.verdicts.iterrows():
         [line] = [line for line in which_order.split("\n") if config in line]
-        assert line.startswith("None" if verdict.recommended is None else f"For {config}, use")
-        if verdict.recommended:
+        if config == BEST and kind == "class-order":
+            assert line.startswith(f"For {config}, any order gives the same model")
+        elif verdict.recommended:
             assert_shows(re.search(r"it gains.*?\)", line)[0], *100 * verdict[["gain", "gain_low", "gain_high"]])
+        else:
+            assert line.startswith("None")
     assert_lead(which_learner, scores, results)
     assert_table(rows, trials, [*averages, "final_accuracy", "forgetting"], ddof)
 

@@ -1,10 +1,14 @@
 """report.html in a real browser."""
 
+import shlex
+
 import pytest
 
 from sweeps.analysis.summary import Analysis, Column, Table
+from sweeps.analysis.wording import step_list
 from sweeps.reports.build import write_report
 from tests.sweeps.reports.folders import AWKWARD, store, trial
+from tests.sweeps.running import command
 
 
 @pytest.fixture
@@ -47,8 +51,42 @@ def test_the_page_stands_alone_and_labels_stay_text(open_report, awkward_analysi
     assert "The label is the last column." in page.inner_text("#data")
     assert page.locator("#spec th").all_text_contents() == ["kind", "data.classes"]
     assert "0.1.0" in page.inner_text("#versions")
-    for link in page.eval_on_selector_all("a", "all => all.map(link => link.getAttribute('href'))"):
-        assert page.locator(link).count() if link.startswith("#") else (tmp_path / link).exists()
+    for link in page.eval_on_selector_all("nav a", "all => all.map(link => link.getAttribute('href'))"):
+        assert page.locator(link).count()
+    files = page.locator("a:not([href^='#'])").all()
+    assert len(files) == 3
+    for link in files:
+        with page.expect_download() as download:
+            link.click()
+        assert download.value.path().read_bytes() == (tmp_path / link.get_attribute("data-file")).read_bytes()
+
+
+def test_labels_that_run_from_right_to_left_keep_their_places(open_report, tmp_path):
+    labels = ["قطة", "كلب صغير", "فئة 3", "טווס"]
+    answer = f"Use {step_list(labels, [2, 1, 1])}."
+    page = open_report(store(tmp_path, {}, classes=labels), Analysis().under("Which?", answer))
+    assert page.inner_text("#answers dd") == answer
+    lefts = [label.bounding_box()["x"] for label in page.locator("#answers dd bdi").all()]
+    assert page.locator("#answers dd bdi").all_inner_texts() == labels
+    assert lefts == sorted(lefts)
+
+
+@pytest.mark.parametrize(("label", "is_lacking"), [("Ελλάς", False), ("\U00030000", True)])
+def test_letters_that_no_font_has_bring_a_word_on_fonts(open_report, tmp_path, label, is_lacking):
+    page = open_report(store(tmp_path / "my results", {}, classes=["a", label]), Analysis())
+    assert page.locator("#fonts").count() == is_lacking
+    if is_lacking:
+        assert command(*shlex.split(page.inner_text("#fonts code"))[1:]).exit_code == 0
+
+
+def test_a_telephone_shows_every_row_and_every_number(open_report, tmp_path):
+    columns = [Column(title="Method"), Column(title="a_sweep_with_a_long_name_" * 3, style="number")]
+    rows = [[f"method {number}", "* 97.2 ± 0.6 (95.8)"] for number in range(30)]
+    table = Table(name="t", title="T", columns=columns, rows=rows, in_terminal=True)
+    page = open_report(store(tmp_path, {}), Analysis(tables=[table]))
+    page.set_viewport_size({"width": 390, "height": 800})
+    is_whole = "box => box.scrollHeight <= box.clientHeight && box.scrollWidth <= box.clientWidth"
+    assert page.eval_on_selector("#table-t .scroll", is_whole)
 
 
 def test_an_incomplete_sweep_says_so_and_groups_its_failures(open_report, tmp_path):

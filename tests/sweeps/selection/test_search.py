@@ -125,7 +125,7 @@ def test_the_best_and_the_worst_order_are_found_confirmed_and_handed_over(tmp_pa
     assert [str(index) for task in results.hardest_order() for index in task] == order_of(results, "searched-worst")
 
     analysis = analyse(results._stored)
-    assert sum("use the" in finding for finding in analysis.findings) == 1
+    assert sum(", use (" in finding for finding in analysis.findings) == 1
     assert {"searched_orders", "search_model_1"} <= {plot.name for plot in analysis.plots}
     assert "the best order found for the mean of average incremental and final accuracy" in findings(results)
     [run] = [run for run in analysis.runs if run.name.endswith(": searched")]
