@@ -69,6 +69,7 @@ def test_the_quickstart_gives_the_readmes_numbers():
     errors = 100 * trials.groupby("order_source")["mean_error"].mean()
     assert f"from {errors['random']:.1f} % to {errors['curriculum']:.1f} %" in page("../README.md")
     assert Path("results/quickstart/report.html").exists()
+    assert len(" ".join(sweeps.load("results/quickstart").findings[:3]).split()) <= 180
 
 
 @pytest.mark.parametrize("number", range(7))
@@ -159,7 +160,7 @@ def test_the_tutorial_runs(capsys):
         quick = ["--executor=serial", "--no-tracking", "--set=orders.count=2"] * (arguments[0] == "run")
         done = command(*arguments, *quick)
         assert done.exit_code == 0
-        assert "--dry-run" in arguments or len(done.stdout.split()) <= 3 * 110  # two sentences for each learner
+        assert "--dry-run" in arguments or len(done.stdout.split()) <= 250
         assert arguments[0] == "run" or blocks("tutorial.md", "text")[0].splitlines()[0] in done.stdout
     exec(blocks("tutorial.md", "python")[0], {})
     assert sorted(re.findall(r"'(\d)'", capsys.readouterr().out)) == list("0123456789")

@@ -114,12 +114,16 @@ def p_of_spread(scores: Floats, changes: Floats, rerun: Ints, *, may_drift: bool
     n_orders, n_parts = scores.shape
     if not spread(scores.mean(axis=1)) > 0:
         return 1.0
+    degrees = len(changes)
+    if degrees > 1:  # what the first runs owe to the seed that they share spreads no orders
+        changes = changes - changes.mean()
+        degrees -= 1
     means = scores.copy()
     means[rerun] += changes / 2
     share_of_noise = 1 - len(rerun) / n_orders / 2  # the mean of two runs has half of it
     covariance = np.atleast_2d(np.cov(means, rowvar=False))
-    noise = share_of_noise * np.square(changes.mean(axis=1)).mean() / 2
-    by_chance = noise * _variance_ratios(n_orders - 1, len(changes))
+    noise = share_of_noise * np.square(changes.mean(axis=1)).sum() / degrees / 2
+    by_chance = noise * _variance_ratios(n_orders - 1, degrees)
     if n_parts > 1:
         # An order's luck in one part says nothing of its luck in another, so each part's sign could as well be turned.
         signs = _signs(n_parts)

@@ -62,7 +62,7 @@ def test_the_page_stands_alone_and_labels_stay_text(open_report, awkward_analysi
 
 
 def test_labels_that_run_from_right_to_left_keep_their_places(open_report, tmp_path):
-    labels = ["قطة", "كلب صغير", "فئة 3", "טווס"]
+    labels = ["قطة", "كلب صغير", "فئة 3", "כלב"]
     answer = f"Use {step_list(labels, [2, 1, 1])}."
     page = open_report(store(tmp_path, {}, classes=labels), Analysis().under("Which?", answer))
     assert page.inner_text("#answers dd") == answer
