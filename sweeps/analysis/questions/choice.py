@@ -27,9 +27,9 @@ def answer(study: Study) -> Analysis:
     verdicts += [verdict for verdict in study.verdicts.values() if verdict.cohort is None]
     lines = first_lines(recommendation.lines(study, verdicts), MOST_LINES, "gains")
     others = [study.verdicts[cohort.label] for cohort in study.featured if cohort not in study.learners]
-    in_answer = {verdict.label for verdict in verdicts}
-    by_rank = sorted(study.verdicts.values(), key=lambda each: (each.label not in in_answer, each.has_same_model))
-    files = list(filter(None, (recommendation.order_file(study, verdict) for verdict in by_rank)))
+    by_rank = {verdict.label: verdict for verdict in sorted(verdicts, key=lambda each: each.has_same_model)}
+    by_rank |= study.verdicts
+    files = list(filter(None, (recommendation.order_file(study, verdict) for verdict in by_rank.values())))
     gains = tabulate(
         "gains",
         "The orders that might be recommended, and their gains",

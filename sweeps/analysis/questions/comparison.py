@@ -107,9 +107,10 @@ def _ranking(study: Study, rivals: Sequence[Cohort]) -> list[str]:
     sentence = f"The ranking is {class_list(names, _MOST_RANKED)}"
     if all(leaders.get(place + 1) == [name] for place, name in enumerate(names[:-1])):
         return [f"{sentence}, and each lead holds."]
-    leads = [
-        f"{name_list(own)} over {name_list(names[beaten : len(ranked)])}" for beaten, own in sorted(leaders.items())
-    ]
+    leads = []
+    for beaten, own in sorted(leaders.items()):
+        behind = names[beaten : len(ranked)]
+        leads.append(f"{name_list(own)} over {name_list(behind if len(behind) < 3 else [behind[0], 'all after it'])}")
     return [f"{sentence}. These leads hold: {'; '.join(leads)}." if leads else f"{sentence}, and may be chance."]
 
 

@@ -118,10 +118,10 @@ def test_a_lead_is_found_where_the_seed_counts_most_and_only_if_there_is_one(tmp
 def test_settings_that_are_far_worse_do_not_hide_a_lead(tmp_path):
     def first_lead(rates):
         learners = [{"type": "online-logistic", "grid": {"learning_rate": rates}}]
-        return store(digits(learners, count=10), tmp_path).comparisons.iloc[0]
+        return store(digits(learners, count=10) | {"features": {"scale": "standard"}}, tmp_path).comparisons.iloc[0]
 
-    alone, among_many = first_lead([0.01, 0.1]), first_lead([0.01, 0.1, *range(5, 15)])
-    assert among_many.better == alone.better == "online-logistic learning_rate=0.01"
+    alone, among_many = first_lead([0.001, 0.01]), first_lead([0.001, 0.01, *range(5, 15)])
+    assert among_many.better == alone.better == "online-logistic learning_rate=0.001"
     assert (among_many.second, among_many.p) == (alone.second, alone.p)
 
 
@@ -135,7 +135,7 @@ def test_five_methods_are_ranked_first_and_like_lines_are_merged(tmp_path):
     assert re.match(
         r"The ranking is (streaming-lda, twin|twin, streaming-lda), nearest-mean, replay, online-logistic", ranking
     )
-    assert "over nearest-mean, replay and online-logistic; " in ranking
+    assert "over nearest-mean and all after it; " in ranking
     assert ranking.endswith("replay over online-logistic.")
     assert max(len(answers[question].split("\n")) for question in (HOW_MUCH, WHICH_ORDER)) <= 3
 
