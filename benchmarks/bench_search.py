@@ -18,7 +18,8 @@ from sweeps.execution.checkpoints import Checkpoint
 from sweeps.execution.serial import SerialBackend
 from sweeps.orders.space import Order, OrderSpace
 from sweeps.selection.confusions import Confusions
-from sweeps.selection.order_search import Search, step_weights
+from sweeps.selection.order_search import Search
+from sweeps.selection.proposals import Goal
 from sweeps.spec.loading import load_spec
 from sweeps.spec.model import ResourceSpec
 
@@ -89,7 +90,7 @@ def _arithmetic(increment: int) -> float:
         def train(items: Sequence[tuple[Order, int]]) -> list[Confusions]:
             return [Confusions.of(space.step_of(order), labels, answers) for order, _ in items]
 
-        Search(train, space, np.ones(n_classes), step_weights(0.5, len(space.sizes)), 160, 4, random).find()
+        Search(train, Goal(space, 0.5), np.ones(n_classes), 160, 4, random).find()
 
     search(20)
     return cpu_seconds(partial(search, 100))

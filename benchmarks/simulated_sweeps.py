@@ -36,7 +36,7 @@ class Jittery:
     the distance varies too: with the seed, and from run to run.
     """
 
-    def __init__(self, distance: float = 1.0, own_noise: float = 0.0, random_state: int = 0) -> None:
+    def __init__(self, distance: float = 1.0, own_noise: float = 0.0, random_state: int | None = None) -> None:
         self.distance = distance
         self.own_noise = own_noise
         self.random_state = random_state
@@ -48,7 +48,7 @@ class Jittery:
         if not self._counts.any():
             first_row = zlib.crc32(X[0].tobytes())
             of_seed = np.random.default_rng(self.random_state).normal()
-            of_run = np.random.default_rng([self.random_state, first_row]).normal()
+            of_run = np.random.default_rng([self.random_state or 0, first_row]).normal()
             directions = np.linalg.qr(np.random.default_rng(first_row).normal(size=(_SPARE, _CLASSES)))[0].T
             self._jitter = self.distance * np.exp(self.own_noise * (of_seed + of_run)) * directions
         np.add.at(self._sums, y, X)
@@ -163,7 +163,7 @@ class World:
 class RandomSubspace:
     """The nearest mean on some features, which its seed picks. That moves its score more than any order does."""
 
-    def __init__(self, n_features: int, random_state: int = 0) -> None:
+    def __init__(self, n_features: int, random_state: int | None = None) -> None:
         self.n_features = n_features
         self.random_state = random_state
         self._means: dict[int, np.ndarray] = {}
@@ -172,7 +172,9 @@ class RandomSubspace:
         self._means |= {label: X[y == label].mean(axis=0) for label in np.unique(y)}
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        kept = np.random.default_rng([self.random_state, self.n_features]).permutation(X.shape[1])[: self.n_features]
+        kept = np.random.default_rng([self.random_state or 0, self.n_features]).permutation(X.shape[1])[
+            : self.n_features
+        ]
         means = np.array(list(self._means.values()))[:, kept]
         return np.array(list(self._means))[(X[:, kept] @ means.T - np.square(means).sum(axis=1) / 2).argmax(axis=1)]
 

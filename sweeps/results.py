@@ -91,6 +91,16 @@ class Results:
 
         return comparison_frame(self._study)
 
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """What teaching one class, task or domain does to the score on another, by `config`. More is better.
+
+        A configuration has rows only if the model behind them predicts orders that it was not fitted on.
+        """
+        from sweeps.analysis.study.frames import effect_frame
+
+        return effect_frame(self._study)
+
     @property
     def reruns(self) -> pd.DataFrame:
         """The extra runs that tell order from chance, with the columns of `trials`."""
@@ -133,8 +143,9 @@ class Results:
     def easiest_order(self, config: str | None = None) -> list[list[int]]:
         """The best order of the classes, the domains or the rows.
 
-        That is the order that the report recommends, such as a confirmed `searched`. Without one it is the best of
-        those run, on these test rows or, in a `bounds` sweep, by total bound.
+        That is the order that the report recommends, such as a confirmed `searched`. Without one it is the best guess
+        of a search within `orders.max_runs`, or else the best of those run: on these test rows or, in a `bounds`
+        sweep, by total bound.
 
         Parameters
         ----------
@@ -196,6 +207,8 @@ class Results:
         verdicts = [verdict for verdict in study.verdicts.values() if verdict.config in configs]
         named = [verdict.recommended if easiest else verdict.worst for verdict in verdicts]
         orders = [candidate.order for candidate in named if candidate]
+        if not orders and easiest and study.is_limited:
+            orders = [verdict.searched.order for verdict in verdicts if verdict.searched]
         if not orders:
             orders = [each.best if easiest else each.worst for each in study.all_orders if each.config in configs]
         if not orders:

@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from sweeps.analysis import style
 from sweeps.analysis.lines import Line
+from sweeps.analysis.scale import is_plain
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import BEST_PICTURED, MOST_PANELS, Study
 from sweeps.analysis.summary import Plot
@@ -30,6 +31,7 @@ _MOST_TASKS_ANNOTATED = 10
 _LETTER_INCHES = 0.08
 _LINE_INCHES = 0.15
 _CELL_INCHES = 0.32  # that holds a number
+_SIGNED_CELL_INCHES = 0.46
 _BAR_INCHES = 1.1  # of a colour bar
 
 
@@ -119,7 +121,10 @@ def fit_curves(panel: Axes, lines: Sequence[Line]) -> None:
     end = max(line.x[-1] for line in lines)
     settled = [line.y[line.x >= _WARM_UP * end] if len(line.x) > _FEW_POINTS else line.y for line in lines]
     top = np.nanmax(np.concatenate([[0], *settled]))
-    panel.set_ylim(0, min(1.01, 1.08 * top) or 0.01)
+    if is_plain():
+        panel.autoscale_view()
+    else:
+        panel.set_ylim(0, min(1.01, 1.08 * top) or 0.01)
     style.percent_ticks(panel.yaxis)
     if all(len(line.x) == 1 for line in lines):
         panel.set(xlim=(0, 2 * end), xticks=[end])
@@ -129,9 +134,10 @@ def fit_curves(panel: Axes, lines: Sequence[Line]) -> None:
 
 
 def write_cells(panel: Axes, values: Floats, is_dark: NDArray[np.bool_], decimals: int, origin: int = 0) -> None:
-    """Write a heat map's finite values into their cells, as percentages."""
+    """Write a heat map's finite values into their cells, as percentages unless scores are plain numbers."""
     for row, column in np.argwhere(np.isfinite(values)):
-        text, ink = f"{100 * values[row, column]:.{decimals}f}", "white" if is_dark[row, column] else style.BLACK
+        text = f"{values[row, column] * (1 if is_plain() else 100):z.{decimals}f}"
+        ink = "white" if is_dark[row, column] else style.BLACK
         panel.text(column + origin, row + origin, text, ha="center", va="center", color=ink, in_layout=False)
 
 
@@ -155,31 +161,44 @@ def accuracy_matrices(cohorts: Sequence[Cohort], matrices: Sequence[Floats], x_l
 
 
 def class_heat_map(
-    values: Floats, classes: Sequence[str], title: str, axis_labels: tuple[str, str] = ("", "")
+    values: Floats,
+    classes: Sequence[str],
+    title: str,
+    axis_labels: tuple[str, str] = ("", ""),
+    *,
+    columns: Sequence[str] | None = None,
+    is_signed: bool = False,
 ) -> Figure:
-    """A fraction for each pair of classes; grey where it is NaN."""
-    n_classes = len(classes)
-    highest = np.nanmax(values, initial=0) or 0.01
+    """A value for each pair of classes, or of a class and one of `columns`; grey where it is NaN."""
+    n_classes = max(values.shape)
+    highest = np.nanmax(np.abs(values), initial=0) or 0.01
     is_narrow = math.isfinite(style.most_inches())
-    labels = style.short_labels(classes, 11 if is_narrow else 22)
-    label_inches = _LETTER_INCHES * style.widest(labels)
+    row_labels, column_labels = (
+        style.short_labels(each, 11 if is_narrow else 22) for each in (classes, columns or classes)
+    )
+    label_inches = _LETTER_INCHES * style.widest([*row_labels, *column_labels])
     margin = 0.3 + label_inches
-    side = np.clip(max(_CELL_INCHES * min(n_classes, _MOST_ANNOTATED), _LINE_INCHES * n_classes), 2.6, 9.5)
+    cell_inches = _SIGNED_CELL_INCHES if is_signed else _CELL_INCHES
+    side = np.clip(max(cell_inches * min(n_classes, _MOST_ANNOTATED), _LINE_INCHES * n_classes), 2.6, 9.5)
     side = min(side, style.most_inches() - margin - _BAR_INCHES)
-    named = range(0, n_classes, math.ceil(_LINE_INCHES * n_classes / side - 1e-9))
-    labels = [labels[at] for at in named]
-    is_upright = 1.05 * label_inches < side / len(named)
+    gap = math.ceil(_LINE_INCHES * n_classes / side - 1e-9)
+    is_upright = 1.05 * label_inches < side / len(column_labels[::gap])
     figure, (axes,) = style.panels(size=(side + margin + _BAR_INCHES, side + (0.4 if is_upright else margin)))
     axes.set_facecolor(style.GREY)
-    image = axes.imshow(values, cmap="Blues", vmin=0, vmax=highest, interpolation="none")
-    axes.set_xticks(named, labels, rotation=0 if is_upright else 90)
-    axes.set_yticks(named, labels)
+    colours, lowest = ("RdBu", -highest) if is_signed else ("Blues", 0)
+    aspect: Literal["equal", "auto"] = "equal" if len(row_labels) == len(column_labels) else "auto"
+    image = axes.imshow(values, cmap=colours, vmin=lowest, vmax=highest, interpolation="none", aspect=aspect)
+    axes.set_xticks(range(0, len(column_labels), gap), column_labels[::gap], rotation=0 if is_upright else 90)
+    axes.set_yticks(range(0, len(row_labels), gap), row_labels[::gap])
     axes.set(xlabel=axis_labels[0], ylabel=axis_labels[1])
     axes.tick_params(length=0)
     axes.grid(False)
     axes.spines[:].set_visible(False)
-    if side >= _CELL_INCHES * n_classes:
-        write_cells(axes, np.where(values > 0, values, np.nan), values > 0.6 * highest, 1 if highest >= 0.01 else 2)
+    if side >= cell_inches * n_classes:
+        decimals = 1 if highest >= 0.01 else 2
+        if is_plain():
+            decimals = max(0, 1 - math.floor(math.log10(highest)))
+        write_cells(axes, np.where(values != 0, values, np.nan), np.abs(values) > 0.6 * highest, decimals)
     bar = figure.colorbar(image, label=title, shrink=0.7)
     style.percent_ticks(bar.ax.yaxis)
     return figure

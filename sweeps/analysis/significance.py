@@ -119,7 +119,8 @@ def p_of_spread(scores: Floats, changes: Floats, rerun: Ints, *, may_drift: bool
         changes = changes - changes.mean()
         degrees -= 1
     means = scores.copy()
-    means[rerun] += changes / 2
+    if len(rerun):  # or else the changes are those of another order
+        means[rerun] += changes / 2
     share_of_noise = 1 - len(rerun) / n_orders / 2  # the mean of two runs has half of it
     covariance = np.atleast_2d(np.cov(means, rowvar=False))
     noise = share_of_noise * np.square(changes.mean(axis=1)).sum() / degrees / 2

@@ -20,6 +20,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.random import Generator
 from rich.cells import cell_len, set_cell_size
 
+from sweeps.analysis.scale import is_plain
 from sweeps.common.arrays import Floats
 
 # Okabe and Ito's colours for colour-blind readers, less their yellow, which is faint on white.
@@ -193,7 +194,9 @@ def finish_bands(panel: Axes, count: int) -> None:
 
 
 def percent_ticks(axis: Axis) -> None:
-    """Show fractions as percentages."""
+    """Show fractions as percentages, unless scores are plain numbers."""
+    if is_plain():
+        return
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 8) + 0:g}%"))
 
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, field_validator
 
+from sweeps.analysis.scale import is_plain, showing_scores
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -123,6 +125,11 @@ class Plot:
     title: str
     caption: str
     draw: Callable[[], "Figure"]  # called under the report's style, one figure at a time
+    has_plain_scores: bool = field(default_factory=is_plain)
+
+    def figure(self) -> "Figure":
+        with showing_scores(plainly=self.has_plain_scores):
+            return self.draw()
 
 
 @dataclass

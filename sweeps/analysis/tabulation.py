@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import pandas as pd
 
+from sweeps.analysis.scale import is_plain
 from sweeps.analysis.statistics import Estimate
 from sweeps.analysis.summary import Cell, Column, Style, Table
 
@@ -50,4 +51,4 @@ def _style(title: str, cells: Sequence[Cell], is_number: bool) -> Style:
         return "deviation"
     if isinstance(cells[0], str):
         return "text"
-    return "integer" if isinstance(cells[0], int) else "number" if is_number else "percent"
+    return "integer" if isinstance(cells[0], int) else "number" if is_number or is_plain() else "percent"

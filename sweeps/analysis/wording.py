@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 
+from sweeps.analysis.scale import is_plain
 from sweeps.analysis.statistics import TIE
 
 CLASSES_IN_SENTENCE = 12
@@ -18,7 +19,7 @@ def percent(fraction: float) -> str:
     >>> percent(0.9654), percent(0.0431), percent(0.0000123)
     ('96.5%', '4.31%', '0.0012%')
     """
-    return f"{_hundredths(fraction)}%"
+    return _digits(fraction) if is_plain() else f"{_digits(fraction)}%"
 
 
 def points(value: float, low: float = math.nan, high: float = math.nan) -> str:
@@ -27,8 +28,8 @@ def points(value: float, low: float = math.nan, high: float = math.nan) -> str:
     >>> points(0.012, -0.001, 0.125)
     '1.20 points (95% interval -0.10 to 12.5)'
     """
-    interval = f" (95% interval {_hundredths(low)} to {_hundredths(high)})" if high - low > TIE else ""
-    return f"{_hundredths(value)} points{interval}"
+    interval = f" (95% interval {_digits(low)} to {_digits(high)})" if high - low > TIE else ""
+    return f"{_digits(value)}{'' if is_plain() else ' points'}{interval}"
 
 
 def share(fraction: float) -> str:
@@ -37,6 +38,8 @@ def share(fraction: float) -> str:
     >>> share(0.5), share(0.99987), share(1.0), share(0.002)
     ('50%', '99.99%', '100%', '0.2%')
     """
+    if is_plain():
+        return f"{fraction:.2f}"
     gap = min(fraction, 1 - fraction)
     return f"{fraction:.{0 if gap <= TIE else max(0, -math.floor(math.log10(100 * gap) + 1e-9))}%}"
 
@@ -117,7 +120,9 @@ def capitalised(name: str) -> str:
     return name[:1].upper() + name[1:]
 
 
-def _hundredths(fraction: float) -> str:
+def _digits(fraction: float) -> str:
+    if is_plain():
+        return f"{fraction:z,.0f}" if abs(fraction) >= 1000 else f"{fraction:z.4g}"
     value = 0.0 if abs(fraction) <= TIE else 100 * fraction
     decimals = 2 if value == 0 else max(1 if abs(value) >= 10 else 2, 1 - math.floor(math.log10(abs(value))))
     return f"{value:.{decimals}f}"

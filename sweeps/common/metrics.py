@@ -73,6 +73,7 @@ class TrialScores:
     tasks_are_domains: bool = False
     on_taught_classes: Floats | None = None  # after each step, if the tasks share their test rows
     averages: Mapping[Measure, float] = field(default_factory=dict)  # during training, of measures besides accuracy
+    named_means: Floats | None = None  # after each scored step, the mean over the target of a function's scores
 
     @property
     def matrix(self) -> Floats:
@@ -95,6 +96,10 @@ def _at_the_end(measure: Measure, scores: TrialScores) -> float:
 
 def _during_training(measure: Measure, scores: TrialScores) -> float:
     return scores.averages.get(measure, math.nan)
+
+
+def _of_named_means(summary: Callable[[Floats], float], scores: TrialScores) -> float:
+    return math.nan if scores.named_means is None else summary(scores.named_means)
 
 
 def average_incremental_accuracy(scores: TrialScores) -> Floats:
@@ -153,12 +158,16 @@ METRICS = {
         "Average balanced accuracy", partial(_during_training, BALANCED), higher_is_better=True
     ),
     "avg_macro_f1": Metric("Average macro F1", partial(_during_training, MACRO_F1), higher_is_better=True),
+    "avg_score": Metric("Average score", partial(_of_named_means, np.mean), higher_is_better=True),
+    "final_score": Metric("Final score", partial(_of_named_means, lambda means: means[-1]), higher_is_better=True),
 }
+# With `scoring.better = "lower"`, the analysis knows those two columns by these names.
+LOSSES = {"avg_loss": "avg_score", "final_loss": "final_score"}
 
 
 def is_higher_better(name: str) -> bool:
-    """For a metric, or for `final_accuracy`, which the analysis derives from the final error."""
-    return name == "final_accuracy" or METRICS[name].higher_is_better
+    """For a metric, or for `final_accuracy` or one of `LOSSES`, which the analysis derives from one."""
+    return name == "final_accuracy" or (name not in LOSSES and METRICS[name].higher_is_better)
 
 
 def all_metrics(scores: TrialScores) -> dict[str, float]:

@@ -44,6 +44,8 @@ def execute(
     preparatory = resources.model_copy(update={"time_limit": None, "gpus": 0})
     waiting = {trial.id for trial in pending}
     proven = {trial.config.key for trial in planned if trial.id not in waiting}
+    # Within a limit on runs, each is stored as it ends: a kill must repeat none, and a search reads them back.
+    is_limited = plan.spec.orders.max_runs is not None
     earlier_logs = (folder / "logs").names()
 
     def commit(chunks: Mapping[str, list[pa.Table]]) -> None:
@@ -61,10 +63,10 @@ def execute(
 
     def run(phase: Phase, groups: Sequence[TrialGroup], is_wanted: Callable[[Trial], bool]) -> set[str]:
         """Returns the keys of the configurations whose trials all failed."""
-        if queues := _queues(
-            [(runner, list(filter(is_wanted, trials))) for runner, trials in groups], proven, forecast
-        ):
-            Scheduler(backend, queues, writer.add, resources.time_limit, checkpoints).run(phase)
+        wanted = [(runner, list(filter(is_wanted, trials))) for runner, trials in groups]
+        if queues := _queues(wanted, proven, forecast, is_limited):
+            deliver = writer.add_now if is_limited else writer.add
+            Scheduler(backend, queues, deliver, resources.time_limit, checkpoints).run(phase)
         _warn_of_stopped(queues)
         return {queue.items[0].config.key for queue in queues if queue.failures_allowed}
 
@@ -85,11 +87,18 @@ def _is_sound_rerun(failing: set[str], trial: Trial) -> bool:
     return trial.order_source == RERUN and trial.config.key not in failing
 
 
-def _queues(groups: Sequence[TrialGroup], proven: set[str], forecast: Forecast) -> list[Queue]:
+def _queues(groups: Sequence[TrialGroup], proven: set[str], forecast: Forecast, dear: bool) -> list[Queue]:
     """A queue for each configuration. It stops if its first trials all fail, unless a stored one has `proven` it."""
     weights = forecast.trial_seconds()
     return [
-        Queue(runner, alike, None if key in proven else FAILURES_BEFORE_STOP, weights[key], forecast.has_timed(key))
+        Queue(
+            runner,
+            alike,
+            None if key in proven else FAILURES_BEFORE_STOP,
+            weights[key],
+            forecast.has_timed(key),
+            dear=dear,
+        )
         for runner, trials in groups
         for key, alike in grouped(trials, lambda trial: trial.config.key).items()
     ]

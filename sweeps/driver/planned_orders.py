@@ -37,13 +37,13 @@ def planned_orders(loaded: LoadedSpec) -> list[dict[str, Any]]:
     if trained := [name for name in spec.orders.curricula if needs_learner(name)]:
         log.warning("Left out, since only training a learner finds it: %s.", ", ".join(trained))
     curricula = [name for name in spec.orders.curricula if name not in trained]
-    orders = spec.orders.model_copy(update={"curricula": curricula})
     dataset = load_dataset(spec.data, spec.features)
-    if not (curricula or orders.initial):  # features would be computed in vain
+    if not (curricula or spec.orders.initial):  # features would be computed in vain
         spec = spec.model_copy(update={"features": FeatureSpec()})
     with limited_threads(spec.resources.cpus):
-        plan, training = without_learners(replace(loaded, spec=spec), orders, dataset)
-        schedules = {source.order_id: source.resolve(training, None) for source in plan.scenario.sources}
+        plan, training = without_learners(replace(loaded, spec=spec), spec.orders, dataset)
+        untrained = [source for source in plan.scenario.sources if not source.per_learner]
+        schedules = {source.order_id: source.resolve(training, None) for source in untrained}
     for warning in dataset.warnings:
         log.warning("%s", warning)
     if dataset.domains:

@@ -50,6 +50,7 @@ class Queue:
     """Items of one task that take about equally long. If the first `failures_allowed` all fail, the rest are not run.
 
     `weight` is how long each is expected to take, in any unit that all queues share. If it `is_timed`, that is seconds.
+    Items that are `dear` are delivered one by one, however quick they are.
     """
 
     def __init__(
@@ -59,7 +60,10 @@ class Queue:
         failures_allowed: int | None = None,
         weight: float = 1.0,
         is_timed: bool = False,
+        *,
+        dear: bool = False,
     ) -> None:
+        self.dear = dear
         self.task, self.failures_allowed, self.weight = task, failures_allowed, weight
         self._is_timed = is_timed
         self.items = items
@@ -209,7 +213,7 @@ class Scheduler:
             if queue.waiting:
                 filling = (
                     1
-                    if queue.seconds_each is None or queue.failures_allowed
+                    if queue.seconds_each is None or queue.failures_allowed or queue.dear
                     else self._backend.batch_seconds / max(queue.seconds_each, 1e-6)
                 )
                 size = math.ceil(min(filling, len(queue.waiting) / capacity, self._backend.max_batch))

@@ -1,6 +1,7 @@
 """How much a plan of training runs computes, holds and stores: for limits, forecasts and the dry run."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -19,7 +20,7 @@ from sweeps.orders.learner_subsets import seconds_per_subset
 from sweeps.orders.neighbours import lattice_seconds
 from sweeps.selection.searched_orders import SearchedOrder
 from sweeps.spec.model import Spec
-from sweeps.store.trial import CONFIRMATION, RERUN, Config, Trial
+from sweeps.store.trial import CONFIRMATION, PROPOSAL, RERUN, Config, Trial
 from sweeps.training.learner import Learner
 from sweeps.training.stretches import N_TIMED_POINTS
 
@@ -116,16 +117,29 @@ class Estimate:
             elif learner.batch_size is None and scenario.every != "step":
                 lines.append(f"{learner.name} learns a whole step at once, so it is scored at the ends of steps only")
         lines += self._describe_searches(trials, searches)
-        n_runs = sum(scenario.tuning_size(learner)[0] for learner in self.learners if learner.tuning)
-        if n_runs := n_runs * scenario.n_splits * len(self.settings):
+        if n_runs := self._count_tuning_runs():
             lines.append(f"Tuning: at most {n_runs:,} training runs besides the trials, on held-out rows")
         return lines
+
+    def total_runs(self, trials: Sequence[Trial], searches: Sequence[tuple[Config, SearchedOrder]]) -> str:
+        """A line of a dry run. `trials` includes the reruns."""
+        total = len(trials) + self._count_search_runs(searches) + self._count_tuning_runs()
+        limit = self.spec.orders.max_runs
+        within = f", within orders.max_runs = {limit:,} for each configuration" if limit else ""
+        return f"Runs: at most {total:,} in all{within}"
+
+    def _count_tuning_runs(self) -> int:
+        n_runs = sum(self.scenario.tuning_size(learner)[0] for learner in self.learners if learner.tuning)
+        return n_runs * self.scenario.n_splits * len(self.settings)
+
+    def _count_search_runs(self, searches: Sequence[tuple[Config, SearchedOrder]]) -> int:
+        return sum(source.plan.search.budget for config, source in searches if not self._is_exact(config, source))
 
     def _describe_searches(
         self, trials: Sequence[Trial], searches: Sequence[tuple[Config, SearchedOrder]]
     ) -> list[str]:
         n_exact = sum(self._is_exact(config, source) for config, source in searches)
-        n_runs = (len(searches) - n_exact) * self.spec.search.budget
+        n_runs = self._count_search_runs(searches)
         lines = []
         if n_runs:
             holds_out = self.scenario.usual_plan.has_steps and not any(each.has_own_data for each in self.learners)
@@ -133,8 +147,13 @@ class Estimate:
             lines.append(f"Search: at most {n_runs:,} training runs besides the trials{rows}")
         if n_exact:
             lines.append(f"Search: exact for {counted(n_exact, 'order')} of order-free learners")
-        if searches:
-            lines.append(f"Confirmation: {sum(trial.order_source == CONFIRMATION for trial in trials):,} of the trials")
+        sources = Counter(trial.order_source for trial in trials)
+        if sources[PROPOSAL]:
+            lines.append(
+                f"Search: it learns from {sources['random']:,} random orders, and proposes {sources[PROPOSAL]:,}"
+            )
+        if searches or sources[CONFIRMATION]:
+            lines.append(f"Confirmation: {sources[CONFIRMATION]:,} of the trials")
         return lines
 
     def _is_exact(self, config: Config, source: SearchedOrder) -> bool:
@@ -177,7 +196,7 @@ class Estimate:
                 n_train, n_test, every = source.run_size(self._n_train)
                 shape = RunShape(n_train, n_test, len(source.plan.sizes), every, not source.plan.has_steps)
                 learner = self.learners[config.learner_index]
-                yield stopwatch.trial_work("search.budget", self.spec.search.budget, learner, shape, "")
+                yield stopwatch.trial_work("search.budget", source.plan.search.budget, learner, shape, "")
             elif isinstance(source, CvCurriculum | SearchedOrder):
                 with_subsets.add(config)
         for config in with_subsets:

@@ -9,6 +9,7 @@ import numpy as np
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.measures import ACCURACY, Measure, balanced_scores, choosing_measure
 from sweeps.common.metrics import Predictions, TaskMatrix, TrialScores, all_metrics
+from sweeps.common.named_scores import NamedScores
 from sweeps.common.parts import RowParts, dealt_into_parts, part_columns, scores_by_part, stretches_of_time
 from sweeps.data import Dataset, Domains, Split
 from sweeps.data.splitting.latest import takes_latest
@@ -205,6 +206,10 @@ class ByTask(OnAllRows):
     def _reported_rows(self, reported: np.ndarray, schedule: Schedule) -> tuple[Rows, TrialScores]:
         """From a user's function. An accuracy matrix says nothing of rows, so there each class counts alike."""
         sizes = np.array(schedule.sizes)
+        if reported.ndim == 2 and self._asked_measure not in (None, ACCURACY.name):
+            raise ValueError("scoring.measure needs confusion counts, and the function gave an accuracy matrix.")
+        if len(reported) < len(sizes):
+            return self._rows_of_the_end(reported[-1], sizes)
         steps = np.arange(1, len(sizes) + 1)
         averages = {}
         if reported.ndim == 3:
@@ -216,8 +221,6 @@ class ByTask(OnAllRows):
             matrix = TaskMatrix.of(accuracy, n_test, step_of)
             final = Predictions.of_confusions(reported[-1])
             tables = {"class_scores": score_columns(accuracy, n_test, self._classes)}
-        elif self._asked_measure not in (None, ACCURACY.name):
-            raise ValueError("scoring.measure needs confusion counts, and the function gave an accuracy matrix.")
         else:
             final = None
             matrix = TaskMatrix(reported, sizes.astype(float))
@@ -233,6 +236,22 @@ class ByTask(OnAllRows):
         }
         return Rows({}, tables), TrialScores(error_seen, final, matrix, averages=averages)
 
+    def _rows_of_the_end(self, reported: np.ndarray, sizes: Ints) -> tuple[Rows, TrialScores]:
+        """From a function that scores after its last step alone."""
+        last = np.full(len(reported), len(sizes))
+        tables: dict[str, Columns]
+        if reported.ndim == 2:
+            final = Predictions.of_confusions(reported)
+            weights = reported.sum(axis=1)
+            accuracy = reported.diagonal() / weights
+            tables = {"class_scores": {"step": last, "label": self._classes, "n_test": weights, "accuracy": accuracy}}
+        else:
+            final, weights, accuracy = None, sizes, reported
+            tables = {"task_scores": {"step": last, "task": np.arange(1, len(sizes) + 1), "accuracy": accuracy}}
+        error = np.array([1 - np.average(accuracy, weights=weights)])
+        tables["curves"] = {"n_classes": [sizes.sum()], "step": last[:1], "error_all": error, "error_seen": error}
+        return Rows({}, tables), TrialScores(error, final)
+
 
 class ByDomain(OnAllRows):
     """Each step brings a domain, and after it every domain's test rows are scored."""
@@ -243,6 +262,7 @@ class ByDomain(OnAllRows):
         super().__init__(dataset, split, spec)
         assert dataset.domains is not None
         self._domains: Domains = dataset.domains.take(split.test)
+        self._named = NamedScores.of(self._domains.names, spec.scoring.model_dump())
         self._chance = 1 / len(self._classes) if self._classes else 0.0
         if not self._domains.share_test_rows:
             self._by_domain = RowParts(self.part_of_test_row, self._domains.of_row, len(self._domains.names))
@@ -252,6 +272,8 @@ class ByDomain(OnAllRows):
 
     @property
     def revisions(self) -> tuple[str, ...]:
+        if not self._named.are_accuracies:
+            return "any scores", *self._named.target
         if self._domains.share_test_rows and not self._has_class.all():
             return "the average counts taught classes", *super().revisions
         return super().revisions
@@ -293,12 +315,21 @@ class ByDomain(OnAllRows):
 
     def _reported_rows(self, reported: Floats, schedule: Schedule) -> tuple[Rows, TrialScores]:
         """From a user's function, whose domains all count alike."""
-        matrix = TaskMatrix(reported, np.ones(len(reported)))
-        error_all = 1 - reported.mean(axis=1)
-        by_domain = score_columns(reported[:, schedule.step_of_unit()], None, self._domains.names, "domain")
-        curves = {"step": np.arange(1, len(reported) + 1), "error_all": error_all}
-        scores = TrialScores(error_all, None, matrix, self._chance, tasks_are_domains=True)
-        return Rows({}, {"curves": curves, "domain_scores": by_domain}), scores
+        named = self._named
+        means = reported[:, named.weights > 0].mean(axis=1)
+        is_scored = ~np.isnan(means)
+        step, name = np.nonzero(~np.isnan(reported))
+        by_name = {"step": step + 1, "domain": [named.names[at] for at in name], "score": reported[step, name]}
+        curves = {"step": np.flatnonzero(is_scored) + 1, "score": means[is_scored]}
+        scores = TrialScores(UNKNOWN, named_means=means[is_scored])
+        if named.are_accuracies:
+            by_name["accuracy"] = by_name["score"]
+            curves["error_all"] = 1 - means[is_scored]
+            scores = replace(scores, errors=curves["error_all"])
+        if named.are_accuracies and is_scored.all():
+            matrix = TaskMatrix(reported[:, schedule.units], np.ones(len(reported)))
+            scores = replace(scores, tasks=matrix, chance=self._chance, tasks_are_domains=True)
+        return Rows({}, {"curves": curves, "domain_scores": by_name}), scores
 
     def _count(self, chosen: np.ndarray) -> Ints:
         """How many of each domain's test rows are chosen."""

@@ -75,7 +75,6 @@ def _trial_row(outcome: Outcome) -> dict[str, Any]:
         "params": trial.config.params,
         "features": trial.config.features,
         "variant": trial.config.variant,
-        "order_source": trial.order_source,
         "repeat": trial.repeat,
         "seconds": outcome.seconds,
         "status": "ok" if outcome.failure is None else "failed",

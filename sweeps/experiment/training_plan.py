@@ -21,7 +21,7 @@ from sweeps.features.extraction import extract_features
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.source import OrderSource
 from sweeps.orders.training_set import TrainingSet
-from sweeps.selection.searched_orders import SearchedOrder, confirming
+from sweeps.selection.searched_orders import SearchedOrder
 from sweeps.selection.tuning import Choice, tune
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import RERUN, Config, NoChoiceError, Rows
@@ -51,7 +51,7 @@ class TrainingPlan(Plan[AnyTrial]):
             for setting in range(1 if learner.has_own_data else len(self.settings))
         ]
         self._searched = [source for source in scenario.sources if isinstance(source, SearchedOrder)]
-        refuse_large_plan(len(self._configs) * len(self._searched) * spec.search.budget)
+        refuse_large_plan(len(self._configs) * sum(source.plan.search.budget for source in self._searched))
         self._estimate = Estimate(spec, dataset, scenario, self.learners, self.settings)
         subset_seconds = sum(map(self._estimate.subset_seconds, self._configs))
         self.warnings += scenario.warnings
@@ -63,7 +63,7 @@ class TrainingPlan(Plan[AnyTrial]):
         trials: list[AnyTrial] = []
         for config in self._configs:
             learner = self.learners[config.learner_index]
-            own: list[AnyTrial] = [*self._trials(config, [*runs, *confirming(self._searched, orders.repeats)])]
+            own: list[AnyTrial] = [*self._trials(config, [*runs, *self.scenario.of_searches])]
             if orders.exhaustive and learner.ignores_order:
                 own.append(ExhaustiveTrial.of(config, self.scenario))
             if own and learner.tuning and self.scenario.is_shared:
@@ -83,8 +83,10 @@ class TrainingPlan(Plan[AnyTrial]):
         return trials
 
     def prepare(self, pending: Sequence[AnyTrial], cached_map: CachedMap) -> Iterator[list[TrialGroup]]:
-        for settings in self.held_together(pending):
-            yield [group for at, trials in settings.items() for group in self._groups(at, trials, cached_map)]
+        rounds = grouped(pending, lambda trial: trial.source.round if isinstance(trial, OrderTrial) else 0)
+        for number in sorted(rounds):
+            for settings in self.held_together(rounds[number]):
+                yield [group for at, trials in settings.items() for group in self._groups(at, trials, cached_map)]
 
     def training_set(self, cached_map: CachedMap) -> TrainingSet:
         """What orders are found from, for a spec with one feature setting."""
@@ -102,7 +104,11 @@ class TrainingPlan(Plan[AnyTrial]):
         return self._estimate.work_of(trials, stopwatch)
 
     def describe(self, trials: Sequence[AnyTrial]) -> list[str]:
-        return self._estimate.describe(trials, list(itertools.product(self._configs, self._searched)))
+        searches = list(itertools.product(self._configs, self._searched))
+        return [
+            *self._estimate.describe(trials, searches),
+            self._estimate.total_runs([*trials, *self.reruns()], searches),
+        ]
 
     def held_bytes(self, setting: int) -> int:
         return self._estimate.held_bytes(setting)

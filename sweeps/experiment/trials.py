@@ -93,7 +93,7 @@ class TrialRunner(Runner):
         return schedule.run(
             data,
             self.seed,
-            learner_seed(self.seed, trial.repeat + schedule.split),  # a scenario has repeats or splits, never both
+            learner_seed(self.seed, trial.source.seed_number(trial.repeat)),
             every=trial.every,
             keeps_class_scores=self.scoring_spec.task_aware,
             keeps_model=trial.keeps_model,

@@ -35,6 +35,7 @@ class StepPlan:
     search: SearchSpec = field(default_factory=SearchSpec)
     tasks: tuple[tuple[int, ...], ...] = ()  # the classes of each item, if those are tasks
     has_steps: bool = True  # else an order is one stream of rows
+    is_lower_better: bool = False  # of the scores that a search looks at
 
     @property
     def n_items(self) -> int:
@@ -101,6 +102,15 @@ class OrderSource(ABC):
         return 0
 
     @property
+    def round(self) -> int:
+        """Its trials run only once those of all earlier rounds are stored."""
+        return 0
+
+    def seed_number(self, repeat: int) -> int:
+        """That of its learner's seed. A scenario has repeats or splits, never both."""
+        return repeat + self.split
+
+    @property
     def order_id(self) -> str:
         return self.name if self.plan.start is None else f"start-{self.plan.start}/{self.name}"
 
@@ -144,6 +154,22 @@ class RandomOrder(OrderSource):
         # Drawn among all items, so that one number gives every start the same order of the others.
         order = self.plan.space().draw(random_stream(training.seed, "class order", self.number))
         return self.plan.schedule(self.plan.space(first).starting_with_first(order), self.number)
+
+
+class BalancedOrder(RandomOrder):
+    """A random order that is part of a Williams square. Each has a seed of its own, so their mean is over seeds too."""
+
+    def identity(self) -> object:
+        return "balanced", self.number
+
+    def seed_number(self, repeat: int) -> int:
+        return -1 - self.number
+
+    def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
+        space = self.plan.space(self.plan.first_classes(training) or ())
+        return self.plan.schedule(
+            space.balanced(self.number, random_stream(training.seed, "balanced orders")), self.number
+        )
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -41,11 +41,41 @@ class OrderSpace:
         """An order at random, with its steps shuffled too. All orders are equally likely."""
         return (*self.first, *random.permutation(self.free).tolist())
 
+    def balanced(self, number: int, random: np.random.Generator) -> Order:
+        """Row `number` of a Williams square, under a random naming of the items, and of further squares after it.
+
+        In each square an item stands once in every place. It also follows every other item once, or with an odd
+        number of items twice in two squares, of which the second is the first in reverse. Each row alone is a random
+        order. The same `random` must be given for every number.
+        """
+        size = len(self.free)
+        if not size:
+            return self.first
+        square, row = divmod(number, size)
+        naming, is_reversed = divmod(square, 2) if size % 2 else (square, 0)
+        names = random.spawn(naming + 1)[naming].permutation(self.free)
+        places = np.arange(size)
+        zigzag = np.where(places % 2, (places + 1) // 2, -places // 2)  # 0, 1, -1, 2, -2 and so on
+        order = names[(row + zigzag) % size].tolist()
+        return (*self.first, *(order[::-1] if is_reversed else order))
+
+    def neighbours(self, order: Order, count: int, random: np.random.Generator) -> Ints:
+        """A row for each of so many orders in which two items have changed places, or one has moved."""
+        n_first = len(self.first)
+        source, target = random.integers(n_first, len(order), (2, count, 1))
+        places = np.arange(len(order))
+        is_between = (np.minimum(source, target) <= places) & (places <= np.maximum(source, target))
+        moved = np.where(is_between, places + np.sign(target - source), places)
+        swapped = np.where(places == source, target, places)
+        taken = np.where(random.random((count, 1)) < 0.5, moved, swapped)
+        return np.array(order)[np.where(places == target, source, taken)]
+
     def starting_with_first(self, order: Order) -> Order:
         """An order of all items, with those of `first` moved to its start."""
         return (*self.first, *(item for item in order if item not in self.first))
 
-    def step_of(self, order: Order) -> Ints:
+    def step_of(self, order: Order | Ints) -> Ints:
+        """Each item's step. An array may have a row for each of several orders."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)[np.argsort(order)]
 
     def arranged(self, free: Sequence[int], step_of: Ints | None = None) -> Order:

@@ -35,18 +35,18 @@ def text_rows(table: Table, most: int | None = None) -> list[list[str]]:
     for at, column in enumerate(table.columns):
         cells = [row[at] for row in rows]
         if column.style == "deviation":
-            shown[-1] = _with_deviations([row[at - 1] for row in rows], cells)
+            shown[-1] = _with_deviations([row[at - 1] for row in rows], cells, table.columns[at - 1].style)
         else:
             show = _number_format(column.style, cells)
             shown.append([_text(cell, show) for cell in cells])
     return [list(row) for row in zip(*shown, strict=True)]
 
 
-def _with_deviations(means: list[Cell], deviations: list[Cell]) -> list[str]:
+def _with_deviations(means: list[Cell], deviations: list[Cell], style: str) -> list[str]:
     """Both with as many decimals as the deviations need."""
-    show = _number_format("percent", deviations)
+    show = _number_format(style, deviations if style == "percent" else [*means, *deviations])
     return [
-        _text(mean, show) if deviation is None else f"{_text(mean, show)[:-1]} ± {_text(deviation, show)}"
+        _text(mean, show) if deviation is None else f"{_text(mean, show).removesuffix('%')} ± {_text(deviation, show)}"
         for mean, deviation in zip(means, deviations, strict=True)
     ]
 

@@ -29,13 +29,13 @@ def render(plots: Sequence[Plot], painters: Painters | None = None) -> list[Pict
 
     def sheets() -> Iterator[Sheet]:
         for plot in plots:
-            figure = plot.draw()
+            figure = plot.figure()
             pictures.append(Picture(plot, figure.get_figwidth()))
             painted.append(pictures[-1])
             yield Sheet(figure, with_pdf=True)
             if pictures[-1].inches > NARROW_INCHES:
                 with narrow():
-                    figure = plot.draw()
+                    figure = plot.figure()
                 painted.append(pictures[-1])
                 yield Sheet(figure, with_pdf=False)
 
@@ -53,6 +53,6 @@ def render(plots: Sequence[Plot], painters: Painters | None = None) -> list[Pict
 def drawn(plot: Plot) -> Figure:
     """The figure as the report has it, for a user to show or change."""
     with figure_style():
-        figure = plot.draw()
+        figure = plot.figure()
         figure.draw_without_rendering()  # ticks take the style under which they are first drawn
     return figure

@@ -5,7 +5,7 @@ from numba import njit
 
 from bounds.compiling import CACHE
 from sweeps.common.arrays import Floats, Ints
-from sweeps.selection.error_model import UNTAUGHT, ErrorModel
+from sweeps.selection.error_model import ErrorModel
 
 _MOVES_PER_PAIR = 300
 _MOST_OPERATIONS = 4e8
@@ -18,7 +18,7 @@ def price(model: ErrorModel, class_rows: Floats, step_weights: Floats, step_of: 
     by_step = _by_step(_toward(model), step_of, len(step_weights))
     errors = np.empty(len(step_weights))
     scratch = np.empty((2, len(step_of)))
-    _errors(model.strength, by_step, class_rows, step_of, model.counts_untaught, 0, len(errors), scratch, errors)
+    _errors(model.strength, by_step, class_rows, step_of, 0, len(errors), scratch, errors)
     return float(step_weights @ errors)
 
 
@@ -31,7 +31,7 @@ def anneal(
     operations = len(start) * (len(step_weights) + 8)
     n_moves = _PROBES + int(min(_MOVES_PER_PAIR * len(free) ** 2, _MOST_OPERATIONS / operations))
     moves, chances = random.choice(free, (n_moves, 2)), random.exponential(size=n_moves)
-    factors = model.strength, _toward(model), model.counts_untaught
+    factors = model.strength, _toward(model)
     return _anneal(*factors, class_rows, step_weights, start.copy(), moves, chances)
 
 
@@ -53,7 +53,6 @@ def _by_step(toward: Floats, step_of: Ints, n_steps: int) -> Floats:
 def _anneal(
     strength: Floats,
     toward: Floats,
-    counts_untaught: bool,
     class_rows: Floats,
     weights: Floats,
     step_of: Ints,
@@ -63,7 +62,7 @@ def _anneal(
     """The first moves are all taken, and set the temperature by how much they change the cost."""
     by_step, scratch = _by_step(toward, step_of, len(weights)), np.empty((2, len(step_of)))
     errors, tried = np.empty(len(weights)), np.empty(len(weights))
-    _errors(strength, by_step, class_rows, step_of, counts_untaught, 0, len(weights), scratch, errors)
+    _errors(strength, by_step, class_rows, step_of, 0, len(weights), scratch, errors)
     cost = lowest = temperature = 0.0  # costs count from the start's
     best, cooling = step_of.copy(), _COOLING ** (1 / len(moves))
     for move in range(len(moves)):
@@ -74,7 +73,7 @@ def _anneal(
         _swap(toward, by_step, step_of, a, b)
         # Before the earlier class's step, and once both have the last age, a swap changes nothing.
         first, end = min(step_of[a], step_of[b]), min(max(step_of[a], step_of[b]) + 2, len(weights))
-        _errors(strength, by_step, class_rows, step_of, counts_untaught, first, end, scratch, tried)
+        _errors(strength, by_step, class_rows, step_of, first, end, scratch, tried)
         change = 0.0
         for step in range(first, end):
             change += weights[step] * (tried[step] - errors[step])
@@ -106,7 +105,6 @@ def _errors(
     by_step: Floats,
     class_rows: Floats,
     step_of: Ints,
-    counts_untaught: bool,
     first: int,
     end: int,
     older: Floats,
@@ -124,8 +122,8 @@ def _errors(
             continue
         wrong = rows = 0.0
         for i in range(n_classes):
-            age = min(step - step_of[i], 2) if step >= step_of[i] else UNTAUGHT
-            if age != UNTAUGHT or counts_untaught:
+            if step >= step_of[i]:
+                age = min(step - step_of[i], 2)
                 at = i + 2 * n_classes * min(age, 1)
                 odds = strength[step, age, 0] * by_step[step, at] + strength[step, age, 2] * older[min(age, 1), i]
                 if step:

@@ -1,14 +1,11 @@
-"""One run's confusion counts, grouped by class, task or domain: by the items that its order arranges."""
+"""One run's confusion counts, grouped by class or task: by the items that its order arranges."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sweeps.common.arrays import Floats, Ints
 
-_ROWS_OF_A_SCORE = 10_000
 _NONE = np.empty(0)
 
 
@@ -19,7 +16,6 @@ class Confusions(NamedTuple):
     n_rows: Ints  # held out of each item
     cells: Ints  # a row for each (step, true item, answer) that occurred; the answer is -1 if it is no taught item
     counts: Ints
-    counts_untaught: bool = False  # an item counts from the first step on, as a domain does, and not from its own
     # Where the search chooses by another measure than accuracy: 1 minus that after each step, and what items count for.
     measured_errors: Floats = _NONE
     item_weights: Floats = _NONE
@@ -34,12 +30,6 @@ class Confusions(NamedTuple):
         return cls._tallied(step_of, n_rows, steps, item_of[labels[rows]], wrong)
 
     @classmethod
-    def of_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        """From its fields, as the cache keeps them."""
-        fields: dict[str, Any] = {**arrays, "counts_untaught": bool(arrays["counts_untaught"])}
-        return cls(**fields)
-
-    @classmethod
     def of_counts(cls, step_of: Ints, counts: Ints, item_of: Ints) -> Self:
         """From confusion counts by step, true class and answer."""
         steps, true, wrong = np.nonzero(counts * ~np.eye(len(item_of), dtype=bool))
@@ -47,51 +37,34 @@ class Confusions(NamedTuple):
         return cls._tallied(step_of, n_rows, steps, item_of[true], item_of[wrong], counts[steps, true, wrong])
 
     @classmethod
-    def of_domains(cls, step_of: Ints, domains: Ints, is_wrong: NDArray[np.bool_]) -> Self:
-        """An answer names no domain, so each error goes to the one that was taught last."""
-        steps, rows = np.nonzero(is_wrong)
-        n_rows = np.bincount(domains, minlength=len(step_of))
-        return cls._tallied(step_of, n_rows, steps, domains[rows], np.argsort(step_of)[steps], counts_untaught=True)
-
-    @classmethod
-    def of_scores(cls, step_of: Ints, scores: Floats) -> Self:
-        """From scores by step and domain, each taken as the share of a fixed number of rows that were right."""
-        n_wrong = np.rint((1 - scores) * _ROWS_OF_A_SCORE)
-        steps, domains = np.nonzero(n_wrong)
-        n_rows = np.full(len(step_of), _ROWS_OF_A_SCORE)
-        latest = np.argsort(step_of)[steps]
-        return cls._tallied(step_of, n_rows, steps, domains, latest, n_wrong[steps, domains], counts_untaught=True)
-
-    @classmethod
     def _tallied(
-        cls,
-        step_of: Ints,
-        n_rows: Ints,
-        steps: Ints,
-        true: Ints,
-        wrong: Ints,
-        counts: Ints | None = None,
-        *,
-        counts_untaught: bool = False,
+        cls, step_of: Ints, n_rows: Ints, steps: Ints, true: Ints, wrong: Ints, counts: Ints | None = None
     ) -> Self:
         wrong = np.where((wrong >= 0) & (step_of[wrong] <= steps), wrong, -1)
-        counted = (step_of[true] <= steps) | counts_untaught
+        counted = step_of[true] <= steps
         shape = step_of.max() + 1, len(step_of), len(step_of) + 1  # flat, since sorting rows takes ten times as long
         flat, cell_of = np.unique(np.ravel_multi_index((steps, true, wrong + 1), shape)[counted], return_inverse=True)
         cells = np.column_stack(np.unravel_index(flat, shape))
         cells[:, 2] -= 1
         totals = np.bincount(cell_of, None if counts is None else counts[counted])
-        return cls(step_of, n_rows, cells, totals.astype(np.int64), counts_untaught)
+        return cls(step_of, n_rows, cells, totals.astype(np.int64))
 
     def errors(self) -> Floats:
-        """The error after each step, on the items that count."""
-        if not self.counts_untaught:
-            return self.errors_on_taught()
-        return np.bincount(self.cells[:, 0], self.counts, self.step_of.max() + 1) / self.n_rows.sum()
-
-    def errors_on_taught(self) -> Floats:
         """The error after each step on the items so far; NaN while none of them has a held-out row."""
-        steps, items = self.cells[:, 0], self.cells[:, 1]
         n_taught = np.bincount(self.step_of, self.n_rows).cumsum()
-        n_wrong = np.bincount(steps, np.where(self.step_of[items] <= steps, self.counts, 0), len(n_taught))
-        return n_wrong / np.where(n_taught, n_taught, np.nan)
+        return np.bincount(self.cells[:, 0], self.counts, len(n_taught)) / np.where(n_taught, n_taught, np.nan)
+
+    def merit(self, of_final: float) -> float:
+        """The mean score over the steps, and with this weight the final one."""
+        errors = self.measured_errors if len(self.measured_errors) else self.errors()
+        known = np.where(np.isnan(errors), np.nanmean(errors), errors)
+        return 1 - float(step_weights(of_final, len(errors)) @ known)
+
+
+def step_weights(of_final: float, n_steps: int) -> Floats:
+    """What the error after each step counts for, if the final accuracy has this weight beside the average.
+
+    >>> step_weights(0.5, 2).tolist()
+    [0.25, 0.75]
+    """
+    return (1 - of_final) / n_steps + of_final * (np.arange(n_steps) == n_steps - 1)

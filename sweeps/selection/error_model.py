@@ -4,9 +4,8 @@ At step t, a row of class i is taken for class j with the odds
 
     strength[t, age of i, age of j] × affinity[i is old, j is old, i, j]
 
-against being answered rightly. An age is 0 in a class's own step, 1 in the next, and 2 from then on. Fixed tasks and
-domains take the place of classes, and can also err within themselves. A domain counts before it is taught too: it then
-has an age of its own, and the affinities of an old one.
+against being answered rightly. An age is 0 in a class's own step, 1 in the next, and 2 from then on. Fixed tasks take
+the place of classes, and can also err within themselves.
 """
 
 from collections.abc import Sequence
@@ -20,7 +19,6 @@ from sweeps.common.arrays import Floats, Ints
 from sweeps.selection.confusions import Confusions
 
 N_AGES = 3
-UNTAUGHT = N_AGES  # the age of an item whose step has not come
 _ROUNDS, _ROUNDS_FROM_START = 25, 8
 _PRIOR_ROWS = 2.0  # of evidence that an affinity is like those of the same pair in other states
 _TINY = 1e-9
@@ -32,7 +30,6 @@ class ErrorModel:
 
     strength: Floats  # step, age of i, age of j
     affinity: Floats  # i is old, j is old, i, j
-    counts_untaught: bool = False
 
     def losses(self, runs: Sequence[Confusions]) -> Floats:
         """Entry [i, j] is the share of an old class i's rows that go to j in j's own step, in these runs' orders.
@@ -40,9 +37,8 @@ class ErrorModel:
         It is NaN where none of them taught j after i.
         """
         step_of, n_rows = _stacked(runs)
-        meets = np.not_equal if self.counts_untaught else np.less
-        rows = sum(meets(steps[:, None], steps) * held[:, None] for steps, held in zip(step_of, n_rows, strict=True))
-        _, chances = _chances(self.strength, self.affinity, step_of, n_rows, self.counts_untaught, True)
+        rows = sum((steps[:, None] < steps) * held[:, None] for steps, held in zip(step_of, n_rows, strict=True))
+        _, chances = _chances(self.strength, self.affinity, step_of, n_rows, True)
         return self.affinity[1, 0] * chances[1, 0] / np.where(rows, rows, np.nan)
 
 
@@ -50,8 +46,7 @@ def fit_error_model(runs: Sequence[Confusions], start: ErrorModel | None = None)
     """Fit the two factors in turn, by minorise-maximise steps on the counts' likelihood. From a `start`, take fewer."""
     step_of, n_rows = _stacked(runs)
     n_classes, n_steps = step_of.shape[1], int(step_of.max()) + 1
-    counts_untaught = runs[0].counts_untaught
-    by_age = np.zeros((n_steps, N_AGES + 1, N_AGES))
+    by_age = np.zeros((n_steps, N_AGES, N_AGES))
     by_pair = np.zeros((2, 2, n_classes, n_classes))
     for run in runs:
         _tally(run.step_of, run.cells, run.counts, by_age, by_pair)
@@ -61,9 +56,9 @@ def fit_error_model(runs: Sequence[Confusions], start: ErrorModel | None = None)
     strength, affinity = model.strength, model.affinity
     for _ in range(_ROUNDS_FROM_START if start else _ROUNDS):
         for _ in range(2):
-            strength = by_age / (_chances(strength, affinity, step_of, n_rows, counts_untaught, False)[0] + _TINY)
-        affinity = possible * _shrunk(by_pair, _chances(strength, affinity, step_of, n_rows, counts_untaught, True)[1])
-    return ErrorModel(strength, affinity, counts_untaught)
+            strength = by_age / (_chances(strength, affinity, step_of, n_rows, False)[0] + _TINY)
+        affinity = possible * _shrunk(by_pair, _chances(strength, affinity, step_of, n_rows, True)[1])
+    return ErrorModel(strength, affinity)
 
 
 def _stacked(runs: Sequence[Confusions]) -> tuple[Ints, Ints]:
@@ -75,16 +70,14 @@ def _tally(step_of: Ints, cells: Ints, counts: Ints, by_age: Floats, by_pair: Fl
     for at in range(len(counts)):
         step, true, answer = cells[at, 0], cells[at, 1], cells[at, 2]
         if answer >= 0:
-            own = min(step - step_of[true], 2) if step >= step_of[true] else UNTAUGHT
+            own = min(step - step_of[true], 2)
             other = min(step - step_of[answer], 2)
             by_age[step, own, other] += counts[at]
             by_pair[min(own, 1), min(other, 1), true, answer] += counts[at]
 
 
 @njit(cache=CACHE)
-def _chances(
-    strength: Floats, affinity: Floats, step_of: Ints, n_rows: Ints, counts_untaught: bool, both: bool
-) -> tuple[Floats, Floats]:
+def _chances(strength: Floats, affinity: Floats, step_of: Ints, n_rows: Ints, both: bool) -> tuple[Floats, Floats]:
     """For each strength and, if `both`, each affinity: the wrong answers expected through it, divided by it."""
     n_steps, n_classes = len(strength), step_of.shape[1]
     of_strength, of_affinity = np.zeros(strength.shape), np.zeros(affinity.shape)
@@ -100,8 +93,8 @@ def _chances(
                 rivals[steps[j] + 1, old, 1] += affinity[old, 1, i, j]
             for step in range(2, n_steps):
                 rivals[step, old, 2] = rivals[step - 1, old, 2] + rivals[step - 1, old, 1]
-        for step in range(0 if counts_untaught else steps[i], n_steps):
-            age = min(step - int(steps[i]), 2) if step >= steps[i] else UNTAUGHT
+        for step in range(steps[i], n_steps):
+            age = min(step - int(steps[i]), 2)
             odds = 0.0
             for other in range(N_AGES):
                 odds += strength[step, age, other] * rivals[step, min(age, 1), other]

@@ -1,4 +1,4 @@
-"""The search for an order of classes, tasks or domains: random pilots, a model's proposals, and successive halving."""
+"""The search for an order of classes, tasks or domains: pilots, a model's proposals, and successive halving."""
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
@@ -9,19 +9,21 @@ import numpy as np
 
 from sweeps.common.arrays import Floats
 from sweeps.common.progress import with_progress
-from sweeps.orders.space import Order, OrderSpace
-from sweeps.selection.annealing import anneal
+from sweeps.orders.space import Order
 from sweeps.selection.confusions import Confusions
-from sweeps.selection.error_model import fit_error_model
 from sweeps.selection.halving import WithinBudget, successive_halving
+from sweeps.selection.proposals import Goal, by_confusions, by_step_model, round_size
+from sweeps.selection.step_model import StepScores
 
+Result = Confusions | StepScores
 # Trains on each (order, draw), and gives why not where that failed. Runs of one draw share fold, seed and shuffle.
-Train = Callable[[Sequence[tuple[Order, int]]], Sequence[Confusions | str]]
+Train = Callable[[Sequence[tuple[Order, int]]], Sequence[Result | str]]
 
 _PILOT_SHARE, _FEWEST_PILOTS = 0.2, 12
 _ROUND_SHARE, _ROUNDS = 0.11, 5
 _PROPOSED = 4  # in a round
 _NEW_FINALISTS, _TRIED_FINALISTS = 2, 3
+_LEAST_BALANCED_SHARE, _MOST_BALANCED_SHARE = 0.4, 0.6  # of few runs
 
 
 class SearchRun(NamedTuple):
@@ -30,26 +32,25 @@ class SearchRun(NamedTuple):
     phase: str
     order: Order
     draw: int
-    result: Confusions | str
+    result: Result | str
 
 
-def step_weights(of_final: float, n_steps: int) -> Floats:
-    """What the error after each step counts for, if the final accuracy has this weight beside the average.
+def count_pilots(n_runs: int, n_items: int) -> int:
+    """How many of few runs are the balanced start: a whole square if that leaves enough.
 
-    >>> step_weights(0.5, 2).tolist()
-    [0.25, 0.75]
+    >>> [count_pilots(20, n_items) for n_items in (5, 10, 30)]
+    [8, 10, 12]
     """
-    return (1 - of_final) / n_steps + of_final * (np.arange(n_steps) == n_steps - 1)
+    return max(1, round(_LEAST_BALANCED_SHARE * n_runs), min(n_items, round(_MOST_BALANCED_SHARE * n_runs)))
 
 
 @dataclass
 class Search:
-    """Looks for the order with the lowest `weights @ errors`, in at most `budget` runs."""
+    """Looks for the order that best meets the goal, in at most `budget` runs."""
 
     train: Train
-    space: OrderSpace
+    goal: Goal
     class_rows: Floats | None  # that each item counts for; None for those that the runs were scored on
-    weights: Floats
     budget: int
     n_folds: int  # that the draws take in turn
     random: np.random.Generator
@@ -57,46 +58,65 @@ class Search:
 
     def find(self) -> Order | None:
         """The order, or None if no pilot could be trained."""
-        tries_all = self.space.count <= self.budget
-        self._run(
-            "pilot", zip(self.space.all(), itertools.repeat(0)) if tries_all else zip(self._pilots(), itertools.count())
-        )
-        if not self.confusions():
+        space = self.goal.space
+        tries_all = space.count <= self.budget
+        size = int(_ROUND_SHARE * self.budget)
+        if tries_all:
+            self._run("pilot", zip(space.all(), itertools.repeat(0)))
+        else:
+            self._run("pilot", zip(self._balanced() if size < _PROPOSED else self._pilots(), itertools.count()))
+        if not self.results():
             return None
         if tries_all:
             return self._best_of(self._best_tried())
-        for _ in range(_ROUNDS if (size := int(_ROUND_SHARE * self.budget)) >= _PROPOSED else 0):
+        if size < _PROPOSED:
+            return self._best_from_few_runs()
+        for _ in range(_ROUNDS):
             proposed = self._proposals(_PROPOSED)  # each gets draws in a row, and so meets several folds
             self._run("proposal", ((proposed[at * _PROPOSED // size], len(self.runs) + at) for at in range(size)))
         finalists = [*self._proposals(_NEW_FINALISTS), *self._best_tried()[:_TRIED_FINALISTS]]
         return self._best_of(list(dict.fromkeys(finalists)))
 
-    def confusions(self) -> list[Confusions]:
+    def results(self) -> list[Result]:
         return [run.result for run in self.runs if not isinstance(run.result, str)]
 
+    def _best_from_few_runs(self) -> Order:
+        """All runs go to the model, since there are too few to tell finalists apart."""
+        size = round_size(self.budget - len(self.runs))
+        while n_left := self.budget - len(self.runs):
+            proposed = self._proposals(1 + min(size, n_left))[1:]
+            self._run("proposal", zip(proposed, itertools.count(len(self.runs))))
+        [best] = self._proposals(1)
+        has_failed = any(run.order == best and isinstance(run.result, str) for run in self.runs)
+        return self._best_tried()[0] if has_failed else best
+
+    def _balanced(self) -> list[Order]:
+        space = self.goal.space
+        seed = self.random.integers(2**63)
+        orders = (
+            space.balanced(at, np.random.default_rng(seed)) for at in range(count_pilots(self.budget, len(space.free)))
+        )
+        return [space.arranged(order[len(space.first) :]) for order in orders]
+
     def _pilots(self) -> list[Order]:
+        space = self.goal.space
         orders: dict[Order, None] = {}
-        while len(orders) < min(self.budget, max(_FEWEST_PILOTS, round(_PILOT_SHARE * self.budget))):
-            orders[self.space.arranged(self.space.draw(self.random)[len(self.space.first) :])] = None
+        while len(orders) < max(_FEWEST_PILOTS, round(_PILOT_SHARE * self.budget)):
+            orders[space.arranged(space.draw(self.random)[len(space.first) :])] = None
         return list(orders)
 
     def _proposals(self, count: int) -> list[Order]:
-        """The model's best order, and those of models of resampled runs, which differ where the runs leave doubt."""
-        runs, start, free = self.confusions(), self._best_tried()[0], np.array(self.space.free)
-        models = [fit_error_model(runs)]
-        title = f"The search's model after {len(self.runs):,} of {self.budget:,} runs"
-        for _ in with_progress(title, range(count - 1)):
-            models.append(
-                fit_error_model([runs[at] for at in self.random.integers(len(runs), size=len(runs))], models[0])
-            )
-        rows = runs[0].n_rows.astype(float) if self.class_rows is None else self.class_rows
-        if len(runs[0].item_weights):
-            rows = runs[0].item_weights
-        found = (
-            anneal(model, rows, self.weights, self.space.step_of(start), free, self.random)
-            for model in with_progress(f"{title}, its orders", models)
+        """The model's best order, and then those of models of resampled runs."""
+        results = self.results()
+        confusions = [result for result in results if isinstance(result, Confusions)]
+        scores = [result for result in results if isinstance(result, StepScores)]
+        if confusions:
+            orders = by_confusions(confusions, self.goal, self._best_tried()[0], self.class_rows, count, self.random)
+        else:
+            orders = (by_step_model(scores, self.goal, resampled=at > 0, random=self.random) for at in range(count))
+        return list(
+            with_progress(f"The search's model after {len(self.runs):,} of {self.budget:,} runs", orders, count)
         )
-        return [self.space.arranged(start[len(self.space.first) :], step_of) for step_of in found]
 
     def _best_tried(self) -> list[Order]:
         """The orders that have run, sorted by their lead over their folds' pilots. A lead from few runs counts less."""
@@ -118,12 +138,11 @@ class Search:
         successive_halving([rule], lambda runs: self._run("race", ((order, draw) for _, order, draw in runs)))
         return rule.best
 
-    def _run(self, phase: str, items: Iterable[tuple[Order, int]]) -> Sequence[Confusions | str]:
+    def _run(self, phase: str, items: Iterable[tuple[Order, int]]) -> Sequence[Result | str]:
         wanted = list(items)
         results = self.train(wanted)
         self.runs += [SearchRun(phase, *item, result) for item, result in zip(wanted, results, strict=True)]
         return results
 
-    def _cost(self, result: Confusions) -> float:
-        errors = result.measured_errors if len(result.measured_errors) else result.errors()
-        return float(self.weights @ np.where(np.isnan(errors), np.nanmean(errors), errors))
+    def _cost(self, result: Result) -> float:
+        return -self.goal.sign * result.merit(self.goal.of_final)

@@ -1,5 +1,6 @@
 """The curricula `searched` and `searched-worst`: the search's runs, its tables, and its confirmation."""
 
+import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ import numpy as np
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest, random_stream
 from sweeps.common.measures import ACCURACY, MEASURES, Measure, choosing_measure
+from sweeps.common.named_scores import NamedScores
 from sweeps.common.objectives import OBJECTIVES
 from sweeps.common.version import versions_of
 from sweeps.common.wording import task_name
@@ -28,15 +30,17 @@ from sweeps.selection.confusions import Confusions
 from sweeps.selection.error_model import fit_error_model
 from sweeps.selection.evaluator import Evaluator
 from sweeps.selection.held_out import held_out_folds
-from sweeps.selection.order_search import Search, SearchRun, step_weights
+from sweeps.selection.order_search import Result, Search, SearchRun
+from sweeps.selection.proposals import Goal
 from sweeps.selection.row_search import RowRun
+from sweeps.selection.step_model import StepScores
 from sweeps.store.trial import Columns, NoChoiceError
 from sweeps.training.evaluation import CandidateRun, Evaluation
 from sweeps.training.learner import Learner
 from sweeps.training.runs import RunResult, TrainingData
 
 log = logging.getLogger(__name__)
-VERSION = 2  # raise it when a change alters the order found
+VERSION = 3  # raise it when a change alters the order found
 _MOST_EXACT_SECONDS = 3600
 _MOST_ITEMS = 1000
 _LEAST_WEIGHT = 1e-3  # of an item without held-out rows, in classes
@@ -61,7 +65,11 @@ class SearchedOrder(OrderSource):
     per_learner = True
 
     def identity(self) -> object:
-        return self.name, self.plan.search.model_dump(), VERSION
+        return self.name, self.plan.search.model_dump(), self.plan.is_lower_better, VERSION
+
+    def goal(self, training: TrainingSet) -> Goal:
+        space = self.plan.space(self.plan.first_classes(training) or ())
+        return Goal(space, OBJECTIVES[self.plan.search.objective].of_final, self.worst)
 
     def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         assert learner is not None
@@ -131,7 +139,8 @@ class SearchedOrder(OrderSource):
         read: Callable[[Arrays], T],
         key: object,
     ) -> Evaluator[T]:
-        key = "search", VERSION, training.key, _key_of(learner, training), versions_of(learner.builder.packages), key
+        packages = versions_of(learner.builder.packages)
+        key = "search", VERSION, training.key, self.plan.is_lower_better, _key_of(learner, training), packages, key
         width = learner.adapter.width(learner, training.data)
         evaluation = Evaluation(key, plan_run, learner, bool(training.data.fitting), width, FAILURES_BEFORE_STOP)
         return Evaluator(f"{self.name}, {learner.name}", evaluation, read, training.cached_map, training.resources)
@@ -149,12 +158,10 @@ class SearchedOrder(OrderSource):
         plan_run = partial(search_run, learner, data, plan, plan.ranks(training), folds, measure, training.seed)
         # The key is free of the objective, the budget and the direction, so that searches share the runs that they can.
         steps = replace(plan, first=None, easiest_first=False).identity()
-        weights = step_weights(OBJECTIVES[plan.search.objective].of_final, len(plan.sizes))
         search = Search(
-            train=self._evaluator(training, learner, plan_run, Confusions.of_arrays, steps),
-            space=plan.space(plan.first_classes(training) or ()),
+            train=self._evaluator(training, learner, plan_run, _result_of, steps),
+            goal=self.goal(training),
             class_rows=item_rows,
-            weights=-weights if self.worst else weights,
             budget=plan.search.budget,
             n_folds=max(1, len(folds)),
             random=random_stream(training.seed, "search"),
@@ -163,7 +170,8 @@ class SearchedOrder(OrderSource):
         tables: dict[str, Columns] = {"search": run_columns(search.runs) | _order_columns(search.runs, plan, training)}
         if order is None:
             return Found(None, tables)
-        tables["search_model"] = _model_columns(search.confusions(), _item_names(plan, training))
+        if model := _model_columns(search.results(), _item_names(plan, training), data.named_scores):
+            tables["search_model"] = model
         return Found(order, tables)
 
 
@@ -207,47 +215,59 @@ def search_run(
     def summarise(result: RunResult) -> Arrays:
         step_of = plan.space().step_of(order)
         if held is None:
-            return _reported_confusions(result, data, plan, step_of, measure)._asdict()
-        return _confusions(result, data, held, plan, step_of, MEASURES[measure or ACCURACY.name])._asdict()
+            return _as_reported(result, data, plan, step_of, measure)._asdict()
+        return _on_held_out_rows(result, data, held, plan, step_of, MEASURES[measure or ACCURACY.name])._asdict()
 
     return CandidateRun(learner, data, run, held, summarise)
 
 
-def _confusions(
+def _result_of(arrays: Arrays) -> Result:
+    return Confusions(**arrays) if "cells" in arrays else StepScores.of_arrays(arrays)
+
+
+def _on_held_out_rows(
     result: RunResult, data: TrainingData, held: Ints, plan: StepPlan, step_of: Ints, measure: Measure
-) -> Confusions:
+) -> Result:
     labels = data.y_train[held]
-    predictions = np.array(result.predictions, np.int64)
-    if data.unit_of_row is None:
-        items = plan.item_of_unit()[labels]
-        confusions = Confusions.of(step_of, labels, predictions, plan.item_of_unit())
-        is_counted = step_of[items] <= np.arange(len(predictions))[:, None]
-    else:
-        items = data.unit_of_row[held]
-        confusions = Confusions.of_domains(step_of, items, predictions != labels)
-        is_counted = None
+    if data.unit_of_row is not None:  # a wrong answer names no domain, so there are no confusions
+        domains = data.unit_of_row[held]
+        n_rows = np.bincount(domains, minlength=len(step_of)).astype(float)
+        sums = [np.bincount(domains, scores, len(n_rows)) for scores in measure.by_step(labels, result.predictions)]
+        return StepScores(step_of, sums / np.where(n_rows > 0, n_rows, np.nan), n_rows, counts_untaught=True)
+    confusions = Confusions.of(step_of, labels, np.array(result.predictions, np.int64), plan.item_of_unit())
     if measure == ACCURACY:
         return confusions
-    errors = 1 - measure.by_step(labels, result.predictions, is_counted).mean(axis=1)
+    items = plan.item_of_unit()[labels]
+    is_taught = step_of[items] <= np.arange(len(result.predictions))[:, None]
+    errors = 1 - measure.by_step(labels, result.predictions, is_taught).mean(axis=1)
     weights = np.bincount(items, 1 / np.bincount(labels)[labels], len(step_of))
     return confusions._replace(measured_errors=errors, item_weights=np.maximum(weights, _LEAST_WEIGHT))
 
 
-def _reported_confusions(
+def _as_reported(
     result: RunResult, data: TrainingData, plan: StepPlan, step_of: Ints, measure_name: str | None
-) -> Confusions:
-    counts = result.reported
-    assert counts is not None
-    if data.domain_names:
-        return Confusions.of_scores(step_of, counts[:, step_of])
-    if counts.ndim != 3:
-        raise ValueError("The search needs confusion counts, and the function gave an accuracy matrix.")
+) -> Result:
+    reported = result.reported
+    assert reported is not None
+    if named := data.named_scores:
+        return StepScores(step_of, named.as_merits(reported), named.weights, counts_untaught=True)
     item_of = plan.item_of_unit()
-    confusions = Confusions.of_counts(step_of, counts, item_of)
-    measure = choosing_measure(measure_name, counts[-1].sum(axis=1))
+    step_of_class = step_of[item_of]
+    accuracy = np.full((len(plan.sizes), len(item_of)), np.nan)
+    if reported.ndim == 2:
+        accuracy[-len(reported) :] = reported[:, step_of_class]
+        return StepScores.of_classes(accuracy, np.ones(len(item_of)), step_of_class, item_of)
+    n_test = reported[-1].sum(axis=1)
+    measure = choosing_measure(measure_name, n_test)
+    if len(reported) < len(accuracy):
+        accuracy[-1] = reported[-1].diagonal() / n_test
+        return StepScores.of_classes(
+            accuracy, n_test if measure == ACCURACY else np.sign(n_test), step_of_class, item_of
+        )
+    confusions = Confusions.of_counts(step_of, reported, item_of)
     if measure == ACCURACY:
         return confusions
-    errors = 1 - measure.after_steps(counts, step_of[item_of])
+    errors = 1 - measure.after_steps(reported, step_of_class)
     return confusions._replace(measured_errors=errors, item_weights=np.bincount(item_of).astype(float))
 
 
@@ -286,19 +306,37 @@ def _item_names(plan: StepPlan, training: TrainingSet) -> Sequence[str]:
 
 def _order_columns(runs: Sequence[SearchRun], plan: StepPlan, training: TrainingSet) -> dict[str, Any]:
     orders = [[training.unit_names[unit] for unit in plan.schedule(run.order).units] for run in runs]
-    results = [None if isinstance(run.result, str) else run.result for run in runs]
-    columns: dict[str, Any] = {
-        "domain_order" if training.data.domain_names else "class_order": orders,
-        "avg_incremental_accuracy": [each and 1 - np.nanmean(each.errors_on_taught()) for each in results],
-        "final_error": [each and each.errors()[-1] for each in results],
-    }
-    if training.data.domain_names:
-        columns["avg_accuracy_all_domains"] = [each and 1 - each.errors().mean() for each in results]
-    return columns
+    scores = [
+        {} if isinstance(run.result, str) else _score_columns(run.result, training.data.named_scores) for run in runs
+    ]
+    columns = {name: [each.get(name) for each in scores] for name in dict.fromkeys(itertools.chain(*scores))}
+    return {"domain_order" if training.data.domain_names else "class_order": orders, **columns}
 
 
-def _model_columns(runs: Sequence[Confusions], classes: Sequence[str]) -> Columns:
-    losses = fit_error_model(runs).losses(runs)
+def _score_columns(result: Result, named: NamedScores | None) -> dict[str, Any]:
+    if isinstance(result, Confusions):
+        errors = result.errors()
+        return {"avg_incremental_accuracy": 1 - np.nanmean(errors), "final_error": errors[-1]}
+    means = result.means()
+    if named and not named.are_accuracies:
+        scores = named.as_merits(means)  # which turns them back
+        return {"avg_score": np.nanmean(scores), "final_score": scores[-1]}
+    columns = {"avg_incremental_accuracy": np.nanmean(result.means(taught_only=True)), "final_error": 1 - means[-1]}
+    return columns | {"avg_accuracy_all_domains": np.nanmean(means)} if result.counts_untaught else columns
+
+
+def _model_columns(runs: Sequence[Result], names: Sequence[str], named: NamedScores | None) -> Columns | None:
+    """The table `search_model`: what an old item loses to a new one, or of a domain what is wrong after another."""
+    confusions = [run for run in runs if isinstance(run, Confusions)]
+    of_domains = [run for run in runs if isinstance(run, StepScores) and run.counts_untaught]
+    if confusions:
+        losses = fit_error_model(confusions).losses(confusions)
+    elif of_domains and (named is None or named.are_accuracies):
+        after = np.ma.masked_invalid([run.scores[run.step_of] for run in of_domains])
+        losses = 1 - after.mean(axis=0).filled(np.nan).T
+        np.fill_diagonal(losses, np.nan)
+    else:
+        return None
     old, new = np.nonzero(np.isfinite(losses))
-    labels = np.array(classes, dtype=object)
+    labels = np.array(names, dtype=object)
     return {"old_label": labels[old], "new_label": labels[new], "share": losses[old, new]}

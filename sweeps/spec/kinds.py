@@ -10,18 +10,19 @@ _ORDERS = (
     "learners",
     "search",
     *_keys("scoring", "every measure"),
-    *_keys("orders", "count repeats reruns precision"),
+    *_keys("orders", "count repeats reruns max_runs precision"),
     *_keys("bounds", "k metric block_rows"),
 )
 _STEPS = _keys("orders", "within_step fixed curricula control")
 _STREAMS = _keys("data", "time split")
+_NAMED_SCORES = _keys("scoring", "better target")
 _CLASS_STEPS = _keys("orders", "initial_classes increment tasks initial exhaustive early_stop")
 
 # For each kind, the spec's tables and keys that apply to it. sweeps.experiment.kinds names its code.
 KINDS = {
     "sample-order": (*_ORDERS, "orders.sample_curricula", "orders.fixed", "scoring.prequential", *_STREAMS),
     "class-order": (*_ORDERS, *_STEPS, *_CLASS_STEPS, "scoring.task_aware", "bounds.max_rows"),
-    "domain-order": (*_ORDERS, *_STEPS, *_STREAMS, *_keys("data", "domain domain_by_file domains")),
+    "domain-order": (*_ORDERS, *_STEPS, *_STREAMS, *_keys("data", "domain domain_by_file domains"), *_NAMED_SCORES),
     "bounds": ("bounds",),
     "stages": ("learners", "stages", "scoring.measure"),
 }

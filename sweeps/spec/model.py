@@ -39,6 +39,7 @@ class OrderSpec(Section):
     count: NonNegativeInt | Literal["all"] = 100
     repeats: PositiveInt = 1
     reruns: NonNegativeInt | None = None
+    max_runs: Annotated[int, Field(ge=1, le=100_000)] | None = None
     precision: PositiveFloat = 0.001
     sample_curricula: list[SampleCurriculum | Literal["searched"]] = []
     initial_classes: PositiveInt | None = None
@@ -76,6 +77,8 @@ class ScoringSpec(Section):
     task_aware: bool = False
     prequential: bool = False
     measure: Literal["accuracy", "balanced-accuracy", "macro-f1"] | None = None
+    better: Literal["higher", "lower"] | None = None
+    target: Annotated[list[Text], BeforeValidator(listed)] = []
 
 
 Lists = dict[str, Annotated[list[Any], Field(min_length=1)]]
@@ -190,3 +193,14 @@ class Spec(Section):
     stages: StageSpec = StageSpec()
     resources: ResourceSpec = ResourceSpec()
     tracking: TrackingSpec = TrackingSpec()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _search_within_a_limit(cls, values: Any) -> Any:
+        """A limit on runs, with no word on which orders to run, asks for the best order that it allows."""
+        orders = values.get("orders") if isinstance(values, dict) else None
+        if not isinstance(orders, dict) or orders.get("max_runs") is None or orders.keys() & {"count", "curricula"}:
+            return values
+        if values.get("kind") not in ("class-order", "domain-order"):
+            return values
+        return values | {"orders": orders | {"curricula": ["searched"]}}

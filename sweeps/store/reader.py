@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sweeps.common.arrays import Floats
+from sweeps.common.named_scores import NamedScores
 from sweeps.common.wording import counted
 from sweeps.errors import RunError
 from sweeps.store import set_aside
@@ -91,7 +92,10 @@ class Stored:
         progress = "n_samples"
         if self.manifest.own_training:
             progress = "step" if self.manifest.domains else "n_classes"
-        if self.manifest.spec.get("scoring", {}).get("prequential"):
+        scoring = self.manifest.spec.get("scoring", {})
+        if not NamedScores.of(self.manifest.domains, scoring).are_accuracies:
+            return progress, "score"
+        if scoring.get("prequential"):
             return progress, "error_prequential"
         return progress, "error_seen" if self.has_tasks else "error_all"
 

@@ -43,13 +43,21 @@ CURVES = pa.schema(
         ("error_all", pa.float64()),
         ("error_seen", pa.float64()),
         ("error_prequential", pa.float64()),
+        ("score", pa.float64()),
     ]
 )
 CLASS_SCORES = pa.schema(
     [_ID, ("step", pa.int32()), ("label", pa.string()), ("n_test", pa.int32()), ("accuracy", pa.float64())]
 )
 DOMAIN_SCORES = pa.schema(
-    [_ID, ("step", pa.int32()), ("domain", pa.string()), ("n_test", pa.int32()), ("accuracy", pa.float64())]
+    [
+        _ID,
+        ("step", pa.int32()),
+        ("domain", pa.string()),
+        ("n_test", pa.int32()),
+        ("accuracy", pa.float64()),
+        ("score", pa.float64()),
+    ]
 )
 TASK_SCORES = pa.schema([_ID, ("step", pa.int32()), ("task", pa.int32()), ("accuracy", pa.float64())])
 TIMINGS = pa.schema([_ID, ("n_samples", pa.int32()), ("seconds_per_sample", pa.float64())])
@@ -73,6 +81,8 @@ SEARCH = pa.schema(
         ("domain_order", _LABELS),
         ("avg_accuracy_all_domains", pa.float64()),
         ("mean_error", pa.float64()),
+        ("avg_score", pa.float64()),
+        ("final_score", pa.float64()),
     ]
 )
 SEARCH_MODEL = pa.schema([_ID, ("old_label", pa.string()), ("new_label", pa.string()), ("share", pa.float64())])

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 # Names change no result, so they stay out of a trial's id: a stored trial is renamed, not run again.
-NAME_COLUMNS = ("config", "learner", "baseline", "order_id", "start")
+NAME_COLUMNS = ("config", "learner", "baseline", "order_id", "start", "order_source")
 CONFIRMATION = "confirmation"  # the `order_source` of the trials that put a searched order to the proof
+PROPOSAL = "proposal"  # and of those that a search learns from
 ENUMERATED = "enumerated"  # and of those that run every possible order
 RERUN = "rerun"  # and of the runs that repeat an order, which are stored apart from the trials
 ALL_ORDERS = "all"  # and of the one trial that prices all orders of an order-free learner
@@ -63,7 +64,7 @@ class Trial:
     keeps_model: bool = field(default=False, kw_only=True)
 
     def names(self) -> tuple[str | int | None, ...]:
-        return self.config.name, self.config.learner, self.config.baseline, self.order_id, self.start
+        return self.config.name, self.config.learner, self.config.baseline, self.order_id, self.start, self.order_source
 
     def raise_obstacle(self) -> None:
         if self.obstacle:

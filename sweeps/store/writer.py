@@ -17,6 +17,8 @@ class Writer:
         self._waiting: list[Mapping[str, pa.Table]] = []
         self._n_bytes = 0
         self._closing = False
+        self._n_unwritten = 0  # calls of `add`
+        self._is_awaited = False
         self._error: BaseException | None = None
         # A second Ctrl-C ends the process without it, rather than wait out a store's outage.
         self._thread = threading.Thread(target=self._write_until_closed, name="ordersweep-writer", daemon=True)
@@ -37,10 +39,21 @@ class Writer:
         """Take whole trials. Waits while too much is unwritten, and raises once a write has failed."""
         with self._changed:
             self._waiting.append(tables)
+            self._n_unwritten += 1
             self._n_bytes += sum(table.get_total_buffer_size() for table in tables.values())
             if self._full():
                 self._changed.notify_all()
                 self._changed.wait_for(lambda: not self._full() or self._error)
+        if self._error:
+            raise self._error
+
+    def add_now(self, tables: Mapping[str, pa.Table]) -> None:
+        """As `add`, but it returns only once they are committed."""
+        self.add(tables)
+        with self._changed:
+            self._is_awaited = bool(self._waiting)
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._n_unwritten or self._error)
         if self._error:
             raise self._error
 
@@ -51,7 +64,8 @@ class Writer:
         closing = False
         while not closing:
             with self._changed:
-                self._changed.wait_for(lambda: self._closing or self._full(), _SECONDS_UNWRITTEN)
+                self._changed.wait_for(lambda: self._closing or self._full() or self._is_awaited, _SECONDS_UNWRITTEN)
+                self._is_awaited = False
                 taken, self._waiting, self._n_bytes, closing = self._waiting, [], 0, self._closing
                 self._changed.notify_all()
             names = {name for tables in taken for name in tables}
@@ -63,3 +77,6 @@ class Writer:
                     self._error = error
                     self._changed.notify_all()
                 return
+            with self._changed:
+                self._n_unwritten -= len(taken)
+                self._changed.notify_all()

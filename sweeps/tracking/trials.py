@@ -38,13 +38,14 @@ def trial_records(stored: Stored) -> list[Record]:
 
 
 def with_curves(stored: Stored, records: list[Record]) -> Iterator[Record]:
-    """The records, each with its `error` curve if it has one, and its logged values. The curves are streamed."""
+    """The records, each with its `error` or `score` curve if it has one, and its logged values. Curves are streamed."""
     waiting = {record.tags["trial_id"]: record for record in records}
     logged = _logged_curves(stored, waiting)
+    curve_name = "score" if stored.curve_columns[1] == "score" else "error"
     for trial_id, line in _error_curves(stored) if waiting else ():
         if record := waiting.pop(trial_id, None):
             yield record.model_copy(
-                update={"curves": {"error": line.as_curve(_MOST_POINTS), **logged.get(trial_id, {})}}
+                update={"curves": {curve_name: line.as_curve(_MOST_POINTS), **logged.get(trial_id, {})}}
             )
     yield from waiting.values()
 

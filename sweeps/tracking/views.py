@@ -12,7 +12,7 @@ _HIDDEN_ROLES = ("trial", "best", "worst")
 _OURS = "sweep-"
 _MOST_KEPT = 20
 _MOST_LOGGED = 4
-_CURVES = ("error", "error_std", "accuracy_by_members", "bound")
+_CURVES = ("error", "error_std", "score", "score_std", "accuracy_by_members", "bound")
 _PARAMS = ("setting", "tuned", "recommended")
 _METRICS = (
     "avg_accuracy_all_domains",
@@ -22,6 +22,8 @@ _METRICS = (
     "final_accuracy",
     "avg_balanced_accuracy",
     "avg_macro_f1",
+    "avg_score",
+    "final_score",
     "forgetting",
     "task_aware_accuracy",
     "order_matters",

@@ -11,6 +11,7 @@ from learners.curves import Workload
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.logbook import Logbook
 from sweeps.common.measures import BALANCED, MACRO_F1, Measure, balanced_scores
+from sweeps.common.named_scores import NamedScores
 from sweeps.features.compact import CompactRows
 from sweeps.features.extracted import Extracted
 from sweeps.features.fitting.products import UnfittedRows
@@ -30,6 +31,7 @@ class TrainingData(Workload):
     image_shape: tuple[int, ...] | None = None  # of a row, if the features are pixels
     unit_of_row: Ints | None = None  # each training row's domain or stage, if the steps bring those and not classes
     domain_names: tuple[str, ...] = ()
+    named_scores: NamedScores | None = None  # what a user's function reports, if the steps bring domains
 
     def __post_init__(self) -> None:
         super().__init__(self.X_train, self.y_train, self.X_test, self.y_test, self.n_classes)
@@ -140,7 +142,7 @@ class RunResult:
     # The adapter adds these, where they apply.
     class_scores: Floats | None = None  # test rows by classes
     member_hits: list[Ints] = field(default_factory=list)  # in each stage of an ensemble, after each new member
-    reported: np.ndarray | None = None  # by a user's function: confusion counts, or a matrix of scores
+    reported: np.ndarray | None = None  # by a user's function: confusion counts, or scores, by step
     model: TrainedModel | None = None
 
     def stream_scores(self, measure: Measure, labels: Ints) -> Floats:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from sweeps.analysis.across.columns import Column, Entry, columns_of
 from sweeps.analysis.significance import Difference
-from sweeps.analysis.study.aims import MEASURE_NAMES
+from sweeps.analysis.study.aims import MEASURE_NAMES, stored_name
 from sweeps.analysis.study.leads import Leads
 from sweeps.analysis.study.part_scores import merit
 from sweeps.analysis.study.study import Study
@@ -49,6 +49,7 @@ class Scoreboard:
             _check(study)
         self.studies = studies
         self.measure = _measure(studies, measure)
+        self.has_plain_scores = studies[0].has_plain_scores
         self.unit = "draw" if all(study.by_draw for study in studies) else "order"
         self.columns = columns_of(studies, self.measure)
         self.methods = list(dict.fromkeys(method for column in self.columns for method in column.entries))
@@ -108,7 +109,7 @@ class Scoreboard:
         frame = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(list(rows), names=["method", "dataset"]))
         if self.final:
             frame = frame.join(self.final.frame(notes)[["mean", "std", "worst", "mark"]].add_prefix("final_"))
-        frame.attrs = {"measure": self.measure, "notes": notes}
+        frame.attrs = {"measure": stored_name(self.measure), "notes": notes}
         return frame
 
     def _measured(self, column: Column) -> dict[str, Entry]:
@@ -166,6 +167,13 @@ def _measure(studies: Sequence[Study], wanted: str | None) -> str:
     """By default the sweeps' own score, or that of the final model if they differ in that."""
     scores = {study.aim.score for study in studies}
     finals = {study.aim.final for study in studies}
+    if any(study.has_plain_scores for study in studies):
+        if len(finals) > 1:
+            raise InputError("These sweeps' scores are not of one kind. Compare those with the same scoring.better.")
+        own = {stored_name(name): name for name in scores | finals}
+        if wanted and wanted not in own:
+            raise InputError(f"These sweeps have no measure {wanted!r}. {did_you_mean(wanted, own)}")
+        return own[wanted] if wanted else (scores if len(scores) == 1 else finals).pop()
     measure = wanted or next((each.pop() for each in (scores, finals) if len(each) == 1), "final_accuracy")
     if measure not in (known := _known_measures(studies)):
         raise InputError(f"These sweeps have no measure {measure!r}. {did_you_mean(measure, known)}")
@@ -174,4 +182,6 @@ def _measure(studies: Sequence[Study], wanted: str | None) -> str:
 
 def _known_measures(studies: Sequence[Study]) -> list[str]:
     cohorts = [cohort for study in studies for cohort in study.plain]
-    return [name for name in _MEASURES if any(np.isfinite(cohort.mean(name)) for cohort in cohorts)]
+    return [
+        name for name in (*_MEASURES, studies[0].aim.final) if any(np.isfinite(cohort.mean(name)) for cohort in cohorts)
+    ]

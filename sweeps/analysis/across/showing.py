@@ -13,7 +13,6 @@ from sweeps.analysis import style
 from sweeps.analysis.across.scoreboard import AHEAD, BEHIND, BEST, Score, Scoreboard
 from sweeps.analysis.summary import Cell, Column, Plot, Table
 from sweeps.analysis.wording import capitalised
-from sweeps.common.metrics import is_higher_better
 from sweeps.common.wording import counted
 
 _SIGNS = {AHEAD: "↑", BEHIND: "↓", BEST: "*"}
@@ -28,19 +27,23 @@ def shown_table(board: Scoreboard) -> Table:
     boards = _side_by_side(board)
     titles = [column.name for column in board.columns]
     if board.final:
-        during = "average" if is_higher_better(board.measure) else board.measure_name
+        during = board.measure_name if board.measure_name.endswith("error") else "average"
         titles = [f"{name}, {which}" for name in titles for which in (during, "final")]
     rows: list[list[Cell]] = []
     for method in board.methods:
         rank = board.mean_ranks[method]
-        cells = [_cell(each.scores[column].get(method)) for column in board.columns for each in boards]
+        cells = [
+            _cell(each.scores[column].get(method), board.has_plain_scores)
+            for column in board.columns
+            for each in boards
+        ]
         rows.append([method, *cells, "" if math.isnan(rank) else f"{rank:.2f}"])
     names = board.measure_name
     if board.final:
         names += f" and final {board.final.measure_name.removeprefix('final ')}"
     return Table(
         name="comparison",
-        title=f"{capitalised(names)}, in percent",
+        title=capitalised(names) if board.has_plain_scores else f"{capitalised(names)}, in percent",
         columns=[Column(title="Method"), *(Column(title=title, style="number") for title in (*titles, "Mean rank"))],
         rows=rows,
         caption=_caption(board),
@@ -79,7 +82,11 @@ def plot(board: Scoreboard) -> Plot:
     if len(board.methods) > _MOST_DRAWN_METHODS or len(board.columns) > _MOST_PANELS:
         caption += f" Only the first {_MOST_DRAWN_METHODS} methods and {_MOST_PANELS} datasets are drawn."
     return Plot(
-        "comparison", f"{capitalised(board.measure_name)} of every {board.unit}", caption, partial(_draw, board)
+        "comparison",
+        f"{capitalised(board.measure_name)} of every {board.unit}",
+        caption,
+        partial(_draw, board),
+        board.has_plain_scores,
     )
 
 
@@ -87,17 +94,16 @@ def _known(number: float) -> float | None:
     return None if math.isnan(number) else number
 
 
-def _cell(score: Score | None) -> str:
+def _cell(score: Score | None, is_plain: bool) -> str:
+    def digits(number: float) -> str:
+        return (f"{number:z.4g}" if is_plain else f"{100 * number:z.1f}").replace("-", "−")
+
     if score is None:
         return ""
-    text = _hundredths(score.mean)
+    text = digits(score.mean)
     if len(score.by_order) > 1:
-        text += f" ± {_hundredths(score.deviation)} ({_hundredths(score.worst)})"
+        text += f" ± {digits(score.deviation)} ({digits(score.worst)})"
     return f"{_SIGNS[score.mark]} {text}" if score.mark else text
-
-
-def _hundredths(fraction: float) -> str:
-    return f"{100 * fraction:z.1f}".replace("-", "−")
 
 
 def _caption(board: Scoreboard) -> str:

@@ -25,7 +25,9 @@ from sweeps.analysis.questions import (
     tasks,
     timing,
     tuning,
+    why,
 )
+from sweeps.analysis.scale import showing_scores
 from sweeps.analysis.study.leads import by_learner
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import GIVEN_ORDER, HOW_MUCH, WHICH_LEARNER, WHICH_ORDER, Analysis
@@ -37,7 +39,7 @@ __all__ = ["analyse"]
 
 # In the order of the report.
 _QUESTIONS = (
-    *(overview, as_given, bounds, spread, sensitivity, causes, choice, search, exhaustive, stages, ensembles),
+    *(overview, as_given, bounds, spread, sensitivity, causes, choice, search, why, exhaustive, stages, ensembles),
     *(comparison, grids, luck, fitted_features, tuning, retention, tasks, early_stop, logged, timing, class_images),
     *(mlflow_runs, completeness),
 )
@@ -47,9 +49,10 @@ _FEWEST_TO_RANK = 3
 def analyse(stored: Stored) -> Analysis:
     """The answers to every question whose tables the sweep has."""
     study, analysis = Study(stored), Analysis()
-    for question in with_progress("Analysis", _QUESTIONS):
-        if study.has(*question.TABLES):
-            analysis.extend(question.answer(study))
+    with showing_scores(plainly=study.has_plain_scores):
+        for question in with_progress("Analysis", _QUESTIONS):
+            if study.has(*question.TABLES):
+                analysis.extend(question.answer(study))
     if not analysis.answers:
         analysis.cautions.append("Too few trials have finished to conclude anything yet.")
     own = _own_question(study)
@@ -64,6 +67,8 @@ def analyse(stored: Stored) -> Analysis:
 
 def _own_question(study: Study) -> str | None:
     """What the spec asks above all, if that is not how much order matters."""
+    if study.confirmations and study.is_limited:
+        return WHICH_ORDER
     if any(cohort.given_order for cohort in study.plain):
         return GIVEN_ORDER
     if study.confirmations:

@@ -12,7 +12,7 @@ from sweeps.analysis.study.cohorts import Cohort, paired
 from sweeps.analysis.study.study import Study
 from sweeps.analysis.summary import HOW_MUCH, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate, with_interval
-from sweeps.analysis.wording import capitalised, points
+from sweeps.analysis.wording import capitalised, points, share
 
 TABLES = ("curves",)
 
@@ -76,7 +76,7 @@ def _seed_findings(study: Study, cohorts: Sequence[Cohort]) -> list[str]:
 def _split_finding(study: Study, cohort: Cohort) -> str:
     order, seed = cohort.split_spread("score")
     return (
-        f"Order explains {order**2 / (order**2 + seed**2):.0%} of the variance in the {study.score_name} "
+        f"Order explains {share(order**2 / (order**2 + seed**2))} of the variance in the {study.score_name} "
         f"of {cohort.label}, and the learner seed the rest: standard deviations of {points(order)} and {points(seed)}."
     )
 

@@ -57,7 +57,7 @@ def answer(study: Study) -> Analysis:
         "named_orders",
         "Curricula and fixed orders among the others",
         f"{study.axis_names[1]} as training goes on. Each coloured line is a named order, and each grey one another "
-        f"order. {drawing.CUT_NOTE}",
+        f"order. {'' if study.has_plain_scores else drawing.CUT_NOTE}".rstrip(),
         [cohort for cohort in study.originals if study.marked(cohort)],
         partial(_draw, study),
     )

@@ -84,7 +84,7 @@ def _lines(study: Study, ranking: Sequence[Cohort]) -> list[str]:
     else:
         rivals = study.leads.best_settings(ranking, study.score_column)
         lines = [_in_words(study, rivals, study.score_column), *_ranking(study, rivals)]
-    if BALANCED.final in study.leads.measures and study.aim.measure != BALANCED:
+    if BALANCED.final in study.leads.measures and study.aim.final != BALANCED.final:
         rivals = list(ranking) if are_settings else study.leads.best_settings(ranking, BALANCED.final)
         verdict = _in_words(study, rivals, BALANCED.final)
         lines.append(f"The classes are skewed, so balanced accuracy counts too: {verdict}")
@@ -161,7 +161,11 @@ def _in_words(study: Study, cohorts: Sequence[Cohort], measure: str, neither: st
     rank = "better than" if len(cohorts) == 2 else "the best, ahead of"
     if measure != study.score_column:
         return f"{first.label} is {rank} {rival.label} by {lead}."
-    scope = "" if study.by_draw or study.is_prequential else ", for these training rows"
+    scope = (
+        ""
+        if study.by_draw or study.is_prequential or study.stored.manifest.own_training
+        else ", for these training rows"
+    )
     losses = f", and loses on {decisive.n_lost:,} of {basis.replace('all ', 'the ')}" if decisive.n_lost else ""
     return f"{first.label} is {rank} {rival.label} by {lead}{scope}{losses}{_but(study, contest.ranking)}."
 
@@ -169,11 +173,11 @@ def _in_words(study: Study, cohorts: Sequence[Cohort], measure: str, neither: st
 def _but(study: Study, ranking: Sequence[Cohort]) -> str:
     """What a reader must know about the winner."""
     first = ranking[0]
-    finisher = max(ranking, key=lambda cohort: cohort.mean(study.aim.final))
+    finisher = study.leads.ranked(ranking, study.aim.final)[0]
     if finisher is not first:
         lead = study.leads.compare(finisher, first, study.aim.final).lead
         if lead.is_ahead:
-            return f", but {finisher.label} ends {points(lead.mean)} higher in {study.aim.final_name}"
+            return f", but {finisher.label} ends {points(lead.mean)} better in {study.aim.final_name}"
     if first.config in study.stored.manifest.refitted:
         return ", but it is refitted on all rows so far, and so is no incremental learner"
     return ""
@@ -189,7 +193,7 @@ def _reshuffles(study: Study, ranking: Sequence[Cohort]) -> Iterator[str]:
 
 
 def _wanted_precision(study: Study) -> float:
-    return study.spec.get("orders", {}).get("precision", 0)
+    return 0 if study.has_plain_scores else study.spec.get("orders", {}).get("precision", 0)
 
 
 def _precision(study: Study, leader: Cohort) -> list[str]:

@@ -39,10 +39,11 @@ def _effect_of_order(study: Study, cohort: Cohort) -> Run:
         **dict(zip(("order_std", "seed_std"), cohort.split_spread("score"), strict=True)),
         "sensitivity": study.sensitivities[cohort].value,
         "chance_std": study.chance[cohort].deviation(study.score_column) if cohort in study.chance else math.nan,
-        "sensitivity_final": cohort.spread("final_error").value,
+        "sensitivity_final": cohort.spread("final_score" if study.has_plain_scores else "final_error").value,
     }
+    name = _curve_name(study)
     params = {"n_orders": str(cohort.n_orders), **_start(cohort)}
-    return cohort.run(params=params, metrics=metrics, curves={"error": curves.mean, "error_std": curves.spread})
+    return cohort.run(params=params, metrics=metrics, curves={name: curves.mean, f"{name}_std": curves.spread})
 
 
 def _verdict_run(study: Study, cohort: Cohort) -> Run:
@@ -75,8 +76,12 @@ def _order_run(study: Study, cohort: Cohort, order: NamedOrder) -> Run:
         role=order.role,
         params=params,
         metrics={**metrics, "percentile": 100 * order.beats, "n_trials": len(order.rows)},
-        curves={"error": study.curves[cohort].of_order[order.order_id].as_curve()},
+        curves={_curve_name(study): study.curves[cohort].of_order[order.order_id].as_curve()},
     )
+
+
+def _curve_name(study: Study) -> str:
+    return "score" if study.has_plain_scores else "error"
 
 
 def _start(cohort: Cohort) -> dict[str, str]:

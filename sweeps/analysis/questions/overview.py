@@ -27,7 +27,7 @@ def answer(study: Study) -> Analysis:
         return Analysis()
     ranked += [cohort for cohort in study.cohorts if study.by_draw and cohort.variant]
     measures = summarised_measures(study)
-    if study.by_draw or ranked[0].task_sizes:
+    if "mean_error" in measures and (study.by_draw or ranked[0].task_sizes):
         measures.remove("mean_error")
     measures.sort(key=lambda name: name != study.score_column)
     seeds = " and seeds" if any(cohort.trials["repeat"].nunique() > 1 for cohort in ranked) else ""

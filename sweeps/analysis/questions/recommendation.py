@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sweeps.analysis import order_files
 from sweeps.analysis.significance import Difference
 from sweeps.analysis.statistics import TIE
+from sweeps.analysis.study.aims import Aim
 from sweeps.analysis.study.candidates import Basis, Candidate
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder, have_same_steps
 from sweeps.analysis.study.part_scores import merit
@@ -65,12 +66,13 @@ def order_file(study: Study, verdict: Verdict) -> OrderFile | None:
     return order_files.of_rows(name, verdict.config, stored["rows"].iloc[0].tolist()) if len(stored) else None
 
 
-def change(gain: Difference, name: str) -> str:
-    """What an order does to the measure of this name. To follow the order's name."""
+def change(gain: Difference, aim: Aim, objective: str) -> str:
+    """What an order does to that objective. To follow the order's name."""
+    name = aim.title(objective)
     if gain.mean == 0:
-        return f"does not change the {name}"
-    if name.endswith("error"):
-        return f"{'lowers' if gain.mean > 0 else 'raises'} the {name} by {points(*gain.size)}"
+        return f"does not change the {name.removeprefix('the ')}"
+    if aim.is_lower_better:
+        return f"{'lowers' if gain.mean > 0 else 'raises'} the {name.removeprefix('the ')} by {points(*gain.size)}"
     return f"{'gains' if gain.mean > 0 else 'loses'} {points(*gain.size)} in {name}"
 
 
@@ -84,7 +86,7 @@ def _asks_of_given_order_alone(verdict: Verdict) -> bool:
 
 def _use_steps(study: Study, verdict: Verdict, chosen: Candidate, *, repeats_title: bool) -> str:
     """With `repeats_title`, the line before has named what the gain is in."""
-    gain = f"gains {points(*chosen.gain.size)}" if repeats_title else change(chosen.gain, chosen.title)
+    gain = f"gains {points(*chosen.gain.size)}" if repeats_title else change(chosen.gain, chosen.aim, chosen.objective)
     sentence = f"For {verdict.label}, use {_name(verdict.cohort, chosen)}: it {gain}{_losses(chosen)}"
     sentences = [f"{sentence}{_scope(study, verdict, chosen)}.", _in_plain_accuracy(study, chosen)]
     sentences.append(_whole_order(study, verdict, chosen))
@@ -98,7 +100,7 @@ def _any_order(study: Study, verdict: Verdict, chosen: Candidate, *, in_full: bo
     same = f"For {verdict.label}, any order gives the same model"
     if not in_full:
         return f"{same}: the best only has easier classes early."
-    gain = change(chosen.gain_during_training, chosen.aim.score_name) + _scope(study, verdict, chosen)
+    gain = change(chosen.gain_during_training, chosen.aim, "average") + _scope(study, verdict, chosen)
     sentence = f"{same}. This one only has easier classes early, and so {gain}: {steps(chosen.order)}."
     return " ".join(filter(None, [sentence, _whole_order(study, verdict, chosen)]))
 
@@ -118,8 +120,9 @@ def _name(cohort: Cohort | None, chosen: Candidate) -> str:
 
 
 def _losses(chosen: Candidate) -> str:
-    gains = {chosen.aim.score_name: chosen.gain_during_training, chosen.aim.final_name: chosen.gain_in_the_end}
-    return "".join(f", but {change(Difference(gain.mean), name)}" for name, gain in gains.items() if gain.is_behind)
+    gains = {"average": chosen.gain_during_training, "final": chosen.gain_in_the_end}
+    losses = {objective: Difference(gain.mean) for objective, gain in gains.items() if gain.is_behind}
+    return "".join(f", but {change(loss, chosen.aim, objective)}" for objective, loss in losses.items())
 
 
 def _scope(study: Study, verdict: Verdict, chosen: Candidate) -> str:
@@ -133,7 +136,7 @@ def _in_plain_accuracy(study: Study, chosen: Candidate) -> str | None:
     if chosen.aim == study.aim:
         return None
     gain = chosen.gain_in(chosen.objective, study.aim)
-    return f"Counting all rows alike, it {change(gain, study.aim.title(chosen.objective))}."
+    return f"Counting all rows alike, it {change(gain, study.aim, chosen.objective)}."
 
 
 def _use_rows(study: Study, verdict: Verdict, chosen: Candidate, *, is_explained: bool) -> str:
@@ -141,9 +144,9 @@ def _use_rows(study: Study, verdict: Verdict, chosen: Candidate, *, is_explained
     name = _ROW_ORDERS.get(order.name, f"the order {order.name}")
     if is_explained:
         name = name.partition(",")[0]
-    sentence = f"For {verdict.label}, use {name}: it {change(chosen.gain_during_training, chosen.aim.score_name)}"
+    sentence = f"For {verdict.label}, use {name}: it {change(chosen.gain_during_training, chosen.aim, 'average')}"
     if (final := chosen.gain_in_the_end).is_clear:
-        sentence += f", {'and' if final.mean > 0 else 'but'} {change(Difference(final.mean), chosen.aim.final_name)}"
+        sentence += f", {'and' if final.mean > 0 else 'but'} {change(Difference(final.mean), chosen.aim, 'final')}"
     sentences = [f"{sentence}{_scope(study, verdict, chosen)}.", _in_plain_accuracy(study, chosen)]
     if verdict.cohort and verdict.cohort.is_random:
         sentences += [_by_turns(study, verdict.cohort, chosen), _fewer_rows(study, verdict.cohort, chosen)]
@@ -175,6 +178,8 @@ def _none(study: Study, verdict: Verdict) -> tuple[str, str]:
     candidate = verdict.candidates[0] if verdict.candidates else None
     if not study.judge.may_choose:
         return "None is recommended for ", ", since the rows come in the order of their time."
+    if study.is_limited and verdict.searched and not (verdict.has_same_model or _gives_up(study, verdict.searched)):
+        return "For ", _best_guess(verdict.searched)
     if candidate and candidate.basis is Basis.SEARCH and not candidate.gain.low <= candidate.gain.high:
         return "The searched order for ", " is not confirmed yet: too few of its runs have finished."
     if cohort and _all_tie(cohort):
@@ -185,6 +190,18 @@ def _none(study: Study, verdict: Verdict) -> tuple[str, str]:
     if cohort and cohort.is_population and (ends := _best_of_all(study, verdict, cohort)):
         after += f" {ends}"
     return before, after
+
+
+def _best_guess(guess: Candidate) -> str:
+    name = steps(guess.order) if guess.order.units else "the searched order of rows"
+    doubt = "There are too few runs to confirm it"
+    if guess.gain.low <= guess.gain.high:
+        doubt = f"It {change(guess.gain, guess.aim, guess.objective)}, which may be chance"
+    return f", no order is confirmed, and the best guess is {name}. {doubt}. A higher orders.max_runs may settle that."
+
+
+def _gives_up(study: Study, candidate: Candidate) -> bool:
+    return candidate.gain.is_ahead and study.judge.guards_rare_classes and candidate.gives_up_rare_classes()
 
 
 def _without_candidate(cohort: Cohort | None) -> tuple[str, str]:
@@ -207,7 +224,7 @@ def _all_tie(cohort: Cohort) -> bool:
 
 def _unconfirmed(study: Study, verdict: Verdict, candidate: Candidate) -> tuple[str, str]:
     cohort = verdict.cohort
-    if candidate.gain.is_ahead and study.judge.guards_rare_classes and candidate.gives_up_rare_classes():
+    if _gives_up(study, candidate):
         return "None is recommended for ", ": the best order gains only by giving up the rare classes."
     if candidate.basis is Basis.SEARCH:
         return "For ", f", no order was found to be better than chance in {candidate.title}, so none is recommended."
@@ -215,7 +232,7 @@ def _unconfirmed(study: Study, verdict: Verdict, candidate: Candidate) -> tuple[
         name = candidate.order.name
         if candidate.n_competing > 1:
             name = f"the best of {candidate.n_competing} named ones, {name},"
-        gain = f"{name} {change(candidate.gain, candidate.title)}"
+        gain = f"{name} {change(candidate.gain, candidate.aim, candidate.objective)}"
         if candidate.gain.is_ahead:
             gain += COULD_BE_CHANCE
         return "No order is shown to be better than a random one for ", f": {gain}."
@@ -230,14 +247,14 @@ def _best_of_all(study: Study, verdict: Verdict, cohort: Cohort) -> str | None:
     if not cohort.extremes:
         return None
     final = study.choosing_aim.final
-    finals = cohort.of_orders(final)
+    finals = merit(final, cohort.of_orders(final))
     finisher = cohort.order_at(int(finals.round(12).argmax()))
     leader = verdict.recommended.order if verdict.recommended else cohort.extremes[0]
-    place = 1 + int((finals > leader.measures[final] + TIE).sum())
+    place = 1 + int((finals > merit(final, leader.measures[final]) + TIE).sum())
     subject = "it" if verdict.recommended else f"{steps(leader)} has the best {study.score_name}, and"
     if place == 1 or have_same_steps(leader.units, finisher.units, leader.task_sizes):
         return None if verdict.recommended else f"On these test rows, {subject} no order ends higher."
     return (
         f"On these test rows, {subject} ends {ordinal(place)} of {cohort.n_orders:,}, at "
-        f"{percent(leader.measures[final])}; {steps(finisher)} ends best, at {percent(finals.max())}."
+        f"{percent(leader.measures[final])}; {steps(finisher)} ends best, at {percent(finisher.measures[final])}."
     )

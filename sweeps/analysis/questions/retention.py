@@ -14,7 +14,7 @@ from sweeps.analysis.summary import WHAT_IS_KEPT, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
 from sweeps.analysis.wording import class_list, points
 from sweeps.common.arrays import Floats
-from sweeps.common.metrics import METRICS
+from sweeps.common.metrics import LOSSES, METRICS
 
 TABLES = ("class_scores",)
 _DISPARITY = (
@@ -26,6 +26,8 @@ _MAX_TASKS_IN_TABLE = 20
 
 
 def answer(study: Study) -> Analysis:
+    if study.has_plain_scores:
+        return Analysis()
     stepped, scored = list(study.task_scores), [cohort for cohort in study.plain if cohort in study.class_scores]
     with_matrix = [] if study.domains_share_test_rows else stepped
     task = f"Task j is {'the domain' if study.domains else 'the classes'} that step j taught"
@@ -124,7 +126,7 @@ def _metric_row(study: Study, cohort: Cohort) -> dict[str, Cell]:
     largest, mean = disparity(study, cohort)
     return {
         "Configuration": cohort.label,
-        **{metric.title: cohort.mean(name) for name, metric in METRICS.items()},
+        **{metric.title: cohort.mean(name) for name, metric in METRICS.items() if name not in LOSSES.values()},
         "Order disparity, max": largest,
         "Order disparity, mean": mean,
         f"{study.unit.title()}s": cohort.n_orders,

@@ -38,14 +38,15 @@ def answer(study: Study) -> Analysis:
     )
     aim = study.choosing_aim
     side = "right" if is_higher_better(aim.score) else "left"
+    height = "up" if is_higher_better(aim.final) else "down"
     scatter = drawing.of_few(
         study,
         "searched_orders",
         "Searched orders among random orders",
-        f"{capitalised(aim.final_name)} against {aim.score_name}: better orders lie further up and to the {side}. "
-        "A small dot is one run on the test rows, and a large mark is a named order's mean. Each panel has its own "
-        "scale.",
-        list(dict.fromkeys(each.cohort for each in confirmations)),
+        f"{capitalised(aim.final_name)} against {aim.score_name}: better orders lie further {height} and to the "
+        f"{side}. A small dot is one run on the test rows, and a large mark is a named order's mean. Each panel "
+        "has its own scale.",
+        list(dict.fromkeys(each.cohort for each in confirmations if aim.score != aim.final)),
         partial(_draw_among_random, study),
     )
     findings = [_finding(study, each) for each in featured]
@@ -67,10 +68,10 @@ def _finding(study: Study, confirmation: Confirmation) -> str:
     if len(confirmation.found) < 2:
         return f"The order {order.name} for {label} is not confirmed yet: too few of its runs have finished."
     aim = study.choosing_aim.title(study.objective)
+    changes = [change(confirmation.gain(each), confirmation.aim, each) for each in ("average", "final")]
     gains = (
         f"In {counted(len(confirmation.found), 'fresh run')} beside random orders, it "
-        f"{change(confirmation.gain('average'), confirmation.aim.score_name)}, and "
-        f"{change(confirmation.gain('final'), confirmation.aim.title('final'))}."
+        f"{', and '.join(dict.fromkeys(changes))}."
     )
     if not _is_confirmed(study, confirmation):
         side = "better" if order.name == BEST else "worse"
@@ -104,7 +105,7 @@ def _draw_among_random(study: Study, cohorts: Sequence[Cohort]) -> Figure:
     axes = [aim.score, aim.final]
     for panel, cohort in zip(panels, cohorts, strict=True):
         own = {each.order.name: each for each in study.confirmations if each.cohort is cohort}
-        swept = [cohort.trials.head(_MOST_DOTS)[axes]] if cohort.is_random else []
+        swept = [cohort.trials.head(_MOST_DOTS)[axes]] if cohort.is_random and not study.is_limited else []
         grey = pd.concat([next(iter(own.values())).fresh[axes], *swept]).to_numpy()
         [handles["random orders"]] = panel.plot(*grey.T, "o", color=style.GREY, markersize=3)
         for order in study.marked(cohort):
@@ -112,7 +113,8 @@ def _draw_among_random(study: Study, cohorts: Sequence[Cohort]) -> Figure:
             runs = own[order.name].found[axes] if order.name in own else pd.DataFrame([order.measures])[axes]
             panel.plot(*runs.to_numpy().T, **look, markersize=3, alpha=0.5)
             [handles[order.name]] = panel.plot(*runs.mean(), **look, markersize=9, markeredgecolor="white", zorder=3)
-        panel.set_ylim(top=min(1.005, panel.get_ylim()[1]))
+        if not study.has_plain_scores:
+            panel.set_ylim(top=min(1.005, panel.get_ylim()[1]))
         style.percent_ticks(panel.xaxis)
         style.percent_ticks(panel.yaxis)
     style.legend_below(figure, list(handles.values()), list(handles))
@@ -138,7 +140,7 @@ def _model_texts(study: Study, order: NamedOrder) -> tuple[str, str, str]:
     """What the search arranged, and the title and the caption of its model's figure."""
     if study.domains:
         caption = (
-            "The search's model of the share of a domain's rows that are wrong just after another is taught. The "
+            "The share of a domain's rows that were wrong in the search's runs just after another was taught. The "
             f"domains stand in the order {order.name}."
         )
         return "domain", "How each domain fares just after another is taught", caption

@@ -18,29 +18,30 @@ TABLES = ("curves",)
 
 def answer(study: Study) -> Analysis:
     shared = ", over the scoring points that all learners share" if study.shared_points else ""
+    noun, note = ("score", "") if study.has_plain_scores else ("error", f" {drawing.CUT_NOTE}")
     table = tabulate(
         "sensitivity",
         "Ordering sensitivity",
         [_row(study, cohort) for cohort in study.cohorts if cohort.n_orders > 1],
-        f"The standard deviation of the error over orders: averaged along the curve{shared}, and at its end. "
+        f"The standard deviation of the {noun} over orders: averaged along the curve{shared}, and at its end. "
         f"It describes these {study.scored_rows}, and includes their luck.",
         notes={"Along the curve, low": "The 95% intervals cover the choice of orders alone."},
     )
     plots = drawing.of_few(
         study,
         "error_curves",
-        "Error along the training sequence",
+        f"{noun.title()} along the training sequence",
         f"{study.axis_names[1]} as training goes on. Each grey line is one order, of at most {MAX_GREY}. The red line "
-        f"is the mean over all orders, and the blue ones lie a standard deviation from it. {drawing.CUT_NOTE}",
+        f"is the mean over all orders, and the blue ones lie a standard deviation from it.{note}",
         [*study.plain, *(early for _, early in study.variants("early-stop"))],
         partial(_draw, study),
     )
     plots += drawing.of_few(
         study,
         "mean_curves",
-        "Error and ordering sensitivity of all configurations",
-        "The first panel has each configuration's error as training goes on, averaged over orders. The second has "
-        f"the standard deviation over orders: where it is high, orders differ most. {drawing.CUT_NOTE}",
+        f"{noun.title()} and ordering sensitivity of all configurations",
+        f"The first panel has each configuration's {noun} as training goes on, averaged over orders. The second has "
+        f"the standard deviation over orders: where it is high, orders differ most.{note}",
         [cohort for cohort in study.plain if len(study.curves[cohort].mean.x) > 1 and len(study.plain) > 1],
         partial(_draw_means, study),
     )
@@ -48,14 +49,17 @@ def answer(study: Study) -> Analysis:
 
 
 def _row(study: Study, cohort: Cohort) -> dict[str, Cell]:
-    curves, is_stream = study.curves[cohort], study.is_prequential
+    curves = study.curves[cohort]
+    at_the_end = (
+        "final_score" if study.has_plain_scores else "prequential_error" if study.is_prequential else "final_error"
+    )
     return {
         "Configuration": cohort.label,
         "Orders": cohort.n_orders,
         "Points": len(curves.mean.x),
         "Lined up by": "step" if curves.by_step else "samples",
         **with_interval("Along the curve", study.sensitivities[cohort]),
-        **with_interval("At the end", cohort.spread("prequential_error" if is_stream else "final_error")),
+        **with_interval("At the end", cohort.spread(at_the_end)),
     }
 
 

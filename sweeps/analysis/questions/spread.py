@@ -43,7 +43,7 @@ def answer(study: Study) -> Analysis:
         f"the {study.scored_rows} would give.",
         notes={
             "By chance": "By chance: the standard deviation of one order's runs, when only the seed and the shuffle "
-            "within its steps change. The first orders are run again to measure it (orders.reruns)."
+            "within its steps change. Some orders are run again to measure it."
         },
         unfolded=True,
     )
@@ -69,7 +69,9 @@ def _without_spread(study: Study) -> str:
         return f"Order matters to {name_list(labels)}, as the chosen order shows. To see how much, raise orders.count."
     if study.all_orders:
         return "To tell the spread of all orders from the luck of the test rows, raise orders.count."
-    return "One order cannot show that: raise orders.count, or finish the sweep."
+    return (
+        f"One order cannot show that: raise orders.{'max_runs' if study.is_limited else 'count'}, or finish the sweep."
+    )
 
 
 def _lines(study: Study, cohorts: Sequence[Cohort]) -> list[str]:
@@ -116,9 +118,9 @@ def _sentence(study: Study, effect: _Effect, cohorts: Sequence[Cohort], over: st
     if effect is _Effect.NOT_SHOWN:
         return f"Order is not shown to matter to {names}: {during}, which may be chance."
     if effect is _Effect.NOT_KNOWN:
+        cure = "a higher orders.max_runs" if study.is_limited else "orders.reruns = 10"
         return (
-            f"Whether order matters to {names} is not known: {during}, chance included, which orders.reruns = 10 "
-            "would tell apart."
+            f"Whether order matters to {names} is not known: {during}, chance included, which {cure} would tell apart."
         )
     if effect is _Effect.NONE:
         scores = name_list([percent(cohort.mean("shown")) for cohort in cohorts])

@@ -30,7 +30,9 @@ def answer(study: Study) -> Analysis:
         list(map(task_name, study.tasks)),
         list(study.task_scores),
     )
-    analysis = Analysis([each for cohort in study.featured for each in _findings(study, cohort, noun, names)])
+    analysis = Analysis(
+        [each for cohort in study.featured if cohort in cohorts for each in _findings(study, cohort, noun, names)]
+    )
     analysis.tables += tabulate(
         f"{noun}s",
         f"Accuracy by {noun}",

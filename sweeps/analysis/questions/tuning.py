@@ -67,8 +67,8 @@ def _settings(tried: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _choice(study: Study, config: str, setting: dict[str, Any], n_draws: int) -> str:
     how_often = f" in {setting['count']:,} of {n_draws:,} draws" if study.by_draw else ""
-    measure = study.choosing_aim.measure
-    by_measure = "" if measure == ACCURACY else f", by {measure.noun}"
+    noun = study.choosing_aim.noun
+    by_measure = "" if noun == ACCURACY.noun else f", by {noun}"
     if setting["is_own"]:
         kept = f"For {config}, tuning kept its own {_in_words(setting)}{how_often}"
         return f"{kept}: no other was clearly better{by_measure}."
@@ -115,7 +115,7 @@ def _caption(study: Study) -> str:
     if study.by_draw:
         return f"Each draw chooses on its own training rows. {_RULE} The score is the mean over all draws."
     return (
-        f"The score is the mean of the {study.choosing_aim.measure.noun} during training and the final one, on "
+        f"The score is the mean of the {study.choosing_aim.noun} during training and the final one, on "
         "training rows that a run did not learn. "
         f"Poor settings drop out early, so scores compare only at equal runs. {_RULE}"
     )

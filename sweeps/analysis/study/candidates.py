@@ -64,8 +64,8 @@ class Candidate:
 
     def gives_up_rare_classes(self) -> bool:
         """Whether its final model loses in balanced accuracy, where the plain accuracy would hide that."""
-        plain, balanced = (self.gain_in("final", Aim(measure, self.aim.score)) for measure in (ACCURACY, BALANCED))
-        return balanced.is_behind and not plain.is_behind
+        plain, balanced = (self.gain_in("final", Aim.of(measure, self.aim.score)) for measure in (ACCURACY, BALANCED))
+        return (balanced.is_behind and not plain.is_behind) or (balanced.mean < 0 and plain.is_ahead)
 
 
 def of_search(confirmation: Confirmation, objective: str) -> Candidate:
@@ -76,7 +76,7 @@ def of_all_orders(all_orders: AllOrders, parts: PartScores) -> Candidate | None:
     if all_orders.pick is None or len(all_orders.gain_by_part) < _FEWEST_PARTS_TO_HALVE:
         return None
     gains = all_orders.gain_by_part[MEASURING]
-    aim = Aim(ACCURACY, "avg_incremental_accuracy")
+    aim = Aim.of(ACCURACY, "avg_incremental_accuracy")
     gain = difference(gains.mean(), parts.doubts(gains, aim.score, all_orders.usual_variance), parts.one_row(aim.score))
 
     def gain_in(objective: str, _aim: Aim) -> Difference:

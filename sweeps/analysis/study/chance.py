@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sweeps.analysis.significance import Doubt, p_of_spread
-from sweeps.analysis.statistics import TIE
+from sweeps.analysis.statistics import TIE, spread
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.part_scores import PartScores, alike
 from sweeps.common.arrays import Floats, Ints
@@ -50,6 +50,25 @@ class Chance:
         if np.ptp(scores.mean(axis=1)) <= self.parts.copied_share or not np.isfinite(changes).all():
             return 1.0
         return p_of_spread(scores, changes, first.get_indexer(pd.Index(self.trials)), may_drift=self.parts.may_drift)
+
+
+class ChanceOfOneOrder(Chance):
+    """The same from several trials of one other order, whose positions stand in `reruns`."""
+
+    @classmethod
+    def of(cls, cohort: Cohort, parts: PartScores, trials: pd.Index) -> Chance:
+        return cls(cohort, parts, [], np.empty(0, np.int64), trials.to_numpy())
+
+    def changes(self, measure: str) -> Floats:
+        """Each run's distance from their mean, scaled like the difference of two runs."""
+        scores = self.parts.of_trials(self.reruns, measure)
+        return np.sqrt(2) * (scores - scores.mean(axis=0))
+
+    def deviation(self, measure: str) -> float:
+        return spread(self.parts.of_trials(self.reruns, measure).mean(axis=1))
+
+    def doubt(self, measure: str) -> Doubt:
+        return Doubt(self.deviation(measure) ** 2, len(self.reruns) - 1)
 
 
 def measure_chance(

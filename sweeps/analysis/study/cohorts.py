@@ -16,12 +16,12 @@ from sweeps.analysis.lines import Line
 from sweeps.analysis.statistics import Estimate
 from sweeps.analysis.summary import Run
 from sweeps.common.arrays import Floats
-from sweeps.common.metrics import METRICS
+from sweeps.common.metrics import LOSSES, METRICS
 from sweeps.common.wording import counted
-from sweeps.store.trial import ALL_ORDERS, AS_GIVEN, CONFIRMATION, ENUMERATED
+from sweeps.store.trial import ALL_ORDERS, AS_GIVEN, CONFIRMATION, ENUMERATED, PROPOSAL
 
 # Orders are ranked by their `score`, and lower is better. People read it as `shown`, which may be an accuracy.
-MEASURES = ["score", "shown", "final_accuracy", *METRICS, "n_samples", "seconds"]
+MEASURES = ["score", "shown", "final_accuracy", *METRICS, *LOSSES, "n_samples", "seconds"]
 _AT = {name: position for position, name in enumerate(MEASURES)}
 Role = Literal["curriculum", "fixed", "best", "worst"]
 
@@ -210,7 +210,7 @@ class Cohort:
 
 def find_cohorts(trials: pd.DataFrame, *, is_complete: bool) -> list[Cohort]:
     """The cohorts with a finished trial, in the order of `trials`, whose index must be its row positions."""
-    single = trials[~trials["order_source"].isin([ALL_ORDERS, CONFIRMATION])]
+    single = trials[~trials["order_source"].isin([ALL_ORDERS, CONFIRMATION, PROPOSAL])]
     groups = single.groupby(["config", "start"], sort=False, dropna=False)
     has_starts = bool(trials["start"].notna().any())
     return [Cohort(group, has_starts, is_complete) for _, group in groups if (group["status"] == "ok").any()]

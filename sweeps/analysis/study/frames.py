@@ -5,6 +5,7 @@ import math
 import pandas as pd
 
 from sweeps.analysis.statistics import Estimate
+from sweeps.analysis.study.aims import stored_name
 from sweeps.analysis.study.study import Study
 from sweeps.common.measures import BALANCED, MACRO_F1
 
@@ -33,6 +34,7 @@ _VERDICT_TYPES = {
     "counts_test_rows": bool,
     "effect": object,
 }
+_EFFECT_TYPES = {"config": object, "taught": object, "affected": object, "effect": float}
 _COMPARISON_TYPES = {
     "first": object,
     "second": object,
@@ -47,6 +49,8 @@ _COMPARISON_TYPES = {
 
 def summarised_measures(study: Study) -> list[str]:
     """The balanced accuracy and macro F1 are left out where nothing rests on them."""
+    if study.has_plain_scores:
+        return list(dict.fromkeys([study.aim.score, study.aim.final]))
     in_use = {*study.leads.measures, study.choosing_aim.final}
     return [name for name in _SUMMARISED if name not in (BALANCED.final, MACRO_F1.final) or name in in_use]
 
@@ -54,7 +58,7 @@ def summarised_measures(study: Study) -> list[str]:
 def summary_frame(study: Study) -> pd.DataFrame:
     """Every configuration, with each measure that applies."""
     names = summarised_measures(study)
-    columns = [column for name in names for column in (name, f"{name}_std")]
+    columns = [column for name in map(stored_name, names) for column in (name, f"{name}_std")]
     rows = {each.label: [value for name in names for value in each.over_trials(name)] for each in study.cohorts}
     frame = pd.DataFrame(rows.values(), pd.Index(rows, name="config"), columns)
     return frame[[column for column in columns if frame[column.removesuffix("_std")].notna().any()]]
@@ -67,7 +71,8 @@ def verdict_frame(study: Study) -> pd.DataFrame:
         order_id, gain, measure = None, Estimate(math.nan), None
         if chosen:
             order_id, gain = chosen.order.order_id, chosen.gain.estimate
-            measure = {"average": chosen.aim.score, "final": chosen.aim.final}.get(chosen.objective, _OBJECTIVE)
+            columns = {chosen.aim.title("average"): chosen.aim.score, chosen.aim.title("final"): chosen.aim.final}
+            measure = stored_name(columns.get(chosen.title, _OBJECTIVE))
         counts_test_rows = verdict.n_parts > 1 and not study.may_drift
         claims = verdict.order_matters, verdict.order_matters_final
         rows.append((*claims, order_id, *gain, measure, counts_test_rows, verdict.effect))
@@ -75,12 +80,18 @@ def verdict_frame(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows, index, list(_VERDICT_TYPES), object).astype(_VERDICT_TYPES)
 
 
+def effect_frame(study: Study) -> pd.DataFrame:
+    found = ((cohort, study.effects(cohort)) for cohort in study.plain)
+    rows = [(cohort.label, *pair) for cohort, effects in found if effects for pair in effects.pairs()]
+    return pd.DataFrame(rows, None, list(_EFFECT_TYPES), object).astype(_EFFECT_TYPES)
+
+
 def comparison_frame(study: Study) -> pd.DataFrame:
     rows = [
         (
             each.first.label,
             each.second.label,
-            each.measure,
+            stored_name(each.measure),
             *each.lead.estimate,
             each.lead.p,
             each.better and each.better.label,

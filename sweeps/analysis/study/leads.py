@@ -16,6 +16,7 @@ from sweeps.analysis.study.chance import Chance
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.part_scores import PartScores, alike, merit
 from sweeps.common.arrays import Floats
+from sweeps.common.metrics import LOSSES
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,8 @@ class Leads:
     def mean(self, cohort: Cohort, measure: str) -> Estimate:
         """A cohort's mean, with its interval."""
         mean, *ends = merit(measure, self._mean_over_seeds(cohort, measure).difference().estimate)
-        return Estimate(float(mean), *np.clip(np.sort(ends), 0, 1).tolist())
+        limits = (-np.inf, np.inf) if measure in (*LOSSES, *LOSSES.values()) else (0, 1)
+        return Estimate(float(mean), *np.clip(np.sort(ends), *limits).tolist())
 
     def seed_shift(self, cohort: Cohort, measure: str) -> Difference:
         """How much better it does under all seeds than under those that its trials share."""

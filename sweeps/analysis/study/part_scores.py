@@ -111,6 +111,8 @@ class _Merits:
 
     def at(self, rows: ArrayLike, measure: str) -> Floats:
         metric = "final_error" if measure == "final_accuracy" else measure
+        if metric not in BY_PART:
+            return merit(measure, self._runs[measure].to_numpy()[np.asarray(rows, np.intp)])[:, None]
         if measure not in self._columns:
             self._columns[measure] = merit(measure, self._runs[measure]), self._runs[BY_PART[metric]].to_numpy()
         merits, by_part = (column[np.asarray(rows, np.intp)] for column in self._columns[measure])

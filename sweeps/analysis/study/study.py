@@ -9,12 +9,13 @@ import pandas as pd
 from sweeps.analysis.statistics import Estimate
 from sweeps.analysis.study.aims import Aim
 from sweeps.analysis.study.all_orders import AllOrders, find_all_orders
-from sweeps.analysis.study.chance import Chance, measure_chance
+from sweeps.analysis.study.chance import Chance, ChanceOfOneOrder, measure_chance
 from sweeps.analysis.study.chunks import ChunkReader
 from sweeps.analysis.study.class_scores import ClassScores, summarise_class_scores
 from sweeps.analysis.study.cohorts import Cohort, NamedOrder, find_cohorts
 from sweeps.analysis.study.confirmation import Confirmation, find_confirmations
 from sweeps.analysis.study.curves import Curves, summarise_curves
+from sweeps.analysis.study.effects import MOST_ITEMS, Effects, find_effects, most_runs
 from sweeps.analysis.study.guessing import Guessing, guessing_in_stream, guessing_on_test_rows
 from sweeps.analysis.study.leads import Leads, by_learner
 from sweeps.analysis.study.part_scores import PartScores, merit
@@ -23,9 +24,11 @@ from sweeps.analysis.study.task_scores import TaskScores, summarise_task_scores
 from sweeps.analysis.study.verdicts import Judge, Verdict
 from sweeps.common.arrays import Floats
 from sweeps.common.measures import ACCURACY, BALANCED, MEASURES, Measure, is_skewed
-from sweeps.common.metrics import is_higher_better
+from sweeps.common.metrics import LOSSES, is_higher_better
+from sweeps.common.objectives import OBJECTIVES
+from sweeps.selection.stored_scores import item_names, named_scores_of, read_step_scores
 from sweeps.store.reader import Stored
-from sweeps.store.trial import IN_TURNS
+from sweeps.store.trial import ALL_ORDERS, IN_TURNS
 
 MAX_FEATURED = 4
 MOST_LINES = 12  # of one answer
@@ -40,6 +43,7 @@ _AXIS_NAMES = {
     "error_all": "Test error",
     "error_seen": "Error on taught classes",
     "error_prequential": "Prequential error so far",
+    "score": "Score",
 }
 
 
@@ -57,11 +61,14 @@ class Study:
         self.axis_names = _AXIS_NAMES[progress], _AXIS_NAMES[errors]
         self.is_prequential = errors == "error_prequential"
         self._named_measure = MEASURES.get(self.spec.get("scoring", {}).get("measure"))
+        self.has_plain_scores = errors == "score"  # which are a function's own, and no accuracies
+        self.is_limited = self.spec.get("orders", {}).get("max_runs") is not None
+        trials = _with_all_domains(stored) if self.domains and not stored.manifest.own_training else stored.trials
+        self._finished = trials[(trials["status"] == "ok") & (trials["order_source"] != ALL_ORDERS)]
         self.aim = self.aim_of(self._named_measure or ACCURACY)  # that verdicts and comparisons are in
         self.score_column = self.aim.score
         self.score_name = self.aim.score_name
 
-        trials = _with_all_domains(stored) if self.domains else stored.trials
         self._reruns = self._scored(stored.reruns)
         # Each trial at its own scoring points.
         self.parts = PartScores(stored, self._scored(trials), self._reruns, may_drift=self.may_drift)
@@ -79,23 +86,30 @@ class Study:
         self.reader = ChunkReader(stored, self.cohorts)
 
     def aim_of(self, measure: Measure) -> Aim:
-        if self.by_draw:
-            return Aim(measure, measure.final)
-        if measure.average:
-            return Aim(measure, measure.average)
+        """It is the final score alone for draws, and where a function scores only at the end."""
+        finished = self._finished
+        if self.has_plain_scores:
+            is_loss = named_scores_of(self.stored.manifest).is_lower_better
+            average, final = LOSSES if is_loss else LOSSES.values()
+            return Aim(final if finished["avg_score"].equals(finished["final_score"]) else average, final, "score")
         if self.domains:
-            return Aim(measure, "avg_accuracy_all_domains")
-        if self.stored.has_tasks:
-            return Aim(measure, "avg_incremental_accuracy")
-        return Aim(measure, "prequential_error" if self.is_prequential else "mean_error")
+            score = "avg_accuracy_all_domains"
+        elif self.stored.has_tasks:
+            score = "avg_incremental_accuracy"
+        else:
+            score = "prequential_error" if self.is_prequential else "mean_error"
+        if self.by_draw or (self.stored.manifest.own_training and finished[score].isna().any()):
+            return Aim.of(measure, measure.final)
+        return Aim.of(measure, measure.average or score)
 
     @cached_property
     def choosing_aim(self) -> Aim:
         """What orders and settings are chosen by. Trials on skewed classes have kept their balanced accuracy for it."""
         balanced = self.aim_of(BALANCED)
         has_balanced = all(np.isfinite(each.of_orders(balanced.score)).all() for each in self.originals)
-        if self.by_draw:  # whose only score is the final one, which every trial has
-            has_balanced = is_skewed(np.array(self.stored.manifest.data.class_counts))
+        if balanced.score == balanced.final:  # which trials have whatever their classes are
+            sizes = np.array(self.stored.manifest.data.class_counts) if self.by_draw else self.parts.class_sizes
+            has_balanced = has_balanced and not self.has_plain_scores and is_skewed(sizes)
         return balanced if has_balanced and self.originals and not self._named_measure else self.aim
 
     @property
@@ -104,7 +118,9 @@ class Study:
         return "rows" if self.is_prequential else "test rows"
 
     def _scored(self, trials: pd.DataFrame) -> pd.DataFrame:
-        trials = trials.assign(final_accuracy=1 - trials["final_error"])
+        trials = trials.assign(
+            final_accuracy=1 - trials["final_error"], **{name: trials[LOSSES[name]] for name in LOSSES}
+        )
         shown = trials[self.score_column]
         return trials.assign(shown=shown, score=1 - shown if is_higher_better(self.score_column) else shown)
 
@@ -130,8 +146,10 @@ class Study:
 
     @cached_property
     def chance(self) -> dict[Cohort, Chance]:
-        """Of the cohorts that have reruns."""
-        return measure_chance(self.trials, self._reruns, self.originals, self.parts, self.score_column)
+        """Of the cohorts that have reruns, or in their place several runs of a searched order."""
+        repeated = (each for each in reversed(self.confirmations) if not each.is_paired and len(each.found) > 1)
+        of_picks = {each.cohort: ChanceOfOneOrder.of(each.cohort, self.parts, each.found.index) for each in repeated}
+        return of_picks | measure_chance(self.trials, self._reruns, self.originals, self.parts, self.score_column)
 
     @cached_property
     def marked_names(self) -> list[str]:
@@ -161,8 +179,10 @@ class Study:
 
     @cached_property
     def task_scores(self) -> dict[Cohort, TaskScores]:
-        """Of the plain cohorts with several steps."""
+        """Of the plain cohorts with an accuracy after each of several steps."""
         stepped = [cohort for cohort in self.plain if len(cohort.task_sizes) > 1]
+        if self.stored.manifest.own_training:
+            stepped = [cohort for cohort in stepped if np.isfinite(cohort.of_orders("avg_incremental_accuracy")).all()]
         if self.domains:
             return summarise_task_scores(self.reader, stepped, self.domains, self.tasks, ["domain_scores"])
         tables = ["class_scores", *(["task_scores"] if self.stored.manifest.own_training else [])]
@@ -172,7 +192,9 @@ class Study:
     def confirmations(self) -> list[Confirmation]:
         if not self.has("search"):
             return []
-        return find_confirmations(self.trials, self.originals, self.parts, self.choosing_aim)
+        return find_confirmations(
+            self.trials, self.originals, self.parts, self.choosing_aim, is_paired=not self.is_limited
+        )
 
     def usual_measures(self, order: NamedOrder) -> dict[str, float]:
         """Those of a searched order are the means of the runs that confirm it, as its gains are."""
@@ -245,9 +267,10 @@ class Study:
 
     @property
     def chance_of_seeds(self) -> dict[Cohort, Chance]:
-        """Of the cohorts whose learners may use their seed."""
+        """Of the cohorts whose learners may use their seed, and whose orders share one."""
+        seedless = self.stored.manifest.seedless
         return {
-            cohort: each for cohort, each in self.chance.items() if cohort.config not in self.stored.manifest.seedless
+            cohort: each for cohort, each in self.chance.items() if each.order_ids and cohort.config not in seedless
         }
 
     def rows(self, table: str) -> dict[Cohort, pd.DataFrame]:
@@ -300,6 +323,21 @@ class Study:
         if cohort.label in self.verdicts:
             return self.verdicts[cohort.label].has_same_model
         return cohort.config in self.stored.manifest.order_free
+
+    def effects(self, cohort: Cohort) -> Effects | None:
+        """Where the luck of the test rows is counted, order must be shown to matter: all runs share that luck."""
+        manifest = self.stored.manifest
+        verdict = self.verdicts.get(cohort.label)
+        names = list(named_scores_of(manifest).names) or item_names(manifest)
+        if not verdict or verdict.guessing or len(cohort.task_sizes) < 2 or len(names) > MOST_ITEMS:
+            return None
+        if verdict.n_parts > 1 and not (verdict.order_matters or verdict.order_matters_final):
+            return None
+        trials = self.trials[(self.trials["config"] == cohort.config) & (self.trials["status"] == "ok")]
+        trials = trials[(trials["start"].fillna(-1) == (-1 if cohort.start is None else cohort.start))]
+        trials = trials[trials["order_source"] != ALL_ORDERS].sort_values("repeat", kind="stable")
+        runs = read_step_scores(self.stored, trials.head(most_runs(len(names))))
+        return find_effects(runs, names, OBJECTIVES[self.objective].of_final) if runs else None
 
     def in_turns(self, cohort: Cohort) -> Floats:
         """For each shuffle in which the classes took turns: its score, by which more is better."""

@@ -10,7 +10,7 @@ from sweeps.analysis.statistics import TIE
 from sweeps.analysis.study import candidates
 from sweeps.analysis.study.aims import Aim
 from sweeps.analysis.study.all_orders import AllOrders
-from sweeps.analysis.study.candidates import Candidate, Gains
+from sweeps.analysis.study.candidates import Basis, Candidate, Gains
 from sweeps.analysis.study.chance import Chance
 from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.confirmation import BEST, Confirmation
@@ -42,6 +42,11 @@ class Verdict:
     @property
     def recommended(self) -> Candidate | None:
         return self.confirmed[0] if self.confirmed else None
+
+    @property
+    def searched(self) -> Candidate | None:
+        """The search's pick, confirmed or not."""
+        return next((each for each in self.candidates if each.basis is Basis.SEARCH), None)
 
     @property
     def effect(self) -> str | None:
@@ -91,7 +96,7 @@ class Judge:
     def _has_same_model(self, cohort: Cohort) -> bool:
         if cohort.config in self.order_free:
             return True
-        finals = self.parts.of_trials(cohort.rows, "final_accuracy")
+        finals = self.parts.of_trials(cohort.rows, self.aim.final)
         return cohort.n_orders > 1 and bool(np.ptp(finals, axis=0).max() <= TIE)
 
     def _with_candidates(self, cohort: Cohort) -> Verdict:

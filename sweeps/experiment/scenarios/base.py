@@ -46,6 +46,7 @@ class Scenario(ABC):
     identity: tuple[object, ...]  # JSON values for all that chooses the rows of the splits, or alters their scores
     usual_plan: StepPlan  # the steps of a random order
     sources: list[OrderSource]
+    of_searches: Sequence[tuple[OrderSource, int]] = ()  # the sources and repeats of the searches' further trials
     scoring: Scoring
     every: int | str = "step"  # as scoring.every
     references: Sequence[str] = ()  # the variants that are planned once, from the first learner

@@ -9,7 +9,7 @@ from sweeps.common.arrays import Ints
 from sweeps.common.measures import ACCURACY, MACRO_F1
 from sweeps.data import Dataset, Split, split_rows
 from sweeps.data.table import some
-from sweeps.errors import InputError
+from sweeps.errors import InputError, refuse_repeats
 from sweeps.orders.neighbours import check_points
 from sweeps.orders.source import OrderSource, StepPlan
 from sweeps.selection.searched_orders import SearchedOrder
@@ -54,6 +54,8 @@ def check_search(spec: Spec, dataset: Dataset, rows: Ints, sources: Sequence[Ord
         searched[0].check(dataset, rows, spec.seed)
     elif spec.search.model_dump(exclude_defaults=True):
         yield '[search] has no effect, since no curriculum is "searched".'
+    if searched and spec.orders.max_runs and "budget" in spec.search.model_dump(exclude_defaults=True):
+        yield "search.budget has no effect, since orders.max_runs sets the search's runs."
 
 
 def check_own_training(spec: Spec, learners: Sequence[Learner]) -> Iterator[str]:
@@ -69,6 +71,13 @@ def check_own_training(spec: Spec, learners: Sequence[Learner]) -> Iterator[str]
     for key, is_set in needing_rows.items():
         if own and is_set:
             raise InputError(f"{key} does not apply to {own[0]}, which trains and scores in a function of its own.")
+    for key in ("better", "target"):
+        if getattr(spec.scoring, key) and len(own) < len(learners):
+            other = next(learner.name for learner in learners if not learner.has_own_data)
+            raise InputError(
+                f"scoring.{key} is for the scores of a function in run or step, and {other} has accuracies."
+            )
+    refuse_repeats(spec.scoring.target, "scoring.target")
     if 0 < len(own) < len(learners):
         yield f"{own[0]} scores on its own test rows. It compares fairly only if they are the same."
 
@@ -91,7 +100,7 @@ def step_warnings(spec: Spec, sources: Sequence[OrderSource]) -> Iterator[str]:
     if not sources:
         return
     plan, count = sources[0].plan, spec.orders.count
-    if not plan.increment and count != "all" and plan.space().count <= count:
+    if not (plan.increment or spec.orders.max_runs) and count != "all" and plan.space().count <= count:
         yield f'There are only {plan.space().count:,} orders. orders.count = "all" runs each once.'
     if spec.scoring.task_aware and 1 in plan.schedule(range(plan.n_items)).sizes:
         yield "scoring.task_aware: a task of one class is always answered rightly."

@@ -1,6 +1,7 @@
 """The kind `domain-order`: the same classes arrive from one site, batch or month after another, one in each step."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,8 @@ class DomainOrder(OneSplit):
                 "The kind domain-order needs data.domain, a column, or data.domain_by_file = true for pooled files."
             )
         sizes = (1,) * len(self._dataset.domains.names)
-        return StepPlan(sizes, spec.orders.within_step, 0, spec.bounds.neighbour_rule, search=spec.search)
+        plan = StepPlan(sizes, spec.orders.within_step, 0, spec.bounds.neighbour_rule, search=spec.search)
+        return replace(plan, is_lower_better=spec.scoring.better == "lower")
 
     def _sources(self) -> list[OrderSource]:
         orders, plan = self._spec.orders, self.usual_plan

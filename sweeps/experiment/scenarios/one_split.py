@@ -1,5 +1,6 @@
 """What the sample, class and domain orders share: all their trials learn one split, each in an order of its own."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -8,16 +9,19 @@ from typing import ClassVar
 import numpy as np
 
 from sweeps.common.identity import digest, random_stream
+from sweeps.common.named_scores import NamedScores
 from sweeps.data import Dataset, split_rows
 from sweeps.experiment.plan import grouped
 from sweeps.experiment.scenarios import checks
 from sweeps.experiment.scenarios.base import Scenario, Splits, setting_keys
+from sweeps.experiment.scenarios.run_limit import within_limit
 from sweeps.experiment.scoring import OnAllRows
 from sweeps.experiment.timing import RunShape
 from sweeps.features.extracted import Extracted
 from sweeps.orders.source import OrderSource, Rerun, StepPlan
 from sweeps.orders.training_set import TrainingSet
 from sweeps.selection.held_out import HeldOutRows
+from sweeps.selection.searched_orders import SearchedOrder, confirming
 from sweeps.selection.tuning import TuningRuns
 from sweeps.selection.tuning_rounds import most_runs
 from sweeps.spec.model import Spec
@@ -58,6 +62,13 @@ class OneSplit(Scenario):
             *checks.check_search(spec, dataset, split.train, self.sources),
             *checks.check_own_training(spec, learners),
         ]
+        self._most_reruns = math.inf
+        if spec.orders.max_runs:
+            limited = within_limit(spec, self.sources, has_rows=len(dataset.y) > 0)
+            self.sources, self.of_searches, self._most_reruns = limited.sources, limited.later, limited.most_reruns
+        else:
+            searched = [source for source in self.sources if isinstance(source, SearchedOrder)]
+            self.of_searches = list(confirming(searched, spec.orders.repeats))
         if any(learner.tuning for learner in learners):
             self._held_out = self._hold_out()
         if spec.orders.early_stop:
@@ -97,7 +108,10 @@ class OneSplit(Scenario):
             data = TrainingData.of(extracted, dataset.y, len(dataset.classes), *self.first_split, compact=True)
         if dataset.domains:
             domains = dataset.domains.take(self.first_split.train)
-            data = replace(data, unit_of_row=domains.of_row, domain_names=tuple(domains.names))
+            named_scores = NamedScores.of(domains.names, self._spec.scoring.model_dump())
+            data = replace(
+                data, unit_of_row=domains.of_row, domain_names=tuple(domains.names), named_scores=named_scores
+            )
         return Splits({0: data}.__getitem__, data, bool(data.fitting))
 
     def trial_ids(self, config_key: str, every: int | str) -> Callable[[OrderSource, int], str]:
@@ -109,7 +123,8 @@ class OneSplit(Scenario):
         base = [source for source in self.sources if source.origin in ("random", ENUMERATED)] or self.sources
         for sources in grouped(base, lambda source: source.plan.start).values():
             if len(sources) > 1:
-                for number, source in enumerate(sources[: self._count_reruns(learner, len(sources))], 1):
+                count = int(min(self._most_reruns, self._count_reruns(learner, len(sources))))
+                for number, source in enumerate(sources[:count], 1):
                     shuffle = -number if source.plan.has_steps else None  # an order of rows is its shuffle
                     yield Rerun(source.name, source.plan, source, shuffle), -number
 

@@ -54,7 +54,7 @@ class SampleOrder(OneSplit):
         """Beside a curriculum that lets the classes take turns, also shuffles that do nothing but that."""
         yield from super().reruns(learner)
         orders = self._spec.orders
-        if orders.count and any(name not in _WITHOUT_TURNS for name in orders.sample_curricula):
+        if orders.count and not orders.max_runs and any(name not in _WITHOUT_TURNS for name in orders.sample_curricula):
             count = FEWEST_RERUNS if orders.reruns is None else min(orders.reruns, FEWEST_RERUNS)
             for number in range(count):
                 yield ClassesInTurns(f"{IN_TURNS}-{number}", self.usual_plan, number), 0

@@ -29,6 +29,7 @@ class _FunctionAdapter(Adapter):
         self._seed = run.seed
         self._tasks = run.units
         self._names = [data.domain_names[unit] for [unit] in run.units] if data.domain_names else []
+        self._named_scores = data.named_scores
         self._no_predictions = np.full((1, len(data.y_test)), -1)
 
     def predict(self) -> Ints:
@@ -51,8 +52,8 @@ class RunFunctionAdapter(_FunctionAdapter):
 
     def add_to(self, results: Sequence[RunResult]) -> None:
         answer = self._function(list(map(self._task, range(len(self._tasks)))), self._seed, **self._params)
-        if self._names:
-            results[0].reported = reported_scores.domain_scores_of_run(answer, self._names)
+        if self._named_scores:
+            results[0].reported = reported_scores.named_scores_of_run(answer, len(self._tasks), self._named_scores)
         else:
             results[0].reported = reported_scores.class_scores_of_run(answer, self._tasks)
 
@@ -67,7 +68,7 @@ class StepFunctionAdapter(_FunctionAdapter):
     def __init__(self, learner: Learner, estimator: Any, data: TrainingData, runs: Sequence[Run]) -> None:
         super().__init__(learner, estimator, data, runs)
         self._state: Any = None
-        self._scores: list[Floats] = []
+        self._scores: list[Floats | None] = []
         self._saved_files: dict[str, tuple[int, int]] = {}  # that the state named at the checkpoint it resumed from
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,8 +82,10 @@ class StepFunctionAdapter(_FunctionAdapter):
         if not (isinstance(answer, tuple) and len(answer) == 2):
             raise ValueError(f"The function returned {answer!r:.80}. It must return a tuple of its state and scores.")
         self._state, scores = answer
-        if self._names:
-            self._scores.append(reported_scores.domain_scores_of_step(scores, step, self._names))
+        if self._named_scores:
+            self._scores.append(
+                reported_scores.named_scores_of_step(scores, step, len(self._tasks), self._named_scores)
+            )
         else:
             self._scores.append(reported_scores.class_scores_of_step(scores, step, self._tasks))
 

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
+from sweeps.common.named_scores import NamedScores
+from sweeps.errors import did_you_mean
 
 Tasks = Sequence[Sequence[int]]
 _CLEAR_LEAD = 0.2  # in accuracy
@@ -16,16 +18,24 @@ _FAR_MORE = 10
 
 
 def class_scores_of_run(answer: Any, tasks: Tasks) -> np.ndarray:
-    """Confusion counts by step, true class and prediction; or an accuracy matrix, with 0 above its diagonal."""
+    """Confusion counts by step, true class and prediction; or an accuracy matrix, with 0 above its diagonal.
+
+    If any step has no scores, only the last step is returned.
+    """
     n_classes = sum(map(len, tasks))
     wanted = (
         f"It must return an accuracy matrix of {len(tasks)} rows, where row i holds the accuracy on tasks 0 to i, "
         f"or confusion counts of shape {(len(tasks), n_classes, n_classes)}."
     )
     try:
-        steps = [_as_array(step) for step in answer]
+        given = list(answer)
+        steps = [_as_array(step) for step in given if step is not None]
     except (TypeError, ValueError):
         raise ValueError(f"The function returned {answer!r:.80}. {wanted}") from None
+    if len(steps) < len(given) == len(tasks):
+        final = class_scores_of_step(given[-1], len(tasks) - 1, tasks)
+        assert final is not None
+        return final[None] if final.ndim == 1 else _checked_counts(final[None], [range(n_classes)])
     if len(steps) == len(tasks) and all(step.shape == (n_classes, n_classes) for step in steps):
         return _checked_counts(np.array(steps), tasks)
     if len(steps) == len(tasks) and all(step.ndim == 1 and len(step) <= len(tasks) for step in steps):
@@ -39,8 +49,10 @@ def class_scores_of_run(answer: Any, tasks: Tasks) -> np.ndarray:
     raise ValueError(f"The function returned {len(steps)} steps, of shape {shapes:.80}. {wanted}")
 
 
-def class_scores_of_step(scores: Any, step: int, tasks: Tasks) -> Floats:
+def class_scores_of_step(scores: Any, step: int, tasks: Tasks) -> Floats | None:
     """One step's confusion counts or row of accuracies. `class_scores_of_run` checks them together at the end."""
+    if scores is None and step < len(tasks) - 1:
+        return None
     n_classes = sum(map(len, tasks))
     try:
         array = _as_array(scores)
@@ -53,42 +65,61 @@ def class_scores_of_step(scores: Any, step: int, tasks: Tasks) -> Floats:
             f"After step {step + 1}, the scores are {scores!r:.80}. They must be a list of the accuracy on each task "
             f"so far, or confusion counts of shape {(n_classes, n_classes)}."
         )
+    else:
+        _check_whole(array)
     return array
 
 
-def domain_scores_of_run(answer: Any, names: Sequence[str]) -> Floats:
-    """Entry [i, j] is the score after step i on the domain that step j teaches."""
-    wanted = f"It must return a list of {len(names)} dicts: after each step, a score from 0 to 1 by each name."
-    steps = list(answer) if isinstance(answer, Iterable) else [answer]
-    if not all(isinstance(step, Mapping) for step in steps):
+def named_scores_of_run(answer: Any, n_steps: int, named: NamedScores) -> Floats:
+    """Scores by step and name, with NaN where there is none. One dict alone holds those of the last step."""
+    wanted = (
+        f"It must return a list of {n_steps} dicts: after each step, a score by each name, or None before the last."
+    )
+    if isinstance(answer, Mapping):
+        answer = [*[None] * (n_steps - 1), answer]
+    steps = list(answer) if isinstance(answer, Iterable) else [0]
+    if not all(step is None or isinstance(step, Mapping) for step in steps):
         raise ValueError(f"The function returned {answer!r:.80}. {wanted}")
-    if len(steps) != len(names):
+    if len(steps) != n_steps:
         raise ValueError(f"The function returned {len(steps)} steps. {wanted}")
-    return np.array([domain_scores_of_step(scores, step, names) for step, scores in enumerate(steps)])
+    return np.array([named_scores_of_step(scores, step, n_steps, named) for step, scores in enumerate(steps)])
 
 
-def domain_scores_of_step(scores: Any, step: int, names: Sequence[str]) -> Floats:
+def named_scores_of_step(scores: Any, step: int, n_steps: int, named: NamedScores) -> Floats:
+    if scores is None and step < n_steps - 1:
+        return np.full(len(named.names), np.nan)
     if not isinstance(scores, Mapping):
         raise ValueError(
-            f"After step {step + 1}, the scores are {scores!r:.80}. They must be a dict of a score from 0 to 1 by "
-            "each name."
+            f"After step {step + 1}, the scores are {scores!r:.80}. They must be a dict of a score by each name, or "
+            "None before the last step."
         )
-    return np.array([_score(scores, step + 1, name) for name in names])
+    return np.array([_score(scores, step + 1, name, named) for name in named.names])
 
 
 def _as_array(scores: Any) -> Floats:
     return np.array(scores.tolist() if hasattr(scores, "tolist") else scores, dtype=float)
 
 
-def _score(scores: Mapping[str, Any], step: int, name: str) -> float:
+def _score(scores: Mapping[str, Any], step: int, name: str, named: NamedScores) -> float:
+    if name not in scores and name not in named.target:
+        return math.nan
     if name not in scores:
-        raise ValueError(
-            f"The scores after step {step} lack {name!r}. Score every domain after every step, taught or not: "
-            "an order that is judged on the taught ones alone wins by starting with the easy ones."
+        cure = (
+            "Score every domain after every step, taught or not: an order that is judged on the taught ones alone "
+            "wins by starting with the easy ones. To count only some scores, name them in scoring.target."
         )
+        if named.target != named.names:
+            cure = f"It is in scoring.target. {did_you_mean(name, list(map(str, scores)))}"
+        raise ValueError(f"The scores after step {step} lack {name!r}. {cure}")
     score = scores[name].tolist() if hasattr(scores[name], "tolist") else scores[name]
-    if not (isinstance(score, Real) and 0 <= float(score) <= 1):
-        raise ValueError(f"After step {step}, {name!r} scores {score!r:.80}. Scores are from 0 to 1, not percent.")
+    where = f"After step {step}, {name!r} scores {score!r:.80}."
+    if not (isinstance(score, Real) and math.isfinite(score)):
+        raise ValueError(f"{where} A score must be a finite number.")
+    if named.are_accuracies and not 0 <= float(score) <= 1:
+        raise ValueError(
+            f"{where} Accuracies are from 0 to 1, not percent. For a loss or any other score, set scoring.better to "
+            '"lower" or "higher".'
+        )
     return float(score)
 
 
@@ -143,9 +174,13 @@ def _refuse_renumbered(counts: Floats, tasks: Tasks) -> None:
             )
 
 
-def _checked_counts(counts: Floats, tasks: Tasks) -> Ints:
+def _check_whole(counts: Floats) -> None:
     if (odd := ~np.isfinite(counts) | (counts < 0) | (counts != np.round(counts))).any():
         raise ValueError(f"The confusion counts hold {counts[odd][0]:g}. They must be whole numbers of test rows.")
+
+
+def _checked_counts(counts: Floats, tasks: Tasks) -> Ints:
+    _check_whole(counts)
     _refuse_renumbered(counts, tasks)
     n_test, taught = counts.sum(axis=2), list[int]()
     for step, task in enumerate(tasks):

@@ -101,8 +101,9 @@ def test_the_readmes_replay_learner_is_found_to_depend_on_order(tmp_path):
 @pytest.mark.parametrize(("sizes", "n_found"), [((25, 20), range(5, 7)), ((24, 24), range(2))])
 def test_a_lead_is_found_where_the_seed_counts_most_and_only_if_there_is_one(tmp_path, sizes, n_found):
     class Other(RandomSubspace):
-        def __init__(self, n_features, random_state=0):
-            super().__init__(n_features, random_state + 1)
+        def partial_fit(self, X, y):
+            self.random_state += 1
+            super().partial_fit(X, y)
 
     learners = [
         {"name": name, "type": kind, "params": {"n_features": size}, "batch_size": "step"}

@@ -78,7 +78,7 @@ def test_tuning_the_search_the_verdicts_and_the_comparisons_use_it(tmp_path, kin
     assert (compared[0], measure.final in compared) == (measure.final if kind == "stages" else measure.average, True)
     assert "final_accuracy" not in compared
     assert any(f"by {measure.noun}" in finding for finding in results.findings)
-    assert all(each.aim.measure == measure for each in results._study.confirmations)
+    assert all(each.aim.final == measure.final for each in results._study.confirmations)
     assert command("report", tmp_path).exit_code == 0
 
 

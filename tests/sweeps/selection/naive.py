@@ -10,7 +10,7 @@ from sweeps.selection.error_model import ErrorModel
 
 def random_model(random, n_classes, n_steps):
     affinity = random.lognormal(size=(2, 2, n_classes, n_classes)) * (1 - np.eye(n_classes))
-    return ErrorModel(random.uniform(0.01, 0.1, (n_steps, 4, 3)), affinity)
+    return ErrorModel(random.uniform(0.01, 0.1, (n_steps, 3, 3)), affinity)
 
 
 def cells(strength, step_of):
@@ -43,7 +43,7 @@ def sampled_run(model, step_of, class_rows, random):
 
 def fitted(runs, rounds=25, prior=2):
     n_classes, n_steps = len(runs[0].step_of), max(runs[0].step_of) + 1
-    model = ErrorModel(np.zeros((n_steps, 4, 3)), np.ones((2, 2, n_classes, n_classes)) - np.eye(n_classes))
+    model = ErrorModel(np.zeros((n_steps, 3, 3)), np.ones((2, 2, n_classes, n_classes)) - np.eye(n_classes))
 
     def counts_and_chances(factor):
         counts, chances = np.zeros((2, *(model.strength, model.affinity)[factor].shape))
@@ -66,13 +66,3 @@ def fitted(runs, rounds=25, prior=2):
             pair = (counts[there].sum() + prior) / (chances[there].sum() + prior / either)
             model.affinity[there] = (counts[there] + prior) / (chances[there] + prior / pair)
     return model
-
-
-def domain_errors(model, step_of):
-    """By step and domain. An untaught domain has the fourth age, and errors go to the domain just taught."""
-    odds = np.zeros((len(step_of), len(step_of)))
-    for step, latest in enumerate(np.argsort(step_of)):
-        for domain, own_step in enumerate(step_of):
-            age = 3 if own_step > step else min(step - own_step, 2)
-            odds[step, domain] = model.strength[step, age, 0] * model.affinity[int(age > 0), 0, domain, latest]
-    return odds / (1 + odds)

@@ -6,7 +6,7 @@ import pytest
 from sweeps.orders.space import OrderSpace
 from sweeps.selection.annealing import anneal, price
 from sweeps.selection.confusions import Confusions
-from sweeps.selection.error_model import ErrorModel, fit_error_model
+from sweeps.selection.error_model import fit_error_model
 from tests.sweeps.selection import naive
 
 SIZES = [(2, 1, 1, 1), (1, 1, 2, 1, 1), (3, 2), (2, 2, 2), (4,)]
@@ -60,23 +60,3 @@ def test_annealing_finds_the_exact_optimum_of_few_classes(space, seed):
     orders = [space.step_of(order) for order in space.all()]
     found = anneal(*cost, orders[0], np.array(space.free), random)
     assert price(*cost, found) == pytest.approx(min(price(*cost, step_of) for step_of in orders))
-
-
-def test_domains_count_before_they_are_taught():
-    random = np.random.default_rng(0)
-    strength = random.uniform(0.05, 0.6, (5, 4, 1)) * [1, 0, 0]
-    truth = ErrorModel(strength, random.lognormal(size=(2, 2, 5, 5)), counts_untaught=True)
-    rows, weights = np.array([300, 500, 400, 800, 600]), random.random(5)
-    domains = np.repeat(np.arange(5), rows)
-
-    def run(step_of):
-        is_wrong = random.random((5, len(domains))) < naive.domain_errors(truth, step_of)[:, domains]
-        confusions = Confusions.of_domains(step_of, domains, is_wrong)
-        assert confusions.errors() == pytest.approx(is_wrong.mean(axis=1))
-        return confusions
-
-    model = fit_error_model([run(random.permutation(5)) for _ in range(60)])
-    for step_of in (random.permutation(5) for _ in range(5)):
-        expected = weights @ naive.domain_errors(truth, step_of) @ rows / rows.sum()
-        assert price(truth, rows * 1.0, weights, step_of) == pytest.approx(expected)
-        assert price(model, rows * 1.0, weights, step_of) == pytest.approx(expected, abs=0.02)

@@ -7,9 +7,10 @@ import pytest
 
 from sweeps.orders.space import OrderSpace
 from sweeps.selection.annealing import price
-from sweeps.selection.confusions import Confusions
+from sweeps.selection.confusions import Confusions, step_weights
 from sweeps.selection.held_out import held_out_folds
-from sweeps.selection.order_search import Search, step_weights
+from sweeps.selection.order_search import Search
+from sweeps.selection.proposals import Goal
 from tests.sweeps.selection import naive
 
 
@@ -22,9 +23,8 @@ def searching(space, budget, *, sign=1, fails=lambda order: False, n_rows=100):
         random = np.random.default_rng([draw, *order])
         return "no" if fails(order) else naive.sampled_run(truth, space.step_of(order), rows, random)
 
-    search = Search(
-        lambda items: [run(*item) for item in items], space, rows * 1.0, weights, budget, 4, np.random.default_rng(0)
-    )
+    goal = Goal(space, 0.5, worst=sign < 0)
+    search = Search(lambda items: [run(*item) for item in items], goal, rows * 1.0, budget, 4, np.random.default_rng(0))
     return search, lambda order: price(truth, rows * 1.0, weights, space.step_of(order))
 
 
@@ -78,9 +78,8 @@ def test_a_real_run_can_beat_the_model():
 
     search = Search(
         lambda items: [run(order) for order, _ in items],
-        space,
+        Goal(space, 0.5),
         np.ones(8),
-        step_weights(0.5, 4),
         60,
         4,
         np.random.default_rng(0),
