@@ -100,7 +100,7 @@ def test_a_function_runs_beside_a_learner_on_the_domains_of_a_table(tmp_path):
     ("change", "message"),
     [
         (lambda steps: steps[1:], "returned 4 steps"),
-        (lambda steps: steps[0], "a list of 5 dicts"),
+        (lambda steps: list(steps[0].values()), "a list of 5 dicts"),
         (lambda steps: None, "returned None"),
         (lambda steps: [{"sst2": 0.5}] * 5, "Score every domain after every step"),
         (lambda steps: [dict.fromkeys(NAMES, 85.0)] * 5, "not percent"),

@@ -166,8 +166,8 @@ def test_the_search_works_on_counts_and_says_what_it_had(tmp_path):
     assert "had only the function's own scores" in " ".join(analyse(results._stored).findings)
 
     trials = store(own_spec({"run": drawing}, count=2, curricula=["searched"]), tmp_path / "matrix").trials
-    assert "The search needs confusion counts" in trials["message"][trials["order_id"] == "searched"].iloc[0]
-    assert set(trials["status"][trials["order_source"] == "random"]) == {"ok"}
+    assert set(trials["status"]) == {"ok"}
+    assert "searched" in set(trials["order_id"])
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def answering(state, task, seed, answer, notes):
     ("data", "answer", "message"),
     [
         ({"classes": 4}, [0.5, 0.5], "must return a tuple of its state and scores"),
-        ({"classes": 4}, (1, None), "After step 1, the scores are None. They must be a list"),
+        ({"classes": 4}, (1, "good"), "After step 1, the scores are 'good'. They must be a list"),
         ({"classes": 4}, (1, [93.0]), "not percent"),
         ({"classes": 4}, (1, [[1, 0], [0, 1]]), "confusion counts of shape (4, 4)"),
         ({"domains": NAMES}, (1, [0.5]), "must be a dict"),

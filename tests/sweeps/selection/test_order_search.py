@@ -49,7 +49,7 @@ def test_a_space_holds_each_order_once(sizes, first, sequenced):
 def test_it_finds_one_of_the_best_or_worst_orders(budget, beaten, sign):
     search, true_price = searching(OrderSpace((2, 2, 2, 2)), budget, sign=sign)
     found = true_price(search.find())
-    assert np.mean([true_price(order) >= found for order in search.space.all()]) >= beaten
+    assert np.mean([true_price(order) >= found for order in search.goal.space.all()]) >= beaten
 
 
 @pytest.mark.parametrize("budget", [1, 2, 3, 12, 13, 14, 17, 20, 29, 30, 31, 33, 34, 47, 100])
@@ -62,8 +62,8 @@ def test_it_keeps_to_the_budget_and_the_space(space, budget):
 
 def test_all_orders_are_tried_if_they_fit():
     search, true_price = searching(OrderSpace((2, 2, 1)), 30, n_rows=5000)
-    assert search.find() == min(search.space.all(), key=true_price)
-    assert [run.order for run in search.runs] == list(search.space.all())
+    assert search.find() == min(search.goal.space.all(), key=true_price)
+    assert [run.order for run in search.runs] == list(search.goal.space.all())
 
 
 def test_a_real_run_can_beat_the_model():
