@@ -172,9 +172,8 @@ class RandomSubspace:
         self._means |= {label: X[y == label].mean(axis=0) for label in np.unique(y)}
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        kept = np.random.default_rng([self.random_state or 0, self.n_features]).permutation(X.shape[1])[
-            : self.n_features
-        ]
+        random = np.random.default_rng([self.random_state or 0, self.n_features])
+        kept = random.permutation(X.shape[1])[: self.n_features]
         means = np.array(list(self._means.values()))[:, kept]
         return np.array(list(self._means))[(X[:, kept] @ means.T - np.square(means).sum(axis=1) / 2).argmax(axis=1)]
 

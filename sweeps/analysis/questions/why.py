@@ -44,8 +44,8 @@ def _sentences(cohort: Cohort, effects: Effects) -> str | None:
     if clauses:
         sentences.append(f"For {cohort.label}, {', and '.join(clauses)}.")
     if places:
-        subject = "It" if clauses else cohort.label
-        sentences.append(f"{subject} does best with {' and '.join(places)}.")
+        subject = "it" if clauses else cohort.label
+        sentences.append(f"On average, {subject} does better with {' and '.join(places)}.")
     return " ".join(sentences) or None
 
 

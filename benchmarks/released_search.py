@@ -1,0 +1,47 @@
+"""Prints the orders that the first release finds in 29 runs. `bench_few_runs` starts it with that release's code."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Sequence
+
+import numpy as np
+
+import sweeps
+from benchmarks.task_cases import CASES
+
+_BUDGET = 17  # and 12 runs confirm the order
+_LARGEST_LOSS = 8
+
+
+def as_accuracies(order: Sequence[str], seed: int, number: int) -> list[dict[str, float]]:
+    """That release needs a score from 0 to 1 for every task after every step. Missing ones get the step's mean."""
+    case = CASES[number]
+    tasks = case.spec()["orders"].get("tasks")
+    steps = case([tasks[case.names.index(name)] for name in order] if tasks else order, seed)
+    result = []
+    for step in steps:
+        scores = dict(zip(order, step, strict=False)) if tasks else step or steps[-1]
+        if case.is_loss:
+            scores = {name: 1 - loss / _LARGEST_LOSS for name, loss in scores.items()}
+        result.append(dict.fromkeys(order, float(np.mean(list(scores.values())))) | scores)
+    return [{name: step[name] for name in order} for step in result]
+
+
+def pick(number: int, seed: int) -> list[int]:
+    names = CASES[number].names
+    spec = {
+        "kind": "domain-order",
+        "seed": seed,
+        "data": {"domains": names},
+        "orders": {"count": 0, "curricula": ["searched"]},
+        "search": {"budget": _BUDGET},
+        "learners": [{"run": as_accuracies, "params": {"number": number}}],
+    }
+    with tempfile.TemporaryDirectory() as out:
+        trials = sweeps.run(spec, out, executor="serial", tracking=False, report=False).trials
+    return [names.index(name) for name in trials.query("order_id == 'searched'").iloc[0]["domain_order"]]
+
+
+if __name__ == "__main__":
+    print(json.dumps([pick(int(sys.argv[1]), seed) for seed in range(int(sys.argv[2]))]))
