@@ -21,7 +21,7 @@ _SEARCHES = 24
 _REPLAY = {"type": "online-logistic", "replay": 20}
 _SEARCH = {"count": 0, "curricula": ["searched"]}
 _SUBSPACES = [
-    {"name": f"{n}", "type": RandomSubspace, "params": {"n_features": n}, "batch_size": "step"} for n in (25, 20)
+    {"name": f"{n}", "type": RandomSubspace, "params": {"n_features": n}, "batch_size": "step"} for n in (25, 19)
 ]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sweeps.common.arrays import Floats
+from sweeps.common.arrays import Floats, Ints
 from sweeps.orders.space import Order, OrderSpace
 from sweeps.selection.annealing import anneal
 from sweeps.selection.confusions import Confusions, step_weights
@@ -18,6 +18,7 @@ _MOST_ROUNDS = 10
 _MOST_LISTED = 5040  # orders, of which all are priced
 _NEIGHBOURS = 300
 _RESTARTS = 4
+_RUNS_OF_THE_MODEL = 0.5  # what its prediction counts for beside an order's own runs
 _MOST_VALUES = 2e8  # that the search for one model's best order computes
 
 
@@ -63,9 +64,22 @@ def by_confusions(
 
 
 def by_step_model(runs: Sequence[StepScores], goal: Goal, *, resampled: bool, random: np.random.Generator) -> Order:
-    start = max(runs, key=lambda run: goal.sign * run.merit(goal.of_final))
+    """An order to try, from resampled runs, or else the order to choose."""
     model = fit_step_model([runs[at] for at in random.integers(len(runs), size=len(runs))] if resampled else runs)
-    return best_order(model, goal, tuple(np.argsort(start.step_of, kind="stable").tolist()), random)
+    step_of = np.array([run.step_of for run in runs])
+    merits = goal.sign * np.array([run.merit(goal.of_final) for run in runs])
+    if resampled or runs[0].scores_every_step:
+        return best_order(model, goal, _order_of(step_of[merits.argmax()]), random)
+    # From so few scores, the model's best order is worse than the best that has run. So it only evens out their luck.
+    predicted = goal.sign * model.merits(step_of, goal.of_final)
+    is_same = (step_of[:, None] == step_of).all(axis=2)
+    expected = predicted + is_same @ (merits - predicted) / (is_same.sum(axis=1) + _RUNS_OF_THE_MODEL)
+    order = goal.space.starting_with_first(_order_of(step_of[expected.round(12).argmax()]))
+    return goal.space.arranged(order[len(goal.space.first) :])
+
+
+def _order_of(step_of: Ints) -> Order:
+    return tuple(np.argsort(step_of, kind="stable").tolist())
 
 
 def best_order(model: StepModel, goal: Goal, start: Order, random: np.random.Generator) -> Order:

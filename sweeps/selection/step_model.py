@@ -5,11 +5,12 @@ After item i is taught, the score on j is
     usual[step, j] + push[i, j] + keep[i, j] × (its score before − what was usual then)
 
 So a run of T tasks that scores all after every step gives T² observations, and not one. A step of several items counts
-as their mean. Where only some steps are scored, `keep` is one number, and `push` comes from a ridge regression.
+as their mean. Where only some steps are scored, `push` comes from a ridge regression.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,8 +19,8 @@ from sweeps.common.arrays import Floats, Ints
 
 _PRIOR_OF_PUSH = 0.5  # observations' worth of evidence that a push is like the others on that score
 _PRIOR_OF_KEEP = 3.0  # and that a keep is like all others
-_KEEPS = (0.1, 0.3, 0.5, 0.7, 0.9)
-_RIDGES = (0.1, 0.5, 3.0)
+_KEEPS = (0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
+_RIDGES = (0.1, 0.5, 3.0, 30.0)
 _TINY = 1e-12
 
 
@@ -45,6 +46,10 @@ class StepScores(NamedTuple):
         scores = np.nan_to_num(accuracy) @ shares / np.where(weights > 0, weights, np.nan)
         is_scored = ~np.isnan(accuracy).all(axis=1, keepdims=True) & (step_of <= np.arange(len(accuracy))[:, None])
         return cls(step_of, np.where(is_scored, scores, np.nan), weights, counts_untaught=False)
+
+    @property
+    def scores_every_step(self) -> bool:
+        return not np.isnan(self.scores).all(axis=1).any()
 
     def means(self, *, taught_only: bool = False) -> Floats:
         """After each step, the mean of the scores that count. NaN where the step was not scored."""
@@ -108,7 +113,7 @@ class StepModel:
 def fit_step_model(runs: Sequence[StepScores]) -> StepModel:
     step_of, scores = _stacked(runs)
     usual = _usual(scores)
-    if np.isnan(scores).all(axis=(0, 2)).any():
+    if not all(run.scores_every_step for run in runs):
         return _fit_from_few_steps(runs, step_of, scores - usual, usual)
     shape = step_of.shape[1], scores.shape[2]
     seen = _Transitions(step_of, scores, usual)
@@ -161,28 +166,54 @@ class _Transitions:
 
 
 def _fit_from_few_steps(runs: Sequence[StepScores], step_of: Ints, deviations: Floats, usual: Floats) -> StepModel:
-    """Each push fades by `keep` at every later step. The keep and the ridge that best predict left-out runs win."""
-    n_items = step_of.shape[1]
+    """Each push fades by `keep` at every later step, and teaching an item may wipe out all earlier pushes on its score.
+
+    The settings that best predict left-out runs win.
+    """
+    n_items, n_names = step_of.shape[1], deviations.shape[2]
     run, step = np.nonzero(~np.isnan(deviations).all(axis=2))
+    scores = np.nan_to_num(deviations[run, step]).T
     ages = step[:, None] - step_of[run]
-    shares = 1 / np.bincount(step_of[0])[step_of[run]]
-    scores = np.nan_to_num(deviations[run, step])
+    shares = (ages >= 0) / np.bincount(step_of[0])[step_of[run]]
+    own_ages = np.full(scores.shape, np.inf)
+    own_ages[:n_items] = np.where(ages >= 0, ages, np.inf).T
     fits = []
-    for keep in _KEEPS:
-        left = np.where(ages >= 0, keep ** np.maximum(ages, 0), 0) * shares
+    for keep, wipes in itertools.product(_KEEPS, (False, True)):
+        is_wiped = wipes & (ages > own_ages[:, :, None])
+        left = np.where(is_wiped, 0, shares * keep ** np.maximum(ages, 0))
         for each in np.unique(step):
-            left[step == each] -= left[step == each].mean(axis=0)
-        own = (left * scores[:, :n_items]).sum() / (np.square(left).sum() + _TINY)  # what all items do to themselves
-        rest = scores - own * left @ np.eye(n_items, scores.shape[1])
-        for ridge in _RIDGES:
-            solver = np.linalg.solve(left.T @ left + ridge * np.eye(n_items), left.T)
-            leverage = np.einsum("ij,ji->i", left, solver) + 1 / len(runs)
-            misses = (rest - left @ solver @ rest) / np.maximum(1 - leverage, 0.01)[:, None]
-            error = np.square(misses).mean(axis=0) @ np.square(runs[0].weights)
-            fits.append((error, keep, solver @ rest + own * np.eye(n_items, scores.shape[1])))
-    _, keep, push = min(fits, key=lambda fit: fit[0])
-    push = push - push.mean(axis=0)
-    return StepModel(usual, push, push, np.full(push.shape, keep), runs[0])
+            left[:, step == each] -= left[:, step == each].mean(axis=1, keepdims=True)
+        keeps = np.where(wipes & _own_pairs(n_items, n_names), 0, keep)
+        for push, misses in _ridge_fits(left, scores, len(runs)):
+            fits.append((np.square(misses).mean(axis=1) @ np.square(runs[0].weights), push, keeps))
+    _, push, keeps = min(fits, key=lambda fit: fit[0])
+    model = StepModel(usual, push, push, keeps, runs[0])
+    return replace(model, usual=2 * usual - model.predict(step_of).mean(axis=0))  # as the regression was centred
+
+
+def _ridge_fits(left: Floats, scores: Floats, n_runs: int) -> Iterator[tuple[Floats, Floats]]:
+    """For each ridge: the pushes, and by how much each score is missed when it is left out.
+
+    `left` is the share of each push that is left, by name, observation and item. First come the pushes that are
+    shared: an item's on all others, and all items' on themselves. Each pair's own is fitted to the rest.
+    """
+    n_names, _, n_items = left.shape
+    is_own = _own_pairs(n_items, n_names)
+    own = left * is_own.T[:, None]
+    design = np.dstack([left - own, own.sum(axis=2)]).reshape(-1, n_items + 1)
+    solver = np.linalg.solve(design.T @ design + _PRIOR_OF_PUSH * np.eye(n_items + 1), design.T)
+    shared = solver @ scores.ravel()
+    rest = scores - (design @ shared).reshape(scores.shape)
+    shared_leverage = np.einsum("ij,ji->i", design, solver).reshape(scores.shape)
+    u, sizes, vt = np.linalg.svd(left, full_matrices=False)
+    along = np.einsum("nok,no->nk", u, rest)
+    for ridge in _RIDGES:
+        kept = sizes**2 / (sizes**2 + ridge)
+        leverage = np.einsum("nok,nk->no", u**2, kept) + 1 / n_runs
+        residuals = rest - np.einsum("nok,nk->no", u, kept * along)
+        of_pairs = np.einsum("nki,nk->in", vt, along * sizes / (sizes**2 + ridge))
+        push = np.where(is_own, shared[-1], shared[:-1, None]) + of_pairs
+        yield push, residuals / np.maximum((1 - leverage) * (1 - shared_leverage), 0.01)
 
 
 def _stacked(runs: Sequence[StepScores]) -> tuple[Ints, Floats]:
