@@ -132,7 +132,7 @@ def evaluate(model, name): return 0.9 if name in model[-2:] else 0.5
 """
     Path("tasks.py").write_text(model + blocks("own-training.md", "py")[0])
     Path("spec.toml").write_text(blocks("own-training.md", "toml")[0])
-    assert store("spec.toml", "out").trials["status"].tolist() == ["ok"] * 25
+    assert store("spec.toml", "out").trials["status"].tolist() == ["ok"] * 20
 
 
 def test_the_step_function_does_what_the_run_function_does():

@@ -12,7 +12,7 @@ from sweeps.common.progress import with_progress
 from sweeps.orders.space import Order
 from sweeps.selection.confusions import Confusions
 from sweeps.selection.halving import WithinBudget, successive_halving
-from sweeps.selection.proposals import Goal, by_confusions, by_step_model, round_size
+from sweeps.selection.proposals import Goal, by_confusions, by_step_model
 from sweeps.selection.step_model import StepScores
 
 Result = Confusions | StepScores
@@ -23,7 +23,7 @@ _PILOT_SHARE, _FEWEST_PILOTS = 0.2, 12
 _ROUND_SHARE, _ROUNDS = 0.11, 5
 _PROPOSED = 4  # in a round
 _NEW_FINALISTS, _TRIED_FINALISTS = 2, 3
-_LEAST_BALANCED_SHARE, _MOST_BALANCED_SHARE = 0.4, 0.6  # of few runs
+_FEW_PILOTS, _FEW_PROPOSED = 8, 2  # free of the budget, so that a larger one goes on from the runs of a smaller one
 
 
 class SearchRun(NamedTuple):
@@ -33,15 +33,6 @@ class SearchRun(NamedTuple):
     order: Order
     draw: int
     result: Result | str
-
-
-def count_pilots(n_runs: int, n_items: int) -> int:
-    """How many of few runs are the balanced start: a whole square if that leaves enough.
-
-    >>> [count_pilots(20, n_items) for n_items in (5, 10, 30)]
-    [8, 10, 12]
-    """
-    return max(1, round(_LEAST_BALANCED_SHARE * n_runs), min(n_items, round(_MOST_BALANCED_SHARE * n_runs)))
 
 
 @dataclass
@@ -82,9 +73,8 @@ class Search:
 
     def _best_from_few_runs(self) -> Order:
         """All runs go to the model, since there are too few to tell finalists apart."""
-        size = round_size(self.budget - len(self.runs))
         while n_left := self.budget - len(self.runs):
-            proposed = self._proposals(1 + min(size, n_left))[1:]
+            proposed = self._proposals(1 + _FEW_PROPOSED)[1:][:n_left]
             self._run("proposal", zip(proposed, itertools.count(len(self.runs))))
         [best] = self._proposals(1)
         has_failed = any(run.order == best and isinstance(run.result, str) for run in self.runs)
@@ -93,9 +83,7 @@ class Search:
     def _balanced(self) -> list[Order]:
         space = self.goal.space
         seed = self.random.integers(2**63)
-        orders = (
-            space.balanced(at, np.random.default_rng(seed)) for at in range(count_pilots(self.budget, len(space.free)))
-        )
+        orders = (space.balanced(at, np.random.default_rng(seed)) for at in range(min(self.budget, _FEW_PILOTS)))
         return [space.arranged(order[len(space.first) :]) for order in orders]
 
     def _pilots(self) -> list[Order]:

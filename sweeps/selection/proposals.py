@@ -1,6 +1,5 @@
 """The orders that a model of the runs so far expects most of. Models of resampled runs differ where there is doubt."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,8 +12,6 @@ from sweeps.selection.confusions import Confusions, step_weights
 from sweeps.selection.error_model import fit_error_model
 from sweeps.selection.step_model import StepModel, StepScores, fit_step_model
 
-_SMALLEST_ROUND = 2
-_MOST_ROUNDS = 10
 _MOST_LISTED = 5040  # orders, of which all are priced
 _NEIGHBOURS = 300
 _RESTARTS = 4
@@ -33,11 +30,6 @@ class Goal:
     @property
     def sign(self) -> int:
         return -1 if self.worst else 1
-
-
-def round_size(n_proposals: int) -> int:
-    """How many of them are made at once. Few learn most from each other, and many keep more workers busy."""
-    return max(_SMALLEST_ROUND, math.ceil(n_proposals / _MOST_ROUNDS))
 
 
 def by_confusions(

@@ -4,6 +4,7 @@ That is honest where the learners are functions: no rows can be held out from th
 as a trial. The random orders are its start, and each later trial takes its order from those that are stored before it.
 """
 
+import math
 from dataclasses import dataclass
 
 from sweeps.common.identity import digest, random_stream
@@ -11,13 +12,17 @@ from sweeps.orders.schedule import Schedule
 from sweeps.orders.source import OrderSource
 from sweeps.orders.space import Order
 from sweeps.orders.training_set import TrainingSet
-from sweeps.selection.proposals import by_step_model, round_size
+from sweeps.selection.proposals import by_step_model
 from sweeps.selection.searched_orders import VERSION, SearchedOrder
 from sweeps.selection.step_model import StepScores
 from sweeps.selection.stored_scores import read_step_scores
 from sweeps.store.reader import Stored
 from sweeps.store.trial import CONFIRMATION, PROPOSAL, NoChoiceError
 from sweeps.training.learner import Learner
+
+# Proposals in small rounds learn most from each other, and in large ones keep more workers busy.
+_SMALLEST_ROUND = 2
+_MOST_ROUNDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +94,7 @@ class _Confirmation(SearchTrial):
 
 def search_trials(search: SearchedOrder, n_proposals: int, n_of_pick: int) -> list[tuple[OrderSource, int]]:
     """The sources and repeats of its proposals, of its pick, and of the trials that confirm that."""
-    size = round_size(n_proposals)
+    size = max(_SMALLEST_ROUND, math.ceil(n_proposals / _MOST_ROUNDS))
     first = n_proposals + 1
     trials: list[SearchTrial] = [
         _Proposal(f"{search.name}-proposal-{number}", search.plan, search, number, number - (number - 1) % size)

@@ -158,7 +158,7 @@ def _in_words(study: Study, cohorts: Sequence[Cohort], measure: str, neither: st
         return (
             f"{neither} {first.label} nor {rival.label} is shown to be better: over {basis}, the first leads by {lead}."
         )
-    rank = "better than" if len(cohorts) == 2 else "the best, ahead of"
+    rank = "better than" if len(cohorts) == 2 else "best, ahead of"
     if measure != study.score_column:
         return f"{first.label} is {rank} {rival.label} by {lead}."
     scope = (

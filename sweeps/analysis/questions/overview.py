@@ -31,7 +31,7 @@ def answer(study: Study) -> Analysis:
         measures.remove("mean_error")
     measures.sort(key=lambda name: name != study.score_column)
     seeds = " and seeds" if any(cohort.trials["repeat"].nunique() > 1 for cohort in ranked) else ""
-    caption = f"Mean ± standard deviation over {_basis(study, ranked)}{seeds}, the best first."
+    caption = f"Mean ± standard deviation over {_basis(study, ranked)}{seeds}, best first."
     if study.by_draw and any(cohort.variant for cohort in ranked):
         caption += " For reference, the ceiling is refitted on all rows so far, and the floor on the latest stage."
     if study.shared_points and "mean_error" in measures:

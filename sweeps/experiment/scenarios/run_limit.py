@@ -7,7 +7,6 @@ from sweeps.common.wording import counted
 from sweeps.errors import InputError
 from sweeps.experiment.plan import grouped
 from sweeps.orders.source import BalancedOrder, OrderSource, Reshuffled
-from sweeps.selection.order_search import count_pilots
 from sweeps.selection.search_trials import search_trials
 from sweeps.selection.searched_orders import SearchedOrder
 from sweeps.spec.model import Spec
@@ -16,6 +15,7 @@ from sweeps.store.trial import ENUMERATED
 _RUNS_PER_RERUN = 3
 _RUNS_PER_RUN_OF_THE_PICK = 5
 _RUNS_PER_RANDOM_ORDER = 4  # where the search does not learn from those
+_LEAST_START, _MOST_START = 0.4, 0.6  # the share of the random orders where it does
 _MOST_OF_THE_PICK = 40
 _MOST_RANDOM_ORDERS = 100
 
@@ -90,7 +90,7 @@ def _add_random_orders(runs: LimitedRuns, spec: Spec, random: Sequence[OrderSour
 def _add_searches(runs: LimitedRuns, searches: Sequence[SearchedOrder], n_runs: int, has_rows: bool) -> None:
     """The random orders are what a pick is measured against. Its runs show what chance does, so there are no reruns."""
     plan = searches[0].plan
-    n_random = round(n_runs / _RUNS_PER_RANDOM_ORDER) if has_rows else count_pilots(n_runs, plan.n_items)
+    n_random = round(n_runs / _RUNS_PER_RANDOM_ORDER) if has_rows else _size_of_start(n_runs, plan.n_items)
     n_random = min(max(1, n_random), _MOST_RANDOM_ORDERS)
     runs.sources += [BalancedOrder(f"random-{number}", plan, number) for number in range(n_random)]
     n_each = (n_runs - n_random) // len(searches)
@@ -104,3 +104,12 @@ def _add_searches(runs: LimitedRuns, searches: Sequence[SearchedOrder], n_runs: 
             runs.sources.append(limited)
             for repeat in range(1, n_of_pick):
                 runs.later.append((Reshuffled(limited.name, limited.plan, limited, -1 - repeat), repeat))
+
+
+def _size_of_start(n_runs: int, n_items: int) -> int:
+    """A whole square of balanced orders, if that leaves enough runs.
+
+    >>> [_size_of_start(20, n_items) for n_items in (5, 10, 30)]
+    [8, 10, 12]
+    """
+    return max(round(_LEAST_START * n_runs), min(n_items, round(_MOST_START * n_runs)))

@@ -117,6 +117,13 @@ def test_the_limit_holds_for_learners_with_rows(tmp_path, kind, orders):
     assert set(results.trials["status"]) == {"ok"}
 
 
+def test_raising_the_limit_for_a_learner_with_rows_adds_at_most_the_runs_of_the_old_pick(tmp_path):
+    learner = {"type": Counted, "params": {"notes": str(tmp_path / "calls")}, "batch_size": "step"}
+    for max_runs in (20, 35):
+        store(spec_of("class-order", [learner], orders={"max_runs": max_runs}), tmp_path / "out")
+    assert n_calls(tmp_path / "calls") <= 35 + 4
+
+
 def test_negated_scores_give_the_same_order_where_lower_is_better(tmp_path):
     higher = store(limited(tmp_path / "calls"), tmp_path / "higher")
     lower = store(limited(tmp_path / "calls", better="lower", sign=-1), tmp_path / "lower")

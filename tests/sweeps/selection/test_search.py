@@ -182,7 +182,7 @@ def test_a_changed_search_runs_again_and_reuses_what_it_can(tmp_path):
     ids = set(first.trials["trial_id"][first.trials["order_id"] == "searched"])
     changed = store(searched(objective="final"), tmp_path / "a")
     assert not ids & set(changed.trials["trial_id"])
-    assert len(list(tmp_path.glob("a/.ordersweep-cache/*"))) <= 2 * n_cached - 10  # the balanced start
+    assert len(list(tmp_path.glob("a/.ordersweep-cache/*"))) <= 2 * n_cached - 8  # the balanced start
     assert_same_rows(changed, store(searched(objective="final"), tmp_path / "b"))
 
 
