@@ -18,11 +18,11 @@ import numpy as np
 
 import sweeps
 from benchmarks.harness import Measurement
-from benchmarks.task_cases import CASES, Case
+from benchmarks.task_cases import CASES, Case, loaded_case
 
 _ROOT = Path(__file__).parents[1]
 _RELEASE = "2598ee4"
-_SWEEPS = 8
+_SWEEPS = 12
 _RANDOM_ORDERS = 160
 _RUNS_OF_RANDOM, _RUNS_OF_A_PICK = 4, 8
 _NULL_SWEEPS = 100
@@ -97,7 +97,7 @@ def _pick(case: Case, seed: int) -> list[int]:
 
 
 def _train(number: int, order: Sequence[Any], seed: int) -> list[Any]:
-    return CASES[number](order, seed)
+    return loaded_case(number)(order, seed)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import sweeps
-from benchmarks.task_cases import CASES
+from benchmarks.task_cases import CASES, loaded_case
 
 _BUDGET = 17  # and 12 runs confirm the order
 _LARGEST_LOSS = 8
@@ -16,7 +16,7 @@ _LARGEST_LOSS = 8
 
 def as_accuracies(order: Sequence[str], seed: int, number: int) -> list[dict[str, float]]:
     """That release needs a score from 0 to 1 for every task after every step. Missing ones get the step's mean."""
-    case = CASES[number]
+    case = loaded_case(number)
     tasks = case.spec()["orders"].get("tasks")
     steps = case([tasks[case.names.index(name)] for name in order] if tasks else order, seed)
     result = []

@@ -1,6 +1,7 @@
 """Small networks that are fine-tuned on one task after the other, as functions for `run`."""
 
 import csv
+import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -210,3 +211,9 @@ CASES = [
     Case("10 pairs of letters with replay, as a matrix", _pairs_of_letters, 0.3, True, replay=20, gives_matrix=True),
     Case("7 kinds of damage, judged on clean digits", _damaged_digits, 0.3, is_held_out=True, target=("clean",)),
 ]
+
+
+def loaded_case(number: int) -> Case:
+    """A sweep copies the modules that a function names. The original has its data loaded already."""
+    case: Case = importlib.import_module("benchmarks.task_cases").CASES[number]
+    return case
