@@ -77,7 +77,7 @@ def _on_skewed_classes() -> Iterator[Measurement]:
             spec["data"]["test"] = X[2000:], y[2000:]
             [fresh] = studied(spec).confirmations  # the search sees no test rows, and so finds the same order
             gains.append(fresh.found["balanced_accuracy"].mean() - fresh.fresh["balanced_accuracy"].mean())
-    method = f"{len(gains)} recommended in {_SEARCHES} searches, each on 20,000 fresh rows; the least gain is {min(gains):.1%}"
+    method = f"{len(gains)} recommended in {_SEARCHES} searches, on 20,000 fresh rows. Least gain: {min(gains):.1%}"
     work = "One class of eight has 60 % of the rows"
     yield _share(f"{work}: the order lowers the final balanced accuracy", np.less(gains, 0), method, at_most=5)
     yield Measurement(f"{work}: its mean gain in that", 100 * float(np.mean(gains)), " points", method, at_least=0)

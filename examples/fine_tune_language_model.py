@@ -20,7 +20,6 @@ from typing import Any, NamedTuple
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-LENGTH = 64  # tokens in a sequence
 BATCH = 4  # sequences
 SCORED_SEQUENCES = 8
 
@@ -44,26 +43,33 @@ def read_texts() -> dict[str, str]:
 
 
 @cache
-def sequences(model: str) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
+def sequences(model: str, length: int) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
     """Each text's sequences to train on, and those to score on."""
     tokenizer = AutoTokenizer.from_pretrained(model)
     result = {}
     for name, text in read_texts().items():
         tokens = torch.tensor(tokenizer(text[:30_000], verbose=False)["input_ids"])
-        rows = tokens[: len(tokens) // LENGTH * LENGTH].view(-1, LENGTH)
+        rows = tokens[: len(tokens) // length * length].view(-1, length)
         rows = rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))]
         result[name] = rows[SCORED_SEQUENCES:], rows[:SCORED_SEQUENCES]
     return result
 
 
 def step(
-    state: State | None, task: str, seed: int, model: str, checkpoints: str, updates: int, learning_rate: float
+    state: State | None,
+    task: str,
+    seed: int,
+    model: str,
+    checkpoints: str,
+    length: int,
+    updates: int,
+    learning_rate: float,
 ) -> tuple[State, dict[str, float]]:
     """Train on one text, and return the loss on every text."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network: Any = AutoModelForCausalLM.from_pretrained(state.path if state else model)
     network.to(device).train()
-    texts = sequences(model)
+    texts = sequences(model, length)
     taught = (*state.taught, task) if state else (task,)
 
     torch.manual_seed(seed + len(taught))
