@@ -91,7 +91,7 @@ def train(
     order_id: str,
     config: str | None = None,
     *,
-    repeat: int = 0,
+    repeat: int | None = None,
     out: str | os.PathLike[str] | None = None,
 ) -> "Model":
     """Run one trial of a spec in this process, where a debugger can follow. It stores nothing.
@@ -100,6 +100,7 @@ def train(
     ----------
     spec : As for `run`.
     order_id, config, repeat : The trial, as in the table `trials`. With one configuration, `config` may be left out.
+        Without `repeat`, it is the order's first.
     out : The sweep's results folder, by default `results/NAME`. A search or tuning that it holds is not repeated.
 
     Returns

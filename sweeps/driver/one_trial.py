@@ -25,7 +25,7 @@ class Trained(NamedTuple):
     pipeline: Pipeline | None
 
 
-def train_one(sweep: Sweep, order_id: str, config: str | None, repeat: int, folder: Folder) -> Trained:
+def train_one(sweep: Sweep, order_id: str, config: str | None, repeat: int | None, folder: Folder) -> Trained:
     """Work that the sweep in `folder` has cached, such as a search, is not done again. Nothing is written there."""
     plan = sweep.plan
     if not plan.learners:
@@ -46,7 +46,7 @@ def train_one(sweep: Sweep, order_id: str, config: str | None, repeat: int, fold
         return Trained(trial, rows, Pipeline(sweep.dataset, setting, extracted, plan.training_rows_of(trial)))
 
 
-def _find(trials: Sequence[Trial], order_id: str, config: str | None, repeat: int) -> Trial:
+def _find(trials: Sequence[Trial], order_id: str, config: str | None, repeat: int | None) -> Trial:
     if config is None:
         plain = list(dict.fromkeys(trial.config.name for trial in trials if trial.config.variant is None))
         if len(plain) > 1:
@@ -64,7 +64,8 @@ def _find(trials: Sequence[Trial], order_id: str, config: str | None, repeat: in
         raise InputError(f"{config} has no order {order_id!r}. {did_you_mean(order_id, names)}")
     if order_id == ALL_ORDERS:
         raise InputError('The order "all" stands for every order, and all end with the same model. Name any other.')
-    for trial in of_order:
-        if trial.repeat == repeat:
-            return trial
-    raise InputError(f"The order {order_id} has no repeat {repeat!r}. They count from 0.")
+    by_repeat = {trial.repeat: trial for trial in of_order}
+    first, last = min(by_repeat), max(by_repeat)
+    if repeat is not None and repeat not in by_repeat:
+        raise InputError(f"The order {order_id} has no repeat {repeat!r}. They count from {first} to {last}.")
+    return by_repeat[first if repeat is None else repeat]

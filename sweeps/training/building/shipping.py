@@ -78,7 +78,8 @@ def sent_to_children(modules: Mapping[str, ModuleType]) -> Iterator[None]:
 
 
 def _is_users(function: Any) -> bool:
-    return is_user_module(sys.modules.get(function.__module__)) or function.__module__ == "__main__"
+    module = sys.modules.get(function.__module__)  # a worker has the user's code without its modules
+    return module is None or is_user_module(module) or function.__module__ == "__main__"
 
 
 def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:

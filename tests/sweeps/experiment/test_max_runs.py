@@ -164,6 +164,14 @@ def test_an_accuracy_matrix_is_searched(tmp_path):
     assert share_beaten(store(spec | {"learners": [{"run": run}]}, tmp_path), merit) >= 0.97
 
 
+def test_the_order_found_can_be_trained_alone(tmp_path):
+    spec = limited(tmp_path / "calls")
+    stored = store(spec, tmp_path / "out").trials.set_index("trial_id")
+    trial = sweeps.train(spec, "searched", out=tmp_path / "out").trial
+    assert trial["final_score"] == stored["final_score"][trial["trial_id"]]
+    assert n_calls(tmp_path / "calls") == 21
+
+
 def test_too_few_runs_give_a_best_guess_and_say_so(tmp_path):
     results = store(limited(tmp_path / "calls", 4), tmp_path / "out")
     assert results.verdicts["recommended"].item() is None

@@ -284,6 +284,20 @@ def test_a_module_that_is_imported_late_keeps_its_globals(tmp_path, monkeypatch,
     assert_losses_change_nothing(spec, tmp_path, monkeypatch, stretches)
 
 
+def test_a_cached_function_is_saved_on_a_worker_that_lacks_its_module(tmp_path, monkeypatch, stretches):
+    code = """
+import functools
+@functools.cache
+def score(task): return 1 / len(task)
+def step(state, task, seed): return None, dict.fromkeys(["a", "bb", "ccc"], score(task))
+"""
+    exec(code, namespace := {"__name__": "not_on_the_worker"})
+    spec = {"kind": "domain-order", "data": {"domains": ["a", "bb", "ccc"]}, "orders": ONE_ORDER}
+    losses = lose_the_worker_after_each_checkpoint(monkeypatch)
+    assert store(spec | {"learners": [{"step": namespace["step"]}]}, tmp_path / "out").trials["status"].item() == "ok"
+    assert len(losses) >= 2
+
+
 def test_a_group_outlasts_its_driver_and_is_formed_again(tmp_path, monkeypatch, stretches):
     pytest.importorskip("torch", reason="networks need the extra torch")
     spec = spec_of("class-order", [{"type": "er", "params": SMALL}], orders={"count": 3, "reruns": 0})
