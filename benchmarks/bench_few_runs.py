@@ -34,7 +34,7 @@ class _Gains(NamedTuple):
 
     ours: float
     best_of_40: float
-    released: float
+    released: float  # NaN where it cannot search
     percentile: float
 
 
@@ -56,7 +56,9 @@ def _means(name: str, gains: Sequence[_Gains]) -> Iterator[Measurement]:
     mean = _Gains(*np.mean(gains, axis=0))
     method = f"{_SWEEPS} sweeps of each; a gain of {mean.ours:.2f} deviations"
     yield Measurement(f"{name}: against the best of 40 random orders", mean.ours / mean.best_of_40, "×", method, 1)
-    yield Measurement(f"{name}: against the released search with 29 runs", mean.ours / mean.released, "×", method, 1.3)
+    both = _Gains(*np.mean([own for own in gains if not np.isnan(own.released)], axis=0))
+    work = f"{name}: against the released search with 29 runs"
+    yield Measurement(work, both.ours / both.released, "×", "In the cases that it can search", at_least=1.3)
     yield Measurement(f"{name}: percentile among random orders", mean.percentile, "", method, at_least=99)
 
 
@@ -75,7 +77,9 @@ def _gains(case: Case, released: Path) -> _Gains:
         tried = random.permuted(runs[random.choice(len(runs), 40, replace=False)], axis=1)
         luckiest.append(tried[tried[:, 0].argmax(), 1:].mean())
     ours = [np.mean(merits(_pick(case, seed), _RUNS_OF_A_PICK)) for seed in range(_SWEEPS)]
-    theirs = [np.mean(merits(order, _RUNS_OF_A_PICK)) for order in _released_picks(case, released)]
+    theirs = [np.nan]
+    if not (case.gives_matrix or case.scores_at_the_end):
+        theirs = [float(np.mean(merits(order, _RUNS_OF_A_PICK))) for order in _released_picks(case, released)]
     gains = [float((np.mean(each) - truth.mean()) / truth.std()) for each in (ours, luckiest, theirs)]
     return _Gains(gains[0], gains[1], gains[2], 100 * float(np.less.outer(truth, ours).mean()))
 

@@ -5,8 +5,6 @@ import sys
 import tempfile
 from collections.abc import Sequence
 
-import numpy as np
-
 import sweeps
 from benchmarks.task_cases import CASES, loaded_case
 
@@ -15,17 +13,12 @@ _LARGEST_LOSS = 8
 
 
 def as_accuracies(order: Sequence[str], seed: int, number: int) -> list[dict[str, float]]:
-    """That release needs a score from 0 to 1 for every task after every step. Missing ones get the step's mean."""
+    """That release needs a score from 0 to 1 for every task. Where a target is scored alone, all get its score."""
     case = loaded_case(number)
-    tasks = case.spec()["orders"].get("tasks")
-    steps = case([tasks[case.names.index(name)] for name in order] if tasks else order, seed)
-    result = []
-    for step in steps:
-        scores = dict(zip(order, step, strict=False)) if tasks else step or steps[-1]
-        if case.is_loss:
-            scores = {name: 1 - loss / _LARGEST_LOSS for name, loss in scores.items()}
-        result.append(dict.fromkeys(order, float(np.mean(list(scores.values())))) | scores)
-    return [{name: step[name] for name in order} for step in result]
+    steps = [{name: step[case.target[0] if case.target else name] for name in order} for step in case(order, seed)]
+    if case.is_loss:
+        return [{name: 1 - loss / _LARGEST_LOSS for name, loss in step.items()} for step in steps]
+    return steps
 
 
 def pick(number: int, seed: int) -> list[int]:

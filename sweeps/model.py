@@ -47,7 +47,8 @@ class Model:
         Parameters
         ----------
         rows : As the data has them: a DataFrame or an array, with or without the label and other columns that are no
-            features. Where the data is image files: a list of paths, of Pillow's images or of arrays of pixels.
+            features. Where text is the only feature: a list of strings too. Where the data is image files:
+            a list of paths, of Pillow's images or of arrays of pixels.
         """
         answers = [np.empty(0, np.int64)]
         for block in _in_blocks(rows):

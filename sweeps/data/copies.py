@@ -14,22 +14,27 @@ _ROWS_PROBED = 40
 _WIDE = 8  # from so many columns on, a row that differs in two is a neighbour, as with one-hot columns
 
 
-def find_copies(y: Ints, tables: Sequence[np.ndarray], images: Sequence[np.ndarray] | None) -> Ints | None:
+def find_copies(
+    y: Ints, tables: Sequence[np.ndarray], images: Sequence[np.ndarray] | None, texts: np.ndarray | None = None
+) -> Ints | None:
     """For each row, the first with the same features and label. None if there are no copies, or only natural ones.
 
     `tables` hold the features' columns. Copies are natural where few distinct rows are possible. That shows in
-    neighbours: rows that differ from a repeated one in a single column.
+    neighbours: rows that differ from a repeated one in a single column. Letter case makes no other text.
 
     >>> find_copies(np.array([0, 1, 0]), [np.array([[0.3, 1.7], [2.5, 0.4], [0.3, 1.7]])], None)
     array([0, 1, 0])
     """
     tables = [table for table in tables if table.shape[1]]
+    if texts is not None:
+        tables.append(_first_of_equal(np.array([text.casefold() for text in texts], object))[:, None])
     if images is not None:
         originals = _first_of_equal(np.array(list(map(_image_hash, y, images))))
     else:
         originals = _originals(y, tables)
     repeated = np.unique(originals[originals != np.arange(len(y))])
-    if not len(repeated) or (images is None and _have_neighbours(repeated, np.unique(originals), tables)):
+    may_be_natural = images is None and texts is None
+    if not len(repeated) or (may_be_natural and _have_neighbours(repeated, np.unique(originals), tables)):
         return None
     return originals
 

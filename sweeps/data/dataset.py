@@ -50,6 +50,7 @@ class Dataset:
     file_index: np.ndarray  # the position of each row's file in data.source, with globs expanded; -1 for test files
     numbers: np.ndarray  # rows by number columns or pixels, with NaN for missing
     categories: np.ndarray  # rows by text columns, as codes
+    texts: np.ndarray | None = None  # a string for each row
     images: list[np.ndarray] | None = None  # of a folder, each of its own size; thumbnails if only networks look
     image_shape: tuple[int, ...] | None = None  # of a row of `numbers`, or the default size for `images`
     pixel_range: float = 1.0  # what pixels are divided by, unless features.divide says otherwise
@@ -73,12 +74,12 @@ class Dataset:
         """Feature columns before one-hot encoding, or pixel values of an image."""
         if self.image_shape:
             return int(np.prod(self.image_shape))
-        return self.numbers.shape[1] + self.categories.shape[1]
+        return self.numbers.shape[1] + self.categories.shape[1] + len(self.row_format.sentences)
 
     @cached_property
     def originals(self) -> np.ndarray | None:
         """For each row, the first of which it is a copy, or itself. None if the data has no copies."""
-        return find_copies(self.y, [self.numbers, self.categories], self.images)
+        return find_copies(self.y, [self.numbers, self.categories], self.images, self.texts)
 
     @cached_property
     def inseparable(self) -> np.ndarray | None:
@@ -125,4 +126,6 @@ class Dataset:
             block = np.add(self.numbers[start : start + step], 0.0, dtype="<f8")  # adding zero turns -0.0 into 0.0
             block[np.isnan(block)] = np.nan
             content.update(block.tobytes())
+        if self.texts is not None:
+            content.update("\n".join(self.texts).encode())
         return content

@@ -42,6 +42,8 @@ def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset
         dataset, files_of_rows = from_folders(name, inputs, spec, images_wanted)
     else:
         raise InputError(folders_beside_tables(inputs, len(sources)))
+    if spec.text and dataset.texts is None:
+        raise InputError(f"data.text names a column of a table, and {name} holds images.")
     dataset.notes[:0] = notes
     if spec.class_names and len(spec.class_names) == len(dataset.targets.of_label):
         dataset.targets = dataset.targets.renamed(spec.class_names)

@@ -14,6 +14,7 @@ from PIL import Image
 from sweeps.data.columns import cells
 from sweeps.data.columns.features import as_categories, number_matrix
 from sweeps.data.columns.labels import alike, pool
+from sweeps.data.columns.sentences import read_sentences
 from sweeps.data.images.pixels import with_channels_last
 from sweeps.data.readers.arrays import features_table
 from sweeps.data.readers.frames import from_frame
@@ -30,10 +31,13 @@ class NewRows(NamedTuple):
 
     numbers: np.ndarray
     categories: np.ndarray
+    texts: np.ndarray | None
 
 
 def read_rows(rows: Any, row_format: RowFormat, image_shape: tuple[int, ...] | None) -> NewRows:
-    """From a DataFrame or an array."""
+    """From a DataFrame, an array or a list of texts."""
+    if isinstance(rows, str):
+        raise InputError(f"{_ORIGIN} is one text. Put it in a list.")
     table = from_frame(_ORIGIN, rows) if isinstance(rows, pd.DataFrame) else features_table(_ORIGIN, rows)
     if table.image_shape and image_shape and table.image_shape[:2] != image_shape[:2]:
         raise InputError(
@@ -47,7 +51,9 @@ def read_rows(rows: Any, row_format: RowFormat, image_shape: tuple[int, ...] | N
     if row_format.has_colour_planes and table.image_shape is None:
         numbers = with_channels_last(numbers)
     codes = [_codes(table, places[index], names, row_format) for index, names in row_format.categories.items()]
-    return NewRows(numbers, np.array(codes, np.int32).reshape(len(codes), table.n_rows).T)
+    sentences = [places[index] for index in row_format.sentences]
+    texts = read_sentences([table], sentences) if sentences else None
+    return NewRows(numbers, np.array(codes, np.int32).reshape(len(codes), table.n_rows).T, texts)
 
 
 def read_image_files(rows: Any, row_format: RowFormat) -> list[bytes]:

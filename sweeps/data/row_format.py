@@ -12,6 +12,7 @@ class RowFormat:
     labels: list[int] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
     categories: dict[int, list[str]] = field(default_factory=dict)  # the names that each column's codes index
+    sentences: list[int] = field(default_factory=list)
     image_column: int | None = None
     decimal: str = "."
     missing_values: list[str] = field(default_factory=list)
@@ -21,4 +22,6 @@ class RowFormat:
 
     @property
     def features(self) -> list[int]:
-        return sorted([*self.numbers, *self.categories]) if self.image_column is None else [self.image_column]
+        if self.image_column is not None:
+            return [self.image_column]
+        return sorted([*self.numbers, *self.categories, *self.sentences])

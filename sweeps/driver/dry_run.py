@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from sweeps.common.wording import counted
 from sweeps.driver.forecast import Forecast
 from sweeps.execution.executors import Executors
 from sweeps.store import manifest
@@ -30,7 +31,8 @@ def describe(sweep: "Sweep", folder: Folder, executors: Executors, rerun: bool) 
     megabytes = (n_rows * _BYTES_PER_ROW + len(trials) * _BYTES_PER_TRIAL) / 1e6
     counts = ", ".join(f"{label} ({n:,})" for label, n in zip(sweep.manifest.classes, facts.class_counts, strict=True))
     data = [
-        f"Data: {facts.name}, {facts.n_rows:,} rows, {facts.n_features:,} features, {len(facts.class_counts)} classes",
+        f"Data: {facts.name}, {facts.n_rows:,} rows, {counted(facts.n_features, 'feature')}, "
+        f"{len(facts.class_counts)} classes",
         f"Classes: {counts}",
         *facts.notes,
         *(f"Features{each.name and ' ' + each.name}: {each.describe()}" for each in sweep.plan.settings),

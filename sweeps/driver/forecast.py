@@ -82,7 +82,7 @@ class Forecast:
         data = dataset.numbers.nbytes + sum(image.nbytes for image in dataset.images or ())
         widest = max(plan.settings, key=lambda each: each.n_extracted)
         n_values = len(dataset.y) * widest.n_extracted
-        if any(each.embedding or each.image_shape for each in plan.settings):
+        if any(each.computes_features for each in plan.settings):
             data += widest.item_bytes(dataset) * n_values
         if any("pca" in each.steps for each in plan.settings):
             data += 8 * n_values

@@ -213,7 +213,7 @@ class Stopwatch:
         if self._data is None:
             dataset, setting, rows = self._dataset, self._setting, self._rows
             y = dataset.y
-            if setting.embedding or setting.image_shape:
+            if setting.computes_features:
                 random, width = np.random.default_rng(0), setting.n_extracted
                 centres = random.normal(scale=3 / np.sqrt(width), size=(len(dataset.classes), width))
                 y, rows = y[rows], np.arange(len(rows))

@@ -25,6 +25,7 @@ class Extracted:
     categories: np.ndarray
     divisor: float = 1.0
     image_shape: tuple[int, ...] | None = None  # of a row of the result, where that is an image's pixels
+    n_unscaled: int = 0  # the last columns of `numbers`: a text's features, beside measurements
 
     @property
     def is_fitted_so_far(self) -> bool:
@@ -51,7 +52,8 @@ class Extracted:
             train, test = (self.gather(rows, levels) for rows in (train_rows, test_rows))
             gaps = np.flatnonzero(np.isnan(train.sum(axis=0) + test.sum(axis=0)))
         check_components(self.steps, *train.shape)
-        return train, test, Fitting(train.shape[1], n_numbers, gaps, self.steps["scale"], self.steps.get("pca"))
+        n_scaled = n_numbers - self.n_unscaled
+        return train, test, Fitting(train.shape[1], n_scaled, gaps, self.steps["scale"], self.steps.get("pca"))
 
     def fit_transform(self, train_rows: Ints, test_rows: Ints, *, compact: bool = False) -> tuple[Floats, Floats]:
         """Finite float64 features of both sets of rows, fitted on all the training rows."""

@@ -1,4 +1,4 @@
-"""The feature steps that look at one row at a time: dividing, resizing, HOG (Dalal and Triggs 2005), a network."""
+"""The steps that look at one row at a time: dividing, resizing, HOG (Dalal and Triggs 2005), n-grams, a network."""
 
 import time
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from sweeps.data import Dataset
 from sweeps.data.readers.images import resized, to_grey
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans
 from sweeps.features.extracted import Extracted
+from sweeps.features.ngrams import hashed_ngrams
 from sweeps.features.setting import FeatureSetting
 
 _LARGEST_MEAN_IMAGE = 64
@@ -21,15 +22,19 @@ _TIMED_IMAGES = 8
 
 def extract_features(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap) -> Extracted:
     """The unfitted features of all rows. Settings that differ only in scale or PCA share one array."""
-    if not (setting.embedding or setting.image_shape):
+    if not setting.computes_features:
         return plain_features(dataset, setting)
     if setting.extraction not in dataset.extractions:
         dataset.extractions.clear()  # so that memory does not grow with the grid
         dataset.extractions[setting.extraction] = _extracted(dataset, setting, cached_map)
     features = dataset.extractions[setting.extraction]
-    return Extracted(
-        setting.steps, features, dataset.categories, divisor_of(setting.steps), setting.shape_of_row(dataset)
-    )
+    divisor, shape = divisor_of(setting.steps), setting.shape_of_row(dataset)
+    n_unscaled = setting.n_of_text if dataset.numbers.shape[1] else 0
+    return Extracted(setting.steps, features, dataset.categories, divisor, shape, n_unscaled)
+
+
+def beside_numbers(numbers: np.ndarray, of_text: np.ndarray) -> np.ndarray:
+    return np.hstack([numbers, of_text]) if numbers.shape[1] else of_text
 
 
 def divisor_of(steps: dict[str, Any]) -> float:
@@ -55,6 +60,10 @@ def extraction_seconds(dataset: Dataset, setting: FeatureSetting) -> float:
 
 
 def _extracted(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap) -> np.ndarray:
+    if setting.embedding and setting.n_of_text:
+        return beside_numbers(dataset.numbers, setting.embedding.features(setting.n_of_text, cached_map))
+    if dataset.texts is not None:
+        return beside_numbers(dataset.numbers, hashed_ngrams(dataset.texts, setting.n_of_text))
     if setting.embedding:
         return setting.embedding.features(setting.n_extracted, cached_map)
     steps = setting.steps

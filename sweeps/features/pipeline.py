@@ -14,8 +14,11 @@ from sweeps.data.new_rows import read_image_files, read_rows
 from sweeps.data.readers import images
 from sweeps.errors import InputError
 from sweeps.features.extracted import Extracted
-from sweeps.features.extraction import divisor_of, extract_block
+from sweeps.features.extraction import beside_numbers, divisor_of, extract_block
+from sweeps.features.image_embedding import ImageEmbedding
+from sweeps.features.ngrams import hashed_ngrams
 from sweeps.features.setting import FeatureSetting
+from sweeps.features.text_model import TextModel
 
 _IMAGES_PER_PASS = 64
 
@@ -29,7 +32,7 @@ class Pipeline:
         self._shape_as_extracted = setting.image_shape
         self._steps = setting.steps
         self._network = setting.embedding.model if setting.embedding else None
-        self._pixel_divisor = setting.embedding.divisor if setting.embedding else 1.0
+        self._pixel_divisor = setting.embedding.divisor if isinstance(setting.embedding, ImageEmbedding) else 1.0
         self._levels = extracted.levels(training_rows)
         self._transform = None  # features that are fitted so far are the run's own affair
         if not extracted.is_fitted_so_far:
@@ -41,11 +44,18 @@ class Pipeline:
             numbers = self._of_files(read_image_files(rows, self._row_format))
             categories = np.empty((len(numbers), 0), np.int32)
         else:
-            numbers, categories = read_rows(rows, self._row_format, self._shape_as_read)
+            numbers, categories, texts = read_rows(rows, self._row_format, self._shape_as_read)
+            if texts is not None:
+                numbers = beside_numbers(numbers, self._of_texts(texts.tolist()))
             numbers = self._of_pixels(numbers) if self._shape_as_read else numbers
         extracted = Extracted(self._steps, numbers, categories, divisor_of(self._steps))
         X = extracted.gather(np.arange(len(numbers)), self._levels)
         return self._transform(X) if self._transform else X
+
+    def _of_texts(self, texts: list[str]) -> np.ndarray:
+        if isinstance(self._network, TextModel):
+            return self._network.features(texts)
+        return hashed_ngrams(texts, self._steps["ngrams"])
 
     def _of_files(self, files: Sequence[bytes]) -> np.ndarray:
         streams = map(io.BytesIO, files)

@@ -13,6 +13,9 @@ from sweeps.data import Dataset, limits
 from sweeps.errors import InputError
 from sweeps.features.embedding import Embedding
 from sweeps.features.extracted import SO_FAR, check_components, columns_with_gaps
+from sweeps.features.image_embedding import ImageEmbedding
+from sweeps.features.ngrams import USUAL_WIDTH
+from sweeps.features.text_embedding import TextEmbedding
 from sweeps.spec.data import FeatureSpec, HogSpec
 
 _SMALLEST_DIVISOR = 1e-25
@@ -28,6 +31,7 @@ class FeatureSetting:
     image_shape: tuple[int, ...] | None  # at which images are extracted; None where the rows serve as they are
     n_extracted: int  # the width before PCA, if the training rows hold every category
     embedding: Embedding | None = None
+    n_of_text: int = 0  # features, which follow the number columns
 
     @classmethod
     def of(cls, dataset: Dataset, spec: FeatureSpec, name: str = "", base: Path = Path(), gpus: float = 0) -> Self:
@@ -36,12 +40,21 @@ class FeatureSetting:
         if divisor < _SMALLEST_DIVISOR:
             raise InputError(f"features.divide is {divisor:g}, which is too small to divide by.")
         steps: dict[str, Any] = {} if divisor == 1 else {"divide": divisor}
-        width, shape, embedding = dataset.numbers.shape[1], None, None
-        if dataset.image_shape is not None and spec.network:
+        _check_steps(dataset, spec)
+        width, shape, n_of_text = dataset.numbers.shape[1], None, 0
+        embedding: Embedding | None = None
+        if dataset.texts is not None:
+            if spec.network:
+                embedding = TextEmbedding.of(dataset.texts, spec.network, base, gpus)
+            n_of_text = embedding.width() if embedding else spec.ngrams or USUAL_WIDTH
+            steps |= {"network": spec.network} if embedding else {"ngrams": n_of_text}
+            width += n_of_text
+            limits.check_array(f"The text of {dataset.name}, as features,", len(dataset.y), width, 4)
+        elif spec.network:
             limits.check_limit(
                 "An image of features.resize", math.prod(spec.resize or ()), limits.MAX_RESIZED_PIXELS, "pixels"
             )
-            embedding = Embedding.of(dataset, spec.network, spec.resize, divisor, base, gpus)
+            embedding = ImageEmbedding.of(dataset, spec.network, spec.resize, divisor, base, gpus)
             steps, width = {"network": spec.network, "resize": list(embedding.size)}, embedding.width()
         elif dataset.image_shape is not None:
             wanted = (*(spec.resize or dataset.image_shape[:2]), *dataset.image_shape[2:])
@@ -53,12 +66,8 @@ class FeatureSetting:
                     steps["grey"] = True
             if dataset.images or steps.keys() & {"resize", "hog"}:
                 width, shape = _image_width(dataset, wanted, spec.hog), wanted
-        elif key := next((key for key in ("network", "hog", "resize") if getattr(spec, key)), None):
-            raise InputError(
-                f"features.{key} needs images, but {dataset.name} is a table. "
-                "If each row holds the pixels of an image, set data.image_shape = [height, width]."
-            )
-        steps["scale"] = spec.scale or ("none" if dataset.image_shape else "standard")
+        has_measurements = not dataset.image_shape and (dataset.numbers.shape[1] or not n_of_text)
+        steps["scale"] = spec.scale or ("standard" if has_measurements else "none")
         width += sum(len(np.unique(codes)) for codes in dataset.categories.T)
         if dataset.categories.shape[1]:
             limits.check_shape(f"{dataset.name}, one-hot encoded,", len(dataset.y), width)
@@ -67,7 +76,7 @@ class FeatureSetting:
             steps["pca"] = spec.pca
         if spec.fit == SO_FAR and len(dataset.y) and _fits_anything(dataset, steps):
             steps["fit"] = SO_FAR
-        setting = cls(name, steps, shape, width, embedding)
+        setting = cls(name, steps, shape, width, embedding, n_of_text)
         setting.check(len(dataset.y))
         return setting
 
@@ -87,6 +96,11 @@ class FeatureSetting:
         """Names the steps that look at one row at a time. Settings that share it share their unfitted features."""
         return json.dumps({key: step for key, step in self.identity.items() if key not in ("scale", "pca", "fit")})
 
+    @property
+    def computes_features(self) -> bool:
+        """Else the rows serve as they are."""
+        return bool(self.embedding or self.image_shape or self.n_of_text)
+
     def shape_of_row(self, dataset: Dataset) -> tuple[int, ...] | None:
         """If its features are an image's pixels."""
         return None if self.steps.keys() & {"hog", "pca", "network"} else self.image_shape or dataset.image_shape
@@ -95,7 +109,7 @@ class FeatureSetting:
         """Of one unfitted feature."""
         if "hog" in self.steps:
             return 8
-        if self.embedding or "resize" in self.steps:
+        if self.embedding or self.n_of_text or "resize" in self.steps:
             return 4
         return (dataset.images[0] if dataset.images else dataset.numbers).itemsize
 
@@ -116,6 +130,20 @@ class FeatureSetting:
         steps = ", ".join(f"{key} = {value}" for key, value in self.steps.items())
         cache = f", cached in {self.embedding.cache.location}" if self.embedding else ""
         return f"{steps}; {counted(self.n_features, 'number')} a row{cache}"
+
+
+def _check_steps(dataset: Dataset, spec: FeatureSpec) -> None:
+    """Refuse those that are for another kind of data."""
+    is_text = dataset.texts is not None
+    if spec.ngrams and not is_text:
+        raise InputError(f"features.ngrams needs text, and {dataset.name} has none. Name its column in data.text.")
+    for key in () if dataset.image_shape else ("network", "hog", "resize"):
+        if getattr(spec, key) and not (is_text and key == "network"):
+            or_text = " If a column holds text, name it in data.text." if key == "network" else ""
+            raise InputError(
+                f"features.{key} needs images, but {dataset.name} is a table. "
+                f"If each row holds the pixels of an image, set data.image_shape = [height, width].{or_text}"
+            )
 
 
 def _fits_anything(dataset: Dataset, steps: dict[str, Any]) -> bool:

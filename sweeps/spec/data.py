@@ -28,6 +28,7 @@ PATH_KEYS = ("source", "test", "label_file", "test_label_file")
 DEFAULT_TEST = 0.4
 MAX_SETTINGS = 1000
 MAX_CLASSES = 10_000
+_REPLACED_BY_A_NETWORK = ("hog", "ngrams")
 
 
 def is_named_source(place: str) -> bool:
@@ -124,6 +125,7 @@ class DataSpec(Section):
 
     columns: ColumnKeys | None = None
     drop: ColumnKeys = []
+    text: ColumnKeys = []
     text_columns: ColumnKeys = []
     missing: Literal["impute", "drop"] = "impute"
     missing_values: Annotated[list[Label], BeforeValidator(listed)] = []
@@ -281,13 +283,14 @@ class FeatureSpec(Section):
     divide: Annotated[float, Field(gt=0)] | None = None
     resize: Sides | None = None
     hog: HogSpec | None = None
+    ngrams: Annotated[int, Field(ge=2)] | None = None
     network: Annotated[str, Field(min_length=1)] | None = None
     scale: Literal["none", "standard", "minmax"] | None = None
     pca: Count | None = None
     fit: Literal["so-far", "all"] = "so-far"
     grid: dict[str, list[Any]] = {}
 
-    @field_validator("divide", "resize", "hog", "network", "pca", mode="before")
+    @field_validator("divide", "resize", "hog", "ngrams", "network", "pca", mode="before")
     @classmethod
     def _read_switches(cls, value: Any, info: ValidationInfo) -> Any:
         """TOML has no null, so `false` turns a step off."""
@@ -311,8 +314,11 @@ class FeatureSpec(Section):
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:
-        if self.hog and self.network and "network" not in self.grid:
-            raise ValueError('set only one of hog and network. To compare them, set grid.network = [false, "MODEL"]')
+        for key in _REPLACED_BY_A_NETWORK:
+            if getattr(self, key) and self.network and "network" not in self.grid:
+                raise ValueError(
+                    f'set only one of {key} and network. To compare them, set grid.network = [false, "MODEL"]'
+                )
         if (size := math.prod(map(len, self.grid.values()))) > MAX_SETTINGS:
             raise ValueError(f"grid has {size:,} settings; the limit is {MAX_SETTINGS:,}")
         seen: dict[str, str] = {}
@@ -335,8 +341,8 @@ class FeatureSpec(Section):
     def grid_points(self) -> list[dict[str, Any]]:
         """Each setting's value of each key of the grid."""
         points = [dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self.grid.values())]
-        if any(self.grid.get("network", ())):  # a network takes HOG's place, so it runs once for all HOG settings
-            points = list({repr(point): point for point in map(_without_replaced_hog, points)}.values())
+        if any(self.grid.get("network", ())):  # it runs once for all settings of the steps that it replaces
+            points = list({repr(point): point for point in map(_without_replaced_steps, points)}.values())
         return points
 
     @property
@@ -360,7 +366,7 @@ class FeatureSpec(Section):
             else:
                 values[key] = value
         if point.get("network"):
-            values["hog"] = None
+            values |= dict.fromkeys(_REPLACED_BY_A_NETWORK)
         try:
             return name, FeatureSpec.model_validate(values)
         except ValidationError as error:
@@ -368,8 +374,9 @@ class FeatureSpec(Section):
             raise ValueError(f"grid: {name}: {reason}") from None
 
 
-def _without_replaced_hog(point: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in point.items() if not (point["network"] and key.partition(".")[0] == "hog")}
+def _without_replaced_steps(point: dict[str, Any]) -> dict[str, Any]:
+    replaced = _REPLACED_BY_A_NETWORK if point["network"] else ()
+    return {key: value for key, value in point.items() if key.partition(".")[0] not in replaced}
 
 
 def _short(value: Any) -> str:

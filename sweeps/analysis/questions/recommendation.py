@@ -196,7 +196,8 @@ def _best_guess(guess: Candidate) -> str:
     name = steps(guess.order) if guess.order.units else "the searched order of rows"
     doubt = "There are too few runs to confirm it"
     if guess.gain.low <= guess.gain.high:
-        doubt = f"It {change(guess.gain, guess.aim, guess.objective)}, which may be chance"
+        subject = "It" if guess.gain.mean > 0 else "But its own runs did no better than random orders: it"
+        doubt = f"{subject} {change(guess.gain, guess.aim, guess.objective)}, which may be chance"
     return f", no order is confirmed, and the best guess is {name}. {doubt}. A higher orders.max_runs may settle that."
 
 

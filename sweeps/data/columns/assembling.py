@@ -92,6 +92,7 @@ def from_tables(name: str, tables: list[RawTable], spec: DataSpec, wanted: Image
         file_index=np.where(is_test, -1, files_of_rows),
         numbers=features.numbers[kept],
         categories=features.categories[kept],
+        texts=None if features.texts is None else features.texts[kept],
         source_rows=np.arange(len(y))[kept],
         row_format=replace(
             features.row_format,
@@ -111,6 +112,8 @@ def from_tables(name: str, tables: list[RawTable], spec: DataSpec, wanted: Image
         dataset.notes.append(f"The images are in {first.title(pictures)}.")
         add_images(dataset, files, wanted)
     elif shape := spec.image_shape or first.image_shape:
+        if dataset.texts is not None:
+            raise InputError("Text cannot stand beside images. Remove data.text, or data.image_shape.")
         shape_as_images(dataset, tuple(shape), spec, wanted, is_flat=first.image_shape is None)
     if "domain" in coded:
         domains_by_column(dataset, coded["domain"].names, coded["domain"].codes[kept])

@@ -11,6 +11,7 @@ from sweeps.data import limits
 from sweeps.data.columns import cells, ids
 from sweeps.data.columns.labels import Coded, alike, pool, with_one_spelling
 from sweeps.data.columns.roles import LABEL_WORD, Roles
+from sweeps.data.columns.sentences import holds_sentences, read_sentences
 from sweeps.data.readers.images import names_images
 from sweeps.data.row_format import RowFormat
 from sweeps.data.table import RawTable, some
@@ -29,43 +30,49 @@ class Features:
     row_format: RowFormat
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    texts: np.ndarray | None = None
 
 
 def read_features(tables: list[RawTable], roles: Roles, labels: Coded, spec: DataSpec) -> Features:
-    """Decide for each feature column whether it holds numbers or categories, and gather them."""
+    """Decide for each feature column whether it holds numbers, categories or sentences, and gather them."""
     first = tables[0]
     markers = [str(value) for value in spec.missing_values]
-    pixels = _blocks(tables, roles.features) if first.image_shape and not (markers or roles.text) else []
+    pixels = _blocks(tables, roles.features) if first.image_shape and not (markers or roles.categories) else []
     if pixels and all(block.dtype == np.uint8 for block in pixels):  # bytes need no checks
         no_categories = np.empty((sum(map(len, pixels)), 0), np.int32)
         return Features(_joined(pixels), no_categories, RowFormat(numbers=roles.features))
 
     notes: list[str] = []
     warnings: list[str] = []
-    free = [index for index in roles.features if index not in roles.text]
+    others = [index for index in roles.features if index not in roles.sentences]
+    free = [index for index in others if index not in roles.categories]
     decimals = [spec.decimal or cells.find_decimal_mark(table, free) for table in tables]
     if with_commas := [table.origin for table, mark in zip(tables, decimals, strict=True) if mark == ","]:
         notes.append(f"Read commas as decimal marks in {some(with_commas, 2)}.")
     are_pixels = bool(spec.image_shape or first.image_shape)
 
     numbers: dict[int, list[np.ndarray]] = {}
-    texts: dict[int, Coded] = {}
-    for index in roles.features:
+    categories: dict[int, Coded] = {}
+    like_sentences: dict[int, Coded] = {}
+    for index in others:
         title = first.title(index)
-        is_asked_for = are_pixels or spec.columns is not None or index in roles.text
+        is_asked_for = are_pixels or spec.columns is not None or index in roles.categories
         if not is_asked_for and _restates_label(tables, index, labels):
             notes.append(f"Left out {title}, which follows from the label. To keep it, name it in data.columns.")
             continue
-        parts = None if index in roles.text else _as_numbers(tables, index, decimals, markers)
+        parts = None if index in roles.categories else _as_numbers(tables, index, decimals, markers)
         if parts is None:
             coded = pool([as_categories(table, index, markers) for table in tables])
-            if index not in roles.text and ids.names_rows(coded):
+            is_free = index not in roles.categories
+            if is_free and holds_sentences(coded, limits.MAX_CATEGORIES) and not names_images(coded.names):
+                like_sentences[index] = coded
+            elif is_free and ids.names_rows(coded):
                 warnings.append(_distinct_texts(title, coded))
             else:
-                if index not in roles.text:
+                if is_free:
                     coded, merged = with_one_spelling(coded)
                     notes += [f"In {title}, {some(names)} count as one category." for names in merged[:3]]
-                texts[index] = coded
+                categories[index] = coded
                 warnings += _checked_categories(first, index, coded)
         elif not are_pixels and all(np.isnan(part[0]) and np.isnan(part).all() for part in parts):
             notes.append(f"Left out {title}, which is empty.")
@@ -75,21 +82,35 @@ def read_features(tables: list[RawTable], roles: Roles, labels: Coded, spec: Dat
             numbers[index] = parts
             if not is_asked_for and len(roles.features) > 1 and ids.rises_throughout(parts):
                 notes.append(f"The rows are sorted by {title}. If it is no measurement, list it in data.drop.")
-    if not numbers and not texts:
+    sentences = sorted(roles.sentences or (() if numbers or categories else like_sentences))
+    warnings += [
+        f"Left out {first.title(index)}, which holds sentences. To learn from them, list it in data.text."
+        for index in like_sentences
+        if index not in sentences
+    ]
+    if not (numbers or categories or sentences):
         raise InputError(" ".join([f"{first.origin} has no usable feature column.", *notes, *warnings]))
-    if texts:
+    if sentences:
+        notes.append(f"The text is in {' and '.join(map(first.title, sentences))}.")
+    if categories:
         listing = ", ".join(
-            f"{first.title(i).removeprefix('column ')} ({len(texts[i].names)})" for i in list(texts)[:8]
+            f"{first.title(i).removeprefix('column ')} ({len(categories[i].names)})" for i in list(categories)[:8]
         )
         notes.append(
-            f"One-hot encoded {counted(len(texts), 'text column')}, with the categories of the training rows: "
-            f"{listing}{' and more' if len(texts) > 8 else ''}."
+            f"One-hot encoded {counted(len(categories), 'text column')}, with the categories of the training rows: "
+            f"{listing}{' and more' if len(categories) > 8 else ''}."
         )
     matrix = number_matrix(tables, numbers, [cells.numbers_among(spec.missing_values, mark) for mark in decimals])
-    codes = np.array([coded.codes for coded in texts.values()], np.int32).reshape(len(texts), len(matrix))
-    categories = {index: coded.names for index, coded in texts.items()}
-    row_format = RowFormat(numbers=list(numbers), categories=categories, decimal=decimals[0], missing_values=markers)
-    return Features(matrix, np.ascontiguousarray(codes.T), row_format, notes, warnings)
+    codes = np.array([coded.codes for coded in categories.values()], np.int32).reshape(len(categories), len(matrix))
+    row_format = RowFormat(
+        numbers=list(numbers),
+        categories={index: coded.names for index, coded in categories.items()},
+        sentences=sentences,
+        decimal=decimals[0],
+        missing_values=markers,
+    )
+    texts = read_sentences(tables, sentences) if sentences else None
+    return Features(matrix, np.ascontiguousarray(codes.T), row_format, notes, warnings, texts)
 
 
 def _is_id(table: RawTable, index: int, parts: list[np.ndarray], *, is_alone: bool) -> bool:
@@ -118,14 +139,10 @@ def _distinct_texts(title: str, coded: Coded) -> str:
     """Why a column is left out in which nearly every row has a text of its own, and how to use it."""
     if names_images(coded.names):
         return f"Left out {title}, which names image files. To learn from the images, list it alone in data.columns."
-    if np.mean([name.count(" ") >= 2 for name in coded.names[:100]]) > 0.5:
-        return (
-            f"Left out {title}, which holds sentences. Learners take numbers, so turn the sentences into features "
-            "first, as with scikit-learn's HashingVectorizer or an embedding model, and name a file of those."
-        )
     return (
         f"The text in {title} looks like an id, so it is left out. "
-        "List the column in data.drop to confirm that, or in data.text_columns to use it."
+        "List the column in data.drop to confirm that, in data.text to learn from its spelling, or in "
+        "data.text_columns for categories."
     )
 
 
@@ -134,7 +151,7 @@ def _checked_categories(table: RawTable, index: int, coded: Coded) -> list[str]:
     if len(coded.names) > limits.MAX_CATEGORIES:
         raise InputError(
             f"{table.origin}: {table.title(index)} has {len(coded.names):,} different texts, and the limit "
-            f"for one-hot encoding is {limits.MAX_CATEGORIES:,}. List it in data.drop."
+            f"for one-hot encoding is {limits.MAX_CATEGORIES:,}. List it in data.drop, or in data.text."
         )
     return [
         f"In {table.title(index)}, {some(names)} are separate categories, but may be spellings of one."

@@ -28,7 +28,8 @@ class Roles:
     labels: list[int]
     aside: dict[str, int]  # by their keys in `ASIDE`
     features: list[int]
-    text: set[int]
+    categories: set[int]  # those of the features that the spec calls so
+    sentences: set[int]
     index: list[int]  # that only name the rows, and are left out
 
     @classmethod
@@ -43,14 +44,19 @@ class Roles:
         aside = {key: table.find_one(column, f"data.{key}") for key, column in wanted.items() if column is not None}
         labels = _label_columns(table, spec)
         clashes = [key for key, index in aside.items() if index in labels]
+        sentences, categories = listed("text"), listed("text_columns")
+        clashes += ["text"] * bool(sentences.intersection(labels))
         if clashes := clashes + ["drop"] * bool(dropped.intersection(labels) and not _names_label(spec)):
             raise InputError(
                 f"data.{clashes[0]} names {table.title(labels[-1])}, which is the label. Set data.label to another."
             )
         chosen = set(range(len(table.columns))) if spec.columns is None else listed("columns")
         chosen -= dropped | {*labels, *aside.values()}
-        text = listed("text_columns")
-        index = [at for at in range(count_index_columns(table)) if spec.columns is None and at in chosen - text]
+        if twice := sentences & (dropped | categories):
+            raise InputError(f"data.text names {table.title(min(twice))}, and so does data.drop or data.text_columns.")
+        chosen |= sentences
+        unnamed = chosen - categories - sentences
+        index = [at for at in range(count_index_columns(table)) if spec.columns is None and at in unnamed]
         features = sorted(chosen.difference(index))
         if not _names_label(spec) and table.label is None and features:
             _refuse_other_label(table, features, set(table.class_names) - dropped - {*labels, *aside.values()})
@@ -58,7 +64,7 @@ class Roles:
                 _refuse_label_first(table, features[0] if index else 0, features)
         if not features:
             raise InputError(f"{table.origin} has no feature columns left. Check data.columns and data.drop.")
-        return cls(labels, aside, features, text, index)
+        return cls(labels, aside, features, categories, sentences, index)
 
     def read_labels(self, table: RawTable) -> Coded:
         """A table's labels. One-hot columns give their names, or their positions where there is no header."""

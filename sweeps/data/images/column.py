@@ -19,7 +19,7 @@ _MOST_NAMED = 20
 
 def image_column(table: RawTable, roles: Roles) -> int | None:
     """Paths stand for images only if they are the one feature: beside others, they say where those came from."""
-    if len(roles.features) == 1:
+    if len(roles.features) == 1 and not roles.sentences:
         column = table.columns[index := roles.features[0]]
         paths = column[:100].drop_null().to_pylist() if isinstance(column, pa.Array) and is_text(column) else []
         return index if is_image(column) or names_images(paths) else None

@@ -14,6 +14,8 @@ from sweeps.data.table import RawColumn, RawTable
 from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
+_ROWS_JUDGED = 1000
+
 
 def read_memory(rows: Any, spec: DataSpec, is_test: bool = False) -> RawTable:
     """A DataFrame or an (X, y) pair."""
@@ -60,12 +62,16 @@ def features_table(origin: str, X: Any) -> RawTable:
     if hasattr(X, "toarray"):
         limits.check_shape(origin, *X.shape)
         X = X.toarray()
+    if isinstance(X, list | tuple) and any(isinstance(row, str) for row in X[:_ROWS_JUDGED]):
+        X = np.array(X, object)  # an array of strings would give each the room of the longest
     X = _as_array(origin, X)
+    if X.ndim == 1 and any(isinstance(row, str) for row in X[:_ROWS_JUDGED]):
+        X = X[:, None]
     if X.ndim == 4 and X.shape[1] in (1, 3) and X.shape[3] not in (1, 3):  # channels first, as in PyTorch
         X = X.transpose(0, 2, 3, 1)
     if X.ndim not in (2, 3, 4) or X.shape[3:] not in ((), (1,), (3,)) or not X.size:
         raise InputError(
-            f"{origin} has features of shape {X.shape}. They must be (rows, features), or images: "
+            f"{origin} has features of shape {X.shape}. They must be (rows, features), a text for each row, or images: "
             "(rows, height, width) or (rows, height, width, 3)."
         )
     limits.check_array(origin, len(X), math.prod(X.shape[1:]), X.itemsize)

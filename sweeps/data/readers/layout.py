@@ -16,7 +16,7 @@ from sweeps.errors import InputError
 from sweeps.spec.data import DataSpec
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}  # earlier ones win ties
-_HARD_SEPARATOR = re.compile(r"[\t;,|]")
+_HARD_SEPARATOR = re.compile(r"[\t;|]|,(?! )")  # in a sentence, a space follows a comma
 _MOST_TITLE_ROWS = 30
 _CELLS_JUDGED = 40  # of each row, in choosing the separator
 
@@ -48,7 +48,8 @@ def find_separator(lines: list[str]) -> str | None:
     >>> find_separator(["1,5;2,5;a", "3,5;4,5;b"]), find_separator(["red oak,1,2", "elm,3,4"])
     (';', ',')
     """
-    regular, scores = {}, {}
+    regular: dict[str, float] = {}
+    scores: dict[str, float] = {}
     for separator in SEPARATORS:
         if separator != " " and not any(separator in line for line in lines):
             continue
@@ -59,7 +60,9 @@ def find_separator(lines: list[str]) -> str | None:
         filled = [cell.strip() for cells in usual for cell in cells[:_CELLS_JUDGED] if cell.strip()]
         merit = sum(1 if is_number(cell) else -bool(_HARD_SEPARATOR.search(cell)) for cell in filled)
         regular[separator] = len(usual) / len(rows)
-        scores[separator] = regular[separator] + merit / max(1, len(filled))
+        splits_sentences = separator == " " and 2 * sum(map(is_number, filled)) < len(filled)
+        if not (splits_sentences and any(regular[other] >= regular[" "] for other in scores)):
+            scores[separator] = regular[separator] + merit / max(1, len(filled))
     if regular.get("\t", 0) >= regular.get(" ", 0) / 2:  # then spaces are inside cells, as in "class 1"
         scores.pop(" ", None)
     return max(scores, key=lambda separator: scores[separator], default=None)
@@ -149,6 +152,8 @@ class Layout:
                 return not recurring
         elif not recurring and (len(words) > len(numbers) or (counts and (words or lone or not first[0]))):
             return True
+        elif not recurring and lone and self.number_columns == [0] and not first[0]:
+            return True  # texts and labels, after an index without a name
         elif recurring and len(words) > max(1, len(numbers)):
             return True  # a header that repeats below is reported there, as a word among numbers
         elif not words and (recurring or not (lone or (counts and len(numbers) > 2 and first[numbers[0]] == "0"))):

@@ -83,7 +83,7 @@ def _scale_rows(X: Floats, fills: Floats, shifts: Floats, spreads: Floats, scale
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """What is to be fitted. Unfitted rows hold `n_numbers` numbers, with NaN for missing, and then one-hot columns."""
+    """What is to be fitted. Unfitted rows hold `n_numbers` numbers, with NaN for missing, and then unscaled columns."""
 
     width: int
     n_numbers: int

@@ -45,7 +45,7 @@ def example_of(name):
 
 
 def test_the_page_has_valid_examples_and_every_key():
-    assert (len(EXAMPLES), len(TABLE)) == (4, 12)
+    assert (len(EXAMPLES), len(TABLE)) == (5, 13)
     for example in EXAMPLES:
         DataSpec(**example.get("data", {"source": "digits"}))
         assert FeatureSpec(**example.get("features", {})).settings()

@@ -5,9 +5,7 @@ import re
 import tomllib
 
 import numpy as np
-import pandas as pd
 import pytest
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from sweeps.data import split_rows
 from sweeps.errors import InputError
@@ -117,14 +115,6 @@ def test_raw_records_can_be_converted(load_text, load, tmp_path, monkeypatch):
     records = np.fromfile("records.bin", np.uint8).reshape(-1, 3)
     exec(re.search("`(.+)`", str(refused.value))[1], {"numpy": np, "X": records[:, 1:], "y": records[:, 0]})
     assert load("data.npz").y.tolist() == [0, 1] * 6
-
-
-def test_sentences_can_be_turned_into_features(load_text):
-    frame = pd.DataFrame({"text": [f"the {name} came on day {at}" for at, name in enumerate(Y)], "label": Y})
-    with pytest.raises(InputError, match=r"holds sentences.*HashingVectorizer"):
-        load_text(frame.to_csv(index=False))
-    features = pd.DataFrame(HashingVectorizer(n_features=8).transform(frame["text"]).toarray()).add_prefix("h")
-    assert load_text(features.assign(label=Y).to_csv(index=False)).numbers.shape == (12, 8)
 
 
 def test_weights_of_arff_rows_are_named(load_text):

@@ -19,7 +19,8 @@ from PIL import Image
 
 from sweeps.data import load_dataset
 from sweeps.errors import InputError
-from sweeps.features import embedding, pretrained
+from sweeps.features import embedding, image_embedding
+from sweeps.features.image_model import ImageModel
 from sweeps.spec.data import DataSpec, FeatureSpec
 from tests.sweeps.running import command, extracted_features, store
 
@@ -65,8 +66,8 @@ def in_a_folder_with_a_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def computed(monkeypatch):
     """The sizes of the blocks that go through a model."""
-    sizes, embed = [], embedding._embed
-    monkeypatch.setattr(embedding, "_embed", lambda *args: (sizes.append(args[-1][1] - args[-1][0]), embed(*args))[1])
+    sizes, embed = [], image_embedding._embed
+    monkeypatch.setattr(image_embedding, "_embed", lambda *args: (sizes.append(len(args[-1])), embed(*args))[1])
     return sizes
 
 
@@ -101,7 +102,7 @@ def plain_inputs(images, height, width):
 )
 def test_features_equal_a_plain_loop_from_files_and_from_arrays(name, settings, size, plain, tmp_path, monkeypatch):
     monkeypatch.setattr(embedding, "_BYTES_PER_ROUND", 5000)
-    monkeypatch.setattr(embedding, "_IMAGES_PER_BLOCK", 4)
+    monkeypatch.setattr(image_embedding.ImageEmbedding, "rows_per_block", 4)
     model, images = save_model(tmp_path / "model", name, **settings), write_images(tmp_path / "images")
     with torch.no_grad():
         expected = plain(model, plain_inputs(images, *(size or (16, 16)))).numpy()
@@ -236,7 +237,7 @@ def test_data_that_a_network_cannot_take_is_refused(tmp_path, monkeypatch):
         features_of((np.linspace(-1, 1, 16).reshape(4, 2, 2), y))
     with pytest.raises(ValueError, match="only one of hog and network"):
         FeatureSpec(network="model", hog=True)
-    monkeypatch.setattr(pretrained.importlib.util, "find_spec", lambda name: None)
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"pip install \"\.\[pretrained\]\""):
         features_of((np.ones((4, 2, 2)), y))
 
@@ -299,16 +300,18 @@ def test_a_mirror_that_serves_files_and_no_listing_is_enough(tmp_path):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         variables = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         variables |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hub")}
-        code = "from sweeps.features.pretrained import *; print(ModelFiles.find('lab/tiny', Path()).key)"
+        code = "from sweeps.features.image_model import *; print(ImageModel.find('lab/tiny', Path()).key)"
         found = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True)
         server.shutdown()
-    assert found.stdout.strip() == pretrained.ModelFiles.find("model", tmp_path).key, found.stderr
+    assert found.stdout.strip() == ImageModel.find("model", tmp_path).key, found.stderr
 
 
 def test_features_from_a_gpu_have_a_cache_and_ids_of_their_own(tmp_path):
     save_model(tmp_path / "model")
     dataset = load_dataset(DataSpec(source=(write_images(tmp_path / "images"), np.arange(18) // 6)))
-    on_cpu, on_gpu = (embedding.Embedding.of(dataset, "model", None, 255, tmp_path, gpus) for gpus in (0, 0.5))
+    on_cpu, on_gpu = (
+        image_embedding.ImageEmbedding.of(dataset, "model", None, 255, tmp_path, gpus) for gpus in (0, 0.5)
+    )
     assert on_cpu.cache.path != on_gpu.cache.path
     assert on_cpu.identity != on_gpu.identity
 
@@ -316,7 +319,7 @@ def test_features_from_a_gpu_have_a_cache_and_ids_of_their_own(tmp_path):
 @pytest.mark.parametrize("name", ["bicubic", "bilinear", "nearest"])
 def test_a_timm_models_filter_is_read_from_its_settings(name):
     config = json.dumps({"pretrained_cfg": {"interpolation": name}}).encode()
-    files = pretrained.ModelFiles("model", {"config.json": np.frombuffer(config, np.uint8)}, "key")
+    files = ImageModel("model", {"config.json": np.frombuffer(config, np.uint8)}, "key")
     assert files.timm_resampling == Image.Resampling[name.upper()]
 
 

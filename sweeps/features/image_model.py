@@ -1,72 +1,41 @@
-"""A frozen Hugging Face image model: found, identified, and run on images."""
+"""A frozen Hugging Face image model."""
 
-import hashlib
-import importlib.util
 import inspect
-import json
 import math
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from sweeps.common.identity import digest
 from sweeps.errors import InputError
 from sweeps.execution.gpus import require_cuda
+from sweeps.features.model_files import CONFIG, Fetch, ModelFiles
 
-_CONFIG = "config.json"
 _PROCESSORS = ("preprocessor_config.json", "processor_config.json")  # a timm model needs neither
-_WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
-_INDEX = "model.safetensors.index.json"
 _PIXELS_PER_BATCH = 400_000  # on a CPU, where larger batches only take memory
-_loaded: dict[str, "Loaded"] = {}  # the one that this process used last
 
 
-@dataclass(frozen=True)
-class ModelFiles:
-    """A model's settings and weights. They travel to the workers, which so need neither the hub nor the folder."""
-
-    name: str
-    contents: dict[str, np.ndarray]  # as bytes, mapped from the disk
-    key: str
-
+class ImageModel(ModelFiles):
     @classmethod
-    def find(cls, name: str, base: Path) -> Self:
-        """The folder of that name, or else the hub's model, which is fetched once."""
-        for package in ("torch", "transformers"):
-            if not importlib.util.find_spec(package):
-                raise InputError(f'features.network needs {package}. In a clone, run: pip install ".[pretrained]"')
-        if not (folder := base / Path(name).expanduser()).is_dir():
-            folder = _fetched(name)
-        if not (folder / _CONFIG).is_file():
-            raise InputError(f"features.network: {name} has no {_CONFIG}, which a model of transformers has.")
-        processors = [folder / wanted for wanted in _PROCESSORS if (folder / wanted).is_file()]
-        if not processors and b'"pretrained_cfg"' not in (folder / _CONFIG).read_bytes():
+    def _other_files(cls, name: str, fetch: Fetch) -> list[Path]:
+        processor = fetch(_PROCESSORS[0]) or fetch(_PROCESSORS[1])
+        config = fetch(CONFIG)
+        if not processor and not (config and b'"pretrained_cfg"' in config.read_bytes()):
             raise InputError(f"features.network: {name} has no {_PROCESSORS[0]}, which says how images are scaled.")
-        if not (weights := sorted(file for pattern in _WEIGHTS for file in folder.glob(pattern))):
-            raise InputError(
-                f"features.network: {name} has no model.safetensors. Other formats can run code, and are not loaded."
-            )
-        files = [folder / _CONFIG, *processors[:1], *folder.glob(_INDEX), *weights]
-        if empty := [file.name for file in files if not file.stat().st_size]:
-            raise InputError(f"features.network: the file {empty[0]} of {name} is empty.")
-        contents = {file.name: np.asarray(np.memmap(file, mode="r")) for file in files}
-        return cls(
-            name, contents, digest({file: hashlib.sha256(data.data).hexdigest() for file, data in contents.items()})
-        )
+        return [processor] if processor else []
+
+    def _load(self, folder: str, on_gpu: bool) -> "Loaded":
+        return Loaded(folder, on_gpu, self.timm_resampling)
 
     @property
     def usual_size(self) -> list[int]:
         """The height and width of the images that it was trained on."""
         try:
-            if timm := self._settings(_CONFIG).get("pretrained_cfg"):
+            if timm := self.settings(CONFIG).get("pretrained_cfg"):
                 return [int(side) for side in timm["input_size"][1:]]
-            settings = self._settings(_PROCESSORS[0]) or self._settings(_PROCESSORS[1])["image_processor"]
+            settings = self.settings(_PROCESSORS[0]) or self.settings(_PROCESSORS[1])["image_processor"]
             size = (settings.get("do_center_crop") and settings.get("crop_size")) or settings["size"]
             sides = size if isinstance(size, dict) else {"shortest_edge": size}
             return [int(sides.get(side) or sides["shortest_edge"]) for side in ("height", "width")]
@@ -76,29 +45,17 @@ class ModelFiles:
     @property
     def timm_resampling(self) -> Image.Resampling | None:
         """The filter that a timm model's images are resized with; None for any other model."""
-        if not (timm := self._settings(_CONFIG).get("pretrained_cfg")):
+        if not (timm := self.settings(CONFIG).get("pretrained_cfg")):
             return None
         return Image.Resampling.__members__.get(str(timm.get("interpolation")).upper(), Image.Resampling.BICUBIC)
 
     def whole_patches(self, size: Sequence[int]) -> list[int]:
         """The nearest size that the model's patches cover. It would ignore whatever is left over."""
-        config = self._settings(_CONFIG)
+        config = self.settings(CONFIG)
         patch = config.get("vision_config", config).get("patch_size")
         if not isinstance(patch, int) or patch < 1:
             return list(size)
         return [max(1, math.floor(side / patch + 0.5)) * patch for side in size]
-
-    def _settings(self, file: str) -> dict[str, Any]:
-        try:
-            return dict(json.loads(self.contents[file].tobytes())) if file in self.contents else {}
-        except (ValueError, TypeError):
-            raise InputError(f"features.network: the file {file} of {self.name} is damaged.") from None
-
-    def load(self, on_gpu: bool = False) -> "Loaded":
-        if (key := f"{self.key} {on_gpu}") not in _loaded:
-            _loaded.clear()
-            _loaded[key] = Loaded(self, on_gpu)
-        return _loaded[key]
 
     def width_at(self, size: Sequence[int]) -> int:
         """The number of features, from a made-up image. Refuses a model that cannot give any."""
@@ -107,7 +64,7 @@ class ModelFiles:
         other_bottom[-1] ^= 128
         other_side[:, -1] ^= 128
         try:
-            model = Loaded(self, on_gpu=False)
+            model = self.load_anew()
             images = (noise, noise, other_bottom, other_side)
             first, second, *changed = (model.features([Image.fromarray(image)], size) for image in images)
         except Exception as error:
@@ -126,49 +83,20 @@ class ModelFiles:
         return first.shape[1]
 
 
-def _fetched(name: str) -> Path:
-    """File by file, since a mirror of the hub may not list a model's files."""
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
-
-    def first_of(*files: str) -> Path | None:
-        for file in files:
-            with suppress(EntryNotFoundError):
-                return Path(hf_hub_download(name, file))
-        return None
-
-    try:
-        folder = Path(hf_hub_download(name, _CONFIG)).parent
-        first_of(*_PROCESSORS)
-        weights = first_of(_WEIGHTS[0], _INDEX)
-        if weights and weights.name == _INDEX:
-            for shard in sorted(set(json.loads(weights.read_bytes())["weight_map"].values())):
-                hf_hub_download(name, shard)
-        return folder
-    except Exception as error:  # the hub's client has many classes, and those of its HTTP library besides
-        raise InputError(
-            f"features.network: {name!r} is no folder, and could not be fetched from Hugging Face "
-            f"({str(error).strip().partition(chr(10))[0]:.200}). Check the name and the network, or name a folder."
-        ) from error
-
-
 class Loaded:
     """A model in memory, with its own normalisation."""
 
-    def __init__(self, files: ModelFiles, on_gpu: bool) -> None:
+    def __init__(self, folder: str, on_gpu: bool, resampling: Image.Resampling | None) -> None:
         import torch
         from transformers import AutoImageProcessor, AutoModel
 
         if on_gpu:
             require_cuda()
         self._device = "cuda" if on_gpu else "cpu"
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, _quiet():
-            for name, content in files.contents.items():
-                content.tofile(Path(folder, name))
-            self._processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-            model, report = AutoModel.from_pretrained(
-                folder, trust_remote_code=False, use_safetensors=True, dtype=torch.float32, output_loading_info=True
-            )
+        self._processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+        model, report = AutoModel.from_pretrained(
+            folder, trust_remote_code=False, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+        )
         # Of a model for images and text, only the image part is used, and a fine-tuned one may have no other.
         part = "vision_model." if hasattr(model, "vision_model") else ""
         missing = [key for key in report["missing_keys"] if key.startswith(part)]
@@ -178,7 +106,7 @@ class Loaded:
             raise ValueError(f"its weights lack {lacking[0]}")
         self._model = getattr(model, "vision_model", model).eval().to(self._device)
         of_processor = int(getattr(self._processor, "resample", None) or Image.Resampling.BILINEAR)
-        self._resampling = of_processor if files.timm_resampling is None else files.timm_resampling
+        self._resampling = of_processor if resampling is None else resampling
         resizes = "interpolate_pos_encoding" in inspect.signature(self._model.forward).parameters
         self._options = {"interpolate_pos_encoding": True} if resizes else {}
 
@@ -211,19 +139,3 @@ class Loaded:
             return pooled.flatten(1)
         states = output.last_hidden_state  # tokens by features, or features by height and width
         return states.mean(dim=1 if states.ndim == 3 else (2, 3))
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """transformers reports each unused weight, and draws progress bars."""
-    from transformers.utils import logging
-
-    level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if has_bars:
-            logging.enable_progress_bar()
