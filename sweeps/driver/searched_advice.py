@@ -18,7 +18,7 @@ from sweeps.spec.model import OrderSpec
 
 
 def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
-    """Of the spec's orders, only the steps are used. Without `out`, nothing is kept."""
+    """Of the spec's orders, only the steps and the constraints are used. Without `out`, nothing is kept."""
     spec = loaded.spec
     if len(spec.features.settings()) > 1 or len(spec.learners) > 1 or spec.learners[0].grid:
         raise InputError("--learner searches for one configuration. To search for each of a grid, use sweeps run.")
@@ -27,7 +27,12 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
         refuse_timed_rows(spec)
         orders = OrderSpec(count=0, sample_curricula=["searched"])
     else:
-        steps = spec.orders.model_dump(include={"initial_classes", "increment", "tasks", "within_step"})
+        if len(spec.orders.initial) > 1:
+            raise InputError(
+                "--learner searches from one start. To search from each of orders.initial, use sweeps run."
+            )
+        keys = {"initial_classes", "increment", "tasks", "within_step", "initial", "before", "together"}
+        steps = spec.orders.model_dump(include=keys)
         orders = OrderSpec(count=0, curricula=[BEST], **steps)
     loaded = replace(loaded, spec=spec.model_copy(update={"orders": orders}))
     with (

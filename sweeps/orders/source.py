@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import random_stream
+from sweeps.orders.constraints import Constraints
 from sweeps.orders.row_rules import ROW_RULES, RowRule
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.space import OrderSpace
@@ -36,6 +37,7 @@ class StepPlan:
     tasks: tuple[tuple[int, ...], ...] = ()  # the classes of each item, if those are tasks
     has_steps: bool = True  # else an order is one stream of rows
     is_lower_better: bool = False  # of the scores that a search looks at
+    constraints: Constraints = field(default_factory=Constraints)
 
     @property
     def n_items(self) -> int:
@@ -53,7 +55,7 @@ class StepPlan:
         return Schedule(self.tasks).step_of_unit() if self.tasks else np.arange(self.n_items)
 
     def space(self, first: tuple[int, ...] = ()) -> OrderSpace:
-        return OrderSpace(self.sizes, first, self.row_rule.by_class)
+        return OrderSpace(self.sizes, first, self.row_rule.by_class, self.constraints)
 
     def first_classes(self, training: TrainingSet) -> tuple[int, ...] | None:
         if self.easiest_first:
@@ -78,7 +80,8 @@ class StepPlan:
     def identity(self) -> object:
         """JSON values for all that it adds to a schedule."""
         knn_settings = self.knn_settings if self.uses_neighbours else None
-        return self.sizes, self.tasks, self.within_step, self.first, self.easiest_first, knn_settings
+        constraints = astuple(self.constraints) if self.constraints else ()
+        return self.sizes, self.tasks, self.within_step, self.first, self.easiest_first, knn_settings, *constraints
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -151,8 +154,9 @@ class RandomOrder(OrderSource):
 
     def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         first = self.plan.first_classes(training) or ()
-        # Drawn among all items, so that one number gives every start the same order of the others.
-        order = self.plan.space().draw(random_stream(training.seed, "class order", self.number))
+        random = random_stream(training.seed, "class order", self.number)
+        # Without constraints it is drawn among all items, so a number gives every start the same order of the others.
+        order = self.plan.space(first if self.plan.constraints else ()).draw(random)
         return self.plan.schedule(self.plan.space(first).starting_with_first(order), self.number)
 
 

@@ -1,16 +1,19 @@
-"""The order that an error model prices lowest, by simulated annealing over swaps of two classes."""
+"""The order that an error model prices lowest, by simulated annealing over swaps of classes between two steps."""
 
 import numpy as np
 from numba import njit
 
 from bounds.compiling import CACHE
 from sweeps.common.arrays import Floats, Ints
+from sweeps.orders.constraints import Constraints
 from sweeps.selection.error_model import ErrorModel
 
 _MOVES_PER_PAIR = 300
 _MOST_OPERATIONS = 4e8
 _PROBES = 100
 _COOLING = 1e-3  # the last temperature over the first
+_NO_CONSTRAINTS = Constraints()
+_LOOKS_PER_STEP = 20  # for a class of one step, to even out a swap
 
 
 def price(model: ErrorModel, class_rows: Floats, step_weights: Floats, step_of: Ints) -> float:
@@ -23,7 +26,13 @@ def price(model: ErrorModel, class_rows: Floats, step_weights: Floats, step_of: 
 
 
 def anneal(
-    model: ErrorModel, class_rows: Floats, step_weights: Floats, start: Ints, free: Ints, random: np.random.Generator
+    model: ErrorModel,
+    class_rows: Floats,
+    step_weights: Floats,
+    start: Ints,
+    free: Ints,
+    random: np.random.Generator,
+    constraints: Constraints = _NO_CONSTRAINTS,
 ) -> Ints:
     """Each class's step in the order of the lowest `price` met. Only `free` classes move."""
     if len(set(start[free].tolist())) < 2:
@@ -32,7 +41,8 @@ def anneal(
     n_moves = _PROBES + int(min(_MOVES_PER_PAIR * len(free) ** 2, _MOST_OPERATIONS / operations))
     moves, chances = random.choice(free, (n_moves, 2)), random.exponential(size=n_moves)
     factors = model.strength, _toward(model)
-    return _anneal(*factors, class_rows, step_weights, start.copy(), moves, chances)
+    rules = constraints.group_of(len(start)), np.array(constraints.before, np.int64).reshape(-1, 2)
+    return _anneal(*factors, class_rows, step_weights, start.copy(), moves, chances, *rules)
 
 
 def _toward(model: ErrorModel) -> Floats:
@@ -58,6 +68,8 @@ def _anneal(
     step_of: Ints,
     moves: Ints,
     chances: Floats,
+    group_of: Ints,
+    before: Ints,
 ) -> Ints:
     """The first moves are all taken, and set the temperature by how much they change the cost."""
     by_step, scratch = _by_step(toward, step_of, len(weights)), np.empty((2, len(step_of)))
@@ -65,12 +77,19 @@ def _anneal(
     _errors(strength, by_step, class_rows, step_of, 0, len(weights), scratch, errors)
     cost = lowest = temperature = 0.0  # costs count from the start's
     best, cooling = step_of.copy(), _COOLING ** (1 / len(moves))
+    sides, group_sizes = np.empty((2, len(step_of)), np.int64), np.bincount(group_of)
     for move in range(len(moves)):
         a, b = moves[move]
         temperature *= cooling
         if step_of[a] == step_of[b]:
             continue
-        _swap(toward, by_step, step_of, a, b)
+        sides[0, 0], sides[1, 0], n_pairs = a, b, 1
+        if group_sizes[group_of[a]] > 1 or group_sizes[group_of[b]] > 1:
+            n_pairs = _even_sides(moves[move:, 1], a, b, step_of, group_of, sides)
+        if not (n_pairs and _keeps_sequence(sides, n_pairs, step_of, before)):
+            continue
+        for pair in range(n_pairs):
+            _swap(toward, by_step, step_of, sides[0, pair], sides[1, pair])
         # Before the earlier class's step, and once both have the last age, a swap changes nothing.
         first, end = min(step_of[a], step_of[b]), min(max(step_of[a], step_of[b]) + 2, len(weights))
         _errors(strength, by_step, class_rows, step_of, first, end, scratch, tried)
@@ -80,13 +99,45 @@ def _anneal(
         if move < _PROBES:
             temperature += abs(change) / _PROBES
         elif change > temperature * chances[move]:
-            _swap(toward, by_step, step_of, a, b)
+            for pair in range(n_pairs):
+                _swap(toward, by_step, step_of, sides[0, pair], sides[1, pair])
             continue
         cost += change
         errors[first:end] = tried[first:end]
         if cost < lowest:
             lowest, best = cost, step_of.copy()
     return best
+
+
+@njit(cache=CACHE)
+def _even_sides(picks: Ints, a: int, b: int, step_of: Ints, group_of: Ints, sides: Ints) -> int:
+    """Write the groups of a and b into `sides`, and then those of `picks` from their steps until both are as long.
+
+    Returns that length, or 0.
+    """
+    counts, is_taken = np.zeros(2, np.int64), np.zeros(len(step_of), np.bool_)
+    for look in range(-2, min(len(picks), _LOOKS_PER_STEP * (step_of.max() + 1))):
+        side = 0 if counts[0] <= counts[1] else 1
+        own = b if side else a
+        item = own if look < 0 else picks[look]
+        if step_of[item] == step_of[own] and not is_taken[item]:
+            for member in np.flatnonzero(group_of == group_of[item]):
+                sides[side, counts[side]], is_taken[member] = member, True
+                counts[side] += 1
+            if counts[0] == counts[1]:
+                return counts[0]
+    return 0
+
+
+@njit(cache=CACHE)
+def _keeps_sequence(sides: Ints, n_pairs: int, step_of: Ints, before: Ints) -> bool:
+    """Whether the pairs of `before` would stay in their order, if the two sides changed steps."""
+    if not len(before):
+        return True
+    after = step_of.copy()
+    for pair in range(n_pairs):
+        after[sides[0, pair]], after[sides[1, pair]] = step_of[sides[1, pair]], step_of[sides[0, pair]]
+    return bool((after[before[:, 0]] < after[before[:, 1]]).all())
 
 
 @njit(cache=CACHE)

@@ -51,8 +51,12 @@ def by_confusions(
     space = goal.space
     weights = goal.sign * step_weights(goal.of_final, len(space.sizes))
     for model in models:
-        step_of = anneal(model, class_rows, weights, space.step_of(start), np.array(space.free), random)
+        step_of = anneal(
+            model, class_rows, weights, space.step_of(start), np.array(space.free), random, space.constraints
+        )
         yield space.arranged(start[len(space.first) :], step_of)
+        if space.constraints:  # tight ones can cut orders off from each other, so that no swaps lead there
+            start = space.draw(random)
 
 
 def by_step_model(runs: Sequence[StepScores], goal: Goal, *, resampled: bool, random: np.random.Generator) -> Order:

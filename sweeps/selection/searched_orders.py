@@ -100,7 +100,9 @@ class SearchedOrder(OrderSource):
 
     def is_exact(self, seconds_per_subset: float, measure: Measure) -> bool:
         """Whether an order-free learner's error on every class subset, which prices all orders, is worth it."""
-        if measure != ACCURACY or not self.plan.increment or self.plan.n_items > learner_subsets.MAX_CLASSES:
+        if measure != ACCURACY or self.plan.constraints or not self.plan.increment:
+            return False
+        if self.plan.n_items > learner_subsets.MAX_CLASSES:
             return False
         return 2**self.plan.n_items * seconds_per_subset <= _MOST_EXACT_SECONDS
 

@@ -13,10 +13,10 @@ _ORDERS = (
     *_keys("orders", "count repeats reruns max_runs precision"),
     *_keys("bounds", "k metric block_rows"),
 )
-_STEPS = _keys("orders", "within_step fixed curricula control")
+_STEPS = _keys("orders", "within_step fixed curricula control before")
 _STREAMS = _keys("data", "time split")
 _NAMED_SCORES = _keys("scoring", "better target")
-_CLASS_STEPS = _keys("orders", "initial_classes increment tasks initial exhaustive early_stop")
+_CLASS_STEPS = _keys("orders", "initial_classes increment tasks initial together exhaustive early_stop")
 
 # For each kind, the spec's tables and keys that apply to it. sweeps.experiment.kinds names its code.
 KINDS = {

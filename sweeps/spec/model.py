@@ -49,6 +49,8 @@ class OrderSpec(Section):
     fixed: list[list[Label] | Literal["seed-1993", "as-given"]] = []
     curricula: list[str] = []  # names in sweeps.experiment.scenarios.listing.CURRICULA
     initial: list[list[Label] | PositiveInt] = []
+    before: list[Annotated[list[Label], Field(min_length=2)]] = []
+    together: list[Annotated[list[Label], Field(min_length=2)]] = []
     control: bool = False
     exhaustive: bool = False
     early_stop: EarlyStopSpec | None = None
@@ -59,10 +61,15 @@ class OrderSpec(Section):
             raise ValueError("initial and initial_classes both say how an order starts. Keep one of them.")
         if self.tasks and self.increment != 1:
             raise ValueError("tasks and increment both say what the steps are. Keep one of them.")
-        if (self.tasks or isinstance(self.increment, list)) and (self.initial or self.initial_classes):
+        if self.tasks and (self.initial or self.initial_classes):
             raise ValueError(
-                f"{'tasks' if self.tasks else 'a list in increment'} sets the first step too, "
-                f"so remove {'initial' if self.initial else 'initial_classes'}."
+                f"tasks sets the first step too, so remove {'initial' if self.initial else 'initial_classes'}."
+            )
+        if isinstance(self.increment, list) and self.initial_classes:
+            raise ValueError("a list in increment sets the first step too, so remove initial_classes.")
+        if self.exhaustive and (self.before or self.together):
+            raise ValueError(
+                'exhaustive cannot obey before and together. Use count = "all", or the curriculum "searched".'
             )
         return self
 

@@ -58,7 +58,9 @@ def most_runs(n_items: int) -> int:
     return min(_MOST_RUNS, max(_FEWEST_RUNS, _MOST_SCORES // n_items**2))
 
 
-def find_effects(runs: Sequence[StepScores], names: Sequence[str], of_final: float) -> Effects | None:
+def find_effects(
+    runs: Sequence[StepScores], names: Sequence[str], of_final: float, *, is_constrained: bool
+) -> Effects | None:
     """None unless the model predicts the orders that it was not fitted on better than their mean does."""
     orders, order_of_run = np.unique([run.step_of for run in runs], axis=0, return_inverse=True)
     if len(orders) < _FEWEST_ORDERS:
@@ -85,7 +87,7 @@ def find_effects(runs: Sequence[StepScores], names: Sequence[str], of_final: flo
         return None
     model = fit_step_model(runs)
     errors = np.sqrt((len(matrices) - 1) * np.var(matrices, axis=0))  # by the jackknife
-    lateness = _lateness(model, orders, of_final)
+    lateness = _lateness(model, orders if is_constrained else _more_orders(model, orders), of_final)
     return Effects(items, names, model.effects(runs), errors, lateness, correlation, len(orders))
 
 
@@ -98,11 +100,15 @@ def _as_one_score(run: StepScores) -> StepScores:
     return run._replace(scores=scores, weights=np.append(np.zeros(len(run.weights)), 1))
 
 
-def _lateness(model: StepModel, orders: np.ndarray, of_final: float) -> Floats:
+def _more_orders(model: StepModel, orders: np.ndarray) -> np.ndarray:
+    """Random ones in the same steps, as each item's step."""
     always_first = tuple(np.flatnonzero(~orders.any(axis=0)).tolist())
     space = OrderSpace(np.bincount(orders[0]).tolist(), always_first)
     random = np.random.default_rng(0)
     n_orders = min(_PRICED_ORDERS, max(_FEWEST_RUNS, 20 * _MOST_SCORES // model.push.size))
-    step_of = space.step_of(np.array([space.draw(random) for _ in range(n_orders)]))
+    return space.step_of(np.array([space.draw(random) for _ in range(n_orders)]))
+
+
+def _lateness(model: StepModel, step_of: np.ndarray, of_final: float) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.corrcoef(model.merits(step_of, of_final), step_of.T)[0, 1:]

@@ -337,7 +337,9 @@ class Study:
         trials = trials[(trials["start"].fillna(-1) == (-1 if cohort.start is None else cohort.start))]
         trials = trials[trials["order_source"] != ALL_ORDERS].sort_values("repeat", kind="stable")
         runs = read_step_scores(self.stored, trials.head(most_runs(len(names))))
-        return find_effects(runs, names, OBJECTIVES[self.objective].of_final) if runs else None
+        is_constrained = any(self.spec.get("orders", {}).get(key) for key in ("before", "together"))
+        of_final = OBJECTIVES[self.objective].of_final
+        return find_effects(runs, names, of_final, is_constrained=is_constrained) if runs else None
 
     def in_turns(self, cohort: Cohort) -> Floats:
         """For each shuffle in which the classes took turns: its score, by which more is better."""

@@ -100,8 +100,9 @@ def step_warnings(spec: Spec, sources: Sequence[OrderSource]) -> Iterator[str]:
     if not sources:
         return
     plan, count = sources[0].plan, spec.orders.count
-    if not (plan.increment or spec.orders.max_runs) and count != "all" and plan.space().count <= count:
-        yield f'There are only {plan.space().count:,} orders. orders.count = "all" runs each once.'
+    may_be_few = (plan.constraints or not plan.increment) and not spec.orders.max_runs
+    if may_be_few and count != "all" and (n_orders := plan.space(plan.first or ()).count) <= count:
+        yield f'There are only {n_orders:,} orders. orders.count = "all" runs each once.'
     if spec.scoring.task_aware and 1 in plan.schedule(range(plan.n_items)).sizes:
         yield "scoring.task_aware: a task of one class is always answered rightly."
 

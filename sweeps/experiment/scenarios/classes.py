@@ -7,15 +7,17 @@ from functools import partial
 
 import numpy as np
 
+from sweeps.common.wording import task_name
 from sweeps.data import Dataset
 from sweeps.errors import InputError, refuse_repeats
+from sweeps.experiment.scenarios.constraint_keys import read_constraints
 from sweeps.experiment.scenarios.listing import fixed_orders, varied_orders
 from sweeps.experiment.scenarios.one_split import OneSplit
 from sweeps.experiment.scoring import ByTask
 from sweeps.orders.finder import first_step, task_sizes
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.source import OrderSource, StepPlan
-from sweeps.spec.model import Spec
+from sweeps.spec.model import OrderSpec, Spec
 from sweeps.spec.section import Label
 from sweeps.store.trial import AS_GIVEN
 
@@ -28,14 +30,22 @@ class ClassOrder(OneSplit):
     tunes_on_untaught = False
 
     def _usual_plan(self) -> StepPlan:
-        return _plan_without_start(self._spec, self._dataset)
+        plan = _plan_without_start(self._spec, self._dataset)
+        item_of_class = plan.item_of_unit()
+
+        def item_of(label: Label, key: str) -> int:
+            return int(item_of_class[self._dataset.class_index(label, key)])
+
+        return replace(plan, constraints=read_constraints(self._spec.orders, item_of))
 
     def _sources(self) -> list[OrderSource]:
         orders, usual = self._spec.orders, self.usual_plan
-        plans = [_started(usual, position, entry, self._dataset) for position, entry in enumerate(orders.initial)]
+        plans = [_started(usual, orders, position, self._dataset) for position in range(len(orders.initial))]
         refuse_repeats([(plan.sizes, sorted(plan.first or ())) for plan in plans], "orders.initial")
-        varied = [source for plan in plans or [usual] for source in varied_orders(orders, plan)]
-        return varied + fixed_orders(orders, usual, partial(_fixed, usual, self._dataset))
+        classes = self._dataset.classes
+        names = [task_name(classes[unit] for unit in task) for task in usual.tasks] or classes
+        varied = [source for plan in plans or [usual] for source in varied_orders(orders, plan, names)]
+        return varied + fixed_orders(orders, usual, names, partial(_fixed, usual, self._dataset))
 
     def _classes_in_later_steps(self) -> list[int]:
         """Any fixed task may come late."""
@@ -65,7 +75,8 @@ def _plan_without_start(spec: Spec, dataset: Dataset) -> StepPlan:
     return plan(sizes, increment=later if sizes == task_sizes(n_classes, sizes[0], later) else 0)
 
 
-def _started(usual: StepPlan, position: int, entry: Sequence[Label] | int, dataset: Dataset) -> StepPlan:
+def _started(usual: StepPlan, orders: OrderSpec, position: int, dataset: Dataset) -> StepPlan:
+    entry = orders.initial[position]
     key, n_classes = f"orders.initial.{position}", len(dataset.classes)
     if isinstance(entry, int) and not 2 <= entry <= n_classes:
         raise InputError(
@@ -75,7 +86,9 @@ def _started(usual: StepPlan, position: int, entry: Sequence[Label] | int, datas
     if not entry:
         raise InputError(f"{key} names no class.")
     size, first = (entry, None) if isinstance(entry, int) else (len(entry), _indices(entry, dataset, key))
-    sizes = task_sizes(n_classes, size, usual.increment)
+    sizes = usual.sizes if isinstance(orders.increment, list) else task_sizes(n_classes, size, usual.increment)
+    if sizes[0] != size:
+        raise InputError(f"{key} has {size:,} classes, and the first step of orders.increment has {sizes[0]:,}.")
     return replace(usual, sizes=sizes, first=first, easiest_first=first is None, start=position)
 
 
@@ -91,7 +104,7 @@ def _fixed(plan: StepPlan, dataset: Dataset, entry: Sequence[Label] | str, key: 
     else:
         classes = _all_classes(entry, dataset, key)
     items = [item for item, _ in itertools.groupby(plan.item_of_unit()[list(classes)].tolist())]
-    if not plan.space().allows(items):
+    if len(items) > plan.n_items:
         raise InputError(f"{key} tears a task of orders.tasks apart. List all classes, task after task.")
     return items
 

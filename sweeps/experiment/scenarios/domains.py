@@ -9,6 +9,7 @@ import numpy as np
 from sweeps.data import Domains
 from sweeps.data.columns.labels import find_class
 from sweeps.errors import InputError
+from sweeps.experiment.scenarios.constraint_keys import read_constraints
 from sweeps.experiment.scenarios.listing import fixed_orders, varied_orders
 from sweeps.experiment.scenarios.one_split import OneSplit
 from sweeps.experiment.scoring import ByDomain
@@ -27,9 +28,10 @@ class DomainOrder(OneSplit):
             raise InputError(
                 "The kind domain-order needs data.domain, a column, or data.domain_by_file = true for pooled files."
             )
-        sizes = (1,) * len(self._dataset.domains.names)
-        plan = StepPlan(sizes, spec.orders.within_step, 0, spec.bounds.neighbour_rule, search=spec.search)
-        return replace(plan, is_lower_better=spec.scoring.better == "lower")
+        names = self._dataset.domains.names
+        constraints = read_constraints(spec.orders, lambda label, key: find_class(names, label, key, "domain"))
+        plan = StepPlan((1,) * len(names), spec.orders.within_step, 0, spec.bounds.neighbour_rule, search=spec.search)
+        return replace(plan, is_lower_better=spec.scoring.better == "lower", constraints=constraints)
 
     def _sources(self) -> list[OrderSource]:
         orders, plan = self._spec.orders, self.usual_plan
@@ -39,7 +41,10 @@ class DomainOrder(OneSplit):
             )
         assert self._dataset.domains is not None
         domains = self._dataset.domains.take(self._dataset.file_index >= 0)
-        return [*varied_orders(orders, plan), *fixed_orders(orders, plan, partial(_fixed, domains))]
+        return [
+            *varied_orders(orders, plan, domains.names),
+            *fixed_orders(orders, plan, domains.names, partial(_fixed, domains)),
+        ]
 
     def _classes_in_later_steps(self) -> list[int]:
         assert self._dataset.domains is not None

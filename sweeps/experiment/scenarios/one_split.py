@@ -146,6 +146,9 @@ class OneSplit(Scenario):
         """Random orders, whose seeds are drawn apart from the trials'."""
         data, seed, measure = training.data, training.seed, training.measure
         plan, held_out = self.usual_plan, self._held_out
+        if plan.constraints and self.sources:  # they may be met only with the first step that is given
+            plan = self.sources[0].plan
+        space = plan.space(plan.first or ())
         ranks = plan.ranks(training)
         every = self._tuning_every
         shuffle = None if self._is_timed and not plan.has_steps else 0
@@ -154,7 +157,7 @@ class OneSplit(Scenario):
         def plan_run(setting: Learner, _split: int, draw: int) -> CandidateRun:
             random = random_stream(seed, "tuning run", draw)
             run_seed = int(random.integers(2**31))
-            run = plan.schedule(plan.space().draw(random), shuffle, ranks).run(data, run_seed, run_seed, every=every)
+            run = plan.schedule(space.draw(random), shuffle, ranks).run(data, run_seed, run_seed, every=every)
             return held_out.tuning_run(setting, data, run, draw, measure, counts_untaught=counts_untaught)
 
         key = training.key, plan.identity(), every, self._is_timed
