@@ -102,9 +102,11 @@ def _by_search(
 ) -> "Advice":
     from sweeps.spec.loading import load_spec
 
+    starts = [entry.start for entry in load_spec(source, trains=False).spec.learners if entry.start] if is_spec else []
     changes = (
         *_setting("kind", "sample-order" if of_rows else "class-order"),
         "learners=[{}]",
+        *_setting("learners.0.start", next(iter(starts), None)),
         *_setting("learners.0.type", learner),
         *_setting("learners.0.replay", options["replay"]),
         *_setting("scoring.every", _ROWS_BETWEEN_SCORES if of_rows else "step"),

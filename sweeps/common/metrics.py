@@ -71,6 +71,7 @@ class TrialScores:
     task_aware_accuracy: float = math.nan
     prequential_error: float = math.nan
     tasks_are_domains: bool = False
+    starts_deployed: bool = False  # the first step is given, and holds the classes that are live already
     on_taught_classes: Floats | None = None  # after each step, if the tasks share their test rows
     averages: Mapping[Measure, float] = field(default_factory=dict)  # during training, of measures besides accuracy
     named_means: Floats | None = None  # after each scored step, the mean over the target of a function's scores
@@ -117,6 +118,14 @@ def average_accuracy_on_all_domains(scores: TrialScores) -> Floats | float:
     return (scores.matrix @ scores.tasks.n_test).mean(axis=-1) / scores.tasks.n_test.sum()
 
 
+def deployed_accuracy(scores: TrialScores) -> Floats | float:
+    """The mean over the later steps of the accuracy on the classes of the first."""
+    assert scores.tasks is not None
+    if not (scores.starts_deployed and scores.tasks.n_test[0]):
+        return math.nan
+    return scores.matrix[..., 1:, 0].mean(axis=-1)
+
+
 def forgetting(scores: TrialScores) -> Floats:
     """The mean over earlier tasks of their best accuracy from their own step to the last but one, minus their last."""
     assert scores.tasks is not None
@@ -158,6 +167,7 @@ METRICS = {
         "Average balanced accuracy", partial(_during_training, BALANCED), higher_is_better=True
     ),
     "avg_macro_f1": Metric("Average macro F1", partial(_during_training, MACRO_F1), higher_is_better=True),
+    "deployed_accuracy": Metric("Deployed accuracy", deployed_accuracy, higher_is_better=True, least_tasks=2),
     "avg_score": Metric("Average score", partial(_of_named_means, np.mean), higher_is_better=True),
     "final_score": Metric("Final score", partial(_of_named_means, lambda means: means[-1]), higher_is_better=True),
 }

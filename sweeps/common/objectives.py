@@ -7,6 +7,7 @@ class Objective(NamedTuple):
     """A weighted mean of the score on the way, such as the average incremental accuracy, and the final one."""
 
     of_final: float  # the final score's weight
+    of_first_step: bool = False  # only the classes of the first step count
 
     def title(self, score_name: str, noun: str = "accuracy") -> str:
         """`noun` is the measure of which the score is an average.
@@ -23,4 +24,9 @@ class Objective(NamedTuple):
         return f"the mean of {score_name.removesuffix(f' {noun}')} and final {noun}"
 
 
-OBJECTIVES = {"average": Objective(0.0), "final": Objective(1.0), "balanced": Objective(0.5)}
+OBJECTIVES = {
+    "average": Objective(0.0),
+    "final": Objective(1.0),
+    "balanced": Objective(0.5),
+    "deployed": Objective(0.0, of_first_step=True),
+}

@@ -24,6 +24,7 @@ BY_PART = {
         "macro_f1",
         "avg_balanced_accuracy",
         "avg_macro_f1",
+        "deployed_accuracy",
     )
 }
 _RESOLUTION = 2.0**-12  # of a stored score. Few distinct values keep the files small

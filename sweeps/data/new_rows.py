@@ -33,6 +33,9 @@ class NewRows(NamedTuple):
     categories: np.ndarray
     texts: np.ndarray | None
 
+    def take(self, rows: np.ndarray | slice) -> "NewRows":
+        return NewRows(self.numbers[rows], self.categories[rows], None if self.texts is None else self.texts[rows])
+
 
 def read_rows(rows: Any, row_format: RowFormat, image_shape: tuple[int, ...] | None) -> NewRows:
     """From a DataFrame, an array or a list of texts."""

@@ -57,8 +57,8 @@ def advise(loaded: LoadedSpec, k: int | None, initial_classes: int | None, incre
     size = increment or steps.increment
     if spec.orders.tasks or not isinstance(size, int):
         raise InputError("kNN bounds arrange single classes in even steps. For tasks or uneven steps, add --learner.")
-    if spec.orders.before or spec.orders.together:
-        raise InputError("An order by kNN bounds cannot obey orders.before and orders.together. Add --learner.")
+    if spec.orders.before or spec.orders.together or spec.has_start:
+        raise InputError("An order by kNN bounds cannot obey orders.before, orders.together or start. Add --learner.")
     dataset = load_dataset(spec.data, spec.features)
     classes = dataset.classes
     n_initial = first_step(initial_classes or steps.initial_classes, size, len(classes), "--initial-classes")

@@ -11,6 +11,7 @@ from sweeps.execution.serial import SerialBackend
 from sweeps.execution.threads import limited_threads
 from sweeps.experiment.kinds import SCENARIOS
 from sweeps.experiment.scenarios.listing import needs_learner
+from sweeps.experiment.start import load_start
 from sweeps.experiment.training_plan import TrainingPlan
 from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.data import FeatureSpec
@@ -38,6 +39,8 @@ def planned_orders(loaded: LoadedSpec) -> list[dict[str, Any]]:
         log.warning("Left out, since only training a learner finds it: %s.", ", ".join(trained))
     curricula = [name for name in spec.orders.curricula if name not in trained]
     dataset = load_dataset(spec.data, spec.features)
+    if start := load_start(loaded, dataset):
+        spec = start.spec
     if not (curricula or spec.orders.initial):  # features would be computed in vain
         spec = spec.model_copy(update={"features": FeatureSpec()})
     with limited_threads(spec.resources.cpus):

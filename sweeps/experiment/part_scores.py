@@ -23,8 +23,8 @@ def of_tasks(by_unit: RowParts, is_right: np.ndarray, step_of: Ints, *, are_doma
     tasks = TaskMatrix.of(accuracy, by_unit.n_rows, step_of)
     names = ["avg_incremental_accuracy"]
     if len(is_right) > 1:
-        names.append("forgetting")
+        names += ["forgetting", "deployed_accuracy"]
     if are_domains:
         names.append("avg_accuracy_all_domains")
-    scores = TrialScores(np.empty(0), tasks=tasks, tasks_are_domains=are_domains)
+    scores = TrialScores(np.empty(0), tasks=tasks, tasks_are_domains=are_domains, starts_deployed=True)
     return {name: np.asarray(METRICS[name].formula(scores)) for name in names}

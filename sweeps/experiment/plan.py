@@ -10,6 +10,7 @@ from sweeps.common.identity import digest
 from sweeps.data import Dataset, Split
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
+from sweeps.experiment.start import load_start
 from sweeps.experiment.tables import Runner
 from sweeps.experiment.timing import Stopwatch, Work
 from sweeps.features.extraction import extraction_seconds
@@ -44,18 +45,24 @@ class Plan(ABC, Generic[T]):
     training_rows: Ints  # those that work is timed on, and that the class mean images show
 
     def __init__(self, loaded: LoadedSpec, dataset: Dataset) -> None:
-        self.spec = loaded.spec
+        start = load_start(loaded, dataset)
+        self.spec = start.spec if start else loaded.spec
         self.dataset = dataset
         self.n_classes = len(dataset.classes)
         self.learners = resolve_learners(self.spec, loaded.folder, self.n_classes)
         self.possible_learners = [each for learner in self.learners for each in learner.possible]
-        self.settings = [
-            FeatureSetting.of(dataset, each, name, loaded.folder, self.spec.resources.gpus)
-            for name, each in self.spec.features.settings()
-        ]
+        self.settings = (
+            start.settings
+            if start
+            else [
+                FeatureSetting.of(dataset, each, name, loaded.folder, self.spec.resources.gpus)
+                for name, each in self.spec.features.settings()
+            ]
+        )
         if len({digest(setting.steps) for setting in self.settings}) < len(self.settings):
             raise InputError("features.grid holds two settings that give the same features. Drop one.")
         self.warnings = list(dict.fromkeys(warning for learner in self.learners for warning in learner.warnings))
+        self.warnings += start.warnings if start else []
 
     @abstractmethod
     def trials(self) -> list[T]:

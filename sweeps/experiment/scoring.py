@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -160,6 +161,7 @@ class ByTask(OnAllRows):
     def __init__(self, dataset: Dataset, split: Split, spec: Spec) -> None:
         super().__init__(dataset, split, spec)
         self._is_task_aware = spec.scoring.task_aware
+        self._starts_deployed = bool(spec.orders.initial)
 
     def _scored(self, result: RunResult, schedule: Schedule) -> tuple[Rows, TrialScores]:
         if result.reported is not None:
@@ -170,7 +172,9 @@ class ByTask(OnAllRows):
         accuracy = rows.tables["class_scores"]["accuracy"].reshape(len(result.predictions), -1)
         tasks = TaskMatrix.of(accuracy[:, is_tested], self._n_test[is_tested], step_of[is_tested])
         errors = rows.tables["curves"]["error_seen"]
-        scores = replace(scores, errors=errors[~np.isnan(errors)], tasks=tasks)
+        scores = replace(scores, errors=errors[~np.isnan(errors)], tasks=tasks, starts_deployed=self._starts_deployed)
+        if self._starts_deployed:
+            rows.tables["class_scores"] = {**rows.tables["class_scores"], "lost_to": self._takers(result, step_of)}
         if self._is_task_aware:
             task_aware = self._within_tasks(result.class_scores, result.predictions[-1], step_of)
             scores = replace(scores, task_aware_accuracy=task_aware)
@@ -188,6 +192,16 @@ class ByTask(OnAllRows):
 
     def _order_columns(self, schedule: Schedule) -> dict[str, Any]:
         return {"class_order": [self._classes[unit] for unit in schedule.units], "task_sizes": schedule.sizes}
+
+    def _takers(self, result: RunResult, step_of: Ints) -> list[str | None]:
+        """By step and class: the new class that takes most of the rows that this earlier one has just lost."""
+        takers = np.full((len(result.predictions), len(step_of)), None)
+        for step, (before, after) in enumerate(pairwise(result.predictions), 1):
+            is_taken = (before == self._y_test) & (after >= 0) & (step_of[after] == step)
+            pairs, counts = np.unique([self._y_test[is_taken], after[is_taken]], axis=1, return_counts=True)
+            for old, new in pairs.T[np.argsort(counts, kind="stable")]:
+                takers[step, old] = self._classes[new]
+        return takers.ravel().tolist()
 
     def _within_tasks(self, scores: Floats | None, predictions: Ints, step_of: Ints) -> float:
         """A prediction that lies in the row's own task stands. Any other gives way to that task's best score."""
@@ -234,7 +248,9 @@ class ByTask(OnAllRows):
             "error_all": error_all,
             "error_seen": error_seen,
         }
-        return Rows({}, tables), TrialScores(error_seen, final, matrix, averages=averages)
+        return Rows({}, tables), TrialScores(
+            error_seen, final, matrix, averages=averages, starts_deployed=self._starts_deployed
+        )
 
     def _rows_of_the_end(self, reported: np.ndarray, sizes: Ints) -> tuple[Rows, TrialScores]:
         """From a function that scores after its last step alone."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from sweeps.common.identity import digest
 from sweeps.data import Dataset
+from sweeps.data.new_rows import NewRows
 from sweeps.data.readers.images import resized, to_grey
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans
 from sweeps.features.extracted import Extracted
@@ -30,7 +31,8 @@ def extract_features(dataset: Dataset, setting: FeatureSetting, cached_map: Cach
     features = dataset.extractions[setting.extraction]
     divisor, shape = divisor_of(setting.steps), setting.shape_of_row(dataset)
     n_unscaled = setting.n_of_text if dataset.numbers.shape[1] else 0
-    return Extracted(setting.steps, features, dataset.categories, divisor, shape, n_unscaled)
+    categories = dataset.categories[:, :0] if setting.own_features else dataset.categories
+    return Extracted(setting.steps, features, categories, divisor, shape, n_unscaled)
 
 
 def beside_numbers(numbers: np.ndarray, of_text: np.ndarray) -> np.ndarray:
@@ -60,6 +62,8 @@ def extraction_seconds(dataset: Dataset, setting: FeatureSetting) -> float:
 
 
 def _extracted(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap) -> np.ndarray:
+    if setting.own_features:
+        return setting.own_features(NewRows(dataset.numbers, dataset.categories, dataset.texts))
     if setting.embedding and setting.n_of_text:
         return beside_numbers(dataset.numbers, setting.embedding.features(setting.n_of_text, cached_map))
     if dataset.texts is not None:

@@ -33,6 +33,7 @@ class Pipeline:
         self._steps = setting.steps
         self._network = setting.embedding.model if setting.embedding else None
         self._pixel_divisor = setting.embedding.divisor if isinstance(setting.embedding, ImageEmbedding) else 1.0
+        self._own_features = setting.own_features
         self._levels = extracted.levels(training_rows)
         self._transform = None  # features that are fitted so far are the run's own affair
         if not extracted.is_fitted_so_far:
@@ -40,6 +41,8 @@ class Pipeline:
             self._transform = fitting.on(unfitted)
 
     def __call__(self, rows: Any) -> Floats:
+        if self._own_features:
+            return self._own_features(read_rows(rows, self._row_format, self._shape_as_read))
         if self._reads_files:
             numbers = self._of_files(read_image_files(rows, self._row_format))
             categories = np.empty((len(numbers), 0), np.int32)

@@ -15,6 +15,7 @@ from sweeps.features.embedding import Embedding
 from sweeps.features.extracted import SO_FAR, check_components, columns_with_gaps
 from sweeps.features.image_embedding import ImageEmbedding
 from sweeps.features.ngrams import USUAL_WIDTH
+from sweeps.features.own_features import OwnFeatures
 from sweeps.features.text_embedding import TextEmbedding
 from sweeps.spec.data import FeatureSpec, HogSpec
 
@@ -32,6 +33,7 @@ class FeatureSetting:
     n_extracted: int  # the width before PCA, if the training rows hold every category
     embedding: Embedding | None = None
     n_of_text: int = 0  # features, which follow the number columns
+    own_features: OwnFeatures | None = None  # of the model that the learners start from, in place of all steps
 
     @classmethod
     def of(cls, dataset: Dataset, spec: FeatureSpec, name: str = "", base: Path = Path(), gpus: float = 0) -> Self:
@@ -80,6 +82,12 @@ class FeatureSetting:
         setting.check(len(dataset.y))
         return setting
 
+    @classmethod
+    def of_model(cls, dataset: Dataset, own_features: OwnFeatures, content: str) -> Self:
+        """`content` tells the model's features from any other's."""
+        limits.check_array(f"{dataset.name}, as the features of start,", len(dataset.y), own_features.width, 8)
+        return cls("", {"start": content, "scale": "none"}, None, own_features.width, own_features=own_features)
+
     @property
     def identity(self) -> dict[str, Any]:
         """What it adds to a trial's id."""
@@ -99,15 +107,17 @@ class FeatureSetting:
     @property
     def computes_features(self) -> bool:
         """Else the rows serve as they are."""
-        return bool(self.embedding or self.image_shape or self.n_of_text)
+        return bool(self.embedding or self.image_shape or self.n_of_text or self.own_features)
 
     def shape_of_row(self, dataset: Dataset) -> tuple[int, ...] | None:
         """If its features are an image's pixels."""
-        return None if self.steps.keys() & {"hog", "pca", "network"} else self.image_shape or dataset.image_shape
+        return (
+            None if self.steps.keys() & {"hog", "pca", "network", "start"} else self.image_shape or dataset.image_shape
+        )
 
     def item_bytes(self, dataset: Dataset) -> int:
         """Of one unfitted feature."""
-        if "hog" in self.steps:
+        if "hog" in self.steps or self.own_features:
             return 8
         if self.embedding or self.n_of_text or "resize" in self.steps:
             return 4

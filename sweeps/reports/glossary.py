@@ -24,6 +24,7 @@ _TERMS = {
     "rows that the plain score counts. Average macro F1 is the same for macro F1.",
     "(average|final) score": "A score is the mean of those that your function gives for the target. The final score is "
     "that after the last step, and the average score its mean over the scored steps.",
+    "deployed accuracy": "Deployed accuracy is that on the classes of the first step, on average over the later steps.",
     "task-aware accuracy": "Task-aware accuracy is the final accuracy when the learner is told each test row's task, "
     "and chooses only among that task's classes.",
     "forgetting": "Forgetting is how far earlier tasks end below their own best accuracy, on average. Where "

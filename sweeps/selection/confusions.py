@@ -54,6 +54,13 @@ class Confusions(NamedTuple):
         n_taught = np.bincount(self.step_of, self.n_rows).cumsum()
         return np.bincount(self.cells[:, 0], self.counts, len(n_taught)) / np.where(n_taught, n_taught, np.nan)
 
+    def of_first_step(self) -> Self:
+        """The same, where only the items of the first step count."""
+        weights = (self.item_weights if len(self.item_weights) else self.n_rows * 1.0) * (self.step_of == 0)
+        steps, true, _ = self.cells.T
+        lost = np.bincount(steps, self.counts * weights[true] / self.n_rows[true], self.step_of.max() + 1)
+        return self._replace(measured_errors=lost / weights.sum(), item_weights=weights)
+
     def merit(self, of_final: float) -> float:
         """The mean score over the steps, and with this weight the final one."""
         errors = self.measured_errors if len(self.measured_errors) else self.errors()

@@ -133,4 +133,5 @@ class Search:
         return results
 
     def _cost(self, result: Result) -> float:
-        return -self.goal.sign * result.merit(self.goal.of_final)
+        counted = result.of_first_step() if self.goal.of_first_step else result
+        return -self.goal.sign * counted.merit(self.goal.of_final)

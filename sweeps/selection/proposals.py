@@ -26,6 +26,7 @@ class Goal:
     space: OrderSpace
     of_final: float  # the final score's weight beside the average
     worst: bool = False
+    of_first_step: bool = False  # only its items count
 
     @property
     def sign(self) -> int:
@@ -44,8 +45,9 @@ def by_confusions(
     models = [fit_error_model(runs)]
     for _ in range(count - 1):
         models.append(fit_error_model([runs[at] for at in random.integers(len(runs), size=len(runs))], models[0]))
-    if len(runs[0].item_weights):
-        class_rows = runs[0].item_weights
+    like = runs[0].of_first_step() if goal.of_first_step else runs[0]
+    if len(like.item_weights):
+        class_rows = like.item_weights
     elif class_rows is None:
         class_rows = runs[0].n_rows.astype(float)
     space = goal.space
@@ -61,6 +63,7 @@ def by_confusions(
 
 def by_step_model(runs: Sequence[StepScores], goal: Goal, *, resampled: bool, random: np.random.Generator) -> Order:
     """An order to try, from resampled runs, or else the order to choose."""
+    runs = [run.of_first_step() for run in runs] if goal.of_first_step else runs
     model = fit_step_model([runs[at] for at in random.integers(len(runs), size=len(runs))] if resampled else runs)
     step_of = np.array([run.step_of for run in runs])
     merits = goal.sign * np.array([run.merit(goal.of_final) for run in runs])

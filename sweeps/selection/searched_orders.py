@@ -69,7 +69,8 @@ class SearchedOrder(OrderSource):
 
     def goal(self, training: TrainingSet) -> Goal:
         space = self.plan.space(self.plan.first_classes(training) or ())
-        return Goal(space, OBJECTIVES[self.plan.search.objective].of_final, self.worst)
+        objective = OBJECTIVES[self.plan.search.objective]
+        return Goal(space, objective.of_final, self.worst, objective.of_first_step)
 
     def resolve(self, training: TrainingSet, learner: Learner | None) -> Schedule:
         assert learner is not None
@@ -102,7 +103,7 @@ class SearchedOrder(OrderSource):
         """Whether an order-free learner's error on every class subset, which prices all orders, is worth it."""
         if measure != ACCURACY or self.plan.constraints or not self.plan.increment:
             return False
-        if self.plan.n_items > learner_subsets.MAX_CLASSES:
+        if self.plan.n_items > learner_subsets.MAX_CLASSES or OBJECTIVES[self.plan.search.objective].of_first_step:
             return False
         return 2**self.plan.n_items * seconds_per_subset <= _MOST_EXACT_SECONDS
 

@@ -51,6 +51,10 @@ class StepScores(NamedTuple):
     def scores_every_step(self) -> bool:
         return not np.isnan(self.scores).all(axis=1).any()
 
+    def of_first_step(self) -> Self:
+        """The same, where only the items of the first step count."""
+        return self._replace(weights=self.weights * (self.step_of == 0))
+
     def means(self, *, taught_only: bool = False) -> Floats:
         """After each step, the mean of the scores that count. NaN where the step was not scored."""
         return _means(self.scores[None], self.step_of[None], self.weights, self.counts_untaught and not taught_only)[0]

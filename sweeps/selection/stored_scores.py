@@ -1,11 +1,9 @@
 """Stored trials as the step model takes them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.measures import ACCURACY, choosing_measure
@@ -32,20 +30,13 @@ def read_step_scores(stored: Stored, trials: pd.DataFrame) -> list[StepScores]:
     runs = {}
     tables = ["domain_scores"] if manifest.domains else ["class_scores", "task_scores"]
     for table in (name for name in tables if name in manifest.tables):
-        for trial_id, rows in _rows_by_trial(stored, table, list(by_id.index)):
+        for trial_id, rows in stored.rows_of(table, by_id.index).groupby("trial_id", observed=True):
             trial = by_id.loc[trial_id]
             if manifest.domains:
                 runs[trial_id] = _of_domains(manifest, trial["domain_order"], rows)
             else:
                 runs[trial_id] = _of_classes(manifest, trial["class_order"], trial["task_sizes"], rows)
     return [runs[trial_id] for trial_id in by_id.index if trial_id in runs]
-
-
-def _rows_by_trial(stored: Stored, table: str, ids: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:
-    wanted = pa.array(ids, pa.string())
-    for chunk in stored.stream(table):
-        rows = chunk.filter(pc.is_in(chunk["trial_id"].cast(pa.string()), wanted)).to_pandas()
-        yield from ((str(trial_id), own) for trial_id, own in rows.groupby("trial_id", observed=True))
 
 
 def _of_domains(manifest: Manifest, order: Sequence[str], rows: pd.DataFrame) -> StepScores:

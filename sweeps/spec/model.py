@@ -75,7 +75,7 @@ class OrderSpec(Section):
 
 
 class SearchSpec(Section):
-    objective: Literal["average", "final", "balanced"] = "balanced"
+    objective: Literal["average", "final", "balanced", "deployed"] = "balanced"
     budget: Annotated[int, Field(ge=1, le=100_000)] = 160
 
 
@@ -95,6 +95,7 @@ class LearnerSpec(Section):
     type: Any = None  # a name, an import path or, from Python, an estimator
     run: Any = None  # an import path or, from Python, a function
     step: Any = None  # likewise, for a function that trains one step
+    start: Any = None  # the import path of a function that returns a fitted model. From Python, either of those too
     name: Text | None = None
     params: dict[str, Any] = {}
     grid: Lists = {}
@@ -124,7 +125,7 @@ class LearnerSpec(Section):
 
     @model_validator(mode="after")
     def _type_or_function(self) -> Self:
-        if sum(each is not None for each in (self.type, self.run, self.step)) != 1:
+        if sum(each is not None for each in (self.start if self.type is None else self.type, self.run, self.step)) != 1:
             raise ValueError("needs either type, for a learner, or run or step, for a function that trains one.")
         function = self.function_key
         for key in ("batch_size", "replay") if function else ():
@@ -137,7 +138,7 @@ class LearnerSpec(Section):
             )
         return self
 
-    @field_serializer("type", "run", "step")
+    @field_serializer("type", "run", "step", "start")
     def _describe_type(self, value: Any) -> str | None:
         return value if isinstance(value, str | None) else repr(value)
 
@@ -200,6 +201,11 @@ class Spec(Section):
     stages: StageSpec = StageSpec()
     resources: ResourceSpec = ResourceSpec()
     tracking: TrackingSpec = TrackingSpec()
+
+    @property
+    def has_start(self) -> bool:
+        """Whether learners go on from a fitted model, whose classes every order must then begin with."""
+        return any(entry.start is not None for entry in self.learners)
 
     @model_validator(mode="before")
     @classmethod

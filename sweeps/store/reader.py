@@ -99,6 +99,12 @@ class Stored:
             return progress, "error_prequential"
         return progress, "error_seen" if self.has_tasks else "error_all"
 
+    def rows_of(self, table: str, trial_ids: Iterable[str]) -> "pd.DataFrame":
+        """Those trials' rows of a table that may be too large to read whole."""
+        wanted = pa.array(list(trial_ids), pa.string())
+        chunks = [each.filter(pc.is_in(each["trial_id"].cast(pa.string()), wanted)) for each in self.stream(table)]
+        return (pa.concat_tables(chunks) if chunks else SCHEMAS[table].empty_table()).to_pandas()
+
     def stream(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """A table in chunks of bounded size. Each holds whole trials, and a trial's rows are together and in order."""
         moved: set[tuple[str, float]] = set()

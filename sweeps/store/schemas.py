@@ -47,7 +47,14 @@ CURVES = pa.schema(
     ]
 )
 CLASS_SCORES = pa.schema(
-    [_ID, ("step", pa.int32()), ("label", pa.string()), ("n_test", pa.int32()), ("accuracy", pa.float64())]
+    [
+        _ID,
+        ("step", pa.int32()),
+        ("label", pa.string()),
+        ("n_test", pa.int32()),
+        ("accuracy", pa.float64()),
+        ("lost_to", pa.string()),
+    ]
 )
 DOMAIN_SCORES = pa.schema(
     [

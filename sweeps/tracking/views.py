@@ -22,6 +22,7 @@ _METRICS = (
     "final_accuracy",
     "avg_balanced_accuracy",
     "avg_macro_f1",
+    "deployed_accuracy",
     "avg_score",
     "final_score",
     "forgetting",

@@ -21,6 +21,7 @@ from sweeps.execution.gpus import cuda_answering, torch_without_gpus
 from sweeps.spec.data import locate
 from sweeps.spec.model import LearnerSpec, Lists, Spec
 from sweeps.training.adapters import adapter_of
+from sweeps.training.adapters.continued import Continued
 from sweeps.training.adapters.ensemble import classifier_of
 from sweeps.training.building import varying
 from sweeps.training.building.builder import Builder
@@ -166,7 +167,17 @@ def _bare_factory(entry: LearnerSpec, importer: Importer) -> Factory:
     with _explaining(f"cannot build {_title(source)}"):
         if key:
             return function_factory(key, source, entry.params, importer)
+        if entry.start is not None:
+            return Factory(
+                Continued, {"start": entry.start, "params": entry.params, "rows_per_call": _rows_per_call(entry)}
+            )
         return make_factory(source, entry.params, importer)
+
+
+def _rows_per_call(entry: LearnerSpec) -> int | None:
+    """As the estimator of its `start` would be given them without one. None is a whole step."""
+    size = entry.batch_size or ("step" if is_built_in(entry.start.estimator) else 1)
+    return None if size == "step" else int(size) * (2 if entry.replay else 1)
 
 
 def _factory(entry: LearnerSpec, importer: Importer) -> Factory:
@@ -291,7 +302,7 @@ def _warnings(learner: Learner, entry: LearnerSpec, factory: Factory, spec: Spec
     if factory.was_fitted:
         yield (
             f"{learner.family} is fitted already, and every trial starts from an unfitted copy. "
-            "What it has learnt is not used."
+            "To go on from what it has learnt, give it as start."
         )
     if factory.is_call and not Factory(entry.type, {}).is_call and not isinstance(entry.type, str):
         yield (
@@ -335,7 +346,7 @@ def _by_value(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def _batch_size(entry: LearnerSpec, adapter: type[Adapter]) -> int | None:
-    if entry.batch_size is None:
+    if entry.batch_size is None or entry.start is not None:
         return adapter.batch_size
     if not adapter.takes_batches:
         raise InputError("batch_size applies only to a network, or to an imported learner with partial_fit.")

@@ -18,6 +18,7 @@ from sweeps.analysis.questions import (
     mlflow_runs,
     overview,
     retention,
+    risk,
     search,
     sensitivity,
     spread,
@@ -39,9 +40,9 @@ __all__ = ["analyse"]
 
 # In the order of the report.
 _QUESTIONS = (
-    *(overview, as_given, bounds, spread, sensitivity, causes, choice, search, why, exhaustive, stages, ensembles),
-    *(comparison, grids, luck, fitted_features, tuning, retention, tasks, early_stop, logged, timing, class_images),
-    *(mlflow_runs, completeness),
+    *(overview, as_given, bounds, spread, sensitivity, causes, choice, search, risk, why, exhaustive, stages),
+    *(ensembles, comparison, grids, luck, fitted_features, tuning, retention, tasks, early_stop, logged, timing),
+    *(class_images, mlflow_runs, completeness),
 )
 _FEWEST_TO_RANK = 3
 

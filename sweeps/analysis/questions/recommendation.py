@@ -132,7 +132,7 @@ def _scope(study: Study, verdict: Verdict, chosen: Candidate) -> str:
 
 
 def _in_plain_accuracy(study: Study, chosen: Candidate) -> str | None:
-    """Where skewed classes had it chosen by another measure than the sweep's."""
+    """Where it was chosen by another measure than the sweep's: for skewed classes, or for the deployed ones."""
     if chosen.aim == study.aim:
         return None
     gain = chosen.gain_in(chosen.objective, study.aim)

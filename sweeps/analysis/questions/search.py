@@ -34,9 +34,9 @@ def answer(study: Study) -> Analysis:
         "Searched orders against random ones",
         [_row(study, each) for each in confirmations],
         "Gains on the test rows, under seeds and shuffles that the search never used, with 95% intervals. The search "
-        f"aimed at {study.choosing_aim.title(study.objective)}.",
+        f"aimed at {study.search_aim.title(study.objective)}.",
     )
-    aim = study.choosing_aim
+    aim = study.search_aim
     side = "right" if is_higher_better(aim.score) else "left"
     height = "up" if is_higher_better(aim.final) else "down"
     scatter = drawing.of_few(
@@ -67,7 +67,7 @@ def _finding(study: Study, confirmation: Confirmation) -> str:
     label, order = confirmation.cohort.label, confirmation.order
     if len(confirmation.found) < 2:
         return f"The order {order.name} for {label} is not confirmed yet: too few of its runs have finished."
-    aim = study.choosing_aim.title(study.objective)
+    aim = study.search_aim.title(study.objective)
     changes = [change(confirmation.gain(each), confirmation.aim, each) for each in ("average", "final")]
     gains = (
         f"In {counted(len(confirmation.found), 'fresh run')} beside random orders, it "
@@ -99,7 +99,7 @@ def _row(study: Study, confirmation: Confirmation) -> dict[str, Cell]:
 
 
 def _draw_among_random(study: Study, cohorts: Sequence[Cohort]) -> Figure:
-    aim = study.choosing_aim
+    aim = study.search_aim
     figure, panels = drawing.cohort_panels(cohorts, capitalised(aim.score_name), capitalised(aim.final_name))
     handles = {}
     axes = [aim.score, aim.final]

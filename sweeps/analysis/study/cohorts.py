@@ -208,11 +208,10 @@ class Cohort:
         )
 
 
-def find_cohorts(trials: pd.DataFrame, *, is_complete: bool) -> list[Cohort]:
+def find_cohorts(trials: pd.DataFrame, *, is_complete: bool, has_starts: bool) -> list[Cohort]:
     """The cohorts with a finished trial, in the order of `trials`, whose index must be its row positions."""
     single = trials[~trials["order_source"].isin([ALL_ORDERS, CONFIRMATION, PROPOSAL])]
     groups = single.groupby(["config", "start"], sort=False, dropna=False)
-    has_starts = bool(trials["start"].notna().any())
     return [Cohort(group, has_starts, is_complete) for _, group in groups if (group["status"] == "ok").any()]
 
 

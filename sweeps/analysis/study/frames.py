@@ -20,6 +20,7 @@ _SUMMARISED = (
     "avg_macro_f1",
     "macro_f1",
     "task_aware_accuracy",
+    "deployed_accuracy",
     "forgetting",
 )
 _OBJECTIVE = "objective"

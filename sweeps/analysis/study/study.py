@@ -79,7 +79,10 @@ class Study:
         self.trials = self._scored(trials).assign(units=trials["domain_order" if self.domains else "class_order"])
         if self.domains:
             self.trials["task_sizes"] = [[1] * len(self.domains)] * len(trials)
-        self.cohorts = find_cohorts(self.trials, is_complete=len(trials) == stored.manifest.n_planned)
+        from_a_model = any(entry.get("start") for entry in self.spec.get("learners", ()))  # all orders share that start
+        has_starts = bool(trials["start"].notna().any()) and not from_a_model
+        is_complete = len(trials) == stored.manifest.n_planned
+        self.cohorts = find_cohorts(self.trials, is_complete=is_complete, has_starts=has_starts)
         self.originals = [cohort for cohort in self.cohorts if cohort.variant is None]
         # Beside starts, fixed orders have no random orders to stand among, so they stay out of most answers.
         self.plain = [cohort for cohort in self.originals if cohort.start is not None] or self.originals
@@ -111,6 +114,11 @@ class Study:
             sizes = np.array(self.stored.manifest.data.class_counts) if self.by_draw else self.parts.class_sizes
             has_balanced = has_balanced and not self.has_plain_scores and is_skewed(sizes)
         return balanced if has_balanced and self.originals and not self._named_measure else self.aim
+
+    @property
+    def search_aim(self) -> Aim:
+        is_deployed = OBJECTIVES[self.objective].of_first_step and self.choosing_aim.score != self.choosing_aim.final
+        return self.choosing_aim._replace(score="deployed_accuracy") if is_deployed else self.choosing_aim
 
     @property
     def scored_rows(self) -> str:
@@ -193,7 +201,7 @@ class Study:
         if not self.has("search"):
             return []
         return find_confirmations(
-            self.trials, self.originals, self.parts, self.choosing_aim, is_paired=not self.is_limited
+            self.trials, self.originals, self.parts, self.search_aim, is_paired=not self.is_limited
         )
 
     def usual_measures(self, order: NamedOrder) -> dict[str, float]:

@@ -50,6 +50,13 @@ def check_sources(spec: Spec, dataset: Dataset, rows: Ints, sources: Sequence[Or
 def check_search(spec: Spec, dataset: Dataset, rows: Ints, sources: Sequence[OrderSource]) -> Iterator[str]:
     """Yields warnings."""
     searched = [source for source in sources if isinstance(source, SearchedOrder)]
+    if spec.search.objective == "deployed" and not (
+        spec.orders.initial and all(len(each.plan.sizes) > 1 for each in searched)
+    ):
+        raise InputError(
+            'search.objective = "deployed" needs classes that are live already, in orders.initial or start, '
+            "and later ones."
+        )
     if searched:
         searched[0].check(dataset, rows, spec.seed)
     elif spec.search.model_dump(exclude_defaults=True):

@@ -45,7 +45,8 @@ class ClassOrder(OneSplit):
         classes = self._dataset.classes
         names = [task_name(classes[unit] for unit in task) for task in usual.tasks] or classes
         varied = [source for plan in plans or [usual] for source in varied_orders(orders, plan, names)]
-        return varied + fixed_orders(orders, usual, names, partial(_fixed, usual, self._dataset))
+        of_fixed = plans[0] if self._spec.has_start else usual
+        return varied + fixed_orders(orders, of_fixed, names, partial(_fixed, of_fixed, self._dataset))
 
     def _classes_in_later_steps(self) -> list[int]:
         """Any fixed task may come late."""
@@ -106,6 +107,8 @@ def _fixed(plan: StepPlan, dataset: Dataset, entry: Sequence[Label] | str, key: 
     items = [item for item, _ in itertools.groupby(plan.item_of_unit()[list(classes)].tolist())]
     if len(items) > plan.n_items:
         raise InputError(f"{key} tears a task of orders.tasks apart. List all classes, task after task.")
+    if plan.first and set(items[: len(plan.first)]) != set(plan.first):
+        raise InputError(f"{key} must begin with the {len(plan.first):,} classes of the model of start.")
     return items
 
 

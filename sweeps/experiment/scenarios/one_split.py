@@ -146,7 +146,7 @@ class OneSplit(Scenario):
         """Random orders, whose seeds are drawn apart from the trials'."""
         data, seed, measure = training.data, training.seed, training.measure
         plan, held_out = self.usual_plan, self._held_out
-        if plan.constraints and self.sources:  # they may be met only with the first step that is given
+        if (plan.constraints or self._spec.has_start) and self.sources:  # these depend on the first step
             plan = self.sources[0].plan
         space = plan.space(plan.first or ())
         ranks = plan.ranks(training)

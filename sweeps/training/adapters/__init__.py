@@ -3,6 +3,7 @@
 from typing import Any
 
 from sweeps.errors import InputError
+from sweeps.training.adapters.continued import ContinuedAdapter
 from sweeps.training.adapters.ensemble import EnsembleAdapter
 from sweeps.training.adapters.function import RunFunctionAdapter, StepFunctionAdapter
 from sweeps.training.adapters.linear import LinearAdapter
@@ -14,6 +15,7 @@ from sweeps.training.learner import Adapter
 # An estimator gets the first that suits it.
 ADAPTERS: tuple[type[Adapter], ...] = (
     LinearAdapter,
+    ContinuedAdapter,
     RunFunctionAdapter,
     StepFunctionAdapter,
     NetworkAdapter,
