@@ -18,11 +18,14 @@ import numpy as np
 
 import sweeps
 from benchmarks.harness import Measurement
+from benchmarks.released_search import gains_of_classes
 from benchmarks.task_cases import CASES, Case, loaded_case
 
 _ROOT = Path(__file__).parents[1]
 _RELEASE = "2598ee4"
 _SWEEPS = 12
+_SWEEPS_OF_CLASSES = 4
+_SWEEPS_OF_CLASSES = 4
 _RANDOM_ORDERS = 160
 _RUNS_OF_RANDOM, _RUNS_OF_A_PICK = 4, 8
 _NULL_SWEEPS = 100
@@ -50,6 +53,8 @@ def measure() -> Iterator[Measurement]:
         yield from _means("All cases", list(gains.values()))
         for case in CASES[1:4]:
             yield _false_claims(case)
+        yield from _on_classes(released)
+        yield from _on_classes(released)
 
 
 def _means(name: str, gains: Sequence[_Gains]) -> Iterator[Measurement]:
@@ -79,7 +84,9 @@ def _gains(case: Case, released: Path) -> _Gains:
     ours = [np.mean(merits(_pick(case, seed), _RUNS_OF_A_PICK)) for seed in range(_SWEEPS)]
     theirs = [np.nan]
     if not (case.gives_matrix or case.scores_at_the_end):
-        theirs = [float(np.mean(merits(order, _RUNS_OF_A_PICK))) for order in _released_picks(case, released)]
+        picks = _as_released(released, "picks", CASES.index(case), _SWEEPS)
+        picks = _as_released(released, "picks", CASES.index(case), _SWEEPS)
+        theirs = [float(np.mean(merits(order, _RUNS_OF_A_PICK))) for order in picks]
     gains = [float((np.mean(each) - truth.mean()) / truth.std()) for each in (ours, luckiest, theirs)]
     return _Gains(gains[0], gains[1], gains[2], 100 * float(np.less.outer(truth, ours).mean()))
 
@@ -113,11 +120,25 @@ def _released_code() -> Iterator[Path]:
         yield Path(folder)
 
 
-def _released_picks(case: Case, released: Path) -> list[list[int]]:
-    command = [sys.executable, "-P", "-m", "benchmarks.released_search", str(CASES.index(case)), str(_SWEEPS)]
+def _as_released(released: Path, function: str, *arguments: int) -> Any:
+    """What that function of `released_search` returns under the release's code."""
+    command = [sys.executable, "-P", "-m", "benchmarks.released_search", function, *map(str, arguments)]
     variables = os.environ | {"PYTHONPATH": os.pathsep.join([str(released), str(_ROOT)])}
-    picks: list[list[int]] = json.loads(subprocess.run(command, env=variables, capture_output=True, check=True).stdout)
-    return picks
+    return json.loads(subprocess.run(command, env=variables, capture_output=True, check=True).stdout)
+
+
+def _on_classes(released: Path) -> Iterator[Measurement]:
+    """The cases of `bench_search`. Both searches are confirmed beside the same random orders."""
+    both = gains_of_classes(_SWEEPS_OF_CLASSES), _as_released(released, "gains_of_classes", _SWEEPS_OF_CLASSES)
+    ours, theirs = (100 * np.array(list(each.values())) for each in both)
+    for title, weights in (("average accuracy", [1, 0]), ("final accuracy", [0, 1]), ("their mean", [0.5, 0.5])):
+        leads = (ours - theirs) @ weights
+        method = (
+            f"{(ours @ weights).mean():.2f} against {(theirs @ weights).mean():.2f} points, in {leads.size} sweeps. "
+            f"Standard error {leads.std(ddof=1) / leads.size**0.5:.2f}; ahead in {(leads.mean(axis=1) > 0).sum()} cases"
+        )
+        work = f"Classes with a budget of 20: more gain than the release in {title}"
+        yield Measurement(work, float(leads.mean()), " points", method, at_least=0)
 
 
 def _false_claims(case: Case) -> Measurement:

@@ -26,7 +26,7 @@ from sweeps.spec.model import ResourceSpec
 _SEEDS = (0, 1, 2)
 _RANDOM_ORDERS = 160
 _RUNS_OF_RANDOM, _RUNS_OF_NAMED = 4, 12
-_NAMES = ("searched", "budget 20", "kNN order", "best of 160")
+_NAMES = ("searched", "kNN order", "best of 160")
 
 
 def measure() -> Iterator[Measurement]:
@@ -52,9 +52,8 @@ def _measurements(
 
 def _shares_beaten(spec: dict[str, Any]) -> np.ndarray:
     """For each of `_NAMES`, in percent, by average and by final accuracy."""
-    runner, trials = _resolved(spec, 160, count=_RANDOM_ORDERS, curricula=["searched", "optimal"])
+    runner, trials = _resolved(spec, count=_RANDOM_ORDERS, curricula=["searched", "optimal"])
     *random, searched, knn = trials
-    [small] = _resolved(spec, 20, count=0, curricula=["searched"])[1]
     fresh = itertools.count(1000)
 
     def accuracies(trial: Any, n_runs: int) -> np.ndarray:
@@ -69,13 +68,13 @@ def _shares_beaten(spec: dict[str, Any]) -> np.ndarray:
     luckiest = max(random, key=lambda trial: accuracies(trial, 1).sum())
     others = np.array([accuracies(trial, _RUNS_OF_RANDOM) for trial in random])
     return 100 * np.array(
-        [(others < accuracies(trial, _RUNS_OF_NAMED)).mean(axis=0) for trial in (searched, small, knn, luckiest)]
+        [(others < accuracies(trial, _RUNS_OF_NAMED)).mean(axis=0) for trial in (searched, knn, luckiest)]
     )
 
 
-def _resolved(spec: dict[str, Any], budget: int, **orders: object) -> tuple[Any, Sequence[Any]]:
+def _resolved(spec: dict[str, Any], **orders: object) -> tuple[Any, Sequence[Any]]:
     """A sweep's runner, and its trials with their orders found."""
-    sweep = Sweep(load_spec(spec | {"orders": spec["orders"] | orders, "search": {"budget": budget}}))
+    sweep = Sweep(load_spec(spec | {"orders": spec["orders"] | orders}))
     trials = [trial for trial in sweep.trials if trial.order_source != "confirmation"]
     [[group]] = sweep.plan.prepare(trials, CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
     return group

@@ -1,12 +1,15 @@
-"""Prints the orders that the first release finds in 29 runs. `bench_few_runs` starts it with that release's code."""
+"""Small searches, which `bench_few_runs` also runs with the code of the first release. It prints their results."""
 
 import json
 import sys
 import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 import sweeps
+from benchmarks.search_cases import cases
 from benchmarks.task_cases import CASES, loaded_case
+from sweeps.spec.model import ScoringSpec
 
 _BUDGET = 17  # and 12 runs confirm the order
 _LARGEST_LOSS = 8
@@ -22,6 +25,7 @@ def as_accuracies(order: Sequence[str], seed: int, number: int) -> list[dict[str
 
 
 def pick(number: int, seed: int) -> list[int]:
+    """In 29 runs."""
     names = CASES[number].names
     spec = {
         "kind": "domain-order",
@@ -36,5 +40,26 @@ def pick(number: int, seed: int) -> list[int]:
     return [names.index(name) for name in trials.query("order_id == 'searched'").iloc[0]["domain_order"]]
 
 
+def picks(number: int, n_sweeps: int) -> list[list[int]]:
+    return [pick(number, seed) for seed in range(n_sweeps)]
+
+
+def gains_of_classes(n_sweeps: int) -> dict[str, list[list[float]]]:
+    """By case and sweep: what a budget of 20 gains in its confirmation, in average and in final accuracy."""
+    gains: dict[str, list[list[float]]] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, _, spec in cases(Path(folder)):
+            spec["orders"] = spec["orders"] | {"count": 0, "curricula": ["searched"]}
+            if "measure" not in ScoringSpec.model_fields:  # the first release knows accuracy alone
+                del spec["scoring"]["measure"]
+            for seed in range(n_sweeps):
+                own = spec | {"seed": seed, "search": {"budget": 20}}
+                trials = sweeps.run(own, f"{folder}/{name}", executor="serial", tracking=False, report=False).trials
+                scores = trials[["avg_incremental_accuracy", "final_error"]] * [1, -1]
+                is_found = trials["order_id"] == "searched"
+                gains.setdefault(name, []).append((scores[is_found].mean() - scores[~is_found].mean()).tolist())
+    return gains
+
+
 if __name__ == "__main__":
-    print(json.dumps([pick(int(sys.argv[1]), seed) for seed in range(int(sys.argv[2]))]))
+    print(json.dumps(globals()[sys.argv[1]](*map(int, sys.argv[2:]))))

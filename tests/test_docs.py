@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import joblib
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -122,6 +124,29 @@ def test_the_page_from_a_new_method_to_a_table_runs():
     assert "DER++ &" in Path("table/table.tex").read_text("utf-8")
     results = sweeps.load("results/beans")
     assert (results.tuning["chosen"].sum(), set(results.logged["name"])) == (4, {"replay loss"})
+
+
+def test_the_rollout_page_goes_from_sentences_and_a_model_to_a_plan():
+    [loader], [spec] = blocks("rollout.md", "python"), blocks("rollout.md", "toml")
+    assert len(loader.splitlines()) <= 5
+    assert len(spec.splitlines()) <= 15
+    random = np.random.default_rng(0)
+    intents = [*(f"intent_{number}" for number in range(16)), *re.findall(r'"(\w*(?:efund|top_up)\w*)"', spec)]
+    labels = np.repeat(intents, 20)
+    texts = [f"about {label[::-1] if random.random() < 0.7 else 'it'} no {random.integers(10**4)}" for label in labels]
+    frame = pd.DataFrame({"text": texts, "category": labels})
+    frame[::2].to_csv("train.csv", index=False)
+    frame[1::2].to_csv("test.csv", index=False)
+    live = {"kind": "sample-order", "data": {"source": "train.csv", "classes": intents[:4]}, "features": {"ngrams": 64}}
+    joblib.dump(sweeps.train(live | {"learners": ["online-logistic"]}, "random-0"), "model.joblib")
+    Path("prod.py").write_text(loader)
+    Path("rollout.toml").write_text(spec.replace("[orders]", "search.budget = 12\n[orders]\ncount = 4"))
+    results = store("rollout.toml", "out")
+    assert set(results.trials["status"]) == {"ok"}
+    plan = [[results.classes[index] for index in step] for step in results.easiest_order()]
+    assert plan[0] == intents[:4]
+    assert ("request_refund" in plan[1], "Refund_not_showing_up" in plan[2]) == (True, True)
+    assert "in a typical order" in " ".join(results.findings)
 
 
 def test_the_named_tasks_run():
