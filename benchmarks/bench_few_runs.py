@@ -25,7 +25,6 @@ _ROOT = Path(__file__).parents[1]
 _RELEASE = "2598ee4"
 _SWEEPS = 12
 _SWEEPS_OF_CLASSES = 4
-_SWEEPS_OF_CLASSES = 4
 _RANDOM_ORDERS = 160
 _RUNS_OF_RANDOM, _RUNS_OF_A_PICK = 4, 8
 _NULL_SWEEPS = 100
@@ -53,7 +52,6 @@ def measure() -> Iterator[Measurement]:
         yield from _means("All cases", list(gains.values()))
         for case in CASES[1:4]:
             yield _false_claims(case)
-        yield from _on_classes(released)
         yield from _on_classes(released)
 
 
@@ -84,7 +82,6 @@ def _gains(case: Case, released: Path) -> _Gains:
     ours = [np.mean(merits(_pick(case, seed), _RUNS_OF_A_PICK)) for seed in range(_SWEEPS)]
     theirs = [np.nan]
     if not (case.gives_matrix or case.scores_at_the_end):
-        picks = _as_released(released, "picks", CASES.index(case), _SWEEPS)
         picks = _as_released(released, "picks", CASES.index(case), _SWEEPS)
         theirs = [float(np.mean(merits(order, _RUNS_OF_A_PICK))) for order in picks]
     gains = [float((np.mean(each) - truth.mean()) / truth.std()) for each in (ours, luckiest, theirs)]
