@@ -102,9 +102,12 @@ def _by_search(
 ) -> "Advice":
     from sweeps.spec.loading import load_spec
 
-    starts = [entry.start for entry in load_spec(source, trains=False).spec.learners if entry.start] if is_spec else []
+    kind = _setting("kind", "sample-order" if of_rows else "class-order")
+    others = (change for change in changes if not change.startswith("learners"))
+    listed = load_spec(source, (*kind, *others), trains=False).spec.learners if is_spec else []
+    starts = [entry.start for entry in listed if entry.start]
     changes = (
-        *_setting("kind", "sample-order" if of_rows else "class-order"),
+        *kind,
         "learners=[{}]",
         *_setting("learners.0.start", next(iter(starts), None)),
         *_setting("learners.0.type", learner),

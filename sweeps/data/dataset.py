@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from sweeps.spec.section import Label
 
 COMMON_IMAGE_SHAPE = (32, 32)
 OF_NO_DOMAIN = -1  # a test row that all domains are scored on
+_BY_ROW = ("y", "file_index", "numbers", "categories", "texts", "images", "source_rows", "image_files", "colours")
 _BLOCK_VALUES = 1 << 20
 _MANY_COPIES = 0.01  # as a share of the rows
 
@@ -88,6 +89,14 @@ class Dataset:
             return self.groups
         sets = renumbered(self.originals)
         return sets if sets.max() < (1 - _MANY_COPIES) * len(sets) else None
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """These rows alone, without groups and domains."""
+        changes: dict[str, Any] = {"groups": None, "domains": None, "extractions": {}, "image_digests": {}}
+        for name in _BY_ROW:
+            if (values := getattr(self, name)) is not None:
+                changes[name] = values[rows] if isinstance(values, np.ndarray) else [values[row] for row in rows]
+        return replace(self, **changes)
 
     def count_copied(self, split: Split) -> int:
         """The test rows that have a copy among the training rows."""

@@ -15,6 +15,7 @@ from sweeps.data.columns import cells
 from sweeps.data.columns.features import as_categories, number_matrix
 from sweeps.data.columns.labels import alike, pool
 from sweeps.data.columns.sentences import read_sentences
+from sweeps.data.dataset import Dataset
 from sweeps.data.images.pixels import with_channels_last
 from sweeps.data.readers.arrays import features_table
 from sweeps.data.readers.frames import from_frame
@@ -32,6 +33,10 @@ class NewRows(NamedTuple):
     numbers: np.ndarray
     categories: np.ndarray
     texts: np.ndarray | None
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "NewRows":
+        return cls(dataset.numbers, dataset.categories, dataset.texts)
 
     def take(self, rows: np.ndarray | slice) -> "NewRows":
         return NewRows(self.numbers[rows], self.categories[rows], None if self.texts is None else self.texts[rows])

@@ -62,7 +62,6 @@ class Plan(ABC, Generic[T]):
         if len({digest(setting.steps) for setting in self.settings}) < len(self.settings):
             raise InputError("features.grid holds two settings that give the same features. Drop one.")
         self.warnings = list(dict.fromkeys(warning for learner in self.learners for warning in learner.warnings))
-        self.warnings += start.warnings if start else []
 
     @abstractmethod
     def trials(self) -> list[T]:

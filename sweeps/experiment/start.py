@@ -16,11 +16,14 @@ from sweeps.data import Dataset
 from sweeps.data.new_rows import NewRows, as_labels
 from sweeps.data.table import some
 from sweeps.errors import InputError
+from sweeps.execution.cached_map import CachedMap
+from sweeps.execution.serial import SerialBackend
+from sweeps.features.extraction import extract_features
 from sweeps.features.own_features import OwnFeatures, as_frame, other_features
 from sweeps.features.setting import FeatureSetting
 from sweeps.spec.data import FeatureSpec
 from sweeps.spec.loading import LoadedSpec
-from sweeps.spec.model import LearnerSpec, Spec
+from sweeps.spec.model import LearnerSpec, ResourceSpec, Spec
 from sweeps.training.adapters.continued import Continued, Fitted
 from sweeps.training.building.built_in import BUILT_IN
 from sweeps.training.building.sources import make_factory, title_of
@@ -37,7 +40,6 @@ _FOR_NEW_CLASSES = (
 class Start(NamedTuple):
     spec: Spec  # with the first step in `orders.initial`, and a `Fitted` in each learner's `start`
     settings: list[FeatureSetting]
-    warnings: list[str]
 
 
 class _Parts(NamedTuple):
@@ -57,27 +59,26 @@ def load_start(loaded: LoadedSpec, dataset: Dataset) -> Start | None:
     _check_spec(spec, sources, dataset)
     parts = _taken_apart(_loaded(sources[0], loaded.folder))
     rows = np.unique(np.linspace(0, len(dataset.y) - 1, _ROWS_TRIED).astype(int))
-    sample = NewRows(dataset.numbers, dataset.categories, dataset.texts).take(rows)
+    sample = dataset.take(rows)
     settings, X = _settings(loaded, dataset, parts, sample)
-    names = list(as_frame(sample, dataset.row_format).columns)
+    names = list(as_frame(NewRows.of(sample), dataset.row_format).columns)
     fitted, known = _with_labels(parts, dataset, X[0], names if len(names) == X.shape[1] else [])
     first = _first_step(spec, dataset, known)
-    if settings[0].own_features:
-        fitted = _tried_on_rows(fitted, X, dataset.y[rows], first)
+    fitted = _tried_on_rows(fitted, X, sample.y, first)
     _refuse_closed_classes(fitted, X[:1], first)
     learners = [_started(entry, fitted, loaded.folder) for entry in spec.learners]
     orders = spec.orders.model_copy(update={"initial": [[dataset.classes[index] for index in first]]})
-    warning = (
-        "The test rows are split from data.source, so the model of start may have been trained on some. It would "
-        "then score too high. Name rows that it has not met in data.test."
-    )
-    warnings = [] if dataset.has_own_test else [warning]
-    return Start(spec.model_copy(update={"learners": learners, "orders": orders}), settings, warnings)
+    return Start(spec.model_copy(update={"learners": learners, "orders": orders}), settings)
 
 
 def _check_spec(spec: Spec, sources: Sequence[Any], dataset: Dataset) -> None:
     if spec.kind != "class-order" or not len(dataset.y):
         raise InputError("start needs the kind class-order, and rows in data.source.")
+    if not (dataset.has_own_test or "test" in spec.data.model_fields_set):
+        raise InputError(
+            "The model of start may have been trained on rows of data.source, and would score too high on those. Name "
+            "rows that it has not met in data.test. If it has met none, set a fraction, such as data.test = 0.4."
+        )
     if any(source is not sources[0] and source != sources[0] for source in sources):
         raise InputError("The learners of a sweep share their first step and their features, and so one start.")
     for key in ("initial_classes", "tasks", "control", "early_stop", "exhaustive"):
@@ -135,24 +136,23 @@ def _through(steps: Sequence[Any], names: list[str], frame: pd.DataFrame) -> Any
 
 
 def _settings(
-    loaded: LoadedSpec, dataset: Dataset, parts: _Parts, sample: NewRows
+    loaded: LoadedSpec, dataset: Dataset, parts: _Parts, sample: Dataset
 ) -> tuple[list[FeatureSetting], Floats]:
-    """The sweep's features, and those of the sample. Where the spec's steps would make those, zeros stand in."""
+    """The sweep's features, and the first setting's of the sample."""
     features, row_format = loaded.spec.features, dataset.row_format
     names_steps = features.model_copy(update={"scale": None}) != FeatureSpec()
     if names_steps and not parts.is_bare:
         raise InputError("The model of start makes its own features. Remove [features].")
     if parts.is_bare and (names_steps or dataset.texts is not None or dataset.images):
-        settings = []
-        for name, each in features.settings():
-            unscaled = each.model_copy(update={"scale": "none", "divide": each.divide or (None if each.network else 1)})
-            settings.append(FeatureSetting.of(dataset, unscaled, name, loaded.folder, loaded.spec.resources.gpus))
-        X = np.zeros((1, settings[0].n_features))
+        settings = _unscaled_settings(loaded, dataset, loaded.spec.resources.gpus)
+        in_this_process = CachedMap(lambda _resources: SerialBackend(), ResourceSpec())
+        extracted = extract_features(sample, _unscaled_settings(loaded, sample, gpus=0)[0], in_this_process)
+        X = extracted.fit_transform(np.arange(len(sample.y)), np.arange(0))[0]
     elif dataset.images or row_format.has_colour_planes or (len(row_format.sentences) > 1 and not parts.own_labels):
         raise InputError("start: a model with steps of its own takes a table, with at most one column of text.")
     else:
         own_features = OwnFeatures(parts.transform, row_format)
-        X = own_features(sample)
+        X = own_features(NewRows.of(sample))
         content = hashlib.sha256(X.astype(np.float32).tobytes()).hexdigest()[:16]
         settings = [FeatureSetting.of_model(dataset, replace(own_features, width=X.shape[1]), content)]
     for setting in settings:
@@ -161,13 +161,25 @@ def _settings(
     return settings, X
 
 
+def _unscaled_settings(loaded: LoadedSpec, dataset: Dataset, gpus: float) -> list[FeatureSetting]:
+    settings = []
+    for name, each in loaded.spec.features.settings():
+        divisor = each.divide or (None if each.network else 1)  # a network scales pixels itself
+        unscaled = each.model_copy(update={"scale": "none", "divide": divisor})
+        settings.append(FeatureSetting.of(dataset, unscaled, name, loaded.folder, gpus))
+    return settings
+
+
 def _with_labels(parts: _Parts, dataset: Dataset, row: Floats, names: list[Any]) -> tuple[Fitted, list[int]]:
     """Also returns the classes that it knows of."""
     estimator = parts.estimator
     keys = (names or list(range(len(row)))) if hasattr(estimator, "learn_one") else None
     labels = np.asarray(getattr(estimator, "classes_", ())).tolist()
     if keys and not labels:
-        labels = list(estimator.predict_proba_one(dict(zip(keys, row.tolist(), strict=True))))
+        try:
+            labels = list(estimator.predict_proba_one(dict(zip(keys, row.tolist(), strict=True))))
+        except Exception as error:
+            raise InputError(other_features(f"{type(error).__name__}: {error}")) from error
     own_labels = parts.own_labels or {label: label for label in labels}
     if len(own_labels) < 2:
         raise InputError(f"start: the {type(estimator).__name__} is not fitted, or has no classes_.")

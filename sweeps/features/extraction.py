@@ -63,7 +63,7 @@ def extraction_seconds(dataset: Dataset, setting: FeatureSetting) -> float:
 
 def _extracted(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap) -> np.ndarray:
     if setting.own_features:
-        return setting.own_features(NewRows(dataset.numbers, dataset.categories, dataset.texts))
+        return setting.own_features(NewRows.of(dataset))
     if setting.embedding and setting.n_of_text:
         return beside_numbers(dataset.numbers, setting.embedding.features(setting.n_of_text, cached_map))
     if dataset.texts is not None:

@@ -47,9 +47,9 @@ def _line(study: Study, cohort: Cohort) -> str | None:
     random = cohort.trials.head(_MOST_TRIALS if cohort.is_sample or cohort.is_population else 0)
     runs = pd.concat([advised, random])
     scores = study.stored.rows_of("class_scores", runs["trial_id"])
+    scores = scores[scores["label"].isin(cohort.initial) & (scores["n_test"] > 0)]
     if scores["step"].nunique() < 2:
         return None
-    scores = scores[scores["label"].isin(runs["units"].iloc[0][: cohort.task_sizes[0]]) & (scores["n_test"] > 0)]
     clauses = []
     if len(advised):
         clauses.append(

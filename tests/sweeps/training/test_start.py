@@ -4,11 +4,12 @@ import copy
 import json
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -17,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import sweeps
 from learners import NearestClassMean, OnlineLogisticRegression, StreamingLDA
 from sweeps import InputError
+from sweeps.features.ngrams import hashed_ngrams
 from tests.sweeps.features.test_text import tickets
 from tests.sweeps.running import LABELS, blobs, command, of_trial, store
 
@@ -83,17 +85,14 @@ def own_accuracy(model):
 @pytest.mark.parametrize("load", [scaled_logistic, with_other_column_order, told_all_classes, of_a_sweep, of_river])
 def test_the_first_score_is_the_models_own_and_the_model_stays_as_it_is(tmp_path, load):
     model = load()
-    before, accuracy = copy.deepcopy(model), own_accuracy(model)
+    accuracy, content = own_accuracy(model), joblib.hash(getattr(model, "estimator", model))
     results = store(spec_of(model, {"replay": 20}, initial=[OLD] * (load is told_all_classes)), tmp_path)
     assert results.trials["status"].tolist() == ["ok", "ok"]
     assert {frozenset(order[:3]) for order in results.trials["class_order"]} == {frozenset(OLD)}
     curves = results.curves.groupby("trial_id")
     assert (1 - curves["error_seen"].first()).tolist() == pytest.approx([accuracy] * 2)
     assert results.class_scores.query("step == 3 and label in ['ant', 'cat']")["accuracy"].mean() > 0.3
-    assert own_accuracy(model) == accuracy
-    assert pickle.dumps(getattr(model, "estimator", model)).count(b"cat") == pickle.dumps(
-        getattr(before, "estimator", before)
-    ).count(b"cat")
+    assert joblib.hash(getattr(model, "estimator", model)) == content
 
 
 def test_a_trial_equals_a_plain_loop(tmp_path):
@@ -128,7 +127,7 @@ def test_a_pipeline_keeps_its_own_way_with_text_and_categories(tmp_path):
     ):
         X = front.fit_transform(rows)
         model = make_pipeline(front, NearestClassMean().fit(X.toarray(), old["intent"]))
-        data = {"source": frame, "label": "intent", "text": "message", "columns": columns}
+        data = {"source": frame, "label": "intent", "text": "message", "columns": columns, "test": 0.4}
         results = store(spec_of(model, count=1) | {"data": data}, tmp_path / str(number))
         assert results.curves["error_seen"][0] == 0
         assert results.trials["status"].item() == "ok"
@@ -139,7 +138,8 @@ def test_the_content_counts_towards_the_ids_and_the_commands_keep_the_start(tmp_
     TRAIN.to_csv("train.csv", index=False)
     (tmp_path / "prod.py").write_text("import joblib\ndef load(): return joblib.load('model.joblib')")
     (tmp_path / "spec.toml").write_text(
-        'kind = "class-order"\ndata.source = "train.csv"\norders.count = 2\nlearners = [{ start = "prod.load" }]'
+        'kind = "class-order"\ndata = { source = "train.csv", test = 0.4 }\n'
+        'orders.count = 2\nlearners = [{ start = "prod.load" }]'
     )
     ids = []
     for rate in (0.1, 0.1, 0.2):
@@ -181,6 +181,7 @@ def fitted(estimator, change=lambda X: X):
             "the data has no class 'asp'",
         ),
         (spec_of(told_all_classes), "none is left to order"),
+        (spec_of(scaled_logistic) | {"data": {"source": TRAIN}}, "would score too high"),
         (spec_of("model.pkl"), "and not its file"),
         (spec_of(scaled_logistic, {"type": "nearest-mean"}), "the model of start is online-logistic"),
         (spec_of(scaled_logistic, fixed=[LABELS]), "must begin with the 3 classes"),
@@ -196,9 +197,21 @@ def test_a_model_that_cannot_serve_is_refused_before_any_work(tmp_path, spec, me
     assert not (tmp_path / "out").exists()
 
 
+def test_a_bare_estimator_gets_the_ngrams_and_is_refused_if_it_learnt_on_others(tmp_path):
+    frame = tickets()
+    old = frame[frame["intent"] != "pin"]
+    data = {"data": {"source": frame, "test": 0.4}}
+    model = NearestClassMean().fit(hashed_ngrams(old["message"], 2048), old["intent"])
+    assert store(spec_of(model) | data, tmp_path / "own").trials["final_error"].max() == 0
+    counts = HashingVectorizer(n_features=2048, norm=None).transform(old["message"]).toarray()
+    model.fit(10 * counts, old["intent"])
+    with pytest.raises(InputError, match="expects other features"):
+        store(spec_of(model) | data, tmp_path / "other")
+
+
 def test_a_model_that_would_ignore_new_labels_is_refused(tmp_path):
     frame = tickets()
     old = frame[frame["intent"] != "pin"]
     model = make_pipeline(TfidfVectorizer(), MultinomialNB()).fit(old["message"], old["intent"])
     with pytest.raises(InputError, match="MultinomialNB cannot take new classes"):
-        store(spec_of(model) | {"data": {"source": frame}}, tmp_path / "out")
+        store(spec_of(model) | {"data": {"source": frame, "test": 0.4}}, tmp_path / "out")
