@@ -31,7 +31,8 @@ def answer(study: Study) -> Analysis:
         each for each in study.featured if each.config not in own_training and not study.has_same_model(each)
     ]
     has_control = study.spec["orders"].get("control") is not False
-    if not has_control and not study.domains and any(cohort.extremes for cohort in controllable):
+    allows_control = not (study.domains or study.is_limited or study.starts_from_a_model)
+    if allows_control and not has_control and any(cohort.extremes for cohort in controllable):
         findings.append(
             "Class orders are scored on the classes taught so far, which rewards easy classes first whatever the "
             "learner. Set orders.control = true to tell that from a learner's own dependence on order."

@@ -77,6 +77,10 @@ def change(gain: Difference, aim: Aim, objective: str) -> str:
 
 
 def steps(order: NamedOrder) -> str:
+    """A large first step that is given would leave no room for the steps that were chosen."""
+    first, *later = order.task_sizes or [0]
+    if order.order_id.startswith("start-") and later and first > CLASSES_IN_SENTENCE // 2:
+        return f"the {first:,} deployed classes, and then {step_list(order.units[first:], later, CLASSES_IN_SENTENCE)}"
     return step_list(order.units, order.task_sizes, CLASSES_IN_SENTENCE)
 
 

@@ -79,8 +79,8 @@ class Study:
         self.trials = self._scored(trials).assign(units=trials["domain_order" if self.domains else "class_order"])
         if self.domains:
             self.trials["task_sizes"] = [[1] * len(self.domains)] * len(trials)
-        from_a_model = any(entry.get("start") for entry in self.spec.get("learners", ()))  # all orders share that start
-        has_starts = bool(trials["start"].notna().any()) and not from_a_model
+        self.starts_from_a_model = any(entry.get("start") for entry in self.spec.get("learners", ()))
+        has_starts = bool(trials["start"].notna().any()) and not self.starts_from_a_model  # then all share one
         is_complete = len(trials) == stored.manifest.n_planned
         self.cohorts = find_cohorts(self.trials, is_complete=is_complete, has_starts=has_starts)
         self.originals = [cohort for cohort in self.cohorts if cohort.variant is None]

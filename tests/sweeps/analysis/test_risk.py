@@ -1,5 +1,7 @@
 """What later classes do to the deployed ones, and the order that protects those."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -45,6 +47,14 @@ def test_the_search_protects_the_deployed_classes_and_the_answer_names_the_loss(
     scores = of_trial(results, "class_scores", order_id="start-0/searched", repeat=0).set_index(["label", "step"])
     fall = f"live-a falls from 100.0% to {scores['accuracy']['live-a', 5]:.1%} at step 5, mostly to twin"
     assert f"in the recommended order, {fall}; in a typical order, live-a falls" in risk_in(results)
+
+
+def test_many_deployed_classes_leave_room_for_the_order(tmp_path):
+    live = {f"live-{number}": [-9, -9 * number] for number in range(5)}
+    centres = CENTRES | live | {"twin": [1.5, 0]}
+    spec = spec_of(centres, curricula=["searched"], initial=[["live-a", "live-b", *live]])
+    finding = store(spec | {"search": {"objective": "deployed"}}, tmp_path).findings[0]
+    assert re.search(r"the 7 deployed classes, and then \w+ -> \w+ -> \w+ -> twin", finding)
 
 
 def test_no_loss_is_named_where_there_is_none(tmp_path):
