@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from sweeps.common.arrays import Floats, Ints
+from sweeps.common.measures import BALANCED
 from sweeps.data import Dataset
 from sweeps.data.new_rows import NewRows, as_labels
 from sweeps.data.table import some
@@ -218,16 +219,16 @@ def _tried_on_rows(fitted: Fitted, X: Floats, y: Ints, first: list[int]) -> Fitt
 
     def score(each: Fitted) -> float:
         try:
-            is_right = Continued(copy.deepcopy(each), {}, None).predict(X) == y
+            return BALANCED.of(y, Continued(copy.deepcopy(each), {}, None).predict(X))
         except Exception as error:
             raise InputError(other_features(f"{type(error).__name__}: {error}")) from error
-        return float(pd.Series(is_right).groupby(y).mean().mean())
 
-    best = max([fitted, replace(fitted, keys=list(range(X.shape[1])))] if fitted.keys else [fitted], key=score)
+    candidates = [fitted, replace(fitted, keys=list(range(X.shape[1])))] if fitted.keys else [fitted]
+    scores = [score(each) for each in candidates]
     chance = 1 / len(first)
-    if score(best) <= chance + _CLEARLY_ABOVE_CHANCE * np.sqrt(chance * (1 - chance) / len(y)):
-        raise InputError(other_features(f"it is right on only {score(best):.0%} of its own classes' rows"))
-    return best
+    if max(scores) <= chance + _CLEARLY_ABOVE_CHANCE * np.sqrt(chance * (1 - chance) / len(y)):
+        raise InputError(other_features(f"it is right on only {max(scores):.0%} of its own classes' rows"))
+    return candidates[np.argmax(scores)]
 
 
 def _refuse_closed_classes(fitted: Fitted, row: Floats, first: list[int]) -> None:
