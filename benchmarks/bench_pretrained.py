@@ -7,7 +7,6 @@ import json
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
@@ -18,7 +17,8 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from benchmarks.harness import DATA, Measurement
+from benchmarks.cifar import cifar_images
+from benchmarks.harness import Measurement
 from sweeps.data import load_dataset
 from sweeps.execution.cached_map import CachedMap
 from sweeps.execution.executors import Executors
@@ -42,9 +42,8 @@ def measure() -> Iterator[Measurement]:
 def _time(folder: Path) -> Iterator[Measurement]:
     import transformers  # noqa: F401 (neither side is charged for it in this process; our workers are)
 
-    with tarfile.open(DATA / "cifar-100" / "images.tar.gz") as archive:
-        archive.extractall(folder, filter="data")
-    data = DataSpec(source=[str(folder / "cifar-100" / part) for part in ("train", "test")])
+    images = cifar_images(folder)
+    data = DataSpec(source=[str(images / part) for part in ("train", "test")])
     spec = FeatureSpec(network=_MODEL, resize=[_SIDE, _SIDE])
     dataset = load_dataset(data, spec)
     FeatureSetting.of(dataset, spec)

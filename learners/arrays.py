@@ -97,3 +97,15 @@ def blocks_of(n_rows: int, width: int) -> list[slice]:
     """Stretches of rows that take 8 MB as float64."""
     step = max(1, _BLOCK_VALUES // max(1, width))
     return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
+def ranks_within(groups: Ints) -> Ints:
+    """For each entry, how many earlier ones are of its group.
+
+    >>> ranks_within(np.array([5, 2, 5, 5, 2]))
+    array([0, 0, 1, 2, 1])
+    """
+    by_group = np.argsort(groups, kind="stable")
+    ranks = np.empty(len(groups), np.int64)
+    ranks[by_group] = np.arange(len(groups)) - np.searchsorted(groups[by_group], groups[by_group])
+    return ranks

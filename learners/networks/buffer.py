@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from learners.arrays import Ints
+from learners.arrays import Ints, ranks_within
 from learners.networks.batches import Batch, Setting
 from learners.networks.timetable import Timetable
 
@@ -14,25 +14,37 @@ N_CHANCES = 3  # for each row's augmentation
 
 
 class Reservoir:
-    """One for each run, of rows by their numbers. Its choices do not depend on the network, so they come first."""
+    """One for each run, of rows by their numbers. Its choices do not depend on the network, so they come first.
+
+    `by_class`, each class has a reservoir of `size` rows, and a draw is from all of them together.
+    """
 
     def __init__(
-        self, size: int, n_drawn: int, n_outputs: int, randoms: Sequence[np.random.Generator], device: torch.device
+        self,
+        size: int,
+        n_drawn: int,
+        n_outputs: int,
+        randoms: Sequence[np.random.Generator],
+        device: torch.device,
+        *,
+        by_class: bool = False,
     ) -> None:
+        n_strata = n_outputs if by_class else 1
         self._size = size
+        self._bin = size * n_strata  # the place of rows that are not kept, after all others
         self._n_drawn = n_drawn
         self._n_outputs = n_outputs
         self._randoms = randoms
-        self._n_met = np.zeros(len(randoms), np.int64)
-        self.rows = torch.zeros((len(randoms), size + 1), dtype=torch.int64, device=device)  # the last place is a bin
+        self._by_class = by_class
+        self._n_met = np.zeros((len(randoms), n_strata), np.int64)
+        self._place_of_seat = np.zeros((len(randoms), n_strata, size), np.int64)  # places fill up from the first
+        self.rows = torch.zeros((len(randoms), self._bin + 1), dtype=torch.int64, device=device)
         self._outputs: Tensor | None = None
         self._task: _Task | None = None
 
     def kept(self) -> list[Ints]:
         """Each run's rows."""
-        return [
-            rows[: min(n_met, self._size)] for rows, n_met in zip(self.rows.cpu().numpy(), self._n_met, strict=True)
-        ]
+        return [rows[:n_filled] for rows, n_filled in zip(self.rows.cpu().numpy(), self._count_filled(), strict=True)]
 
     def draw(self) -> Batch:
         """Rows at random, with replacement. They count for nothing while the buffer is empty."""
@@ -63,15 +75,19 @@ class Reservoir:
         self._task.noted = outputs.detach()
 
     def begin_task(self, timetable: Timetable, setting: Setting) -> None:
-        met_before = self._n_met + timetable.sizes.cumsum(0) - timetable.sizes
-        places = np.full(timetable.rows.shape, self._size)
-        for run, random in enumerate(self._randoms):
+        n_filled = self._count_filled()
+        strata = np.zeros_like(timetable.rows)
+        if self._by_class:
+            strata = setting.source.labels.cpu().numpy()[timetable.rows]
+        places = np.full(timetable.rows.shape, self._bin)
+        for run in range(len(self._randoms)):
             updates, columns = np.nonzero(timetable.is_row[:, run])
-            places[updates, run, columns] = self._places(self._n_met[run], updates, random)
-        if not self._n_met.any():  # so that even a draw that counts for nothing is of a row that the run knows
+            places[updates, run, columns] = self._places(run, strata[updates, run, columns], updates)
+        if not n_filled.any():  # so that even a draw that counts for nothing is of a row that the run knows
             self.rows[:, 0] = torch.from_numpy(timetable.rows[0, :, 0])
-        self._n_met += timetable.sizes.sum(0)
-        self._task = _Task(timetable, setting, np.minimum(met_before, self._size), places, self.rows.device)
+        ends = np.where(places < self._bin, places + 1, 0).max(2)
+        filled_before = np.maximum.accumulate(np.vstack([n_filled, ends[:-1]]))
+        self._task = _Task(timetable, setting, filled_before, places, self.rows.device)
 
     def offer(self, batch: Batch) -> None:
         """End an update: some of its new rows take the place of older ones."""
@@ -87,14 +103,24 @@ class Reservoir:
     def end_task(self) -> None:
         self._task = None
 
-    def _places(self, n_met: int, updates: Ints, random: np.random.Generator) -> Ints:
+    def _count_filled(self) -> Ints:
+        return self._n_met.clip(max=self._size).sum(1)
+
+    def _places(self, run: int, strata: Ints, updates: Ints) -> Ints:
         """Where each of a run's next rows goes. Of two that one update puts in one place, the first is binned."""
-        numbers = n_met + np.arange(len(updates))
-        places = np.where(numbers < self._size, numbers, (random.random(len(updates)) * (numbers + 1)).astype(np.int64))
-        kept = np.flatnonzero(places < self._size)[::-1]
-        _, latest = np.unique(updates[kept] * self._size + places[kept], return_index=True)
-        final_places = np.full(len(updates), self._size)
-        final_places[kept[latest]] = places[kept[latest]]
+        n_met, place_of_seat = self._n_met[run], self._place_of_seat[run]
+        numbers = n_met[strata] + ranks_within(strata)
+        is_seated = numbers < self._size
+        n_filled = n_met.clip(max=self._size).sum()
+        place_of_seat[strata[is_seated], numbers[is_seated]] = n_filled + np.arange(is_seated.sum())
+        n_met += np.bincount(strata, minlength=len(n_met))
+        drawn = (self._randoms[run].random(len(updates)) * (numbers + 1)).astype(np.int64)
+        seats = np.where(is_seated, numbers, drawn)
+        kept = np.flatnonzero(seats < self._size)[::-1]
+        places = place_of_seat[strata[kept], seats[kept]]
+        _, latest = np.unique(updates[kept] * self._bin + places, return_index=True)
+        final_places = np.full(len(updates), self._bin)
+        final_places[kept[latest]] = places[latest]
         return final_places
 
     def _plan_draws(self, task: "_Task") -> tuple[Tensor, Tensor | None]:

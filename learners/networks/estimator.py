@@ -1,5 +1,6 @@
 """A neural network that trains for some epochs on each batch of rows, and so forgets as networks do. It needs torch."""
 
+import inspect
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,6 +13,7 @@ from sklearn.utils.multiclass import type_of_target, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from learners.networks.method import Method
+from learners.pretrained.backbone import Backbone
 from learners.sklearn_private import Interval, InvalidParameterError, StrOptions, validate_parameters
 
 if TYPE_CHECKING:
@@ -39,18 +41,25 @@ class NeuralNetwork(Method):
     epochs : Passes over the rows of each call. By default 4, or as many more as it takes to make 200 updates.
     updates : Minibatches for each call, however many rows it has. It replaces `epochs`.
     minibatch : New rows in each update.
-    optimizer : "adam" or "sgd".
+    optimizer : "adam", "adamw" or "sgd".
     learning_rate, weight_decay : The optimizer's.
     momentum : That of "sgd".
     schedule : "constant", or "cosine" for a learning rate that falls to 0 within each call.
     outputs : Whether the cross-entropy is over the classes "taught" so far, or over "all".
     augment : Any of "crop" and "flip", for images.
-    backbone : "mlp", or for images "convnet" or "resnet18".
+    backbone : "mlp". For images also "convnet", "resnet18", or a pretrained model from Hugging Face or timm: its name,
+        its folder or a `Backbone`. That takes pixels from 0 to 1, and resizes and normalises them itself.
+    train : What trains of a pretrained backbone: only the "head" on top of it, which is the default; or also its
+        "last-block", "lora" adapters, or "all".
+    rank : Of the LoRA adapters; by default 8.
+    backbone_learning_rate : That of all weights but the head's. By default a hundredth of `learning_rate` for a
+        pretrained backbone, a tenth for LoRA, and all of it for any other network.
     width : The channels of a convolutional backbone's first layer; by default 32 and 64.
     module : In place of the backbone: a class or function, or its import path. It is called with the number of
         classes, which the first `partial_fit` must declare in `classes` unless it brings all. The module gets rows in
         its weights' dtype, and returns a score for each class, in sorted order: as they are, as `logits`, or first of
         several outputs.
+    module_params : Further keywords that `module` is called with.
     image_shape : (height, width) or (height, width, channels), if each row holds an image with its channels last. A
         `module` then gets (rows, channels, height, width).
     device : A torch device, or "auto" for a GPU if there is one.
@@ -62,21 +71,26 @@ class NeuralNetwork(Method):
         "epochs": [COUNT, None],
         "updates": [COUNT, None],
         "minibatch": [COUNT],
-        "optimizer": [StrOptions({"adam", "sgd"})],
+        "optimizer": [StrOptions({"adam", "adamw", "sgd"})],
         "learning_rate": [POSITIVE],
         "momentum": [Interval(Real, 0, 1, closed="left")],
         "weight_decay": [WEIGHT],
         "schedule": [StrOptions({"constant", "cosine"})],
         "outputs": [StrOptions({"taught", "all"})],
         "augment": [list, tuple],
-        "backbone": [StrOptions({"mlp", "convnet", "resnet18"})],
+        "backbone": [str, Backbone],
+        "train": [StrOptions({"head", "last-block", "lora", "all"}), None],
+        "rank": [COUNT, None],
+        "backbone_learning_rate": [POSITIVE, None],
         "width": [COUNT, None],
         "module": [callable, str, None],
+        "module_params": [dict, None],
         "image_shape": [list, tuple, None],
         "device": [str],
         "random_state": ["random_state"],
         # Those of the methods.
         "replay": [COUNT],
+        "replay_per_class": [COUNT, None],
         "replay_minibatch": [COUNT, None],
         "alpha": [WEIGHT],
         "beta": [WEIGHT],
@@ -84,6 +98,7 @@ class NeuralNetwork(Method):
         "temperature": [POSITIVE],
         "n_random_features": [COUNT],
         "ridge": [POSITIVE],
+        "shrinkage": [POSITIVE],
     }
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -109,7 +124,7 @@ class NeuralNetwork(Method):
         if classes is not None and len(undeclared := np.setdiff1d(labels, np.asarray(classes))):
             raise ValueError(f"y holds labels that are not in classes: {undeclared.tolist()}.")
         taught = np.unique(labels) if first else unique_labels(self.classes_, np.unique(labels))
-        self.refuse_class_count(len(taught))
+        self.refuse_size(len(taught), rows.shape[1] if self.is_perceptron else 0)
         if first:
             outputs = taught if classes is None else np.unique(np.asarray(classes))
             lockstep = Lockstep(self, [seed_of(self.random_state)], rows.shape[1], len(outputs))
@@ -159,6 +174,8 @@ class NeuralNetwork(Method):
 
     def refuse_rows_that_are_no_images(self, image_shape: Sequence[int] | None) -> None:
         """Raises ValueError if its parameters need images, and the rows have no such shape."""
+        if isinstance(self.backbone, Backbone) and self.backbone.from_activations:
+            return
         if image_shape is None and (self.augment or self.backbone != "mlp"):
             asking = "augment" if self.augment else f"the backbone {self.backbone}"
             raise ValueError(f"{asking} needs rows that are images, and these have no image_shape.")
@@ -183,12 +200,40 @@ class NeuralNetwork(Method):
             raise InvalidParameterError("The 'momentum' parameter applies only with optimizer = 'sgd'.")
         if self.module is not None and self.backbone != "mlp":
             raise InvalidParameterError("The parameters 'module' and 'backbone' both name the network. Keep one.")
-        if self.width and self.backbone == "mlp":
+        if self.width and (self.backbone == "mlp" or self.is_pretrained):
             raise InvalidParameterError("The 'width' parameter is for convnet and resnet18. A perceptron has 'hidden'.")
         if self._is_set("hidden") and not self.is_perceptron:
             raise InvalidParameterError("The 'hidden' parameter is for the perceptron, and no other network has it.")
         if self.epochs and self.updates:
             raise InvalidParameterError("The parameters 'epochs' and 'updates' both say how long to train. Keep one.")
+        if getattr(self, "replay_per_class", None) and self._is_set("replay"):
+            raise InvalidParameterError(
+                "The parameters 'replay' and 'replay_per_class' both size the buffer. Keep one."
+            )
+        self._validate_fine_tuning()
+        self._validate_module_params()
+
+    def _validate_fine_tuning(self) -> None:
+        if self.train and not self.is_pretrained:
+            raise InvalidParameterError("The 'train' parameter needs a pretrained backbone.")
+        if self.rank and self.train != "lora":
+            raise InvalidParameterError("The 'rank' parameter applies only with train = 'lora'.")
+        if self.backbone_learning_rate and self.is_perceptron:
+            raise InvalidParameterError("The 'backbone_learning_rate' parameter needs a backbone or a module.")
+        if self.backbone_learning_rate and self.is_pretrained and not self.tunes_backbone:
+            raise InvalidParameterError(
+                "The 'backbone_learning_rate' parameter has no effect on a frozen backbone. "
+                "Set train to 'last-block', 'lora' or 'all'."
+            )
+
+    def _validate_module_params(self) -> None:
+        if self.module_params and self.module is None:
+            raise InvalidParameterError("The 'module_params' parameter needs a module.")
+        if self.module_params and callable(self.module):
+            try:
+                inspect.signature(self.module).bind("n_classes", **self.module_params)
+            except TypeError as error:
+                raise InvalidParameterError(f"The module cannot be called with these module_params: {error}.") from None
 
     def _is_set(self, name: str) -> bool:
         """Whether a parameter differs from its default."""

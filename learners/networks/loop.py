@@ -14,13 +14,14 @@ from learners.networks.augmentation import augmented
 from learners.networks.backbones import BACKBONES
 from learners.networks.batches import Batch, Setting, Source, handicaps_of
 from learners.networks.buffer import N_CHANCES, Reservoir
-from learners.networks.method import Method
+from learners.networks.method import USUAL_RANK, Method
 from learners.networks.modules import ModuleNetwork
 from learners.networks.network import Network, PresentScale
 from learners.networks.optimizer import Optimizer
 from learners.networks.perceptrons import Perceptrons
 from learners.networks.state import State, Task
 from learners.networks.timetable import Timetable, shuffled_minibatches
+from learners.pretrained.backbone import Backbone
 
 
 def device_of(name: str) -> torch.device:
@@ -45,7 +46,9 @@ class Lockstep:
             [np.random.default_rng([seed, use]) for seed in seeds] for use in (1, 2, 3)
         )
         self._buffer_size, n_drawn = method.reservoir()
-        buffer = Reservoir(self._buffer_size, n_drawn, n_outputs, buffers, self.device)
+        buffer = Reservoir(
+            self._buffer_size, n_drawn, n_outputs, buffers, self.device, by_class=method.is_sized_by_class
+        )
         none = torch.zeros((len(seeds), n_outputs), dtype=torch.bool, device=self.device)
         self.state = State(buffer, randoms, none, none, none, [np.empty(0, np.int64)] * len(seeds))
         self.at_work = np.ones(len(seeds), bool)  # within an update, the runs that do not rest
@@ -67,7 +70,7 @@ class Lockstep:
             if not state.task or method.starts_afresh:
                 self.network = self._new_network(seeds)
                 self._start_optimizer()
-            to_learn = method.rows_to_learn(task, state)
+            to_learn = method.rows_to_learn(task, state) if method.trains_on_task(state.task) else []
             if to_learn:
                 self.network.set_training(True)
                 self._train(to_learn, task.setting)
@@ -138,24 +141,31 @@ class Lockstep:
         if method.is_perceptron:
             sizes = [self._n_features, *np.atleast_1d(method.hidden).astype(int).tolist(), self._n_outputs]
             return Perceptrons(sizes, seeds, self.device, self._present_scale, tracks_weights=tracks_weights)
-        if method.module is None:
-            assert method.image_shape is not None
-            build, usual_width = BACKBONES[method.backbone]
-            channels = self._n_features // (method.image_shape[0] * method.image_shape[1])
-            module = build(channels, self._n_outputs, method.width or usual_width)
-        else:
-            make = pkgutil.resolve_name(method.module) if isinstance(method.module, str) else method.module
-            module = make(self._n_outputs)
         return ModuleNetwork(
-            module.to(self.device),
-            self._n_outputs,
-            method.image_shape,
-            self._present_scale,
-            tracks_weights=tracks_weights,
+            self._new_module(), self._n_outputs, method.image_shape, self._present_scale, tracks_weights=tracks_weights
         )
 
+    def _new_module(self) -> torch.nn.Module:
+        method = self.method
+        if method.module is not None:
+            make = pkgutil.resolve_name(method.module) if isinstance(method.module, str) else method.module
+            return make(self._n_outputs, **method.module_params or {}).to(self.device)
+        if method.is_pretrained:
+            backbone = Backbone.find(method.backbone) if isinstance(method.backbone, str) else method.backbone
+            train, rank = method.train or "head", method.rank or USUAL_RANK
+            return backbone.classifier(train, rank, self._n_outputs, str(self.device))
+        assert method.image_shape is not None
+        build, usual_width = BACKBONES[str(method.backbone)]
+        channels = self._n_features // (method.image_shape[0] * method.image_shape[1])
+        return build(channels, self._n_outputs, method.width or usual_width).to(self.device)
+
     def _start_optimizer(self) -> None:
-        self._optimizer = Optimizer(self.method.optimizer, self.method.momentum, self.method.weight_decay)
+        method = self.method
+        shares = None
+        if isinstance(self.network, ModuleNetwork) and method.backbone_rate != method.learning_rate:
+            share = method.backbone_rate / method.learning_rate
+            shares = [1.0 if is_of_head else share for is_of_head in self.network.are_of_head()]
+        self._optimizer = Optimizer(method.optimizer, method.momentum, method.weight_decay, shares)
 
     def _on_device(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)

@@ -1,7 +1,7 @@
 """What the training loop needs of a method against forgetting: its parameters, and the hooks that it may change."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
@@ -9,12 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from learners.pretrained.backbone import Backbone
+from learners.pretrained.names import is_pretrained
+
 if TYPE_CHECKING:  # these load torch
     from torch import Tensor
 
     from learners.networks.batches import Batch
     from learners.networks.network import Network
     from learners.networks.state import State, Task
+
+
+USUAL_RANK = 8
+_BACKBONE_SHARES = {"last-block": 0.01, "all": 0.01, "lora": 0.1}  # of the head's rate. LoRA starts from no change
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -41,9 +48,13 @@ class Method(_Parameterised):
     schedule: str = "constant"
     outputs: str = "taught"
     augment: Sequence[str] = ()
-    backbone: str = "mlp"
+    backbone: str | Backbone = "mlp"
+    train: str | None = None
+    rank: int | None = None
+    backbone_learning_rate: float | None = None
     width: int | None = None
-    module: Callable[[int], Any] | str | None = None
+    module: Callable[..., Any] | str | None = None
+    module_params: Mapping[str, Any] | None = None
     image_shape: Sequence[int] | None = None
     device: str = "auto"
     random_state: Any = None
@@ -53,6 +64,7 @@ class Method(_Parameterised):
     starts_afresh: ClassVar[bool] = False  # each task trains a new network
     trains_together: ClassVar[bool] = True  # its runs can share one loop
     ignored_parameters: ClassVar[tuple[str, ...]] = ()  # setting one of these is refused
+    draws_per_update: ClassVar[int] = 0  # from the reservoir. Only estimates use it
     # Without `epochs` and `updates`, a task gets the usual epochs, but no fewer than so many updates.
     usual_epochs: ClassVar[int] = 4
     fewest_updates: ClassVar[int] = 200
@@ -60,6 +72,20 @@ class Method(_Parameterised):
     @property
     def is_perceptron(self) -> bool:
         return self.module is None and self.backbone == "mlp"
+
+    @property
+    def is_pretrained(self) -> bool:
+        return is_pretrained(self.backbone)
+
+    @property
+    def tunes_backbone(self) -> bool:
+        """Whether weights of a pretrained backbone train."""
+        return self.train not in (None, "head")
+
+    @property
+    def backbone_rate(self) -> float:
+        """The learning rate of all but the head."""
+        return self.backbone_learning_rate or self.learning_rate * _BACKBONE_SHARES.get(self.train or "", 1)
 
     @property
     def has_built_in_hooks(self) -> bool:
@@ -84,9 +110,18 @@ class Method(_Parameterised):
         """What is predicted from: the taught class with the highest score."""
         return network(x)
 
+    def trains_on_task(self, number: int) -> bool:
+        """Whether the network takes updates in this task, counted from 0."""
+        return True
+
     def reservoir(self) -> tuple[int, int]:
         """The rows that `state.buffer` holds, and those of one draw from it."""
         return 0, 0
+
+    @property
+    def is_sized_by_class(self) -> bool:
+        """Whether the size of the `reservoir` is that for each class."""
+        return False
 
     def count_updates(self, per_epoch: int) -> int:
         """The updates of a task, of which one epoch takes `per_epoch`."""
@@ -96,9 +131,13 @@ class Method(_Parameterised):
             return self.epochs * per_epoch
         return max(self.usual_epochs * per_epoch, self.fewest_updates)
 
-    def count_rows(self, n_new: int, n_earlier: int) -> int:
-        """About how many `rows_to_learn` gives. Only estimates of time use it."""
+    @property
+    def rows_per_update(self) -> int:
+        return self.minibatch + self.draws_per_update * self.reservoir()[1]
+
+    def count_rows(self, n_new: int, n_earlier: int, n_classes: int) -> int:
+        """About how many `rows_to_learn` gives, with so many classes taught. Only estimates use it."""
         return n_new
 
-    def refuse_class_count(self, n_classes: int) -> None:
-        """Raises ValueError if its parameters do not allow so many classes."""
+    def refuse_size(self, n_classes: int, n_features: int) -> None:
+        """Raises ValueError if it cannot take so many classes and features."""

@@ -19,6 +19,10 @@ _NO_FEATURES = (
     "This method needs the module's features, and no linear layer of it gives one score for each class. "
     'Let its forward return {"logits": scores, "features": features}.'
 )
+_NO_HEAD = (
+    "backbone_learning_rate needs to know the module's head, and not exactly one layer has a weight for each class. "
+    "Keep the part that learns at that rate in the module's attribute `backbone`."
+)
 
 
 class ModuleNetwork(Network):
@@ -38,7 +42,9 @@ class ModuleNetwork(Network):
         self._image_shape = image_shape
         dtypes = (weight.dtype for weight in module.parameters() if weight.is_floating_point())
         self._dtype = next(dtypes, torch.float32)
-        self._frozen_parts = list(_frozen_parts(module, parent_trains=False))
+        frozen_parts = set(_frozen_parts(module, parent_trains=False))
+        # By their names, since a pickled module may build its parts anew.
+        self._frozen_parts = {name for name, part in module.named_modules() if part in frozen_parts}
         self._needs_several_rows = any(
             isinstance(layer, _BatchNorm) and layer.running_mean is None for layer in module.modules()
         )
@@ -80,8 +86,9 @@ class ModuleNetwork(Network):
     def set_training(self, is_training: bool) -> None:
         self._views = []
         self._module.train(is_training)
-        for part in self._frozen_parts:
-            part.eval()
+        for name, part in self._module.named_modules():
+            if name in self._frozen_parts:
+                part.eval()
 
     def gradients(self, loss: Tensor) -> list[list[tuple[Tensor, Tensor | None]]]:
         loss.sum().backward()
@@ -93,11 +100,23 @@ class ModuleNetwork(Network):
     def module(self) -> nn.Module:
         return self._module
 
+    def are_of_head(self) -> list[bool]:
+        """For each weight that trains. The head is all outside the part `backbone`, or else the classifying layer."""
+        if isinstance(backbone := getattr(self._module, "backbone", None), nn.Module):
+            of_head = set(self._module.parameters()) - set(backbone.parameters())
+        else:
+            by_layer = (list(layer.parameters(recurse=False)) for layer in self._module.modules())
+            heads = [own for own in by_layer if any(each.ndim == 2 and self._n_outputs in each.shape for each in own)]
+            if len(heads) != 1:
+                raise ValueError(_NO_HEAD)
+            of_head = set(heads[0])
+        return [weight in of_head for weight in self._trained().values()]
+
     def _copy(self) -> Self:
         other = copy.copy(self)
         with _DetachingCopies():
             other._module = copy.deepcopy(self._module).eval().requires_grad_(False)
-        other._frozen_parts = []
+        other._frozen_parts = set()
         other._views = []
         return other
 

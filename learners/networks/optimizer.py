@@ -1,5 +1,6 @@
 """Adam and SGD for many runs. Each run's tensors are stepped apart, so a run that rests stays as it is."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -18,8 +19,11 @@ _SGD: dict[str, Any] = {"dampening": 0, "nesterov": False, "maximize": False}
 class Optimizer:
     """torch's optimizer classes would add a tenth to a small network's time, and seconds to import."""
 
-    def __init__(self, kind: str, momentum: float, weight_decay: float) -> None:
-        self._is_adam = kind == "adam"
+    def __init__(self, kind: str, momentum: float, weight_decay: float, shares: Sequence[float] | None) -> None:
+        """`shares` holds each weight's share of the learning rate, where they differ."""
+        self._is_adam = kind != "sgd"
+        self._decouples = kind == "adamw"
+        self._shares = shares
         self._momentum = momentum
         self._weight_decay = weight_decay
         self._moments: dict[tuple[int, int], tuple[Tensor, ...]] = {}  # by run and weight
@@ -34,7 +38,9 @@ class Optimizer:
             for position, (weight, gradient) in enumerate(pairs):
                 if rate and gradient is not None:
                     moments = self._moments.get((run, position)) or self._start(run, position, weight)
-                    by_rate.setdefault(rate, []).append((weight, gradient, *moments))
+                    by_rate.setdefault(rate * (self._shares[position] if self._shares else 1), []).append(
+                        (weight, gradient, *moments)
+                    )
         with torch.no_grad():
             for rate, entries in by_rate.items():
                 self._update(rate, *(list(column) for column in zip(*entries, strict=True)))
@@ -54,7 +60,17 @@ class Optimizer:
         shared = {"lr": rate, "weight_decay": self._weight_decay, "fused": can_fuse}
         if self._is_adam:
             means, squares, counts = moments
-            adam(weights, gradients, means, squares, [], counts, **shared, **_ADAM)
+            adam(
+                weights,
+                gradients,
+                means,
+                squares,
+                [],
+                counts,
+                decoupled_weight_decay=self._decouples,
+                **shared,
+                **_ADAM,
+            )
         else:
             velocities = moments[0] if self._momentum else [None] * len(weights)
             sgd(weights, gradients, velocities, momentum=self._momentum, **shared, **_SGD)

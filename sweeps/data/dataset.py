@@ -58,6 +58,7 @@ class Dataset:
     domains: Domains | None = None
     source_rows: np.ndarray | None = None  # each row's number before any were left out or sorted
     image_files: list[File] | None = None  # a network reads them again, in colour and at full size
+    size_of_files: tuple[int, ...] | None = None  # their height and width, if they are all of one small size
     colours: np.ndarray | None = None  # for a network, the images that `numbers` holds in grey
     hog_in_colour: bool = False  # else HOG takes grey, even where other features take the colours
     tones: Tones = USUAL_TONES  # of image files that have more than 8 bits

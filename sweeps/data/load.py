@@ -19,13 +19,16 @@ from sweeps.data.readers import images, read_tables
 from sweeps.data.splitting.latest import latest_note
 from sweeps.data.targets import Targets
 from sweeps.errors import InputError
-from sweeps.spec.data import DataSpec, FeatureSpec, InMemory, is_named_source
+from sweeps.spec.data import DataSpec, FeatureSpec, InMemory, Share, is_named_source
 
 
-def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset:
-    """Read and check the rows that a spec names, keeping what its features need. Its paths must be located already."""
+def load_dataset(spec: DataSpec, features: FeatureSpec | None = None, backbones: Share = "none") -> Dataset:
+    """Read and check the rows that a spec names. Its paths must be located already.
+
+    It keeps what the features need, and the learners with pretrained `backbones`.
+    """
     networks = features.networks if features else "none"
-    images_wanted = ImagesWanted.of(spec, features or FeatureSpec())
+    images_wanted = ImagesWanted.of(spec, features or FeatureSpec(), backbones)
     if spec.source is None:
         return _without_rows(spec)
     is_files = not spec.in_memory and not (isinstance(spec.source, str) and is_named_source(spec.source))
@@ -48,9 +51,9 @@ def load_dataset(spec: DataSpec, features: FeatureSpec | None = None) -> Dataset
     if spec.class_names and len(spec.class_names) == len(dataset.targets.of_label):
         dataset.targets = dataset.targets.renamed(spec.class_names)
     dataset.hog_in_colour = bool(spec.color)
-    if networks == "none":
+    if networks == backbones == "none":
         dataset.colours = None
-    if networks == "only":  # they see no grey
+    if images_wanted.as_thumbnails:  # they see no grey
         dataset.notes = [note for note in dataset.notes if note != images.GREY_NOTE]
     if spec.domain_by_file and isinstance(spec.test, InMemory):
         raise InputError("With data.domain_by_file, data.test must be a fraction, or a file for each domain.")

@@ -63,7 +63,7 @@ def new_manifest(loaded: LoadedSpec, plan: Plan[Any], trials: Sequence[Trial]) -
 def _grid_point(plan: Plan[Any], config: Config) -> dict[str, Any]:
     if not plan.learners or config.variant:
         return {}
-    of_features = plan.spec.features.grid_points()[config.setting_index]
+    of_features = plan.features.grid_points[config.setting_index]
     point = plan.learners[config.learner_index].grid_point | {
         f"features.{key}": of_features[key] for key in of_features
     }

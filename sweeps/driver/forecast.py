@@ -90,8 +90,8 @@ class Forecast:
         torch = _TORCH if has_torch or any(each.embedding for each in plan.settings) else 0.0
         driver = _DRIVER_AND_HELPERS + torch + data + held + _BYTES_PER_TRIAL * self._n_pending
         if not self._executors.on_ray:
-            return driver, 0.0
-        return driver + _RAY_HEAD + held, _WORKER + torch + max(sizes) / 2
+            return driver + plan.features.training_bytes, 0.0
+        return driver + _RAY_HEAD + held, _WORKER + torch + max(sizes) / 2 + plan.features.training_bytes
 
     def lines(self) -> list[str]:
         """For a dry run."""

@@ -45,11 +45,13 @@ class Sweep:
 
     def __init__(self, loaded: LoadedSpec, earlier: Sequence["Sweep"] = ()) -> None:
         """Data that an `earlier` sweep has read is shared, and with it the features computed so far."""
-        self.spec = loaded.spec
+        spec = self.spec = loaded.spec
         self.has_set_aside = False  # its stored trials, for a rerun
         shared = (other.dataset for other in earlier if _data_wanted(other.spec) == _data_wanted(self.spec))
         try:
-            self.dataset: Dataset = next(shared, None) or load_dataset(self.spec.data, self.spec.features)
+            self.dataset: Dataset = next(shared, None) or load_dataset(
+                spec.data, spec.features, spec.pretrained_backbones
+            )
         except MissingFileError as error:
             raise InputError(f"{error}{_UPLOAD_HINT if in_job_upload(loaded.folder) else ''}") from None
         with limited_threads(1):
@@ -135,7 +137,7 @@ class Sweep:
 
 def _data_wanted(spec: Spec) -> tuple[object, ...]:
     """All that decides what `load_dataset` gives."""
-    return spec.data, spec.features.networks, spec.features.uses_pixels
+    return spec.data, spec.features.networks, spec.features.uses_pixels, spec.pretrained_backbones
 
 
 @contextmanager

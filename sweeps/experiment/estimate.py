@@ -9,12 +9,12 @@ from learners.curves import Workload
 from sweeps.common.wording import counted
 from sweeps.data import Dataset
 from sweeps.experiment.exhaustive import ExhaustiveTrial
+from sweeps.experiment.learner_features import LearnerFeatures
 from sweeps.experiment.plan import grouped
 from sweeps.experiment.scenarios.base import CONTROL, FLOOR, RETRAINED, Scenario
 from sweeps.experiment.timing import RunShape, Stopwatch, Work
 from sweeps.experiment.trials import OrderTrial
 from sweeps.features.extracted import can_stay_compact
-from sweeps.features.setting import FeatureSetting
 from sweeps.orders.curricula import CvCurriculum
 from sweeps.orders.learner_subsets import seconds_per_subset
 from sweeps.orders.neighbours import lattice_seconds
@@ -31,7 +31,7 @@ class Estimate:
     dataset: Dataset
     scenario: Scenario
     learners: Sequence[Learner]
-    settings: Sequence[FeatureSetting]
+    features: LearnerFeatures
 
     @property
     def _n_train(self) -> int:
@@ -59,7 +59,7 @@ class Estimate:
     def held_bytes(self, setting: int) -> int:
         """About the memory that a process holds for the trials of a feature setting."""
         n_train, n_test = self._n_train, self._n_test
-        features = self.settings[setting]
+        features = self.features.settings[setting]
         n_values = len(self.dataset.y) * features.n_extracted
         if not self.scenario.is_shared:
             return 8 * n_values
@@ -74,7 +74,7 @@ class Estimate:
     def subset_seconds(self, config: Config) -> float:
         """The time of one subset of the classes. It is 0 for a learner that depends on order."""
         learner = self.learners[config.learner_index]
-        setting = self.settings[config.setting_index]
+        setting = self.features.settings[config.setting_index]
         if not learner.ignores_order:
             return 0.0
         return seconds_per_subset(
@@ -129,8 +129,9 @@ class Estimate:
         return f"Runs: at most {total:,} in all{within}"
 
     def _count_tuning_runs(self) -> int:
-        n_runs = sum(self.scenario.tuning_size(learner)[0] for learner in self.learners if learner.tuning)
-        return n_runs * self.scenario.n_splits * len(self.settings)
+        tuned = [pair for pair in zip(self.learners, self.features.of_learner, strict=True) if pair[0].tuning]
+        n_runs = sum(self.scenario.tuning_size(learner)[0] * len(settings) for learner, settings in tuned)
+        return n_runs * self.scenario.n_splits
 
     def _count_search_runs(self, searches: Sequence[tuple[Config, SearchedOrder]]) -> int:
         return sum(source.plan.search.budget for config, source in searches if not self._is_exact(config, source))

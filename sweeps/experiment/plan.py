@@ -1,5 +1,6 @@
 """What every plan provides to the driver, whether its trials train learners or compute bounds."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
@@ -10,9 +11,10 @@ from sweeps.common.identity import digest
 from sweeps.data import Dataset, Split
 from sweeps.errors import InputError
 from sweeps.execution.cached_map import CachedMap
+from sweeps.experiment.learner_features import LearnerFeatures
 from sweeps.experiment.start import load_start
 from sweeps.experiment.tables import Runner
-from sweeps.experiment.timing import Stopwatch, Work
+from sweeps.experiment.timing import Stopwatch, Work, activations_work
 from sweeps.features.extraction import extraction_seconds
 from sweeps.features.setting import FeatureSetting
 from sweeps.spec.loading import LoadedSpec
@@ -50,17 +52,8 @@ class Plan(ABC, Generic[T]):
         self.dataset = dataset
         self.n_classes = len(dataset.classes)
         self.learners = resolve_learners(self.spec, loaded.folder, self.n_classes)
-        self.possible_learners = [each for learner in self.learners for each in learner.possible]
-        self.settings = (
-            start.settings
-            if start
-            else [
-                FeatureSetting.of(dataset, each, name, loaded.folder, self.spec.resources.gpus)
-                for name, each in self.spec.features.settings()
-            ]
-        )
-        if len({digest(setting.steps) for setting in self.settings}) < len(self.settings):
-            raise InputError("features.grid holds two settings that give the same features. Drop one.")
+        self.features = LearnerFeatures(self.spec, loaded.folder, dataset, self.learners, start and start.settings)
+        self.settings = self.features.settings
         self.warnings = list(dict.fromkeys(warning for learner in self.learners for warning in learner.warnings))
 
     @abstractmethod
@@ -85,7 +78,10 @@ class Plan(ABC, Generic[T]):
         extractions = set()
         for position, trials in by_setting(pending).items():
             setting = self.settings[position]
-            if setting.embedding:
+            if setting.backbone_rows:
+                if setting.backbone_rows.backbone.from_activations:
+                    work.append(activations_work(setting.backbone_rows.backbone, len(self.dataset.y), self.spec))
+            elif setting.embedding:
                 work.append(Work("features.network", 1, None, f"the features of {setting.embedding.model.name}"))
             elif setting.image_shape and setting.extraction not in extractions:
                 work.append(Work("features.resize", len(self.dataset.y), extraction_seconds(self.dataset, setting)))
@@ -124,16 +120,20 @@ class Plan(ABC, Generic[T]):
         """Refuse feature settings that the training rows cannot fit, or that a learner cannot take."""
         for setting in self.settings:
             setting.check(len(self.training_rows))
-            for learner in self.possible_learners:
-                learner.adapter.check(learner, setting.shape_of_row(self.dataset), steps)
-                keeps_scatter = learner.blueprint and learner.blueprint.model_type is ScatterModel
-                if keeps_scatter and setting.n_in_model > MOST_FEATURES:
-                    cure = ' with features.fit = "all"' if "fit" in setting.steps else ""
-                    raise InputError(
-                        f"{learner.name} takes at most {MOST_FEATURES:,} features, and there are "
-                        f"{setting.n_in_model:,}. "
-                        f"Set features.pca{cure}, or use ilda-apca."
-                    )
+        for learner, positions in zip(self.learners, self.features.of_learner, strict=True):
+            for each, position in itertools.product(learner.possible, positions):
+                self._check_learner(each, self.settings[position], steps)
+
+    def _check_learner(self, learner: Learner, setting: FeatureSetting, steps: StepFacts) -> None:
+        n_features = (setting.frozen or setting).n_features
+        learner.adapter.check(learner, setting.shape_of_row(self.dataset), n_features, steps)
+        keeps_scatter = learner.blueprint and learner.blueprint.model_type is ScatterModel
+        if keeps_scatter and setting.n_in_model > MOST_FEATURES:
+            cure = ' with features.fit = "all"' if "fit" in setting.steps else ""
+            raise InputError(
+                f"{learner.name} takes at most {MOST_FEATURES:,} features, and there are {setting.n_in_model:,}. "
+                f"Set features.pca{cure}, or use ilda-apca."
+            )
 
     def data_key(self, setting: int, *rows: object) -> str:
         """A digest of the data, a feature setting, and whatever chooses the rows."""

@@ -14,6 +14,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from learners.pretrained.backbone import Backbone
 from sweeps.common.arrays import Floats, Ints
 from sweeps.data import Dataset
 from sweeps.execution.tasks import TimeLimitExceeded, limited_time
@@ -22,7 +23,9 @@ from sweeps.features.extracted import Extracted
 from sweeps.features.extraction import plain_features
 from sweeps.features.setting import FeatureSetting
 from sweeps.orders.neighbours import Points
-from sweeps.training.learner import Learner
+from sweeps.spec.model import Spec
+from sweeps.training.adapters.network import backbone_seconds
+from sweeps.training.learner import Learner, RunSize
 from sweeps.training.loop import train, warm_up
 from sweeps.training.runs import Run, TrainingData, TrainingSequence
 
@@ -51,6 +54,13 @@ class Work(NamedTuple):
         """With pieces that take so many times as long."""
         least_seconds = self.least_seconds and factor * self.least_seconds
         return self._replace(seconds=self.seconds and factor * self.seconds, least_seconds=least_seconds)
+
+
+def activations_work(backbone: Backbone, n_rows: int, spec: Spec) -> Work:
+    """The work of passing each image through all but the backbone's last block."""
+    if spec.resources.gpus:
+        return Work("features.resize", 1, None, f"the activations of {backbone.model.name}")
+    return Work("features.resize", n_rows, replace(backbone, from_activations=False).cost("head", 0).predicting_seconds)
 
 
 class _Timing(NamedTuple):
@@ -87,6 +97,9 @@ class Stopwatch:
 
     def run_seconds(self, learner: Learner, shape: RunShape) -> float | None:
         """Each setting is timed while there is time to spare. After that, its learner's first one stands for it."""
+        size = RunSize(shape.n_train, shape.n_test, shape.n_steps, len(self._dataset.classes))
+        if rows := self._setting.backbone_rows:  # even a short run would take minutes
+            return None if learner.builder.on_gpu else backbone_seconds(learner, rows.backbone, size)
         own = learner.key, learner.adapter, shape
         first = learner.family, learner.adapter, shape
         if first not in self._timed:
@@ -98,7 +111,7 @@ class Stopwatch:
         timing = self._timed.get(own, self._timed[first])
         if timing is None:
             return None
-        n_updates = learner.adapter.count_updates(learner, shape.n_train, shape.n_steps)
+        n_updates = learner.adapter.count_updates(learner, size)
         return _SECONDS_AROUND_A_RUN + timing.seconds + timing.per_update * n_updates
 
     def settings_seconds(self, learner: Learner, shape: RunShape) -> list[float] | None:
@@ -147,7 +160,7 @@ class Stopwatch:
         adapter = learner.adapter
         n_steps = min(shape.n_steps, _STEPS_OF_A_SHORT_RUN)
         n_rows = min(len(self._rows), n_steps * (learner.batch_size or _FEWEST_ROWS))
-        if not adapter.count_updates(learner, n_rows, n_steps):
+        if not adapter.count_updates(learner, RunSize(n_rows, 0, n_steps, len(self._dataset.classes))):
             return 0.0
         width = self._width(learner)
         short = shape._replace(n_steps=n_steps, n_test=width, every="step", tests_before_learning=False)
@@ -211,7 +224,7 @@ class Stopwatch:
     def _sample(self) -> TrainingData:
         """Features that take long to compute are not at hand. Overlapping clouds of their width then stand in."""
         if self._data is None:
-            dataset, setting, rows = self._dataset, self._setting, self._rows
+            dataset, setting, rows = self._dataset, self._setting.frozen or self._setting, self._rows
             y = dataset.y
             if setting.computes_features:
                 random, width = np.random.default_rng(0), setting.n_extracted

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from sweeps.common.arrays import Ints
+from sweeps.common.arrays import Floats, Ints
 from sweeps.common.identity import digest
 from sweeps.data import Dataset
 from sweeps.errors import InputError
@@ -18,6 +18,7 @@ from sweeps.experiment.scenarios.base import CONTROL, EARLY_STOP, Scenario, Spli
 from sweeps.experiment.timing import Stopwatch, Work
 from sweeps.experiment.trials import OrderTrial, TrialRunner
 from sweeps.features.extraction import extract_features
+from sweeps.features.setting import FeatureSetting
 from sweeps.orders.schedule import Schedule
 from sweeps.orders.source import OrderSource
 from sweeps.orders.training_set import TrainingSet
@@ -47,12 +48,12 @@ class TrainingPlan(Plan[AnyTrial]):
         self._data_keys = [self.data_key(setting, *scenario.identity) for setting in range(len(self.settings))]
         self._configs = [
             self.learner_config(position, setting, self._data_keys[setting])
-            for position, learner in enumerate(self.learners)
-            for setting in range(1 if learner.has_own_data else len(self.settings))
+            for position, settings in enumerate(self.features.of_learner)
+            for setting in settings
         ]
         self._searched = [source for source in scenario.sources if isinstance(source, SearchedOrder)]
         refuse_large_plan(len(self._configs) * sum(source.plan.search.budget for source in self._searched))
-        self._estimate = Estimate(spec, dataset, scenario, self.learners, self.settings)
+        self._estimate = Estimate(spec, dataset, scenario, self.learners, self.features)
         subset_seconds = sum(map(self._estimate.subset_seconds, self._configs))
         self.warnings += scenario.warnings
         self.warnings += check_subset_users(spec, scenario, self.learners, self.n_classes, subset_seconds)
@@ -90,7 +91,7 @@ class TrainingPlan(Plan[AnyTrial]):
 
     def training_set(self, cached_map: CachedMap) -> TrainingSet:
         """What orders are found from, for a spec with one feature setting."""
-        if len(self.settings) > 1:
+        if len(self.spec.features.settings()) > 1:
             raise InputError("features.grid may give each of its settings other curricula. Keep one setting.")
         return self._training_set(0, self._splits(0, cached_map), cached_map)
 
@@ -116,7 +117,7 @@ class TrainingPlan(Plan[AnyTrial]):
     def _refuse_many(self, n_orders: int, n_references: int = 0) -> None:
         orders = self.spec.orders
         n_variants = 1 + bool(orders.control) + bool(orders.early_stop)
-        n_configs = (len(self.learners) * n_variants + n_references) * len(self.settings)
+        n_configs = sum(map(len, self.features.of_learner)) * n_variants + n_references * len(self.settings)
         refuse_large_plan(max(1, n_configs) * n_orders * orders.repeats)
 
     def _variants(self, config: Config) -> Iterator[Config]:
@@ -129,7 +130,9 @@ class TrainingPlan(Plan[AnyTrial]):
 
     def _references(self) -> Iterator[Config]:
         """They fit the first learner's classifier alone."""
-        for setting, variant in itertools.product(range(len(self.settings)), self.scenario.references):
+        if not self.learners:
+            return
+        for setting, variant in itertools.product(self.features.of_learner[0], self.scenario.references):
             first = self.learners[0]
             params, key = first.adapter.describe_classifier(first) or (first.params, self.learner_key(first, setting))
             config = self.config(variant, setting, digest(self._data_keys[setting], variant, key), variant, params)
@@ -156,6 +159,7 @@ class TrainingPlan(Plan[AnyTrial]):
 
     def _training_set(self, setting: int, splits: Splits, cached_map: CachedMap) -> TrainingSet:
         spec, dataset, rows = self.spec, self.dataset, self.training_rows
+        frozen = self.settings[setting].frozen
         return TrainingSet(
             key=self._data_keys[setting],
             data=splits.data(0).tested_on(rows[:0]),
@@ -169,7 +173,11 @@ class TrainingPlan(Plan[AnyTrial]):
             source_rows=rows if dataset.source_rows is None else dataset.source_rows[rows],
             scoring=spec.scoring,
             measure=self.scenario.scoring.measure,
+            frozen_features=partial(self._training_features, frozen, cached_map) if frozen else None,
         )
+
+    def _training_features(self, setting: FeatureSetting, cached_map: CachedMap) -> Floats:
+        return extract_features(self.dataset, setting, cached_map).gather(self.training_rows, [])
 
     def _groups(self, setting: int, trials: Sequence[AnyTrial], cached_map: CachedMap) -> Iterator[TrialGroup]:
         """Tune the learners and find the orders of one feature setting. Each group has what runs its trials."""

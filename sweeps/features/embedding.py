@@ -5,6 +5,7 @@ import logging
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +14,13 @@ from typing import ClassVar
 import numpy as np
 from platformdirs import user_cache_path
 
+from learners.pretrained.files import ModelError, ModelFiles
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
 from sweeps.common.wording import counted
 from sweeps.errors import InputError, RunError
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans, stored_results
-from sweeps.features.model_files import ModelFiles
+from sweeps.execution.gpus import require_cuda
 from sweeps.store.folder import Folder
 
 log = logging.getLogger(__name__)
@@ -35,6 +37,15 @@ def cache_folder(*key: object) -> Folder:
     return Folder.at(root / "features" / digest(*key))
 
 
+@contextmanager
+def naming(key: str) -> Iterator[None]:
+    """A pretrained model's refusal becomes one of this key of the spec."""
+    try:
+        yield
+    except ModelError as error:
+        raise InputError(f"{key}: {error}") from error.__cause__
+
+
 def row_digest(content: bytes, shape: tuple[int, ...] | None = None) -> bytes:
     return hashlib.sha256(f"{shape}".encode() + content).hexdigest()[:32].encode()
 
@@ -49,6 +60,10 @@ class Embedding(ABC):
 
     noun: ClassVar[str]
     rows_per_block: ClassVar[int]
+
+    @property
+    def device(self) -> str:
+        return "cuda" if self.gpus else "cpu"
 
     @property
     @abstractmethod
@@ -93,8 +108,7 @@ class Embedding(ABC):
             wanted = digests[at] == block["digests"]
             features[at[wanted]], is_known[at[wanted]] = block["features"][wanted], True
 
-        resources = cached_map.resources.model_copy(update={"gpus": self.gpus})
-        lasting = replace(cached_map, folder=self.cache, resources=resources, versions=None, only_reads=False)
+        lasting = replace(cached_map, folder=self.cache, versions=None, only_reads=False)
         with self.cache.explaining_errors(RunError, _CACHE_ADVICE):
             for block in stored_results(self.cache):
                 take(block)
@@ -108,6 +122,15 @@ class Embedding(ABC):
                     take(block)
         return features[position_of_row]
 
+    def map_blocks(
+        self, cached_map: CachedMap, key: str | None, function: Callable[[Span], Arrays], n_rows: int
+    ) -> list[Arrays]:
+        """The function's result for each block of rows, from workers that have loaded the model on its device."""
+        resources = cached_map.resources.model_copy(update={"gpus": self.gpus})
+        task = MapFunction(key, function, partial(_load, self.model, self.device))
+        calls = [(task, spans(n_rows, self.rows_per_block))]
+        return replace(cached_map, resources=resources).compute("Network features", calls)[0]
+
     def _rounds(self, rows: Ints) -> Iterator[Ints]:
         rounds = np.cumsum(self._sizes(rows), dtype=np.int64) // _BYTES_PER_ROUND
         return (rows[rounds == number] for number in np.unique(rounds))
@@ -117,10 +140,15 @@ class Embedding(ABC):
         ends = np.cumsum([0, *map(len, contents)])
         joined = np.frombuffer(b"".join(contents), np.uint8)  # an array is shared between a node's workers
         contents.clear()
-        load = partial(self.model.load, bool(self.gpus))
         block = partial(_embed_block, self._embedder(), self.model.name, joined, ends)
-        function = MapFunction(hashlib.sha256(self._digests()[rows].tobytes()).hexdigest(), block, load)
-        return cached_map.compute("Network features", [(function, spans(len(rows), self.rows_per_block))])[0]
+        key = hashlib.sha256(self._digests()[rows].tobytes()).hexdigest()
+        return self.map_blocks(cached_map, key, block, len(rows))
+
+
+def _load(model: ModelFiles, device: str) -> None:
+    if device != "cpu":
+        require_cuda()
+    model.load(device)
 
 
 def _embed_block(embed: Embed, model: str, joined: np.ndarray, ends: Ints, span: Span) -> Arrays:

@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from learners.arrays import blocks_of
+from learners.pretrained.backbone import Backbone
 from sweeps.common.arrays import Floats, Ints
 from sweeps.data import limits
 from sweeps.errors import InputError
@@ -26,6 +27,7 @@ class Extracted:
     divisor: float = 1.0
     image_shape: tuple[int, ...] | None = None  # of a row of the result, where that is an image's pixels
     n_unscaled: int = 0  # the last columns of `numbers`: a text's features, beside measurements
+    backbone: Backbone | None = None  # that the rows are made for
 
     @property
     def is_fitted_so_far(self) -> bool:

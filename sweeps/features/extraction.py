@@ -13,6 +13,7 @@ from sweeps.data.new_rows import NewRows
 from sweeps.data.readers.images import resized, to_grey
 from sweeps.execution.cached_map import Arrays, CachedMap, MapFunction, Span, spans
 from sweeps.features.extracted import Extracted
+from sweeps.features.image_embedding import ImageEmbedding
 from sweeps.features.ngrams import hashed_ngrams
 from sweeps.features.setting import FeatureSetting
 
@@ -29,19 +30,15 @@ def extract_features(dataset: Dataset, setting: FeatureSetting, cached_map: Cach
         dataset.extractions.clear()  # so that memory does not grow with the grid
         dataset.extractions[setting.extraction] = _extracted(dataset, setting, cached_map)
     features = dataset.extractions[setting.extraction]
-    divisor, shape = divisor_of(setting.steps), setting.shape_of_row(dataset)
+    shape = setting.shape_of_row(dataset)
+    backbone = setting.backbone_rows.backbone if setting.backbone_rows else None
     n_unscaled = setting.n_of_text if dataset.numbers.shape[1] else 0
     categories = dataset.categories[:, :0] if setting.own_features else dataset.categories
-    return Extracted(setting.steps, features, categories, divisor, shape, n_unscaled)
+    return Extracted(setting.steps, features, categories, setting.divisor, shape, n_unscaled, backbone)
 
 
 def beside_numbers(numbers: np.ndarray, of_text: np.ndarray) -> np.ndarray:
     return np.hstack([numbers, of_text]) if numbers.shape[1] else of_text
-
-
-def divisor_of(steps: dict[str, Any]) -> float:
-    """What extracted numbers are still to be divided by."""
-    return 1.0 if "hog" in steps else steps.get("divide", 1.0)
 
 
 def plain_features(dataset: Dataset, setting: FeatureSetting) -> Extracted:
@@ -64,6 +61,9 @@ def extraction_seconds(dataset: Dataset, setting: FeatureSetting) -> float:
 def _extracted(dataset: Dataset, setting: FeatureSetting, cached_map: CachedMap) -> np.ndarray:
     if setting.own_features:
         return setting.own_features(NewRows.of(dataset))
+    if setting.backbone_rows:
+        assert isinstance(setting.embedding, ImageEmbedding)
+        return setting.backbone_rows.of_dataset(setting.embedding, cached_map)
     if setting.embedding and setting.n_of_text:
         return beside_numbers(dataset.numbers, setting.embedding.features(setting.n_of_text, cached_map))
     if dataset.texts is not None:

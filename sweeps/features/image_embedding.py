@@ -11,14 +11,15 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
+from learners.pretrained.image_model import ImageModel
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
+from sweeps.common.machine import usable_memory
 from sweeps.data import Dataset
 from sweeps.data.images.tones import USUAL_TONES, Tones, overshot_range
 from sweeps.data.readers.images import as_bytes, in_colour
 from sweeps.errors import InputError
 from sweeps.features.embedding import VERSION, Embed, Embedding, cache_folder, row_digest
-from sweeps.features.image_model import ImageModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class ImageEmbedding(Embedding):
             _check_pixels(dataset, divisor)
         elif divisor != dataset.pixel_range:
             raise InputError("features.divide does not apply to image files under a network, which scales them itself.")
-        model = ImageModel.find(name, base)
+        model = ImageModel.find(name, base, usable_memory())
         size = model.whole_patches(size or model.usual_size)
         tones = [] if dataset.tones == USUAL_TONES else [dataset.tones]
         cache = cache_folder(model.key, size, VERSION, *tones, *_variants(model, gpus))
@@ -50,6 +51,10 @@ class ImageEmbedding(Embedding):
         """The dataset's own fingerprint is of grey and shrunk images, and so does not suffice."""
         images = hashlib.sha256(self._digests().tobytes()).hexdigest()
         return digest(self.model.key, VERSION, images, *_variants(self.model, self.gpus))
+
+    def picture(self, row: int) -> Image.Image:
+        """A row's image, as the network is given it before resizing."""
+        return _picture(np.frombuffer(self._content(row), np.uint8), self._shape, self.size, self.dataset.tones)
 
     def _tried_width(self) -> int:
         return self.model.width_at(self.size)
@@ -72,7 +77,7 @@ class ImageEmbedding(Embedding):
         return np.array([files[row].size for row in rows]) if files else np.full(len(rows), self._pixels[0].size)
 
     def _embedder(self) -> Embed:
-        return partial(_embed, self.model, bool(self.gpus), self.size, self._shape, self.dataset.tones)
+        return partial(_embed, self.model, self.device, self.size, self._shape, self.dataset.tones)
 
     @property
     def _shape(self) -> tuple[int, ...] | None:
@@ -97,22 +102,25 @@ def _check_pixels(dataset: Dataset, divisor: float) -> None:
     lowest, highest = pixels.min(), pixels.max()
     if not (0 <= lowest <= highest <= divisor or overshot_range(lowest, highest) == divisor):
         raise InputError(
-            f"features.network needs pixels from 0 to features.divide, which is {divisor:g}, and none missing. "
+            f"A pretrained network needs pixels from 0 to features.divide, which is {divisor:g}, and none missing. "
             f"Those of {dataset.name} run from {lowest:g} to {highest:g}."
         )
 
 
 def _embed(
     model: ImageModel,
-    on_gpu: bool,
+    device: str,
     size: Sequence[int],
     shape: tuple[int, ...] | None,
     tones: Tones,
     contents: list[np.ndarray],
 ) -> tuple[list[bytes], np.ndarray]:
-    """The images are files, or pixels of this shape."""
+    images = [_picture(content, shape, size, tones) for content in contents]
+    return [row_digest(content.tobytes(), shape) for content in contents], model.load(device).features(images, size)
+
+
+def _picture(content: np.ndarray, shape: tuple[int, ...] | None, size: Sequence[int], tones: Tones) -> Image.Image:
+    """In RGB, from the bytes of a file or of pixels of this shape."""
     if shape:
-        images = [Image.fromarray(content.reshape(shape)).convert("RGB") for content in contents]
-    else:
-        images = [in_colour(io.BytesIO(content.data), 2 * max(size), tones) for content in contents]
-    return [row_digest(content.tobytes(), shape) for content in contents], model.load(on_gpu).features(images, size)
+        return Image.fromarray(content.reshape(shape)).convert("RGB")
+    return in_colour(io.BytesIO(content.data), 2 * max(size), tones)

@@ -14,7 +14,7 @@ from sweeps.data.new_rows import read_image_files, read_rows
 from sweeps.data.readers import images
 from sweeps.errors import InputError
 from sweeps.features.extracted import Extracted
-from sweeps.features.extraction import beside_numbers, divisor_of, extract_block
+from sweeps.features.extraction import beside_numbers, extract_block
 from sweeps.features.image_embedding import ImageEmbedding
 from sweeps.features.ngrams import hashed_ngrams
 from sweeps.features.setting import FeatureSetting
@@ -33,6 +33,8 @@ class Pipeline:
         self._steps = setting.steps
         self._network = setting.embedding.model if setting.embedding else None
         self._pixel_divisor = setting.embedding.divisor if isinstance(setting.embedding, ImageEmbedding) else 1.0
+        self._divisor = setting.divisor
+        self._backbone_rows = setting.backbone_rows
         self._own_features = setting.own_features
         self._levels = extracted.levels(training_rows)
         self._transform = None  # features that are fitted so far are the run's own affair
@@ -51,7 +53,7 @@ class Pipeline:
             if texts is not None:
                 numbers = beside_numbers(numbers, self._of_texts(texts.tolist()))
             numbers = self._of_pixels(numbers) if self._shape_as_read else numbers
-        extracted = Extracted(self._steps, numbers, categories, divisor_of(self._steps))
+        extracted = Extracted(self._steps, numbers, categories, self._divisor)
         X = extracted.gather(np.arange(len(numbers)), self._levels)
         return self._transform(X) if self._transform else X
 
@@ -85,6 +87,8 @@ class Pipeline:
         return extract_block(pixels, self._shape_as_extracted or (), self._steps, (0, len(pixels)))["features"]
 
     def _embedded(self, pictures: list[Image.Image]) -> np.ndarray:
+        if self._backbone_rows:
+            return self._backbone_rows.of_pictures(pictures)
         assert self._network is not None
         network = self._network.load()
         starts = range(0, len(pictures), _IMAGES_PER_PASS)

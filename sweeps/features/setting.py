@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +11,8 @@ import numpy as np
 from sweeps.common.wording import counted
 from sweeps.data import Dataset, limits
 from sweeps.errors import InputError
-from sweeps.features.embedding import Embedding
+from sweeps.features.backbone_rows import BackboneRows
+from sweeps.features.embedding import Embedding, naming
 from sweeps.features.extracted import SO_FAR, check_components, columns_with_gaps
 from sweeps.features.image_embedding import ImageEmbedding
 from sweeps.features.ngrams import USUAL_WIDTH
@@ -34,10 +35,25 @@ class FeatureSetting:
     embedding: Embedding | None = None
     n_of_text: int = 0  # features, which follow the number columns
     own_features: OwnFeatures | None = None  # of the model that the learners start from, in place of all steps
+    backbone_rows: BackboneRows | None = None  # in place of the embedding's features, for a backbone that trains
+    frozen: "FeatureSetting | None" = None  # beside those: that backbone's features before any training
 
     @classmethod
-    def of(cls, dataset: Dataset, spec: FeatureSpec, name: str = "", base: Path = Path(), gpus: float = 0) -> Self:
-        """`base` is where a network's folder is looked for."""
+    def of(
+        cls,
+        dataset: Dataset,
+        spec: FeatureSpec,
+        name: str = "",
+        base: Path = Path(),
+        gpus: float = 0,
+        key: str = "features.network",
+    ) -> Self:
+        """`base` is where a network's folder is looked for, and `key` what a message calls the network."""
+        with naming(key):
+            return cls._of(dataset, spec, name, base, gpus)
+
+    @classmethod
+    def _of(cls, dataset: Dataset, spec: FeatureSpec, name: str, base: Path, gpus: float) -> Self:
         divisor = spec.divide or dataset.pixel_range
         if divisor < _SMALLEST_DIVISOR:
             raise InputError(f"features.divide is {divisor:g}, which is too small to divide by.")
@@ -88,6 +104,13 @@ class FeatureSetting:
         limits.check_array(f"{dataset.name}, as the features of start,", len(dataset.y), own_features.width, 8)
         return cls("", {"start": content, "scale": "none"}, None, own_features.width, own_features=own_features)
 
+    def for_fine_tuning(self, *, wants_activations: bool) -> Self:
+        """The setting for learners that train this one's image network. Activations spare time, and change no id."""
+        assert isinstance(self.embedding, ImageEmbedding)
+        rows = BackboneRows.of(self.embedding, wants_activations=wants_activations)
+        steps = {"backbone": self.steps["network"], "resize": self.steps["resize"], "scale": "none"}
+        return replace(self, steps=steps, n_extracted=rows.width, backbone_rows=rows, frozen=self)
+
     @property
     def identity(self) -> dict[str, Any]:
         """What it adds to a trial's id."""
@@ -102,7 +125,15 @@ class FeatureSetting:
     @property
     def extraction(self) -> str:
         """Names the steps that look at one row at a time. Settings that share it share their unfitted features."""
-        return json.dumps({key: step for key, step in self.identity.items() if key not in ("scale", "pca", "fit")})
+        steps = {key: step for key, step in self.identity.items() if key not in ("scale", "pca", "fit")}
+        return json.dumps([steps, self.backbone_rows and self.backbone_rows.image_shape])
+
+    @property
+    def divisor(self) -> float:
+        """What extracted numbers are still to be divided by."""
+        if self.backbone_rows and self.backbone_rows.image_shape:
+            return 255.0
+        return 1.0 if "hog" in self.steps else self.steps.get("divide", 1.0)
 
     @property
     def computes_features(self) -> bool:
@@ -111,6 +142,8 @@ class FeatureSetting:
 
     def shape_of_row(self, dataset: Dataset) -> tuple[int, ...] | None:
         """If its features are an image's pixels."""
+        if self.backbone_rows:
+            return self.backbone_rows.image_shape
         return (
             None if self.steps.keys() & {"hog", "pca", "network", "start"} else self.image_shape or dataset.image_shape
         )
@@ -119,6 +152,8 @@ class FeatureSetting:
         """Of one unfitted feature."""
         if "hog" in self.steps or self.own_features:
             return 8
+        if self.backbone_rows and self.backbone_rows.image_shape:
+            return 1
         if self.embedding or self.n_of_text or "resize" in self.steps:
             return 4
         return (dataset.images[0] if dataset.images else dataset.numbers).itemsize
@@ -138,6 +173,9 @@ class FeatureSetting:
 
     def describe(self) -> str:
         steps = ", ".join(f"{key} = {value}" for key, value in self.steps.items())
+        if self.backbone_rows:
+            is_cached = self.backbone_rows.backbone.from_activations
+            return f"{steps}; " + ("the last block's input is computed once" if is_cached else "from the pixels")
         cache = f", cached in {self.embedding.cache.location}" if self.embedding else ""
         return f"{steps}; {counted(self.n_features, 'number')} a row{cache}"
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from sweeps.common.arrays import Ints
 from sweeps.common.identity import digest
+from sweeps.common.machine import usable_memory
 from sweeps.features.embedding import VERSION, Embed, Embedding, cache_folder, row_digest
 from sweeps.features.text_model import TextModel
 
@@ -23,7 +24,7 @@ class TextEmbedding(Embedding):
 
     @classmethod
     def of(cls, texts: np.ndarray, name: str, base: Path, gpus: float) -> Self:
-        model = TextModel.find(name, base)
+        model = TextModel.find(name, base, usable_memory())
         return cls(model, gpus, cache_folder(model.key, VERSION, bool(gpus)), texts)
 
     @property
@@ -47,9 +48,9 @@ class TextEmbedding(Embedding):
         return rows[np.argsort(self._sizes(rows), kind="stable")]
 
     def _embedder(self) -> Embed:
-        return partial(_embed, self.model, bool(self.gpus))
+        return partial(_embed, self.model, self.device)
 
 
-def _embed(model: TextModel, on_gpu: bool, contents: list[np.ndarray]) -> tuple[list[bytes], np.ndarray]:
+def _embed(model: TextModel, device: str, contents: list[np.ndarray]) -> tuple[list[bytes], np.ndarray]:
     encoded = [content.tobytes() for content in contents]
-    return list(map(row_digest, encoded)), model.features([each.decode() for each in encoded], on_gpu)
+    return list(map(row_digest, encoded)), model.features([each.decode() for each in encoded], device)

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sweeps.errors import InputError
-from sweeps.execution.gpus import require_cuda
-from sweeps.features.model_files import CONFIG, Fetch, ModelFiles
+from learners.pretrained.files import CONFIG, Fetch, ModelError, ModelFiles
 
 _MODULES = "modules.json"  # without it, the features are the mean over tokens
 _SETTINGS = ("sentence_bert_config.json", "config_sentence_transformers.json")
@@ -28,34 +26,31 @@ class TextModel(ModelFiles):
     def _other_files(cls, name: str, fetch: Fetch) -> list[Path]:
         tokenizer = [found] if (found := fetch(_TOKENIZER)) else list(filter(None, map(fetch, _OLDER_TOKENIZERS)))
         if not tokenizer:
-            raise InputError(f"features.network: the data is text, and {name} has no {_TOKENIZER}.")
+            raise ModelError(f"the data is text, and {name} has no {_TOKENIZER}.")
         wanted = [_MODULES, *_SETTINGS, *_TOKENIZER_SETTINGS]
         for folder in _module_folders(name, fetch(_MODULES)):
             wanted += [f"{folder}/{CONFIG}", f"{folder}/model.safetensors"]
         return [*tokenizer, *filter(None, map(fetch, wanted))]
 
-    def _load(self, folder: str, on_gpu: bool) -> Any:
+    def _load(self, folder: str, device: str) -> Any:
         from sentence_transformers import SentenceTransformer
 
-        if on_gpu:
-            require_cuda()
         options = {"use_safetensors": True, "dtype": "float32"}
-        device = "cuda" if on_gpu else "cpu"
         return SentenceTransformer(folder, device=device, trust_remote_code=False, model_kwargs=options)
 
-    def features(self, texts: Sequence[str], on_gpu: bool = False) -> np.ndarray:
+    def features(self, texts: Sequence[str], device: str = "cpu") -> np.ndarray:
         """A row of float32 for each text, of which the model reads as many tokens as it takes.
 
         Texts of one number of tokens share a batch, so no time goes into padding.
         """
-        model = self.load(on_gpu)
+        model = self.load(device)
         most_tokens = model.max_seq_length
         starts = np.array([text[: _LETTERS_PER_TOKEN * most_tokens] for text in texts], object)
         tokens = model.tokenizer(starts.tolist(), truncation=True, max_length=most_tokens)["input_ids"]
         lengths = np.array(list(map(len, tokens)))
         blocks = []
         for length in np.unique(lengths):
-            batch = len(texts) if on_gpu else max(1, _TOKENS_PER_BATCH // max(1, length))
+            batch = max(1, _TOKENS_PER_BATCH // max(1, length)) if device == "cpu" else len(texts)
             blocks.append(model.encode(starts[lengths == length].tolist(), batch_size=batch, show_progress_bar=False))
         return np.concatenate(blocks)[np.argsort(np.argsort(lengths, kind="stable"))].astype(np.float32)
 
@@ -65,11 +60,9 @@ class TextModel(ModelFiles):
             first, second = (self.load_anew().encode(["a few words"], show_progress_bar=False) for _ in range(2))
         except Exception as error:
             reason = " ".join(str(error).split())[:300]
-            raise InputError(
-                f"features.network: {self.name} cannot be run on text, without remote code: {reason}"
-            ) from error
+            raise ModelError(f"{self.name} cannot be run on text, without remote code: {reason}") from error
         if not np.allclose(first, second, atol=1e-4):
-            raise InputError(f"features.network: {self.name} lacks some weights, so its features differ each time.")
+            raise ModelError(f"{self.name} lacks some weights, so its features differ each time.")
         return int(first.shape[1])
 
 
@@ -78,8 +71,8 @@ def _module_folders(name: str, file: Path | None) -> list[str]:
     try:
         modules = [(str(each["type"]), str(each["path"])) for each in json.loads(file.read_bytes())] if file else []
     except (ValueError, LookupError, TypeError):
-        raise InputError(f"features.network: the file {_MODULES} of {name} is damaged.") from None
+        raise ModelError(f"the file {_MODULES} of {name} is damaged.") from None
     for kind, folder in modules:
         if not (kind.startswith("sentence_transformers.") and re.fullmatch(r"\w*", folder)):
-            raise InputError(f"features.network: {name} has a module of its own, {kind!r}, which is not loaded.")
+            raise ModelError(f"{name} has a module of its own, {kind!r}, which is not loaded.")
     return [folder for _, folder in modules if folder]

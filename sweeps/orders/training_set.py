@@ -1,6 +1,6 @@
 """All that a source of orders may look at. It holds no test row, so no order can depend on one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -42,6 +42,7 @@ class TrainingSet:
     source_rows: Ints  # each row's position in the user's data
     scoring: ScoringSpec
     measure: Measure  # that settings and orders are chosen by
+    frozen_features: Callable[[], Floats] | None = None  # of a backbone, whose own rows are too wide to measure by
     found: dict[object, Any] = field(default_factory=dict)  # for a source to keep its result in
     _cv_finders: dict[str, CachedFinder] = field(default_factory=dict)
 
@@ -59,7 +60,10 @@ class TrainingSet:
     def points(self) -> Points:
         """The rows for kNN bounds, margins and herding. Whoever chooses has all at hand, and fits features on all."""
         data = self.data
-        X = np.asarray(scaled(data.X_train, data.fitting.on(data.X_train)) if data.fitting else data.X_train)
+        if self.frozen_features:
+            X = self.frozen_features()
+        else:
+            X = np.asarray(scaled(data.X_train, data.fitting.on(data.X_train)) if data.fitting else data.X_train)
         metric = self.bounds.metric
         return Points(digest(self.key, metric), X, data.y_train, self.groups, data.n_classes, metric)
 

@@ -79,6 +79,13 @@ Format = Literal[
     "text", "xlsx", "parquet", "arrow", "jsonl", "arff", "libsvm", "npz", "npy", "mat", "hdf5", "safetensors", "idx"
 ]
 Count = Annotated[int, Field(ge=1)]
+Share = Literal["none", "some", "only"]
+
+
+def share_of(flags: list[bool]) -> Share:
+    if not any(flags):
+        return "none"
+    return "only" if all(flags) else "some"
 
 
 class InMemory:
@@ -346,10 +353,9 @@ class FeatureSpec(Section):
         return points
 
     @property
-    def networks(self) -> Literal["none", "some", "only"]:
+    def networks(self) -> Share:
         """How many of the settings have one."""
-        has_one = [bool(name) for name in self.grid.get("network", [self.network])]
-        return "only" if all(has_one) else "some" if any(has_one) else "none"
+        return share_of([bool(name) for name in self.grid.get("network", [self.network])])
 
     @property
     def uses_pixels(self) -> bool:

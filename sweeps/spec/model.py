@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from sweeps.spec.data import DataSpec, FeatureSpec
+from learners.pretrained.names import is_pretrained
+from sweeps.spec.data import DataSpec, FeatureSpec, Share, share_of
 from sweeps.spec.section import Label, Section, listed
 
 SampleCurriculum = Literal["herding", "typical-first", "hard-first", "typical-first-per-class", "hard-first-per-class"]
@@ -88,6 +89,7 @@ class ScoringSpec(Section):
     target: Annotated[list[Text], BeforeValidator(listed)] = []
 
 
+MODULE_PARAMS = "module_params"
 Lists = dict[str, Annotated[list[Any], Field(min_length=1)]]
 
 
@@ -114,6 +116,9 @@ class LearnerSpec(Section):
     def _allow_arrays(cls, lists: Any) -> Any:
         if not isinstance(lists, dict):
             return lists
+        if isinstance(keywords := lists.get(MODULE_PARAMS), dict):  # as TOML reads a dotted key without quotes
+            lists = {name: values for name, values in lists.items() if name != MODULE_PARAMS}
+            lists |= {f"{MODULE_PARAMS}.{name}": values for name, values in keywords.items()}
         return {name: values.tolist() if hasattr(values, "tolist") else values for name, values in lists.items()}
 
     @property
@@ -122,6 +127,13 @@ class LearnerSpec(Section):
         if self.run is not None:
             return "run"
         return "step" if self.step is not None else None
+
+    @property
+    def backbones(self) -> list[Any]:
+        """The values of its parameter `backbone`, as far as the spec shows them."""
+        if self.function_key:
+            return [None]
+        return self.grid.get("backbone") or [self.params.get("backbone") or getattr(self.type, "backbone", None)]
 
     @model_validator(mode="after")
     def _type_or_function(self) -> Self:
@@ -206,6 +218,11 @@ class Spec(Section):
     def has_start(self) -> bool:
         """Whether learners go on from a fitted model, whose classes every order must then begin with."""
         return any(entry.start is not None for entry in self.learners)
+
+    @property
+    def pretrained_backbones(self) -> Share:
+        """How many of the learners have one. Those read the images themselves."""
+        return share_of([is_pretrained(backbone) for entry in self.learners for backbone in entry.backbones])
 
     @model_validator(mode="before")
     @classmethod

@@ -27,6 +27,15 @@ class StepFacts(NamedTuple):
     is_sorted_by_class: bool = False  # within a step
 
 
+class RunSize(NamedTuple):
+    """What estimates know of a run."""
+
+    n_train: int
+    n_test: int
+    n_steps: int
+    n_classes: int
+
+
 class Adapter(ABC):
     """Gives the loop its verbs for the estimators of one protocol. `adapters/__init__.py` lists them all.
 
@@ -48,13 +57,13 @@ class Adapter(ABC):
     def suits(cls, estimator: Any) -> bool: ...
 
     @classmethod  # noqa: B027 (optional)
-    def check(cls, learner: "Learner", image_shape: tuple[int, ...] | None, steps: StepFacts) -> None:
+    def check(cls, learner: "Learner", image_shape: tuple[int, ...] | None, n_features: int, steps: StepFacts) -> None:
         """Refuse, before any work, a learner that cannot learn such rows in such a sweep."""
 
     @classmethod
-    def settled_defaults(cls, estimator: Any, batch_size: int | None) -> dict[str, Any]:
-        """What the parameters that are left at None come to. Ids hold these, and so change when a default does."""
-        return {}
+    def settled_params(cls, estimator: Any, params: dict[str, Any], batch_size: int | None) -> dict[str, Any]:
+        """With what those that are left at None come to. Ids hold these, and so change when a default does."""
+        return params
 
     @classmethod
     def revisions(cls, learner: "Learner", image_shape: tuple[int, ...] | None, *, fits_so_far: bool) -> list[str]:
@@ -62,7 +71,7 @@ class Adapter(ABC):
         return []
 
     @classmethod
-    def count_updates(cls, learner: "Learner", n_rows: int, n_steps: int) -> int:
+    def count_updates(cls, learner: "Learner", size: RunSize) -> int:
         """The updates of a run, if its parameters set their number. Estimates of time multiply by it."""
         return 0
 

@@ -94,7 +94,9 @@ def _teaching_keys(entry: LearnerSpec, importer: Importer) -> set[str]:
     keys = set(varying.TEACHING_KEYS) & {*entry.grid, *(entry.tune or ())}
     if entry.function_key or not keys:
         return set()
-    factory = _bare_factory(entry, importer)
+    first = next(varying.points(entry.grid))
+    on_backbone = {key: value for key, value in first.items() if key == "backbone"}  # which may decide its class
+    factory = _bare_factory(varying.at_point(entry, on_backbone, ()), importer)
     own_parameters = set(named_parameters(factory)) - ({"replay"} if _has_own_buffer(factory.source) else set())
     keys -= own_parameters
     for key in keys & entry.grid.keys():
@@ -221,6 +223,8 @@ def _resolve(entry: LearnerSpec, importer: Importer, spec: Spec, n_classes: int)
     )
     if entry.replay and is_a_method and not _has_own_buffer(factory.source):
         raise InputError(f"{title} keeps no buffer. Remove replay.")
+    if entry.replay and isinstance(estimator, NeuralNetwork) and getattr(estimator, "replay_per_class", None):
+        raise InputError("replay and replay_per_class both size the buffer. Keep one.")
 
     blueprint = blueprint_of(estimator)
     batch_size = _batch_size(entry, adapter)
@@ -233,7 +237,7 @@ def _resolve(entry: LearnerSpec, importer: Importer, spec: Spec, n_classes: int)
     )
     extras = _extras(entry, builder, adapter, batch_size)
     if is_plain:
-        params = described.params | adapter.settled_defaults(estimator, batch_size)
+        params = adapter.settled_params(estimator, described.params, batch_size)
         key = digest(TRAINING_VERSION, described.type, _by_value(params), described.versions, extras)
     else:
         versions = {name: version for name, version in described.versions.items() if name in content.packages}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from learners.curves import Workload
+from learners.pretrained.backbone import Backbone
 from sweeps.common.arrays import Floats, Ints
 from sweeps.common.logbook import Logbook
 from sweeps.common.measures import BALANCED, MACRO_F1, Measure, balanced_scores
@@ -32,6 +33,7 @@ class TrainingData(Workload):
     unit_of_row: Ints | None = None  # each training row's domain or stage, if the steps bring those and not classes
     domain_names: tuple[str, ...] = ()
     named_scores: NamedScores | None = None  # what a user's function reports, if the steps bring domains
+    backbone: Backbone | None = None  # that the rows are made for, if its weights train or its images are augmented
 
     def __post_init__(self) -> None:
         super().__init__(self.X_train, self.y_train, self.X_test, self.y_test, self.n_classes)
@@ -46,7 +48,9 @@ class TrainingData(Workload):
             X_train, X_test, fitting = extracted.unfitted(train, test, compact=compact)
         else:
             X_train, X_test = extracted.fit_transform(train, test, compact=compact)
-        return cls(X_train, y[train], X_test, y[test], n_classes, fitting, extracted.image_shape)
+        return cls(
+            X_train, y[train], X_test, y[test], n_classes, fitting, extracted.image_shape, backbone=extracted.backbone
+        )
 
     @classmethod
     def without_rows(cls, n_classes: int) -> Self:

@@ -14,6 +14,7 @@ from learners.networks import (
     ERACE,
     DERPlusPlus,
     ExperienceReplay,
+    FeCAM,
     GDumb,
     ICaRL,
     Joint,
@@ -33,7 +34,8 @@ TASKS = [[3, 0], [4], [1, 2]]
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.permutation(np.repeat(np.arange(5), [14, 9, 11, 7, 13]))
 X = (2 * RANDOM.normal(size=(5, 6))[Y] + RANDOM.normal(size=(len(Y), 6))).astype(np.float32)
-METHODS = [getattr(networks, name) for name in networks.__all__]
+EXPORTED = [getattr(networks, name) for name in networks.__all__]
+METHODS = [each for each in EXPORTED if issubclass(each, NeuralNetwork)]
 
 
 def taught(method, tasks=TASKS, X=X, y=Y):
@@ -47,7 +49,7 @@ def small(kind, **params):
     defaults = {"hidden": [8, 7], "epochs": 2, "minibatch": 4, "learning_rate": 0.02, "random_state": 1}
     defaults |= {name: size for name, size in sizes.items() if hasattr(kind, name)}
     replaced = {"module": "hidden", "backbone": "hidden", "updates": "epochs"}
-    unused = {*kind.ignored_parameters, *(replaced.get(name) for name in params)}
+    unused = {*kind().ignored_parameters, *(replaced.get(name) for name in params)}
     return kind(**{name: value for name, value in defaults.items() if name not in unused} | params)
 
 
@@ -93,11 +95,8 @@ class Twin:
     def start(self, network):
         self.net, method = copy.deepcopy(network.module()), self.method
         options = {"lr": method.learning_rate, "weight_decay": method.weight_decay}
-        kind, options = (
-            (torch.optim.Adam, options)
-            if method.optimizer == "adam"
-            else (torch.optim.SGD, options | {"momentum": method.momentum})
-        )
+        kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "sgd": torch.optim.SGD}[method.optimizer]
+        options |= {"momentum": method.momentum} if method.optimizer == "sgd" else {}
         self.optimizer = kind(self.net.parameters(), **options)
 
     @staticmethod
@@ -164,7 +163,7 @@ SETTINGS = [
 
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=["plain", "momentum", "adam", "module"])
-@pytest.mark.parametrize("kind", [kind for kind in METHODS if kind is not RanPAC])
+@pytest.mark.parametrize("kind", [kind for kind in METHODS if kind().trains_on_task(0)])
 def test_every_loss_and_every_step_equal_the_twins(kind, settings, monkeypatch):
     own = {
         DERPlusPlus: {"alpha": 0.3, "beta": 0.6, "epochs": 1},
@@ -291,6 +290,8 @@ def test_parameters_that_cannot_apply_are_refused(params):
 
 
 OTHER_VALUES = {
+    "replay_per_class": 2,
+    "shrinkage": 5,
     "hidden": [9],
     "epochs": 3,
     "updates": 5,
@@ -315,23 +316,25 @@ OTHER_VALUES = {
     "n_random_features": 20,
     "ridge": 5,
 }
-NEEDED_BY = {"momentum": {"optimizer": "sgd"}, "width": {"backbone": "convnet"}}
+TESTED_ELSEWHERE = ("device", "image_shape", "train", "rank", "backbone_learning_rate", "module_params")
+NEEDED_BY = {"replay_per_class": {"replay": 500}, "momentum": {"optimizer": "sgd"}, "width": {"backbone": "convnet"}}
 
 
 @pytest.mark.parametrize(
     ("kind", "name"),
-    [(kind, name) for kind in METHODS for name in kind().get_params() if name not in ("device", "image_shape")],
+    [(kind, name) for kind in METHODS for name in kind().get_params() if name not in TESTED_ELSEWHERE],
 )
 def test_each_parameter_changes_the_result_or_is_refused(kind, name):
     needed = NEEDED_BY.get(name, {})
     changed = small(kind, image_shape=(2, 3), **needed, **{name: OTHER_VALUES[name]})
-    if name in kind.ignored_parameters:
+    if name in kind().ignored_parameters:
         with pytest.raises(ValueError, match="has no effect"):
             taught(changed)
     else:
         usual = small(kind, image_shape=(2, 3), **needed)
         first, second = (taught(each, [[3, 0], [4], [1]]).decision_function(X) for each in (changed, usual))
-        assert np.abs(first - second).max() > 1e-6
+        has_no_chance = name == "random_state" and kind in (FeCAM, networks.BackboneNearestMean)
+        assert (np.abs(first - second).max() > 1e-6) != has_no_chance
 
 
 @pytest.mark.parametrize("params", [{"hidden": [5], "module": as_module}, {"epochs": 2, "updates": 9}])
@@ -404,3 +407,88 @@ def test_tracking_the_weights_changes_no_result(kind, settings):
 
     assert (Same().has_built_in_hooks, kind().has_built_in_hooks) == (False, True)
     assert_allclose(*(taught(small(each, **settings)).predict_proba(X) for each in (Same, kind)), atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_fecam_equals_a_plain_twin_in_every_order(seed):
+    random = np.random.default_rng(seed)
+    rows = (X @ random.normal(size=(6, 12)) + random.normal(size=(len(X), 12))).astype(np.float32)  # wider than a class
+    shrinkage = random.uniform(0.2, 3)
+    distances = []
+    for label in range(5):
+        own = rows[label == Y].astype(float)
+        covariance = np.cov(own.T)
+        is_diagonal = np.eye(12, dtype=bool)
+        covariance += shrinkage * np.where(is_diagonal, covariance[is_diagonal].mean(), covariance[~is_diagonal].mean())
+        precision = np.linalg.inv(covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal())))
+        distances.append([(row - own.mean(0)) @ precision @ (row - own.mean(0)) for row in rows])
+    by_class = taught(FeCAM(shrinkage=shrinkage), random.permutation(5)[:, None], rows)
+    in_halves = FeCAM(shrinkage=shrinkage).partial_fit(rows[::2], Y[::2], range(5)).partial_fit(rows[1::2], Y[1::2])
+    for method in (by_class, in_halves):
+        assert_allclose(-method.decision_function(rows), np.transpose(distances), rtol=1e-3)
+
+
+def test_fecam_takes_lone_rows_and_shares_that_add_up_to_one():
+    shares = np.abs(X) / np.abs(X).sum(axis=1, keepdims=True)
+    labels = np.where(np.arange(len(Y)) == 0, 5, Y)
+    method = FeCAM().fit(shares, labels)
+    assert np.isfinite(method.decision_function(shares)).all()
+    assert method.predict(shares[:1]) == 5
+    with pytest.raises(ValueError, match="Give it fewer features"):
+        FeCAM().fit(np.zeros((2, 20_000)), [0, 1])
+
+
+@pytest.mark.parametrize("kind", [kind for kind in METHODS if hasattr(kind, "replay")])
+def test_a_buffer_that_is_sized_by_class_holds_so_many_rows_of_each(kind):
+    method = small(kind, replay=500, replay_per_class=3, epochs=1)
+    counts = [np.bincount(taught(method, [task])._run._labels, minlength=5).tolist() for task in TASKS]
+    assert counts == [[3, 0, 0, 3, 0], [3, 0, 0, 3, 3], [3] * 5]
+    with pytest.raises(ValueError, match="both size the buffer"):
+        taught(small(kind, replay_per_class=3))
+
+
+def test_a_reservoir_for_each_class_holds_each_of_its_rows_equally_often():
+    rows = np.arange(len(Y), dtype=np.float32)[:, None]
+    times = np.zeros(len(Y))
+    for seed in range(600):
+        method = ExperienceReplay(replay_per_class=3, hidden=[], epochs=1, minibatch=30, random_state=seed)
+        method.partial_fit(rows[:20], Y[:20], range(5)).partial_fit(rows[20:], Y[20:])
+        times[method._run._X[:, 0].astype(int)] += 1
+    assert np.abs(times / 600 - 3 / np.bincount(Y)[Y]).max() < 0.08
+
+
+class Named(nn.Module):
+    def __init__(self, n_classes, width=4):
+        super().__init__()
+        self.head = nn.Sequential(nn.Linear(width, 3), nn.Linear(3, n_classes))
+        self.backbone = nn.Linear(6, width)
+
+    def forward(self, x):
+        return self.head(self.backbone(x))
+
+
+@pytest.mark.parametrize(("module", "of_head"), [(Named, [1, 1, 1, 1, 0, 0]), (as_module, [0, 0, 0, 0, 1, 1])])
+def test_all_but_a_modules_head_learns_at_the_backbones_rate(module, of_head):
+    start, moved = (
+        small(NeuralNetwork, module=module, updates=1, learning_rate=rate, backbone_learning_rate=rate / 10).fit(X, Y)
+        for rate in (1e-30, 0.01)
+    )
+    steps = [
+        (now - then).abs().max().item()
+        for then, now in zip(*(each.module_.parameters() for each in (start, moved)), strict=True)
+    ]
+    assert steps == pytest.approx([0.01 if is_of_head else 0.001 for is_of_head in of_head], rel=0.01)  # Adam's first
+
+
+def test_a_head_that_is_in_doubt_must_be_named():
+    def module(n_classes):
+        return nn.Sequential(nn.Linear(6, n_classes), nn.Linear(n_classes, n_classes))
+
+    with pytest.raises(ValueError, match="attribute `backbone`"):
+        small(NeuralNetwork, module=module, backbone_learning_rate=1e-4).fit(X, Y)
+
+
+def test_module_params_reach_the_module():
+    assert small(NeuralNetwork, module=Named, module_params={"width": 9}).fit(X, Y).module_.backbone.out_features == 9
+    with pytest.raises(ValueError, match="unexpected keyword argument 'depth'"):
+        small(NeuralNetwork, module=Named, module_params={"depth": 9}).fit(X, Y)

@@ -24,6 +24,8 @@ class DERPlusPlus(ExperienceReplay):
     alpha: float = 0.3
     beta: float = 2.0
 
+    draws_per_update = 2
+
     def loss(self, network: Network, batch: Batch, state: State) -> Tensor:
         state.buffer.keep_outputs()
         echoed = state.buffer.draw()

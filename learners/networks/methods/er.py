@@ -19,13 +19,23 @@ if TYPE_CHECKING:
 
 
 class ExperienceReplay(NeuralNetwork):
-    """`replay` is the rows of the buffer, and `replay_minibatch` those of one draw: by default as many as are new."""
+    """`replay` is the rows of the buffer, and `replay_minibatch` those of one draw: by default as many as are new.
+
+    With `replay_per_class` in place of `replay`, each class has a reservoir of so many rows.
+    """
 
     replay: int = 500
+    replay_per_class: int | None = None
     replay_minibatch: int | None = None
 
+    draws_per_update = 1
+
     def reservoir(self) -> tuple[int, int]:
-        return self.replay, self.replay_minibatch or self.minibatch
+        return self.replay_per_class or self.replay, self.replay_minibatch or self.minibatch
+
+    @property
+    def is_sized_by_class(self) -> bool:
+        return self.replay_per_class is not None
 
     def loss(self, network: Network, batch: Batch, state: State) -> Tensor:
         both = batch + state.buffer.draw()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from learners.arrays import Floats, Ints
+from learners.arrays import Floats, Ints, ranks_within
 from learners.networks.estimator import NeuralNetwork
 
 if TYPE_CHECKING:
@@ -18,15 +18,16 @@ if TYPE_CHECKING:
 
 
 class GDumb(NeuralNetwork):
-    """`replay` is the rows of the buffer. They are few, so it usually takes more epochs than other methods."""
+    """The buffer holds `replay` rows, or `replay_per_class` of each class. They are few, so it takes many epochs."""
 
     replay: int = 500
+    replay_per_class: int | None = None
 
     starts_afresh = True
     usual_epochs = 64
 
-    def count_rows(self, n_new: int, n_earlier: int) -> int:
-        return min(n_new + n_earlier, self.replay)
+    def count_rows(self, n_new: int, n_earlier: int, n_classes: int) -> int:
+        return min(n_new + n_earlier, self.replay_per_class * n_classes if self.replay_per_class else self.replay)
 
     def rows_to_learn(self, task: Task, state: State) -> list[Ints]:
         if not state.task:
@@ -34,7 +35,9 @@ class GDumb(NeuralNetwork):
         for run, new in enumerate(task.rows):
             rows = np.concatenate([state.kept[run], new])
             lots = np.concatenate([state.own.lots[run], state.randoms[run].random(len(new))])
-            chosen = _balanced(task.labels(rows), lots, self.replay)
+            labels = task.labels(rows)
+            size = np.bincount(labels).clip(max=self.replay_per_class).sum() if self.replay_per_class else self.replay
+            chosen = _balanced(labels, lots, size)
             state.kept[run] = rows[chosen]
             state.own.lots[run] = lots[chosen]
         return state.kept
@@ -42,7 +45,5 @@ class GDumb(NeuralNetwork):
 
 def _balanced(labels: Ints, lots: Floats, size: int) -> Ints:
     """The positions of so many rows: each class's row with the lowest lot, then each one's second, and so on."""
-    by_class = np.lexsort((lots, labels))
-    ranks = np.empty(len(labels), np.int64)
-    ranks[by_class] = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
-    return np.lexsort((lots, ranks))[:size]
+    by_lot = np.argsort(lots, kind="stable")
+    return by_lot[np.argsort(ranks_within(labels[by_lot]), kind="stable")][:size]

@@ -26,22 +26,23 @@ _TINY = 1e-12
 
 
 class ICaRL(NeuralNetwork):
-    """`replay` is the number of exemplars, which the classes so far share equally."""
+    """`replay` is the number of exemplars, which the classes so far share equally. Or each keeps `replay_per_class`."""
 
     replay: int = 500
+    replay_per_class: int | None = None
 
     needs_tasks = True
     ignored_parameters = ("outputs",)
 
-    def refuse_class_count(self, n_classes: int) -> None:
-        if self.replay < n_classes:
+    def refuse_size(self, n_classes: int, n_features: int) -> None:
+        if self.replay < n_classes and not self.replay_per_class:
             raise ValueError(
                 f"iCaRL predicts from an exemplar or more of each class, and replay = {self.replay} is too few for "
                 f"{n_classes:,} classes."
             )
 
-    def count_rows(self, n_new: int, n_earlier: int) -> int:
-        return n_new + min(n_earlier, self.replay)
+    def count_rows(self, n_new: int, n_earlier: int, n_classes: int) -> int:
+        return n_new + min(n_earlier, self.replay_per_class * n_classes if self.replay_per_class else self.replay)
 
     def rows_to_learn(self, task: Task, state: State) -> list[Ints]:
         return [np.concatenate(rows) for rows in zip(task.rows, state.kept, strict=True)]
@@ -61,7 +62,7 @@ class ICaRL(NeuralNetwork):
         for run, rows in enumerate(candidates):
             labels = task.labels(rows)
             classes = np.unique(labels)
-            share = self.replay // len(classes)
+            share = self.replay_per_class or self.replay // len(classes)
             kept = []
             for label in classes:
                 own = np.flatnonzero(labels == label)

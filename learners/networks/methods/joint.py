@@ -17,7 +17,7 @@ class Joint(NeuralNetwork):
     starts_afresh = True
     fewest_updates = 1000  # other methods add up those of all their tasks
 
-    def count_rows(self, n_new: int, n_earlier: int) -> int:
+    def count_rows(self, n_new: int, n_earlier: int, n_classes: int) -> int:
         return n_new + n_earlier
 
     def rows_to_learn(self, task: Task, state: State) -> list[Ints]:

@@ -1,20 +1,18 @@
 """RanPAC (McDonnell, Gong, Parvaneh, Abbasnejad and van den Hengel 2023): ridge regression on random ReLU features.
 
-It takes the rows as they are, or the features of a frozen `module`; nothing is adapted to the first task. The authors
-choose the ridge anew for each task. Ours is a fixed share of a row's mean squared length, so the final model ignores
-order. The authors keep only sums, and we keep the rows too: while those are fewer than the features, the same solution
-comes quicker from their own products, and it is made anew whenever they are scaled anew.
+The authors choose the ridge anew for each task. Ours is a fixed share of a row's mean squared length, so the final
+model ignores order unless the first task adapts a backbone. The authors keep only sums, and we keep the rows too: while
+those are fewer than the features, the same solution comes quicker from their own products, and it is made anew whenever
+they are scaled anew.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from learners.arrays import Ints
-from learners.networks.estimator import NeuralNetwork
+from learners.networks.methods.frozen_features import OnFrozenFeatures
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -25,59 +23,41 @@ if TYPE_CHECKING:
 _TINY = 1e-30  # for rows that are all zero
 
 
-class RanPAC(NeuralNetwork):
-    """It has `n_random_features`, and takes no gradient step."""
+class RanPAC(OnFrozenFeatures):
+    """It has `n_random_features`, and takes no gradient step unless it adapts a backbone."""
 
     n_random_features: int = 10_000
     ridge: float = 0.3
-    learning_rate: float = 1e-3  # ignored. It is fixed here, so that the other methods' default stays out of its ids
+    learning_rate: float = 1e-3  # of the first task's head
 
-    trains_together = False
-    fewest_updates = 0
-    ignored_parameters = (
-        *("hidden", "backbone", "width", "augment", "outputs"),
-        *("epochs", "updates", "minibatch", "optimizer", "learning_rate", "momentum", "weight_decay", "schedule"),
-    )
-
-    def count_rows(self, n_new: int, n_earlier: int) -> int:
-        return 0
-
-    def rows_to_learn(self, task: Task, state: State) -> list[Ints]:
-        state.kept = [np.union1d(state.kept[0], task.rows[0])]
-        return []
-
-    def end_task(self, network: Network, task: Task, state: State) -> None:
+    def fit_classifier(self, network: Network, task: Task, state: State) -> None:
         import torch
 
         own = state.own
         n_rows = len(state.kept[0])
         if n_rows <= self.n_random_features:
-            features, targets = map(torch.cat, zip(*self._blocks(network, task, state, state.kept), strict=True))
+            features, targets = map(torch.cat, zip(*self._blocks(network, task, state, state.kept[0]), strict=True))
             own.weights = features.T @ self._solved(features @ features.T, targets, n_rows)
             return
         has_sums = hasattr(own, "gram") and not task.features_have_changed
         if not has_sums:
             own.gram = state.taught.new_zeros((self.n_random_features,) * 2, dtype=torch.float64)
             own.sums = own.gram.new_zeros((self.n_random_features, state.taught.shape[1]))
-        for features, targets in self._blocks(network, task, state, task.rows if has_sums else state.kept):
+        for features, targets in self._blocks(network, task, state, (task.rows if has_sums else state.kept)[0]):
             own.gram.addmm_(features.T, features)
             own.sums.addmm_(features.T, targets)
         own.weights = self._solved(own.gram.clone(), own.sums, n_rows)
 
-    def scores(self, network: Network, x: Tensor, state: State) -> Tensor:
-        return (self._random_features(network, x, state) @ state.own.weights)[None]
+    def classify(self, features: Tensor, state: State) -> Tensor:
+        return self._random_features(features.double(), state) @ state.own.weights
 
-    def _blocks(
-        self, network: Network, task: Task, state: State, rows: Sequence[Ints]
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Features and one-hot targets."""
-        for batch in task.batches(rows):
-            is_row = batch.counts[0] > 0
-            targets = batch.one_hot(state.taught.shape[1])[0, is_row].double()
-            yield self._random_features(network, batch.x[:, is_row], state), targets
+    def _blocks(self, network: Network, task: Task, state: State, rows: Ints) -> Iterator[tuple[Tensor, Tensor]]:
+        """Random features and one-hot targets."""
+        for features, labels in self.kept_features(network, task, state, rows):
+            targets = features.new_zeros((len(labels), state.taught.shape[1])).scatter_(1, labels[:, None], 1)
+            yield self._random_features(features, state), targets
 
-    def _random_features(self, network: Network, x: Tensor, state: State) -> Tensor:
-        inputs = (x if self.is_perceptron else network.features(x))[0].double()
+    def _random_features(self, inputs: Tensor, state: State) -> Tensor:
         if not hasattr(state.own, "projection"):
             state.own.projection = inputs.new_tensor(
                 state.randoms[0].normal(size=(inputs.shape[1], self.n_random_features))

@@ -12,7 +12,7 @@ from sweeps.data.finding.files import File
 from sweeps.data.images.tones import PIXEL_RANGES, USUAL_TONES, overshot_range
 from sweeps.data.readers import images
 from sweeps.errors import InputError
-from sweeps.spec.data import DataSpec, FeatureSpec
+from sweeps.spec.data import DataSpec, FeatureSpec, Share
 
 _LARGEST_UNRESIZED = 64 * 64
 _CLEARLY_SMOOTHER = 0.8
@@ -26,9 +26,9 @@ class ImagesWanted(NamedTuple):
     as_thumbnails: bool  # only networks look at them, and those read the files themselves
 
     @classmethod
-    def of(cls, spec: DataSpec, features: FeatureSpec) -> Self:
+    def of(cls, spec: DataSpec, features: FeatureSpec, backbones: Share) -> Self:
         color = False if spec.color is None and not features.uses_pixels else spec.color
-        return cls(color, as_thumbnails=features.networks == "only")
+        return cls(color, as_thumbnails="only" in (features.networks, backbones))
 
 
 def add_images(dataset: Dataset, files: list[File], wanted: ImagesWanted) -> None:
@@ -53,6 +53,8 @@ def add_images(dataset: Dataset, files: list[File], wanted: ImagesWanted) -> Non
             dataset.notes.append(f"In the images of more than 8 bits, {black:,g} is black and {white:,.10g} is white.")
     shape = min(shapes)
     dataset.content, dataset.image_shape = content.hexdigest(), shape
+    if len(shapes) == 1 and max(shape[:2]) < images.LONGEST_SIDE:
+        dataset.size_of_files = shape[:2]
     if len(shapes) > 1 or math.prod(shape[:2]) > _LARGEST_UNRESIZED:
         dataset.image_shape = (*COMMON_IMAGE_SHAPE, *shape[2:])
         side = COMMON_IMAGE_SHAPE[0]

@@ -32,7 +32,7 @@ class EnsembleAdapter(SingleRunAdapter):
         return isinstance(estimator, StagedEnsemble)
 
     @classmethod
-    def check(cls, learner: Learner, image_shape: tuple[int, ...] | None, steps: StepFacts) -> None:
+    def check(cls, learner: Learner, image_shape: tuple[int, ...] | None, n_features: int, steps: StepFacts) -> None:
         if not steps.has_steps:
             raise InputError(f"{learner.name} learns a whole stage at once. Use the kind class-order or stages.")
 

@@ -1,6 +1,6 @@
 """Trains a group of runs of one network in lockstep, a whole step at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from learners.networks import NeuralNetwork
 from learners.networks.batches import Source
 from learners.networks.estimator import seed_of
 from learners.networks.loop import Lockstep
+from learners.networks.methods.frozen_features import OnFrozenFeatures
 from learners.networks.state import ROWS_PER_PASS
 from sweeps.common.arrays import Ints
 from sweeps.features.fitting.so_far import FeaturesSoFar
@@ -43,6 +44,7 @@ class LockstepAdapter(Adapter):
             self._so_far = [FeaturesSoFar(data.fitting, data.X_train, run.sequence.step_ends.tolist()) for run in runs]
         self._scaling: Scaling | None = None
         self._class_scores: np.ndarray | None = None  # at the latest prediction, if a run wants them
+        self._frozen_features: Tensor | None = None  # of the test rows, from a network that trains no more
 
     @cached_property
     def _on_device(self) -> DeviceData:
@@ -63,25 +65,51 @@ class LockstepAdapter(Adapter):
         self._lockstep.learn(Source(features, self._on_device.labels, self._scaling), rows)
 
     def predict(self) -> Ints:
-        n_test = len(self._data.y_test)
+        rows = self._rows_to_predict()
+        predictions = np.full((len(self._runs), len(self._data.y_test)), -1, np.int64)
+        if not len(rows):
+            return predictions
         keeps_scores = any(run.keeps_class_scores for run in self._runs)
         untaught = ~self._lockstep.state.taught[:, None, :]
-        predictions: list[Tensor] = []
+        answers: list[Tensor] = []
         scores: list[Tensor] = []
         is_lost: list[Tensor] = []
-        for rows in torch.arange(n_test, device=self._lockstep.device).split(self._rows_per_pass):
-            features = self._on_device.test_rows.features(self._scaling, rows.expand(len(self._runs), -1))
-            block = self._lockstep.scores(features).masked_fill(untaught, -torch.inf)
+        for block in self._scores(torch.from_numpy(rows).to(self._lockstep.device)):
+            block = block.masked_fill(untaught, -torch.inf)
             best, classes = block.max(2)
-            predictions.append(classes.to(torch.int16))
+            answers.append(classes.to(torch.int16))
             is_lost.append(best.isnan().all(1))
             if keeps_scores:
                 scores.append(block)
-        if n_test and torch.stack(is_lost).all(0).any():
+        if torch.stack(is_lost).all(0).any():
             raise ValueError(_DIVERGED)
         if scores:
             self._class_scores = torch.cat(scores, 1).cpu().double().numpy()
-        return torch.cat(predictions, 1).cpu().numpy()
+        predictions[:, rows] = torch.cat(answers, 1).cpu().numpy()
+        return predictions
+
+    def _rows_to_predict(self) -> Ints:
+        """Before its last step, a class order counts the test rows of taught classes alone. A module skips the rest."""
+        run, state = self._runs[0], self._lockstep.state
+        brings_classes = len(run.units) > 0 and self._data.unit_of_row is None
+        is_dear = not self._estimator.is_perceptron and not isinstance(self._estimator, OnFrozenFeatures)
+        if is_dear and brings_classes and state.task < len(run.sequence.step_ends):
+            return np.flatnonzero(state.taught[0].cpu().numpy()[self._data.y_test])
+        return np.arange(len(self._data.y_test))
+
+    def _scores(self, rows: Tensor) -> Iterator[Tensor]:
+        """For these test rows, a block at a time. A frozen network is run on them once."""
+        method, lockstep = self._estimator, self._lockstep
+        inputs = (
+            self._on_device.test_rows.features(self._scaling, block.expand(len(self._runs), -1))
+            for block in rows.split(self._rows_per_pass)
+        )
+        if not isinstance(method, OnFrozenFeatures) or method.is_perceptron or self._scaling:
+            return map(lockstep.scores, inputs)
+        if self._frozen_features is None:
+            with torch.no_grad():
+                self._frozen_features = torch.cat([method.features(lockstep.network, x) for x in inputs])
+        return (method.classify(block, lockstep.state)[None] for block in self._frozen_features.split(ROWS_PER_PASS))
 
     def add_to(self, results: Sequence[RunResult]) -> None:
         if self._class_scores is not None:

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from learners.networks.method import USUAL_RANK
+from learners.pretrained.backbone import Backbone
 from sweeps.errors import InputError
 from sweeps.training.adapters.scikit_learn import PartialFitAdapter
-from sweeps.training.learner import Adapter, Learner, StepFacts
+from sweeps.training.learner import Adapter, Learner, RunSize, StepFacts
 from sweeps.training.runs import Run, TrainingData
 
 # The most weights of a group's networks together. On a CPU, more would fall out of its caches.
@@ -20,6 +22,7 @@ _MOST_WEIGHTS_ON_GPU = 2**27
 _MOST_RUNS = 64
 _MOST_RUNS_ON_GPU = 512
 _MOST_ROWS = 2**25  # that a group's runs are taught in all their epochs together, since their timetable is held
+_OPTIONAL = {"train", "rank", "backbone_learning_rate", "module_params", "replay_per_class"}  # ids hold them if set
 _ESTIMATOR_METHODS = ("partial_fit", "predict", "decision_function")
 
 
@@ -36,7 +39,7 @@ class NetworkAdapter(PartialFitAdapter):
         return isinstance(estimator, NeuralNetwork)
 
     @classmethod
-    def check(cls, learner: Learner, image_shape: tuple[int, ...] | None, steps: StepFacts) -> None:
+    def check(cls, learner: Learner, image_shape: tuple[int, ...] | None, n_features: int, steps: StepFacts) -> None:
         method = learner.builder.prototype
         if method.needs_tasks and not (steps.has_steps and learner.batch_size is None):
             raise InputError(
@@ -46,9 +49,11 @@ class NetworkAdapter(PartialFitAdapter):
         if method.needs_mixed_batches:
             _refuse_lone_classes(learner, steps)
         try:
-            method.refuse_class_count(steps.n_classes)
+            method.refuse_size(steps.n_classes, 0 if method.module else n_features)
         except ValueError as error:
             raise InputError(f"{learner.name}: {error}") from None
+        if method.is_pretrained:
+            return
         try:
             method.refuse_rows_that_are_no_images(method.image_shape or image_shape)
         except ValueError as error:
@@ -56,12 +61,18 @@ class NetworkAdapter(PartialFitAdapter):
             raise InputError(f"{learner.name}: {error} {cure}") from None
 
     @classmethod
-    def settled_defaults(cls, estimator: Any, batch_size: int | None) -> dict[str, Any]:
-        settled = {"epochs": estimator.epochs or estimator.usual_epochs}
-        if batch_size is None and estimator.fewest_updates and not (estimator.epochs or estimator.updates):
+    def settled_params(cls, estimator: Any, params: dict[str, Any], batch_size: int | None) -> dict[str, Any]:
+        settled = {name: value for name, value in params.items() if not (value is None and name in _OPTIONAL)}
+        settled["epochs"] = estimator.epochs or estimator.usual_epochs
+        has_usual_length = estimator.trains_on_task(0) and not (estimator.epochs or estimator.updates)
+        if batch_size is None and estimator.fewest_updates and has_usual_length:
             settled["fewest_updates"] = estimator.fewest_updates
         if hasattr(estimator, "replay_minibatch"):
             settled["replay_minibatch"] = estimator.reservoir()[1]
+        if estimator.is_pretrained:
+            rank = estimator.rank or USUAL_RANK
+            settled |= {"train": estimator.train or "head", "rank": rank, "backbone_rate": estimator.backbone_rate}
+            settled.pop("backbone_learning_rate", None)
         return settled
 
     @classmethod
@@ -78,15 +89,18 @@ class NetworkAdapter(PartialFitAdapter):
         return [name for name, does_apply in applies.items() if does_apply]
 
     @classmethod
-    def count_updates(cls, learner: Learner, n_rows: int, n_steps: int) -> int:
+    def count_updates(cls, learner: Learner, size: RunSize) -> int:
         method = copy.copy(learner.builder.prototype)
         method = learner.adjust(method, 0) if learner.adjust else method
         minibatch = method.minibatch
         _fit_to_batches(method, learner)
-        n_tasks = max(n_steps, n_rows // learner.batch_size) if learner.batch_size else n_steps
-        n_new = math.ceil(n_rows / n_tasks)
-        sizes = (method.count_rows(n_new, task * n_new) for task in range(n_tasks))
-        return sum(method.count_updates(math.ceil(size / minibatch)) for size in sizes if size)
+        n_tasks = max(size.n_steps, size.n_train // learner.batch_size) if learner.batch_size else size.n_steps
+        n_new = math.ceil(size.n_train / n_tasks)
+        n_updates = 0
+        for task in filter(method.trains_on_task, range(n_tasks)):
+            n_rows = method.count_rows(n_new, task * n_new, math.ceil(size.n_classes * (task + 1) / n_tasks))
+            n_updates += method.count_updates(math.ceil(n_rows / minibatch))
+        return n_updates
 
     @classmethod
     def with_updates(cls, learner: Learner, count: int) -> Learner:
@@ -101,7 +115,8 @@ class NetworkAdapter(PartialFitAdapter):
     @classmethod
     def width(cls, learner: Learner, data: TrainingData) -> int:
         """Convolutions are slower in groups than alone, and a product on several threads rounds by its group's size."""
-        method = learner.builder.prototype
+        method = copy.copy(learner.builder.prototype)
+        _fit_to_backbone(method, data)
         is_vouched_for = not learner.builder.has_user_code or "trains_together" in vars(type(method))
         if not (_takes_whole_steps(learner) and method.is_perceptron and method.trains_together and is_vouched_for):
             return 1
@@ -124,6 +139,20 @@ class NetworkAdapter(PartialFitAdapter):
         if _takes_whole_steps(learner):
             return LockstepAdapter(learner, estimator, data, runs)
         return cls(learner, estimator, data, runs)
+
+
+def backbone_seconds(learner: Learner, backbone: Backbone, size: RunSize) -> float:
+    """About the time of a run, from the images that pass through its pretrained backbone."""
+    method = learner.builder.prototype
+    cost = backbone.cost(method.train or "head", method.rank or USUAL_RANK)
+    n_trained = NetworkAdapter.count_updates(learner, size) * method.rows_per_update * learner.rows_per_sample
+    if not method.trains_on_task(1):
+        n_predicted = size.n_train + size.n_test
+    else:
+        n_predicted = size.n_test * (size.n_steps + 1) // 2  # untaught classes are left out
+        if method.needs_tasks:  # such methods run an earlier network beside it, or pass over the task once more
+            n_predicted += n_trained
+    return n_trained * cost.training_seconds + n_predicted * cost.predicting_seconds
 
 
 def _takes_whole_steps(learner: Learner) -> bool:
@@ -153,8 +182,23 @@ def _fit_to_sweep(method: Any, learner: Learner, data: TrainingData) -> None:
     """The network's own parameters know nothing of the sweep's images, its replay or its GPU."""
     _fit_to_batches(method, learner)
     method.image_shape = method.image_shape or data.image_shape
+    _fit_to_backbone(method, data)
     if method.device == "auto" and not learner.builder.on_gpu:
         method.device = "cpu"
+
+
+def _fit_to_backbone(method: Any, data: TrainingData) -> None:
+    """The data holds a pretrained backbone, or else is its features already. A head on those is one linear layer."""
+    if not method.is_pretrained:
+        return
+    method.image_shape = data.image_shape
+    if data.backbone:
+        method.backbone = data.backbone
+        return
+    method.backbone = "mlp"
+    method.train = None
+    if "hidden" not in method.ignored_parameters:
+        method.hidden = ()
 
 
 def _fit_to_batches(method: Any, learner: Learner) -> None:

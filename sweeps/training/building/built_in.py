@@ -34,14 +34,17 @@ BUILT_IN = {
     "gdumb": BuiltIn(networks.GDumb, 1, ("torch",)),
     "joint": BuiltIn(networks.Joint, 1, ("torch",)),
     "ranpac": BuiltIn(networks.RanPAC, 1, ("torch",)),
+    "fecam": BuiltIn(networks.FeCAM, 1, ("torch",)),
     "learnpp": BuiltIn(learners.LearnPP, 1),
     "learnpp-mt": BuiltIn(learners.LearnPPMT, 1),
 }
+# What these names stand for where the learner has the parameter `backbone`.
+ON_A_BACKBONE = {"nearest-mean": BuiltIn(networks.BackboneNearestMean, 1, ("torch",))}
 
 
 def built_in(definition: Any) -> BuiltIn | None:
     """The entry of exactly this class: a subclass may learn differently."""
-    return next((entry for entry in BUILT_IN.values() if entry.type is definition), None)
+    return next((entry for entry in (*BUILT_IN.values(), *ON_A_BACKBONE.values()) if entry.type is definition), None)
 
 
 def is_built_in(estimator: Any) -> bool:

@@ -1,6 +1,7 @@
 """From what a spec says of a learner, be it a name, a class, a function or an object, to a factory."""
 
 import inspect
+import os
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +9,7 @@ from sklearn.base import clone
 
 from learners import NeuralNetwork
 from sweeps.errors import InputError, did_you_mean
-from sweeps.training.building.built_in import BUILT_IN
+from sweeps.training.building.built_in import BUILT_IN, ON_A_BACKBONE
 from sweeps.training.building.content import Content
 from sweeps.training.building.factory import Factory, RunFunction, StepFunction, declared_parameters, unset_seeds
 from sweeps.training.building.isolation import seeded_generators
@@ -18,7 +19,9 @@ _FUNCTIONS = {"run": (RunFunction, ("tasks", "seed")), "step": (StepFunction, ("
 
 
 def make_factory(source: Any, params: dict[str, Any], importer: Importer) -> Factory:
-    source = _find(source, importer) if isinstance(source, str) else source
+    if isinstance(source, str):
+        is_on_backbone = source in ON_A_BACKBONE and "backbone" in params
+        source = ON_A_BACKBONE[source].type if is_on_backbone else _find(source, importer)
     factory = Factory(source, {name: _nested(source, name, value, importer) for name, value in params.items()})
     if not factory.is_call:
         factory = _from_object(source, factory.params)
@@ -59,12 +62,16 @@ def _find(name: str, importer: Importer) -> Any:
 
 def _nested(owner: Any, name: str, value: Any, importer: Importer) -> Any:
     """A parameter may itself be an estimator: `{ type = ..., params = ... }`, or for `estimator` just the type."""
+    is_network = issubclass(owner if isinstance(owner, type) else type(owner), NeuralNetwork)
+    if is_network and name == "module" and isinstance(value, str):
+        return importer.resolve(value)
+    if is_network and name in ("backbone", "module_params"):
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
     if isinstance(value, dict) and "type" in value and value.keys() <= {"type", "params"}:
         return make_factory(value["type"], value.get("params", {}), importer)
     if name == "estimator" and isinstance(value, str):
         return make_factory(value, {}, importer)
-    is_network = issubclass(owner if isinstance(owner, type) else type(owner), NeuralNetwork)
-    return importer.resolve(value) if is_network and name == "module" and isinstance(value, str) else value
+    return value
 
 
 def _from_object(estimator: Any, params: dict[str, Any]) -> Factory:

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sweeps.errors import InputError, refuse_repeats
-from sweeps.spec.model import LearnerSpec, Lists
+from sweeps.spec.model import MODULE_PARAMS, LearnerSpec, Lists
 
 Point = dict[str, Any]
 TEACHING_KEYS = ("replay", "batch_size")  # keys of the learner's entry, unless it has a parameter of that name
@@ -21,7 +21,7 @@ _MOST_TUNED = 1000
 def check_lists(entry: LearnerSpec) -> None:
     tune = entry.tune or {}
     for first, second in (("params", "grid"), ("grid", "tune")):
-        if both := (getattr(entry, first) or {}).keys() & (getattr(entry, second) or {}).keys():
+        if both := _names(getattr(entry, first) or {}) & _names(getattr(entry, second) or {}):
             raise InputError(f"{min(both)} is in both {first} and {second}. Keep one.")
     n_tuned = math.prod(map(len, tune.values()))
     if n_tuned > _MOST_TUNED:
@@ -31,6 +31,14 @@ def check_lists(entry: LearnerSpec) -> None:
         raise InputError(f"its grid has {n_points:,} points; the limit is {_MOST_POINTS:,}.")
     for name, values in tune.items():
         refuse_repeats(list(map(repr, values)), f"tune.{name}")
+
+
+def _names(values: Mapping[str, Any]) -> set[str]:
+    """With each of the module's keywords on its own."""
+    keywords = values.get(MODULE_PARAMS)
+    if not isinstance(keywords, dict):
+        return set(values)
+    return {*values, *(f"{MODULE_PARAMS}.{name}" for name in keywords)}
 
 
 def points(lists: Lists) -> Iterator[Point]:
@@ -46,7 +54,13 @@ def points(lists: Lists) -> Iterator[Point]:
 def at_point(entry: LearnerSpec, point: Point, teaching_keys: Collection[str]) -> LearnerSpec:
     """The entry with these values, and with nothing left to vary."""
     of_teaching = {name: value for name, value in point.items() if name in teaching_keys}
-    params = entry.params | {name: value for name, value in point.items() if name not in teaching_keys}
+    params = dict(entry.params)
+    for name, value in point.items():
+        table, _, keyword = name.partition(".")
+        if table == MODULE_PARAMS and keyword:
+            params[table] = {**(params.get(table) or {}), keyword: value}
+        elif name not in teaching_keys:
+            params[name] = value
     try:
         return LearnerSpec.model_validate(dict(entry) | of_teaching | {"params": params, "grid": {}, "tune": None})
     except ValidationError as error:
@@ -94,6 +108,9 @@ def _is_svm(classifier: Any) -> bool:
 
 
 def _nested_value(params: Mapping[str, Any], name: str) -> Any:
+    table, _, keyword = name.partition(".")
+    if table == MODULE_PARAMS and keyword:
+        return (params.get(table) or {}).get(keyword)
     value: Any = {"params": params}
     for part in name.split("__"):
         inner = value.get("params") if isinstance(value, dict) else None

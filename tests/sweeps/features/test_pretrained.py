@@ -17,43 +17,17 @@ import pytest
 from packaging.requirements import Requirement
 from PIL import Image
 
+from learners.pretrained.image_model import ImageModel
 from sweeps.data import load_dataset
 from sweeps.errors import InputError
 from sweeps.features import embedding, image_embedding
-from sweeps.features.image_model import ImageModel
 from sweeps.spec.data import DataSpec, FeatureSpec
+from tests.image_models import DEVIATION, LAYERS, MEAN, PATCHES, save_model, write_images
 from tests.sweeps.running import command, extracted_features, store
 
 torch = pytest.importorskip("torch", reason="pretrained features need the extra pretrained")
 transformers = pytest.importorskip("transformers", reason="pretrained features need the extra pretrained")
 pytestmark = pytest.mark.xdist_group("pretrained")
-
-MEAN, DEVIATION = [0.4, 0.5, 0.6], [0.2, 0.3, 0.4]
-LAYERS = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
-PATCHES = LAYERS | {"image_size": 16, "patch_size": 4}
-
-
-def save_model(folder, name="Dinov2Model", seed=0, **settings):
-    torch.manual_seed(seed)
-    kind = getattr(transformers, name)
-    (model := kind(kind.config_class(**(settings or PATCHES))).eval()).save_pretrained(folder)
-    processing = {"image_processor_type": "ViTImageProcessor", "size": 16, "resample": 3}
-    (folder / "preprocessor_config.json").write_text(
-        json.dumps(processing | {"image_mean": MEAN, "image_std": DEVIATION})
-    )
-    return model
-
-
-def write_images(folder, count=6):
-    """Three classes that differ in colour alone, and so in no grey pixel that matters."""
-    random, images = np.random.default_rng(0), []
-    for channel, label in enumerate(("0-red", "1-green", "2-blue")):
-        (folder / label).mkdir(parents=True)
-        for number in range(count):
-            images.append(random.integers(60, size=(12, 20, 3), dtype=np.uint8))
-            images[-1][..., channel] += (56, 29, 150)[channel]
-            Image.fromarray(images[-1]).save(folder / label / f"{number}.png")
-    return np.array(images)
 
 
 @pytest.fixture(autouse=True)
@@ -213,7 +187,7 @@ def with_fewer_weights(folder):
         (as_pickle, "has no model.safetensors"),
         (with_remote_code, "without remote code"),
         (with_fewer_weights, "its weights lack encoder.layer.1"),
-        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "cannot be run"),
+        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "is damaged"),
         (lambda folder: (folder / "preprocessor_config.json").unlink(), "has no preprocessor_config.json"),
         (lambda folder: save_model(folder, "BertModel", **LAYERS), "cannot be run on images of 16 × 16"),
         (lambda folder: save_model(folder, "ViTMAEModel"), "other features each time"),
@@ -300,7 +274,7 @@ def test_a_mirror_that_serves_files_and_no_listing_is_enough(tmp_path):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         variables = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         variables |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hub")}
-        code = "from sweeps.features.image_model import *; print(ImageModel.find('lab/tiny', Path()).key)"
+        code = "from learners.pretrained.image_model import *; print(ImageModel.find('lab/tiny', Path()).key)"
         found = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True)
         server.shutdown()
     assert found.stdout.strip() == ImageModel.find("model", tmp_path).key, found.stderr

@@ -19,7 +19,7 @@ from sweeps.training.building.built_in import BUILT_IN
 from sweeps.training.loop import train
 from sweeps.training.runs import Run, TrainingSequence
 from tests.sweeps.experiment.test_domain_order import sites
-from tests.sweeps.running import assert_same_rows, blobs, serial_map, spec_of, store
+from tests.sweeps.running import assert_same_rows, blobs, serial_map, spec_of, store, write_blobs
 
 torch = pytest.importorskip("torch", reason="needs the extra `torch`")
 METHODS = ["network", "er", "er-ace", "der++", "lwf", "ewc", "icarl", "gdumb", "joint", "ranpac"]
@@ -28,7 +28,7 @@ WITH_BUFFER = ["er", "er-ace", "der++", "icarl", "gdumb"]
 
 def entry(name, replay=20, **params):
     quick = {"n_random_features": 50} if name == "ranpac" else {"epochs": 3}
-    ignored = BUILT_IN[name].type.ignored_parameters
+    ignored = BUILT_IN[name].type().ignored_parameters
     params = {key: value for key, value in (quick | params).items() if key not in ignored}
     return {"type": name, "params": params, "replay": replay * (name in WITH_BUFFER)}
 
@@ -297,3 +297,39 @@ def test_a_batch_of_a_stream_gets_no_least_number_of_updates(tmp_path):
         for at, each in enumerate(learners)
     )
     assert first.equals(second)
+
+
+@pytest.mark.parametrize("key", ['"module_params.depth"', "module_params.depth"])
+def test_a_grid_and_tuning_vary_the_keywords_of_a_module(key, tmp_path):
+    (tmp_path / "net.py").write_text(
+        "import sweeps\nfrom torch import nn\n"
+        "def make(n, depth=1, width=3, bias=True):\n"
+        "    sweeps.log('size', 10 * depth + width)\n"
+        "    return nn.Linear(4, n, bias)"
+    )
+    write_blobs(tmp_path / "rows.csv")
+    (tmp_path / "spec.toml").write_text(
+        'kind = "class-order"\ndata.source = "rows.csv"\norders = { count = 1, reruns = 0 }\n'
+        '[[learners]]\ntype = "er"\n'
+        'params = { module = "net.make", updates = 2, module_params = { width = 7 } }\n'
+        f'grid = {{ {key} = [2, 4] }}\ntune = {{ "module_params.bias" = [false] }}'
+    )
+    results = store(tmp_path / "spec.toml", tmp_path / "out")
+    sizes = results.logged.merge(results.trials[["trial_id", "config"]]).groupby("config")["value"].first()
+    assert sizes.to_dict() == {"er module_params.depth=2": 27, "er module_params.depth=4": 47}
+    assert len(results.tuning) == 4
+
+
+def test_skipping_the_test_rows_of_untaught_classes_changes_no_row(tmp_path, monkeypatch):
+    from sweeps.training.adapters.lockstep import LockstepAdapter
+
+    def module(n_classes):
+        return torch.nn.Linear(4, n_classes)
+
+    orders = {"count": 2, "initial": [2], "curricula": ["searched"]}
+    learner = {"type": "er", "params": {"module": module, "updates": 3}, "tune": {"learning_rate": [0.3]}}
+    scoring = {"measure": "macro-f1", "task_aware": True}
+    spec = spec_of("class-order", [learner], orders=orders, search={"budget": 6}, scoring=scoring)
+    skipping = store(spec, tmp_path / "skipping")
+    monkeypatch.setattr(LockstepAdapter, "_rows_to_predict", lambda adapter: np.arange(len(adapter._data.y_test)))
+    assert_same_rows(skipping, store(spec, tmp_path / "all"))

@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import json
+import math
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -12,16 +13,26 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-
-from sweeps.common.identity import digest
-from sweeps.errors import InputError
+import psutil
 
 CONFIG = "config.json"
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
 _INDEX = "model.safetensors.index.json"
+_LONGEST_HEADER = 100_000_000  # as the format has it
+_COPIES_WHILE_LOADING = 2
 _loaded: dict[str, Any] = {}  # the one that this process used last
 
 Fetch = Callable[[str], Path | None]  # a file of the model by its name, or None if it has none
+
+
+class ModelError(ValueError):
+    """A pretrained model that cannot be used. The message names the cause."""
+
+
+def require_packages(user: str, packages: Sequence[str]) -> None:
+    for package in packages:
+        if not importlib.util.find_spec(package):
+            raise ModelError(f'{user} needs {package}. In a clone, run: pip install ".[pretrained]"')
 
 
 @dataclass(frozen=True)
@@ -35,26 +46,37 @@ class ModelFiles(ABC):
     packages: ClassVar[Sequence[str]] = ("torch", "transformers")
 
     @classmethod
-    def find(cls, name: str, base: Path) -> Self:
-        """The folder of that name, or else the hub's model, which is fetched once."""
-        for package in cls.packages:
-            if not importlib.util.find_spec(package):
-                raise InputError(f'features.network needs {package}. In a clone, run: pip install ".[pretrained]"')
+    def find(cls, name: str, base: Path, memory: int | None = None) -> Self:
+        """The folder of that name, or else the hub's model, which is fetched once.
+
+        `memory` is the bytes that there are to load it in; by default this machine's.
+        """
+        require_packages(name, cls.packages)
         if not (folder := base / Path(name).expanduser()).is_dir():
             folder = cls._fetched(name)
         if not (folder / CONFIG).is_file():
-            raise InputError(f"features.network: {name} has no {CONFIG}, which a model of transformers has.")
+            raise ModelError(f"{name} has no {CONFIG}, which a model of transformers has.")
         settings = cls._other_files(name, lambda file: folder / file if (folder / file).is_file() else None)
         if not (weights := sorted(file for pattern in _WEIGHTS for file in folder.glob(pattern))):
-            raise InputError(
-                f"features.network: {name} has no model.safetensors. Other formats can run code, and are not loaded."
-            )
+            raise ModelError(f"{name} has no model.safetensors. Other formats can run code, and are not loaded.")
         files = [folder / CONFIG, *settings, *folder.glob(_INDEX), *weights]
         if empty := [file.name for file in files if not file.stat().st_size]:
-            raise InputError(f"features.network: the file {empty[0]} of {name} is empty.")
+            raise ModelError(f"the file {empty[0]} of {name} is empty.")
         contents = {file.relative_to(folder).as_posix(): np.asarray(np.memmap(file, mode="r")) for file in files}
+        memory = memory or psutil.virtual_memory().total
+        if (n_bytes := _loaded_bytes(name, contents)) > memory // _COPIES_WHILE_LOADING:
+            raise ModelError(
+                f"{name} is too large for the memory. Its weights take {n_bytes / 1e9:,.1f} GB, and twice that while "
+                f"they are loaded. There are {memory / 1e9:,.1f} GB. Choose a smaller model."
+            )
         hashes = {file: hashlib.sha256(data.data).hexdigest() for file, data in contents.items()}
-        return cls(name, contents, digest(hashes))
+        listing = json.dumps([hashes], sort_keys=True, separators=(",", ":"))
+        return cls(name, contents, hashlib.sha256(listing.encode()).hexdigest()[:20])
+
+    @property
+    def loaded_bytes(self) -> int:
+        """The memory that its weights take."""
+        return _loaded_bytes(self.name, self.contents)
 
     @classmethod
     @abstractmethod
@@ -62,27 +84,35 @@ class ModelFiles(ABC):
         """Those that it needs besides its config and its weights. Refuses a model of another kind."""
 
     @abstractmethod
-    def _load(self, folder: str, on_gpu: bool) -> Any:
+    def _load(self, folder: str, device: str) -> Any:
         """The model in memory, from a folder of its files."""
 
-    def load(self, on_gpu: bool = False) -> Any:
-        if (key := f"{self.key} {on_gpu}") not in _loaded:
+    def load(self, device: str = "cpu") -> Any:
+        """The process keeps the last model that it loaded, for all callers."""
+        if (key := f"{self.key} {device.removesuffix(':0')}") not in _loaded:
             _loaded.clear()
-            _loaded[key] = self.load_anew(on_gpu)
+            _loaded[key] = self.load_anew(device)
         return _loaded[key]
 
-    def load_anew(self, on_gpu: bool = False) -> Any:
+    def load_anew(self, device: str = "cpu") -> Any:
+        import torch
+
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, _quiet():
             for name, content in self.contents.items():
                 Path(folder, name).parent.mkdir(exist_ok=True)
                 content.tofile(Path(folder, name))
-            return self._load(folder, on_gpu)
+            with torch.random.fork_rng([]):  # a run's random numbers must not depend on whether it had to load
+                torch.default_generator.seed()  # so that a weight which the files lack shows, by differing each time
+                return self._load(folder, device)
+
+    def __deepcopy__(self, _memo: dict[int, Any]) -> Self:
+        return self
 
     def settings(self, file: str) -> dict[str, Any]:
         try:
             return dict(json.loads(self.contents[file].tobytes())) if file in self.contents else {}
         except (ValueError, TypeError):
-            raise InputError(f"features.network: the file {file} of {self.name} is damaged.") from None
+            raise ModelError(f"the file {file} of {self.name} is damaged.") from None
 
     @classmethod
     def _fetched(cls, name: str) -> Path:
@@ -102,13 +132,27 @@ class ModelFiles(ABC):
                 for shard in sorted(set(json.loads(index.read_bytes())["weight_map"].values())):
                     hf_hub_download(name, shard)
             return folder
-        except InputError:
+        except ModelError:
             raise
         except Exception as error:  # the hub's client has many classes, and those of its HTTP library besides
-            raise InputError(
-                f"features.network: {name!r} is no folder, and could not be fetched from Hugging Face "
+            raise ModelError(
+                f"{name!r} is no folder, and could not be fetched from Hugging Face "
                 f"({str(error).strip().partition(chr(10))[0]:.200}). Check the name and the network, or name a folder."
             ) from error
+
+
+def _loaded_bytes(name: str, contents: dict[str, np.ndarray]) -> int:
+    """In 32 bits. A safetensors file begins with the length of a header, which lists its tensors in JSON."""
+    n_values = 0
+    for file, data in contents.items():
+        if file.endswith(".safetensors"):
+            try:
+                length = min(int.from_bytes(data[:8].tobytes(), "little"), _LONGEST_HEADER)
+                tensors = json.loads(data[8 : 8 + length].tobytes())
+                n_values += sum(math.prod(each["shape"]) for key, each in tensors.items() if key != "__metadata__")
+            except (ValueError, LookupError, TypeError, AttributeError):
+                raise ModelError(f"the file {file} of {name} is damaged, or holds no safetensors.") from None
+    return 4 * n_values
 
 
 @contextmanager
