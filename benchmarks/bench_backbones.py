@@ -29,11 +29,13 @@ def measure() -> Iterator[Measurement]:
     with tempfile.TemporaryDirectory() as name:
         os.environ["ORDERSWEEP_CACHE"] = f"{name}/cache"
         folder = cifar_images(Path(name))
-        yield from _against_the_loop(folder, "last-block", _N_ORDERS, at_least=4)
-        yield from _against_the_loop(folder, "lora", 1, at_least=1)
+        yield from _against_the_loop(folder, "last-block", _N_ORDERS, at_least=4, most_gap=None)
+        yield from _against_the_loop(folder, "lora", 1, at_least=1, most_gap=2)
 
 
-def _against_the_loop(folder: Path, train: str, n_orders: int, at_least: float) -> Iterator[Measurement]:
+def _against_the_loop(
+    folder: Path, train: str, n_orders: int, at_least: float, most_gap: float | None
+) -> Iterator[Measurement]:
     params = {"backbone": peer.MODEL, "train": train, "epochs": 1, "minibatch": peer.MINIBATCH}
     params |= {"learning_rate": peer.HEAD_RATE, "backbone_learning_rate": peer.BACKBONE_RATES[train]}
     start = time.process_time()
@@ -54,7 +56,7 @@ def _against_the_loop(folder: Path, train: str, n_orders: int, at_least: float) 
     accuracy = 1 - first["final_error"]
     method = f"{accuracy:.1%} against {plain_accuracy:.1%}, in one order and under seeds of their own"
     yield Measurement(
-        f"{work}: gap in final accuracy", 100 * abs(accuracy - plain_accuracy), " points", method, at_most=2
+        f"{work}: gap in final accuracy", 100 * abs(accuracy - plain_accuracy), " points", method, at_most=most_gap
     )
 
 

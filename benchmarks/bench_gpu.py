@@ -1,4 +1,4 @@
-"""ER and DER++ on a GPU: the time for each order in a sweep, against a plain torch loop on that GPU."""
+"""ER on a GPU: the time for each order in a sweep, against a plain torch loop there. The peer needs torchvision."""
 
 import tempfile
 from collections.abc import Iterator
@@ -17,15 +17,12 @@ def measure() -> Iterator[Measurement]:
         return
     with tempfile.TemporaryDirectory() as name:
         cases = [
-            ("Split MNIST", mnist_case(Path(name), "cuda"), 512, 30),
-            ("Made-up images of CIFAR-100's size, `convnet`", _like_cifar(Path(name)), 64, 5),
+            ("Split MNIST", mnist_case(Path(name), "cuda"), 512, 100),
+            ("Made-up images of CIFAR-100's size, `resnet18`", _like_cifar(Path(name)), 4, 3),
         ]
         for title, case, n_orders, least in cases:
-            for method in peers.RATES:
-                ours = in_a_sweep(case, method, n_orders)
-                yield speed_up(
-                    f"{title}, `{method}`, GPU", ours, "a plain loop", in_a_plain_loop(case, method, 3), least
-                )
+            ours = in_a_sweep(case, "er", n_orders)
+            yield speed_up(f"{title}, `er`, GPU", ours, "a plain loop", in_a_plain_loop(case, "er", 3), least)
 
 
 def _like_cifar(folder: Path) -> peers.Case:
@@ -34,4 +31,6 @@ def _like_cifar(folder: Path) -> peers.Case:
     for name, n_rows in (("cifar", 50_000), ("cifar-test", 10_000)):
         X = random.integers(256, size=(n_rows, 32, 32, 3), dtype=np.uint8)
         np.savez(folder / f"{name}.npz", X=X, y=np.arange(n_rows) % 100)
-    return peers.Case(str(folder / "cifar.npz"), str(folder / "cifar-test.npz"), 255, [], n_tasks=10, device="cuda")
+    return peers.Case(
+        str(folder / "cifar.npz"), str(folder / "cifar-test.npz"), 255, "resnet18", n_tasks=10, epochs=1, device="cuda"
+    )

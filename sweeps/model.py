@@ -10,14 +10,14 @@ import numpy as np
 from sweeps.errors import InputError
 from sweeps.features.pipeline import Pipeline
 from sweeps.training.building.isolation import importable
-from sweeps.training.building.shipping import pickled_with_code
+from sweeps.training.building.shipping import PortablePickler, pickled_with_code
 from sweeps.training.runs import TrainedModel
 
 _ROWS_PER_PASS = 4096
 
 
 class Model:
-    """What `sweeps.train` returns. It pickles, and takes your own learner's code along.
+    """What `sweeps.train` returns. It pickles with your own learner's code, and loads without a GPU.
 
     Attributes
     ----------
@@ -72,7 +72,7 @@ class Model:
 
     def __getstate__(self) -> bytes:
         """Plain pickle would look the user's classes up by their names, under which they were never imported."""
-        return pickled_with_code(vars(self), self._modules.values())
+        return pickled_with_code(vars(self), self._modules.values(), PortablePickler)
 
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(pickle.loads(state))

@@ -15,13 +15,13 @@ _MULTIPLE = 4
 
 
 def padded(matrices: Tensor, *, rows: bool = True) -> Tensor:
-    """(runs, rows, columns), with zeros after its columns, and after its rows if asked."""
+    """(runs, rows, columns), with zeros after its columns, and after its rows if asked. Runs may share one matrix."""
     import torch
 
     more_rows = -matrices.shape[1] % _MULTIPLE if rows else 0
     more_columns = -matrices.shape[2] % _MULTIPLE
     if not (more_rows or more_columns):
-        return matrices.contiguous()
+        return matrices if matrices[:1].is_contiguous() and not matrices.stride(0) else matrices.contiguous()
     return torch.constant_pad_nd(matrices, (0, more_columns, 0, more_rows))
 
 

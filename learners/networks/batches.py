@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,6 +27,10 @@ class Source:
     features: Callable[[Tensor], Tensor]
     labels: Tensor  # of every row, as the index of its output
     scale: FeatureScale | None = None  # that `features` applies, if it is fitted anew for each task
+
+    @cached_property
+    def labels_on_host(self) -> np.ndarray:
+        return self.labels.cpu().numpy()
 
 
 @dataclass(frozen=True)

@@ -78,13 +78,13 @@ class Reservoir:
         n_filled = self._count_filled()
         strata = np.zeros_like(timetable.rows)
         if self._by_class:
-            strata = setting.source.labels.cpu().numpy()[timetable.rows]
+            strata = setting.source.labels_on_host[timetable.rows]
         places = np.full(timetable.rows.shape, self._bin)
         for run in range(len(self._randoms)):
             updates, columns = np.nonzero(timetable.is_row[:, run])
             places[updates, run, columns] = self._places(run, strata[updates, run, columns], updates)
         if not n_filled.any():  # so that even a draw that counts for nothing is of a row that the run knows
-            self.rows[:, 0] = torch.from_numpy(timetable.rows[0, :, 0])
+            self.rows[:, 0] = torch.from_numpy(timetable.rows[0, :, 0]).to(self.rows.device)
         ends = np.where(places < self._bin, places + 1, 0).max(2)
         filled_before = np.maximum.accumulate(np.vstack([n_filled, ends[:-1]]))
         self._task = _Task(timetable, setting, filled_before, places, self.rows.device)

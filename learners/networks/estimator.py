@@ -62,6 +62,7 @@ class NeuralNetwork(Method):
     module_params : Further keywords that `module` is called with.
     image_shape : (height, width) or (height, width, channels), if each row holds an image with its channels last. A
         `module` then gets (rows, channels, height, width).
+    precision : "bfloat16" runs any network but the perceptron in mixed precision. Its weights keep 32 bits.
     device : A torch device, or "auto" for a GPU if there is one.
     random_state : Seeds the weights, the shuffles, the buffer and any dropout.
     """
@@ -86,6 +87,7 @@ class NeuralNetwork(Method):
         "module": [callable, str, None],
         "module_params": [dict, None],
         "image_shape": [list, tuple, None],
+        "precision": [StrOptions({"float32", "bfloat16"})],
         "device": [str],
         "random_state": ["random_state"],
         # Those of the methods.
@@ -218,13 +220,14 @@ class NeuralNetwork(Method):
             raise InvalidParameterError("The 'train' parameter needs a pretrained backbone.")
         if self.rank and self.train != "lora":
             raise InvalidParameterError("The 'rank' parameter applies only with train = 'lora'.")
-        if self.backbone_learning_rate and self.is_perceptron:
-            raise InvalidParameterError("The 'backbone_learning_rate' parameter needs a backbone or a module.")
-        if self.backbone_learning_rate and self.is_pretrained and not self.tunes_backbone:
-            raise InvalidParameterError(
-                "The 'backbone_learning_rate' parameter has no effect on a frozen backbone. "
-                "Set train to 'last-block', 'lora' or 'all'."
-            )
+        for name in filter(self._is_set, ("backbone_learning_rate", "precision")):
+            if self.is_perceptron:
+                raise InvalidParameterError(f"The {name!r} parameter needs a backbone or a module.")
+            if self.is_pretrained and not self.tunes_backbone:
+                raise InvalidParameterError(
+                    f"The {name!r} parameter has no effect on a frozen backbone. "
+                    "Set train to 'last-block', 'lora' or 'all'."
+                )
 
     def _validate_module_params(self) -> None:
         if self.module_params and self.module is None:

@@ -58,9 +58,9 @@ class Lockstep:
         method, state = self.method, self.state
         self._present_scale.value = source.scale
         state.old = state.taught
-        state.new = torch.zeros_like(state.taught)
-        for classes, own in zip(state.new, rows, strict=True):
-            classes[source.labels[torch.from_numpy(own).to(self.device)]] = True
+        runs = self._on_device(np.repeat(np.arange(len(rows)), list(map(len, rows))))
+        places = runs * self._n_outputs + source.labels.take(self._on_device(np.concatenate(rows)))
+        state.new = torch.zeros_like(state.taught).flatten().index_fill_(0, places, True).view_as(state.taught)
         state.taught = state.old | state.new
         handicaps = handicaps_of(state.taught) if method.outputs == "taught" else None
         augment = partial(augmented, method.image_shape or (), method.augment) if method.augment else None
@@ -142,7 +142,12 @@ class Lockstep:
             sizes = [self._n_features, *np.atleast_1d(method.hidden).astype(int).tolist(), self._n_outputs]
             return Perceptrons(sizes, seeds, self.device, self._present_scale, tracks_weights=tracks_weights)
         return ModuleNetwork(
-            self._new_module(), self._n_outputs, method.image_shape, self._present_scale, tracks_weights=tracks_weights
+            self._new_module(),
+            self._n_outputs,
+            method.image_shape,
+            self._present_scale,
+            tracks_weights=tracks_weights,
+            in_bfloat16=method.precision == "bfloat16",
         )
 
     def _new_module(self) -> torch.nn.Module:
@@ -157,7 +162,11 @@ class Lockstep:
         assert method.image_shape is not None
         build, usual_width = BACKBONES[str(method.backbone)]
         channels = self._n_features // (method.image_shape[0] * method.image_shape[1])
-        return build(channels, self._n_outputs, method.width or usual_width).to(self.device)
+        width = method.width or usual_width
+        module = build(channels, self._n_outputs, width).to(self.device)
+        # On a GPU, channels last suits 16 bits. On a CPU, oneDNN's narrow convolutions corrupt memory with it.
+        is_quicker_last = width % 16 == 0 if self.device.type == "cpu" else method.precision == "bfloat16"
+        return module.to(memory_format=torch.channels_last) if is_quicker_last else module
 
     def _start_optimizer(self) -> None:
         method = self.method

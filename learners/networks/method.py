@@ -56,6 +56,7 @@ class Method(_Parameterised):
     module: Callable[..., Any] | str | None = None
     module_params: Mapping[str, Any] | None = None
     image_shape: Sequence[int] | None = None
+    precision: str = "float32"
     device: str = "auto"
     random_state: Any = None
 

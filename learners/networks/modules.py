@@ -34,11 +34,13 @@ class ModuleNetwork(Network):
         present_scale: PresentScale,
         *,
         tracks_weights: bool,
+        in_bfloat16: bool = False,
     ) -> None:
         is_scripted = isinstance(module, torch.jit.ScriptModule)  # then it cannot be called with other weights
         super().__init__(present_scale, tracks_weights=tracks_weights and not is_scripted)
         self._module = module
         self._n_outputs = n_outputs
+        self._in_bfloat16 = in_bfloat16
         self._image_shape = image_shape
         dtypes = (weight.dtype for weight in module.parameters() if weight.is_floating_point())
         self._dtype = next(dtypes, torch.float32)
@@ -90,12 +92,15 @@ class ModuleNetwork(Network):
             if name in self._frozen_parts:
                 part.eval()
 
-    def gradients(self, loss: Tensor) -> list[list[tuple[Tensor, Tensor | None]]]:
+    def gradients(self, loss: Tensor) -> tuple[list[Tensor], list[Tensor | None]]:
+        """Its weights."""
         loss.sum().backward()
-        pairs = [(weight, weight.grad) for weight in self._trained().values()]
-        self._module.zero_grad()
+        weights = list(self._trained().values())
+        gradients = [weight.grad for weight in weights]
+        for weight in weights:
+            weight.grad = None
         self._views = []
-        return [pairs]
+        return weights, gradients
 
     def module(self) -> nn.Module:
         return self._module
@@ -135,7 +140,7 @@ class ModuleNetwork(Network):
             mode = _evaluating(layer for layer in self._module.modules() if isinstance(layer, _BatchNorm))
         elif len(inputs) == 1:
             mode = _normalising_lone_rows(self._module)
-        with mode:
+        with mode, torch.autocast(inputs.device.type, torch.bfloat16) if self._in_bfloat16 else nullcontext():
             outputs = self._call(inputs)
         shape = _logits(outputs).shape
         if shape != (len(inputs), self._n_outputs):

@@ -64,8 +64,8 @@ class Network(ABC):
     def set_training(self, is_training: bool) -> None: ...
 
     @abstractmethod
-    def gradients(self, loss: Tensor) -> Sequence[Sequence[tuple[Tensor, Tensor | None]]]:
-        """For each run: each of its weights, with the gradient of its loss if it has one."""
+    def gradients(self, loss: Tensor) -> tuple[list[Tensor], Sequence[Tensor | None]]:
+        """The tensors that the optimizer steps, and the gradient of each that has one."""
 
     @abstractmethod
     def _copy(self) -> Self:

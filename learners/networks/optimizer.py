@@ -1,8 +1,9 @@
-"""Adam and SGD for many runs. Each run's tensors are stepped apart, so a run that rests stays as it is."""
+"""Adam, AdamW and SGD for many runs, in one fused step. A run that rests stays as it is."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
@@ -17,47 +18,50 @@ _SGD: dict[str, Any] = {"dampening": 0, "nesterov": False, "maximize": False}
 
 
 class Optimizer:
-    """torch's optimizer classes would add a tenth to a small network's time, and seconds to import."""
+    """It steps the tensors of `Network.gradients`: one for each run of perceptrons, or each weight of a module.
+
+    torch's optimizer classes would add a tenth to a small network's time, and seconds to import.
+    """
 
     def __init__(self, kind: str, momentum: float, weight_decay: float, shares: Sequence[float] | None) -> None:
         """`shares` holds each weight's share of the learning rate, where they differ."""
         self._is_adam = kind != "sgd"
         self._decouples = kind == "adamw"
-        self._shares = shares
         self._momentum = momentum
         self._weight_decay = weight_decay
-        self._moments: dict[tuple[int, int], tuple[Tensor, ...]] = {}  # by run and weight
+        self._shares = np.array(shares or [1.0])
+        self._moments: list[list[Tensor]] = []  # each kind that it keeps, for each tensor
+        self._can_fuse: bool | None = None  # known from the first step
 
     def step(self, network: Network, loss: Tensor, rates: Floats, rates_on_device: Tensor) -> None:
         """Both kinds of rates have one for each run. The first spares a wait for the device."""
         if isinstance(network, Perceptrons) and not (self._is_adam or self._momentum):
             network.descend(loss, rates_on_device, self._weight_decay)
             return
-        by_rate: dict[float, list[tuple[Tensor, ...]]] = {}
-        for run, (rate, pairs) in enumerate(zip(rates.tolist(), network.gradients(loss), strict=True)):
-            for position, (weight, gradient) in enumerate(pairs):
-                if rate and gradient is not None:
-                    moments = self._moments.get((run, position)) or self._start(run, position, weight)
-                    by_rate.setdefault(rate * (self._shares[position] if self._shares else 1), []).append(
-                        (weight, gradient, *moments)
-                    )
+        weights, gradients = network.gradients(loss)
+        if self._can_fuse is None:
+            self._start(weights)
+        if not isinstance(network, Perceptrons):
+            rates = rates * self._shares * [gradient is not None for gradient in gradients]
         with torch.no_grad():
-            for rate, entries in by_rate.items():
-                self._update(rate, *(list(column) for column in zip(*entries, strict=True)))
+            for rate in set(rates.tolist()) - {0}:
+                places = np.flatnonzero(rates == rate).tolist()
+                columns: list[Any] = [weights, gradients, *self._moments]
+                if len(places) < len(weights):
+                    columns = [[column[place] for place in places] for column in columns]
+                self._update(rate, *columns)
 
-    def _start(self, run: int, position: int, weight: Tensor) -> tuple[Tensor, ...]:
-        """Adam keeps two averages and a count, and SGD a velocity."""
-        moments: tuple[Tensor, ...] = (torch.zeros_like(weight),)
+    def _start(self, weights: list[Tensor]) -> None:
+        """Adam keeps two averages and a count, and SGD a velocity if it has momentum."""
+        n_averages = 2 if self._is_adam else int(self._momentum > 0)
+        self._moments = [[torch.zeros_like(weight) for weight in weights] for _ in range(n_averages)]
         if self._is_adam:
-            moments += (torch.zeros_like(weight), weight.new_zeros((), dtype=torch.float32))
-        self._moments[run, position] = moments
-        return moments
+            self._moments.append([weight.new_zeros((), dtype=torch.float32) for weight in weights])
+        # The fused kernels ignore strides, which autograd makes alike for dense weights. They skip 16 bits on a CPU.
+        self._can_fuse = all(_is_dense(weight) and weight.dtype in (torch.float32, torch.float64) for weight in weights)
 
     def _update(self, rate: float, weights: list[Tensor], gradients: list[Tensor], *moments: list[Any]) -> None:
-        # The fused kernels ignore strides, and on a CPU they skip weights of 16 bits.
-        can_fuse = all(tensor.is_contiguous() for tensor in (*weights, *gradients, *moments[0]))
-        can_fuse = can_fuse and all(weight.dtype in (torch.float32, torch.float64) for weight in weights)
-        shared = {"lr": rate, "weight_decay": self._weight_decay, "fused": can_fuse}
+        shared = {"lr": rate, "weight_decay": self._weight_decay, "fused": self._can_fuse}
         if self._is_adam:
             means, squares, counts = moments
             adam(
@@ -72,5 +76,9 @@ class Optimizer:
                 **_ADAM,
             )
         else:
-            velocities = moments[0] if self._momentum else [None] * len(weights)
+            velocities = moments[0] if moments else [None] * len(weights)
             sgd(weights, gradients, velocities, momentum=self._momentum, **shared, **_SGD)
+
+
+def _is_dense(tensor: Tensor) -> bool:
+    return tensor.is_contiguous() or tensor.is_contiguous(memory_format=torch.channels_last)

@@ -42,8 +42,7 @@ class Task:
         return self.setting.source.scale is not None
 
     def labels(self, rows: Ints) -> Ints:
-        labels = self.setting.source.labels
-        return labels[torch.from_numpy(rows).to(labels.device)].cpu().numpy()
+        return self.setting.source.labels_on_host[rows]
 
     def batches(self, rows: Sequence[Ints] | None = None) -> Iterator[Batch]:
         """The task's rows, or these for each run, once and in order, without augmentation."""

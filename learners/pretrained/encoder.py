@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
-from transformers import AutoImageProcessor, AutoModel
+from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
 _PIXELS_PER_BATCH = 400_000  # on a CPU, where larger batches only take memory
 _BLACK_AND_PRIMARIES = ("black", "red", "lime", "blue")
@@ -21,8 +21,15 @@ class ImageEncoder(nn.Module):
     def __init__(self, folder: str, device: str, resampling: Image.Resampling | None) -> None:
         super().__init__()
         self._processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        (getattr(config, "model_args", None) or {}).pop("num_classes", None)  # timm saves it, and transformers sets it
         model, report = AutoModel.from_pretrained(
-            folder, trust_remote_code=False, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+            folder,
+            config=config,
+            trust_remote_code=False,
+            use_safetensors=True,
+            dtype=torch.float32,
+            output_loading_info=True,
         )
         # Of a model for images and text, only the image part is used, and a fine-tuned one may have no other.
         part = "vision_model." if hasattr(model, "vision_model") else ""

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from sweeps.execution.environment import environment
 
 NO_GPUS = {"CUDA_VISIBLE_DEVICES": ""}
+_LACK_OF_MEMORY = ("out of memory", "_STATUS_ALLOC_FAILED")  # as CUDA, and cuBLAS and cuDNN, report it
 
 
 def require_cuda() -> None:
@@ -61,4 +62,6 @@ def release_gpu_memory() -> None:
 
 def ends_gpu_context(error: BaseException) -> bool:
     """Whether every later use of the GPU in this process may fail too."""
+    if any(sign in str(error) for sign in _LACK_OF_MEMORY):
+        return False
     return type(error).__name__ == "AcceleratorError" or "CUDA error" in str(error)

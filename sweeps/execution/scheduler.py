@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # it loads Arrow, for which a refused spec should not wait
     from sweeps.store.checkpoints import CheckpointStore
 
 _MOST_GROUP_SECONDS = 60.0
+_MOST_SLOWING = 1.5  # of a group against its narrowest, where that one takes nearly so long already
 _CRASHES_BEFORE_FAILURE = 3
 FAILURES_BEFORE_STOP = 5
 
@@ -67,7 +68,9 @@ class Queue:
         self.task, self.failures_allowed, self.weight = task, failures_allowed, weight
         self._is_timed = is_timed
         self.items = items
-        self._width = task.width(items[0]) if len(items) else 1
+        self.most_per_batch = math.inf
+        self.width = task.width(items[0]) if len(items) else 1  # the most items of a group
+        self._group_seconds: dict[int, float] = {}  # as last measured, by the group's size
         self.waiting = deque(items)
         self.size = self.unfinished = len(items)
         self.seconds = 0.0
@@ -76,6 +79,9 @@ class Queue:
     def count(self, done: Done) -> None:
         self.unfinished -= done.count
         self.seconds += done.seconds
+        if done.count and not done.n_failed:
+            size = min(done.count, self.width)
+            self._group_seconds[size] = done.seconds * size / done.count
         if done.n_failed < done.count:  # also one that was in flight when the queue stopped
             self.failures_allowed = None
             self.waiting.extend(self.skipped)
@@ -84,6 +90,12 @@ class Queue:
             self.skipped += self.waiting
             self.waiting.clear()
 
+    def narrow(self, lost_size: int) -> None:
+        """From now on, a group has at most half as many items as one that was lost."""
+        if self.width > 1:
+            self.width = math.ceil(min(lost_size, self.width) / 2)
+            self.most_per_batch = self.width  # a worker would make one group of a larger batch
+
     @property
     def seconds_each(self) -> float | None:
         return self.seconds / (self.size - self.unfinished) if self.seconds else None
@@ -91,11 +103,26 @@ class Queue:
     def group_size(self, slots: int) -> int:
         """How many items to run together: so few that every slot gets as many, and that a kill loses little."""
         seconds = self.seconds_each or (self.weight if self._is_timed else None)
-        if self._width == 1 or seconds is None:
+        if self.width == 1 or seconds is None:
             return 1
-        most = max(1, min(self._width, int(_MOST_GROUP_SECONDS / seconds)))
+        most = min(self.width, max(1, int(_MOST_GROUP_SECONDS / seconds), self._size_by_doubling()))
         n_groups = slots * math.ceil(self.size / most / slots)
         return math.ceil(self.size / n_groups)
+
+    def _size_by_doubling(self) -> int:
+        """On a GPU, a wide group takes little longer than one item. So groups double while their times allow."""
+        measured = sorted(self._group_seconds.items())
+        if not measured:
+            return 1
+        allowed = max(_MOST_GROUP_SECONDS, _MOST_SLOWING * measured[0][1])
+        size, seconds = max(pair for pair in measured if pair[1] <= allowed)
+        narrower = [pair for pair in measured if pair[0] < size]
+        if narrower:
+            fewer, fewer_seconds = narrower[-1]
+            expected = seconds + size * (seconds - fewer_seconds) / (size - fewer)
+        else:
+            expected = seconds if size == 1 else 2 * seconds
+        return 2 * size if size == measured[-1][0] and expected <= allowed else size
 
 
 class Phase:
@@ -127,6 +154,7 @@ class _Batch:
     queue: Queue
     items: Sequence[Any]
     crashes: int = 0  # since its last checkpoint
+    is_part: bool = False  # of a batch that was lost
     saved: Ids = ()  # of those of its items that have a checkpoint together
 
 
@@ -216,7 +244,9 @@ class Scheduler:
                     if queue.seconds_each is None or queue.failures_allowed or queue.dear
                     else self._backend.batch_seconds / max(queue.seconds_each, 1e-6)
                 )
-                size = math.ceil(min(filling, len(queue.waiting) / capacity, self._backend.max_batch))
+                size = math.ceil(
+                    min(filling, len(queue.waiting) / capacity, self._backend.max_batch, queue.most_per_batch)
+                )
                 size = min(max(size, queue.group_size(max(1, self._backend.slots()))), len(queue.waiting))
                 return _Batch(queue, [queue.waiting.popleft() for _ in range(size)])
         return None
@@ -227,7 +257,9 @@ class Scheduler:
                 continue
             self._progress.pop(batch, None)
             if isinstance(result, Done):
-                batch.queue.waiting.extendleft(reversed(batch.items[result.count :]))
+                rest = batch.items[result.count :]
+                self._retry_in_parts(batch.queue, rest[: result.n_suspects])
+                batch.queue.waiting.extendleft(reversed(rest[result.n_suspects :]))
                 self._finish(batch.queue, result)
                 if result.interruption:
                     raise result.interruption
@@ -235,7 +267,7 @@ class Scheduler:
                 self._retry(batch, result)
 
     def _retry(self, batch: _Batch, lost: Lost) -> None:
-        """Items that have a checkpoint stay together. Others run alone after a crash, which shows the guilty one."""
+        """Items that have a checkpoint stay together. Others are parted after a crash, which shows the guilty one."""
         queue = batch.queue
         if batch.saved:
             by_id = dict(zip(queue.task.ids_of(batch.items), batch.items, strict=True))
@@ -245,11 +277,18 @@ class Scheduler:
             batch.crashes += 1
         has_attempts_left = batch.crashes < _CRASHES_BEFORE_FAILURE
         if lost.suspicious and len(batch.items) > 1 and not (batch.saved and has_attempts_left):
-            self._retries.extend(_Batch(queue, [item]) for item in batch.items)
+            self._retry_in_parts(queue, batch.items)
+            if not batch.is_part:  # the host may have killed it for its memory, and would kill the next as well
+                queue.narrow(len(batch.items))
         elif has_attempts_left:
             self._retries.append(batch)
         else:
             self._give_up(batch, lost.reason)
+
+    def _retry_in_parts(self, queue: Queue, items: Sequence[Any]) -> None:
+        """Items that run in groups are halved, and others run alone."""
+        size = max(1, min(queue.width, math.ceil(len(items) / 2)))
+        self._retries.extend(_Batch(queue, items[at : at + size], is_part=True) for at in range(0, len(items), size))
 
     def _give_up(self, batch: _Batch, reason: str) -> None:
         limit = f", or was ended at the time limit of {self._time_limit:g} s," if self._time_limit else ""

@@ -81,6 +81,7 @@ class Done:
     gathered: Any
     n_failed: int = 0
     spoilt_its_process: bool = False
+    n_suspects: int = 0  # the next items, which spoilt it together. None of them has an outcome yet
     interruption: BaseException | None = None  # such as Ctrl-C, which is to be raised once these are delivered
 
 
@@ -90,6 +91,10 @@ class Lost:
 
     reason: str
     suspicious: bool  # an item may have been the cause
+
+
+class _SpoiltByGroupError(Exception):
+    """A group ended the GPU's context, so that this process cannot find out which of its items did."""
 
 
 class TimeLimitExceeded(BaseException):
@@ -105,6 +110,7 @@ def run_batch(
     is_spoilt = False
     width = task.width(items[0])
     interruption = None
+    n_suspects = 0
     try:
         with captured_output() if own_process else nullcontext(str) as printed:
             while len(outcomes) < len(items) and seconds <= _BATCH_SECONDS and not is_spoilt:
@@ -115,12 +121,15 @@ def run_batch(
                     is_spoilt = own_process and error is not None and ends_gpu_context(error)
                     if is_spoilt:
                         break
+    except _SpoiltByGroupError as error:
+        is_spoilt = True
+        n_suspects = error.args[0]
     except (KeyboardInterrupt, SystemExit) as error:
         if own_process or not outcomes:
             raise
         interruption = error
     n_failed = sum(bool(outcome.failure) for outcome in outcomes)
-    return Done(len(outcomes), seconds, task.gather(outcomes), n_failed, is_spoilt, interruption)
+    return Done(len(outcomes), seconds, task.gather(outcomes), n_failed, is_spoilt, n_suspects, interruption)
 
 
 def _attempts(
@@ -146,9 +155,11 @@ def _attempts(
             channel.send(Report(warning=f"A run starts anew, since its checkpoint failed: {_failure(error).message}"))
             channel = replace(channel, resumed=None)
             retries = [group]
-        elif len(group) == 1 or is_spoilt:
+        elif len(group) == 1:
             yield Outcome(group[0], None, _failure(error), time.perf_counter() - start), error
             return
+        elif is_spoilt:
+            raise _SpoiltByGroupError(len(group)) from error
         else:
             retries = [group[: len(group) // 2], group[len(group) // 2 :]]
     else:

@@ -73,8 +73,8 @@ class LearnerFeatures:
                 f"The backbone of {learner} needs images, and {self._dataset.name} has none. "
                 "If each row holds the pixels of an image, set data.image_shape = [height, width]."
             )
-        # Augmented images pass through the whole model, whatever trains of it.
-        parts = {"all" if method.augment else method.train or "head" for method in methods}
+        # Augmented images pass through the whole model, whatever trains of it. So do those in mixed precision.
+        parts = {"all" if each.augment or each.precision != "float32" else each.train or "head" for each in methods}
         part = parts.pop() if len(parts) == 1 else "all"
         features = self._spec.features
         grid = {key: values for key, values in features.grid.items() if key in _KEYS_OF_BACKBONES}

@@ -146,13 +146,9 @@ class Plan(ABC, Generic[T]):
         features = self.settings[setting].as_json
         return Config(f"{name} {self.settings[setting].name}".rstrip(), key, family, params, features, setting, learner)
 
-    def learner_key(self, learner: Learner, setting: int) -> str:
-        features = self.settings[setting]
-        return learner.key_on(features.shape_of_row(self.dataset), fits_so_far="fit" in features.steps)
-
     def learner_config(self, position: int, setting: int, data_key: str) -> Config:
         learner = self.learners[position]
-        key = digest(data_key, self.learner_key(learner, setting))
+        key = digest(data_key, learner.key)
         return self.config(learner.name, setting, key, learner.family, learner.params, position)
 
 

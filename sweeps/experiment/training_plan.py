@@ -134,7 +134,7 @@ class TrainingPlan(Plan[AnyTrial]):
             return
         for setting, variant in itertools.product(self.features.of_learner[0], self.scenario.references):
             first = self.learners[0]
-            params, key = first.adapter.describe_classifier(first) or (first.params, self.learner_key(first, setting))
+            params, key = first.adapter.describe_classifier(first) or (first.params, first.key)
             config = self.config(variant, setting, digest(self._data_keys[setting], variant, key), variant, params)
             yield replace(config, variant=variant)
 

@@ -123,7 +123,7 @@ class SearchedOrder(OrderSource):
         return training.found[key]
 
     def _stored_or_searched(self, training: TrainingSet, learner: Learner) -> Found:
-        key = digest("search", training.key, _key_of(learner, training), self.plan.identity(), self.identity())
+        key = digest("search", training.key, learner.key, self.plan.identity(), self.identity())
         if stored := training.cached_map.choice(key):
             return Found(**stored)
         found = self._search(training, learner)
@@ -143,7 +143,7 @@ class SearchedOrder(OrderSource):
         key: object,
     ) -> Evaluator[T]:
         packages = versions_of(learner.builder.packages)
-        key = "search", VERSION, training.key, self.plan.is_lower_better, _key_of(learner, training), packages, key
+        key = "search", VERSION, training.key, self.plan.is_lower_better, learner.key, packages, key
         width = learner.adapter.width(learner, training.data)
         evaluation = Evaluation(key, plan_run, learner, bool(training.data.fitting), width, FAILURES_BEFORE_STOP)
         return Evaluator(f"{self.name}, {learner.name}", evaluation, read, training.cached_map, training.resources)
@@ -272,10 +272,6 @@ def _as_reported(
         return confusions
     errors = 1 - measure.after_steps(reported, step_of_class)
     return confusions._replace(measured_errors=errors, item_weights=np.bincount(item_of).astype(float))
-
-
-def _key_of(learner: Learner, training: TrainingSet) -> str:
-    return learner.key_on(training.data.image_shape, fits_so_far=bool(training.data.fitting))
 
 
 def _failures(found: Found) -> list[str]:

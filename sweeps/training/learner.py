@@ -11,7 +11,6 @@ import numpy as np
 from learners.model import Blueprint
 from learners.subsets import is_order_free
 from sweeps.common.arrays import Ints
-from sweeps.common.identity import digest
 from sweeps.training.building.builder import Builder
 from sweeps.training.runs import Run, RunResult, TrainingData
 
@@ -64,11 +63,6 @@ class Adapter(ABC):
     def settled_params(cls, estimator: Any, params: dict[str, Any], batch_size: int | None) -> dict[str, Any]:
         """With what those that are left at None come to. Ids hold these, and so change when a default does."""
         return params
-
-    @classmethod
-    def revisions(cls, learner: "Learner", image_shape: tuple[int, ...] | None, *, fits_so_far: bool) -> list[str]:
-        """The corrections that alter this learner's results on such rows. Ids hold them, and no others' ids change."""
-        return []
 
     @classmethod
     def count_updates(cls, learner: "Learner", size: RunSize) -> int:
@@ -127,8 +121,8 @@ class Adapter(ABC):
     def predict(self) -> Ints:
         """For each run and test row, a class that has been taught, or -1."""
 
-    def is_wrong(self, rows: Ints) -> np.ndarray:
-        """Whether it mispredicts each of these training rows, which its one run has not learnt yet."""
+    def is_wrong(self, rows: Sequence[Ints]) -> Sequence[np.ndarray]:
+        """For each run, whether it mispredicts each of these training rows, which it has not learnt yet."""
         raise NotImplementedError
 
     def end_step(self, predictions: Ints) -> None:  # noqa: B027 (optional)
@@ -184,13 +178,6 @@ class Learner:
     def rows_per_sample(self) -> int:
         """With replay, a buffered row follows each new one."""
         return 2 if self.replay else 1
-
-    def key_on(self, image_shape: tuple[int, ...] | None, *, fits_so_far: bool) -> str:
-        """Its key, on rows of this kind."""
-        revisions: set[str] = set()
-        for each in self.possible:
-            revisions.update(each.adapter.revisions(each, image_shape, fits_so_far=fits_so_far))
-        return digest(self.key, sorted(revisions)) if revisions else self.key
 
     @contextmanager
     def built(self, run: Run) -> Iterator[Any]:

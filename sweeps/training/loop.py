@@ -81,7 +81,8 @@ def _train_group(learner: Learner, data: TrainingData, runs: Sequence[Run], chec
                 adapter.begin_step(stretch.step_rows)
             start = time.perf_counter()
             if runs[0].tests_before_learning and not stretch.is_first:
-                state.results[0].wrong_before_learning.append(adapter.is_wrong(stretch.rows[0]))
+                for result, is_wrong in zip(state.results, adapter.is_wrong(stretch.rows), strict=True):
+                    result.wrong_before_learning.append(is_wrong)
             hits = _learn_and_score(state, stretch, data.y_test, learner.rows_per_sample)
             state.stretches.record(hits, time.perf_counter() - start)
             if not state.stretches.is_finished and checkpoint.is_due():
@@ -131,12 +132,20 @@ def _keep_prefix(state: _State, stretch: Stretch, predictions: Ints) -> None:
 
 
 def _groups(learner: Learner, data: TrainingData, runs: Sequence[Run]) -> Iterator[list[int]]:
-    """The positions of the runs that train together. They have the same number of steps, and most are alone."""
+    """The positions of the runs that train together. Most are alone."""
     is_alone = len(runs) == 1 or any(run.keeps_model for run in runs)
     width = 1 if is_alone else learner.adapter.width(learner, data)
-    by_length: dict[int, list[int]] = {}
+    by_shape: dict[object, list[int]] = {}
     for position, run in enumerate(runs):
-        by_length.setdefault(len(run.sequence.step_ends), []).append(position)
-    for positions in by_length.values():
+        by_shape.setdefault(_shape(learner, run), []).append(position)
+    for positions in by_shape.values():
         for start in range(0, len(positions), width):
             yield positions[start : start + width]
+
+
+def _shape(learner: Learner, run: Run) -> object:
+    """What the runs of a group must share: their number of steps and, if they are taught in batches, those too."""
+    step_ends = run.sequence.step_ends
+    if learner.batch_size is None:
+        return len(step_ends)
+    return step_ends.tobytes(), run.every, run.keeps_prefixes

@@ -53,7 +53,7 @@ def stretches_of(runs: Sequence[Run], labels: Ints, batch_size: int | None, adap
 
 
 class _AllRows(Stretches):
-    """Every row is learnt, and the scores are those of `Run.every`. A group of several is scored at step ends alone."""
+    """Every row is learnt, and the scores are those of `Run.every`. All runs of a group have as many."""
 
     def __init__(self, runs: Sequence[Run], batch_size: int | None, adapter: Adapter) -> None:
         self._sequences = [run.sequence for run in runs]

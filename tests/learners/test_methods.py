@@ -316,7 +316,7 @@ OTHER_VALUES = {
     "n_random_features": 20,
     "ridge": 5,
 }
-TESTED_ELSEWHERE = ("device", "image_shape", "train", "rank", "backbone_learning_rate", "module_params")
+TESTED_ELSEWHERE = ("device", "image_shape", "train", "rank", "precision", "backbone_learning_rate", "module_params")
 NEEDED_BY = {"replay_per_class": {"replay": 500}, "momentum": {"optimizer": "sgd"}, "width": {"backbone": "convnet"}}
 
 

@@ -91,6 +91,6 @@ class Scenario(ABC):
         """For estimates: the most runs that tune the learner on one split, what they train, and their size."""
 
 
-def setting_keys(learner: Learner, data: TrainingData) -> list[str]:
-    """The key of each setting that tuning may choose, on such rows."""
-    return [each.key_on(data.image_shape, fits_so_far=bool(data.fitting)) for each in learner.possible]
+def setting_keys(learner: Learner) -> list[str]:
+    """The key of each setting that tuning may choose."""
+    return [each.key for each in learner.possible]

@@ -162,7 +162,7 @@ class OneSplit(Scenario):
 
         key = training.key, plan.identity(), every, self._is_timed
         width = max(each.adapter.width(each, data) for each in learner.possible)
-        return TuningRuns(key, setting_keys(learner, data), plan_run, width)
+        return TuningRuns(key, setting_keys(learner), plan_run, width)
 
     def tuning_size(self, learner: Learner) -> tuple[int, Learner, RunShape]:
         n_rows = len(self.first_split.train)

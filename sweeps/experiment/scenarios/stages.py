@@ -91,7 +91,7 @@ class Stages(Scenario):
     def tuning_runs(self, learner: Learner, splits: Splits, training: TrainingSet) -> TuningRuns:
         if not _is_cross_validated(learner):
             plan_run = partial(_run_through_stages, splits, self._draws, self._groups, training.measure)
-            return TuningRuns(("stages", training.key), setting_keys(learner, training.data), plan_run)
+            return TuningRuns(("stages", training.key), setting_keys(learner), plan_run)
         keys = []
         for setting in learner.possible:
             described = setting.adapter.describe_classifier(setting)

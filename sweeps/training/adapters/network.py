@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from learners.networks.method import USUAL_RANK
+from learners.networks.methods.frozen_features import OnFrozenFeatures
 from learners.pretrained.backbone import Backbone
 from sweeps.errors import InputError
 from sweeps.training.adapters.scikit_learn import PartialFitAdapter
@@ -22,12 +23,11 @@ _MOST_WEIGHTS_ON_GPU = 2**27
 _MOST_RUNS = 64
 _MOST_RUNS_ON_GPU = 512
 _MOST_ROWS = 2**25  # that a group's runs are taught in all their epochs together, since their timetable is held
-_OPTIONAL = {"train", "rank", "backbone_learning_rate", "module_params", "replay_per_class"}  # ids hold them if set
 _ESTIMATOR_METHODS = ("partial_fit", "predict", "decision_function")
 
 
 class NetworkAdapter(PartialFitAdapter):
-    """Whole steps are trained in lockstep. A stream goes through `partial_fit`, as does a subclass that has its own."""
+    """Runs are trained in lockstep. A subclass that has a `partial_fit` of its own is taught through that."""
 
     batch_size = None
     packages = ("torch",)
@@ -62,31 +62,17 @@ class NetworkAdapter(PartialFitAdapter):
 
     @classmethod
     def settled_params(cls, estimator: Any, params: dict[str, Any], batch_size: int | None) -> dict[str, Any]:
-        settled = {name: value for name, value in params.items() if not (value is None and name in _OPTIONAL)}
-        settled["epochs"] = estimator.epochs or estimator.usual_epochs
+        settled = params | {"epochs": estimator.epochs or estimator.usual_epochs}
         has_usual_length = estimator.trains_on_task(0) and not (estimator.epochs or estimator.updates)
         if batch_size is None and estimator.fewest_updates and has_usual_length:
             settled["fewest_updates"] = estimator.fewest_updates
         if hasattr(estimator, "replay_minibatch"):
             settled["replay_minibatch"] = estimator.reservoir()[1]
         if estimator.is_pretrained:
-            rank = estimator.rank or USUAL_RANK
-            settled |= {"train": estimator.train or "head", "rank": rank, "backbone_rate": estimator.backbone_rate}
-            settled.pop("backbone_learning_rate", None)
+            settled["train"] = estimator.train or "head"
+            settled["rank"] = estimator.rank or USUAL_RANK
+            settled["backbone_learning_rate"] = estimator.backbone_rate
         return settled
-
-    @classmethod
-    def revisions(cls, learner: Learner, image_shape: tuple[int, ...] | None, *, fits_so_far: bool) -> list[str]:
-        from learners.networks import LwF
-
-        method = learner.builder.prototype
-        height, width = (method.image_shape or image_shape or (0, 0))[:2]
-        applies = {
-            "modules and methods of the user's": not learner.is_built_in,
-            "crops by each side": "crop" in method.augment and height != width,
-            "the previous model keeps its scale": isinstance(method, LwF) and fits_so_far,
-        }
-        return [name for name, does_apply in applies.items() if does_apply]
 
     @classmethod
     def count_updates(cls, learner: Learner, size: RunSize) -> int:
@@ -118,7 +104,7 @@ class NetworkAdapter(PartialFitAdapter):
         method = copy.copy(learner.builder.prototype)
         _fit_to_backbone(method, data)
         is_vouched_for = not learner.builder.has_user_code or "trains_together" in vars(type(method))
-        if not (_takes_whole_steps(learner) and method.is_perceptron and method.trains_together and is_vouched_for):
+        if not (_uses_our_loop(learner) and method.is_perceptron and method.trains_together and is_vouched_for):
             return 1
         if learner.builder.threads > 1 and not learner.builder.on_gpu:
             return 1
@@ -136,7 +122,7 @@ class NetworkAdapter(PartialFitAdapter):
         from sweeps.training.adapters.lockstep import LockstepAdapter
 
         _fit_to_sweep(estimator, learner, data)
-        if _takes_whole_steps(learner):
+        if _uses_our_loop(learner):
             return LockstepAdapter(learner, estimator, data, runs)
         return cls(learner, estimator, data, runs)
 
@@ -155,12 +141,13 @@ def backbone_seconds(learner: Learner, backbone: Backbone, size: RunSize) -> flo
     return n_trained * cost.training_seconds + n_predicted * cost.predicting_seconds
 
 
-def _takes_whole_steps(learner: Learner) -> bool:
+def _uses_our_loop(learner: Learner) -> bool:
     from learners import NeuralNetwork
 
     own_type = type(learner.builder.prototype)
     is_ours = all(getattr(own_type, name) is getattr(NeuralNetwork, name) for name in _ESTIMATOR_METHODS)
-    return learner.batch_size is None and is_ours
+    # In a stream, the loop would have these fit all rows anew after each batch, since each batch changes their scale.
+    return is_ours and not (learner.batch_size and issubclass(own_type, OnFrozenFeatures))
 
 
 def _refuse_lone_classes(learner: Learner, steps: StepFacts) -> None:

@@ -19,8 +19,11 @@ from sweeps.training.runs import TrainingData
 class DeviceRows:
     """Rows in the type that they are stored in. On a CPU they are not copied; a GPU gets them once for each group."""
 
-    def __init__(self, X: Floats | CompactRows, device: torch.device, uploaded: dict[int, Tensor]) -> None:
+    def __init__(
+        self, X: Floats | CompactRows, device: torch.device, uploaded: dict[int, Tensor], *, has_gaps: bool
+    ) -> None:
         """`uploaded` holds the arrays that are on the device already, by their ids."""
+        self._has_gaps = has_gaps
         self._positions = None
         self._divisor = 1.0
         self._fitted = None
@@ -35,7 +38,7 @@ class DeviceRows:
         self._numbers = uploaded[id(numbers)]
 
     def features(self, scaling: "Scaling | None", rows: Tensor) -> Tensor:
-        """From (runs, rows) to (runs, rows, features), in float32."""
+        """From (runs, rows) to (runs, rows, features), in float32. One list of rows may stand for all runs'."""
         scaling = scaling or self._fitted
         chosen = rows.flatten() if self._positions is None else self._positions.take(rows.flatten())
         values = self._numbers.index_select(0, chosen).view(*rows.shape, self._numbers.shape[1])
@@ -43,7 +46,7 @@ class DeviceRows:
         values = values.double() if scaling or not self._divides_in_float32 else values.float()
         if self._divisor != 1:
             values.div_(self._divisor)
-        return (scaling(values) if scaling else values).float()
+        return (scaling(values, has_gaps=self._has_gaps) if scaling else values).float()
 
 
 class DeviceData(NamedTuple):
@@ -56,9 +59,10 @@ class DeviceData(NamedTuple):
     @classmethod
     def of(cls, data: TrainingData, device: torch.device) -> Self:
         uploaded: dict[int, Tensor] = {}
-        training_rows = DeviceRows(data.X_train, device, uploaded)
-        test_rows = DeviceRows(data.X_test, device, uploaded)
-        return cls(training_rows, test_rows, torch.tensor(data.y_train, device=device))
+        has_gaps = data.fitting is None or len(data.fitting.gaps) > 0  # or may have
+        training_rows = DeviceRows(data.X_train, device, uploaded, has_gaps=has_gaps)
+        test_rows = DeviceRows(data.X_test, device, uploaded, has_gaps=has_gaps)
+        return cls(training_rows, test_rows, _tensor(data.y_train, device))
 
 
 @dataclass(frozen=True)
@@ -85,8 +89,9 @@ class Scaling:
             _tensor(np.array([each.axes for each in components]), device) if components else None,
         )
 
-    def __call__(self, values: Tensor) -> Tensor:
-        scaled = torch.where(values.isnan(), self.fills, values).sub_(self.shifts).div_(self.spreads)
+    def __call__(self, values: Tensor, *, has_gaps: bool = True) -> Tensor:
+        filled = torch.where(values.isnan(), self.fills, values) if has_gaps else values
+        scaled = (filled - self.shifts).div_(self.spreads)
         if self.axes is None:
             return scaled
         return product(scaled.sub_(self.centres), self.axes.expand(len(scaled), -1, -1))

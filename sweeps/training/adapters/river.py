@@ -34,9 +34,10 @@ class RiverAdapter(SingleRunAdapter):
         for row, label in zip(self._features.one_by_one(own), labels, strict=True):
             self._estimator.learn_one(dict(enumerate(row.tolist())), label)
 
-    def is_wrong(self, rows: Ints) -> np.ndarray:
+    def is_wrong(self, rows: Sequence[Ints]) -> list[np.ndarray]:
         """It is asked whatever it has seen, as River itself scores a stream."""
-        return self._predict(self._preview(rows)) != self._data.y_train[rows]
+        [own] = rows
+        return [self._predict(self._preview(own)) != self._data.y_train[own]]
 
     def _test_rows(self) -> Floats:
         X = super()._test_rows()

@@ -77,9 +77,10 @@ class SingleRunAdapter(Adapter):
         predictions = np.concatenate([self._predict(block) for block in _in_blocks(X)])
         return np.where(self._taught[predictions], predictions, -1)[None]
 
-    def is_wrong(self, rows: Ints) -> np.ndarray:
-        predictions = self._taught.argmax() if self._knows_one_class else self._predict(self._preview(rows))
-        return predictions != self._data.y_train[rows]
+    def is_wrong(self, rows: Sequence[Ints]) -> list[np.ndarray]:
+        [own] = rows
+        predictions = self._taught.argmax() if self._knows_one_class else self._predict(self._preview(own))
+        return [predictions != self._data.y_train[own]]
 
     def end_step(self, predictions: Ints) -> None:
         if self._run.keeps_class_scores:

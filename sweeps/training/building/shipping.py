@@ -37,10 +37,24 @@ class CodePickler(cloudpickle.Pickler):
         return reduced
 
 
-def pickled_with_code(value: Any, modules: Iterable[ModuleType]) -> bytes:
+class PortablePickler(CodePickler):
+    """What lies on a GPU is written as lying on the CPU, so that it loads on any machine."""
+
+    def reducer_override(self, value: Any) -> Any:
+        torch = sys.modules.get("torch")
+        if torch and isinstance(value, torch.device) and value.type != "cpu":
+            return torch.device, ("cpu",)
+        if torch and isinstance(value, torch.Tensor) and value.device.type != "cpu":
+            copy = value.detach().cpu().requires_grad_(value.requires_grad)
+            copy = torch.nn.Parameter(copy, value.requires_grad) if isinstance(value, torch.nn.Parameter) else copy
+            return copy.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        return super().reducer_override(value)
+
+
+def pickled_with_code(value: Any, modules: Iterable[ModuleType], pickler: type[CodePickler] = CodePickler) -> bytes:
     """Bytes that restore the value on a machine that has none of these modules."""
     with pickling_by_value(modules):
-        CodePickler(content := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+        pickler(content := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
     return content.getvalue()
 
 

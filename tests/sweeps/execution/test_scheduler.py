@@ -1,6 +1,7 @@
 """The scheduler against a back end whose batches end as a test decides."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -131,3 +132,64 @@ def test_ctrl_c_within_a_serial_batch_delivers_its_finished_items():
     with pytest.raises(KeyboardInterrupt):
         Scheduler(backend, [Queue(Interrupted(), range(100))], delivered.append).run("Test")
     assert [[outcome.value for outcome in batch] for batch in delivered] == [[0], list(range(1, 40))]
+
+
+class Grouped(Task):
+    def width(self, item):
+        return 512
+
+
+class GroupBackend(FakeBackend):
+    """`timing(n)` is the time of a group of so many."""
+
+    def collect(self, timeout):
+        [(handle, result)] = super().collect(timeout)
+        return [(handle, result if isinstance(result, Lost) else replace(result, seconds=self.timing(result.count)))]
+
+
+def sizes_of_groups(timing, n_items, fate=lambda items: None):
+    backend, delivered = GroupBackend(fate, capacity=1), []
+    backend.timing = timing
+    Scheduler(backend, [Queue(Grouped(), range(n_items))], delivered.extend).run("Test")
+    assert sorted(outcome.item for outcome in delivered) == list(range(n_items))
+    return [len(items) for items in backend.submitted]
+
+
+@pytest.mark.parametrize("seconds", [40, 3600])
+def test_long_runs_are_grouped_where_width_costs_no_time(seconds):
+    assert sizes_of_groups(lambda size: seconds * (1 + size / 2000), 512) == [1, 2, 4, 8, 16, 32, 64, 128, 256, 1]
+
+
+def test_groups_stop_growing_where_width_costs_time():
+    assert sizes_of_groups(lambda size: 40 * size, 30) == [1, 2] + [1] * 27
+    assert max(sizes_of_groups(lambda size: 10 * size, 300)) == 6
+    assert max(sizes_of_groups(lambda size: 40 + 40 * max(0, size - 16) / 16, 400)[6:]) <= 24  # a minute
+
+
+def test_a_group_that_the_host_kills_is_halved_and_later_ones_are_narrower():
+    sizes = sizes_of_groups(lambda size: 1, 2000, lambda items: Lost("crashed", True) if len(items) > 100 else None)
+    assert sum(size > 100 for size in sizes) == 7 + 3 + 1  # one group of each width, with its halves
+    assert sizes.count(1) <= 2
+
+
+def test_a_cuda_error_is_charged_to_the_item_that_causes_it():
+    class Breaking(Grouped, tasks.Task):
+        def run(self, items, checkpoint):
+            if 13 in items:
+                raise RuntimeError("CUDA error: device-side assert triggered")
+            if len(items) > 8:
+                raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`")
+            return items
+
+    class OnNewWorkers(SerialBackend):
+        def submit(self, task, items, time_limit, channel):
+            self._ended.append((handle := object(), tasks.run_batch(task, items, time_limit, own_process=True)))
+            spoilt.append(self._ended[-1][1].spoilt_its_process)
+            return handle
+
+    for items, failed in ((range(40), [13]), (range(20, 60), [])):
+        delivered, spoilt = [], []
+        Scheduler(OnNewWorkers(), [Queue(Breaking(), items)], delivered.extend).run("Test")
+        assert sorted(outcome.item for outcome in delivered) == list(items)
+        assert [outcome.item for outcome in delivered if outcome.failure] == failed
+        assert any(spoilt) == bool(failed)

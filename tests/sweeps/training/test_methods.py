@@ -243,6 +243,25 @@ def test_what_a_method_cannot_do_is_refused_before_any_work(kind, learner, messa
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("name", ["network", "er", "der++", "network with replay"])
+@pytest.mark.parametrize("features", [{"scale": "none"}, {}, {"pca": 3}], ids=str)
+def test_streams_in_lockstep_equal_streams_through_partial_fit(name, features, tmp_path, monkeypatch):
+    from sweeps.training.adapters import lockstep, network
+
+    learner = entry("network") | {"replay": 9} if " " in name else entry(name)
+    tables = {"orders": {"count": 5, "reruns": 0}, "scoring": {"every": 10, "prequential": True}, "features": features}
+    spec = spec_of("sample-order", [learner | {"batch_size": 7}], **tables)
+    widths, learn = set(), lockstep.LockstepAdapter.learn
+    monkeypatch.setattr(lockstep.LockstepAdapter, "learn", lambda *given: (widths.add(len(given[1])), learn(*given)))
+    together = store(spec, tmp_path / "together")
+    assert 5 in widths
+    monkeypatch.setattr("sweeps.execution.scheduler.Queue.group_size", lambda *_: 1)
+    assert_same_rows(together, store(spec, tmp_path / "alone"))
+    if name.startswith("network") or features == {"scale": "none"}:  # an estimator's buffer keeps its rows' old scale
+        monkeypatch.setattr(network, "_uses_our_loop", lambda _: False)
+        assert_same_rows(together, store(spec, tmp_path / "plain"))
+
+
 def test_replay_methods_run_on_a_stream(tmp_path):
     learners = [entry(name, learning_rate=0.03) | {"batch_size": 10} for name in ("er", "er-ace", "der++")]
     results = store(spec_of("sample-order", learners, orders={"count": 1}, scoring={"every": 30}), tmp_path)
