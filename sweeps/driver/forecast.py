@@ -22,6 +22,7 @@ _ADVICE = {
     "scoring.every": 'raise scoring.every, or set it to "step"',
     "orders.exhaustive": "drop orders.exhaustive",
     "orders.curricula": "drop the searched and -cv orders.curricula",
+    "features.network": "choose a smaller features.network, or give it resources.gpus",
     "data.classes": "keep fewer data.classes",
     "learners.tune": "try fewer values in learners.tune",
 }

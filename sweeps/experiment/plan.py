@@ -14,8 +14,7 @@ from sweeps.execution.cached_map import CachedMap
 from sweeps.experiment.learner_features import LearnerFeatures
 from sweeps.experiment.start import load_start
 from sweeps.experiment.tables import Runner
-from sweeps.experiment.timing import Stopwatch, Work, activations_work
-from sweeps.features.extraction import extraction_seconds
+from sweeps.experiment.timing import Stopwatch, Work, extraction_work
 from sweeps.features.setting import FeatureSetting
 from sweeps.spec.loading import LoadedSpec
 from sweeps.store.trial import Config, Trial
@@ -78,13 +77,8 @@ class Plan(ABC, Generic[T]):
         extractions = set()
         for position, trials in by_setting(pending).items():
             setting = self.settings[position]
-            if setting.backbone_rows:
-                if setting.backbone_rows.backbone.from_activations:
-                    work.append(activations_work(setting.backbone_rows.backbone, len(self.dataset.y), self.spec))
-            elif setting.embedding:
-                work.append(Work("features.network", 1, None, f"the features of {setting.embedding.model.name}"))
-            elif setting.image_shape and setting.extraction not in extractions:
-                work.append(Work("features.resize", len(self.dataset.y), extraction_seconds(self.dataset, setting)))
+            if setting.extraction not in extractions:
+                work += extraction_work(self.dataset, setting, thorough=thorough)
             extractions.add(setting.extraction)
             work += self.work_of(trials, Stopwatch(self.dataset, self.training_rows, setting, thorough=thorough))
         return work

@@ -14,16 +14,14 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from learners.pretrained.backbone import Backbone
 from sweeps.common.arrays import Floats, Ints
 from sweeps.data import Dataset
 from sweeps.execution.tasks import TimeLimitExceeded, limited_time
 from sweeps.features.compact import CompactRows
 from sweeps.features.extracted import Extracted
-from sweeps.features.extraction import plain_features
+from sweeps.features.extraction import extraction_seconds, plain_features
 from sweeps.features.setting import FeatureSetting
 from sweeps.orders.neighbours import Points
-from sweeps.spec.model import Spec
 from sweeps.training.adapters.network import backbone_seconds
 from sweeps.training.learner import Learner, RunSize
 from sweeps.training.loop import train, warm_up
@@ -56,11 +54,25 @@ class Work(NamedTuple):
         return self._replace(seconds=self.seconds and factor * self.seconds, least_seconds=least_seconds)
 
 
-def activations_work(backbone: Backbone, n_rows: int, spec: Spec) -> Work:
-    """The work of passing each image through all but the backbone's last block."""
-    if spec.resources.gpus:
-        return Work("features.resize", 1, None, f"the activations of {backbone.model.name}")
-    return Work("features.resize", n_rows, replace(backbone, from_activations=False).cost("head", 0).predicting_seconds)
+def extraction_work(dataset: Dataset, setting: FeatureSetting, *, thorough: bool) -> list[Work]:
+    """The work of computing a setting's rows. Unless it is `thorough`, it loads no model to time it."""
+    embedding = setting.embedding
+    if embedding is None:
+        if not setting.image_shape:
+            return []
+        return [Work("features.resize", len(dataset.y), extraction_seconds(dataset, setting))]
+    untimed = [Work("features.network", 1, None, f"the features of {embedding.model.name}")]
+    if setting.backbone_rows:
+        backbone = setting.backbone_rows.backbone
+        if not backbone.from_activations:
+            return []
+        seconds = replace(backbone, from_activations=False).cost("head", 0).predicting_seconds
+        return untimed if embedding.gpus else [Work("features.resize", len(dataset.y), seconds)]
+    if not len(missing := embedding.missing_rows()):
+        return []
+    if embedding.gpus or not thorough:
+        return untimed
+    return [Work("features.network", len(missing), embedding.seconds_per_row(missing))]
 
 
 class _Timing(NamedTuple):

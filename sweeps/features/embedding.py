@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import math
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -60,6 +62,7 @@ class Embedding(ABC):
 
     noun: ClassVar[str]
     rows_per_block: ClassVar[int]
+    rows_timed: ClassVar[int]
 
     @property
     def device(self) -> str:
@@ -97,6 +100,27 @@ class Embedding(ABC):
         with self.cache.explaining_errors(InputError, _CACHE_ADVICE):
             stored = next(stored_results(self.cache), None)
         return self._tried_width() if stored is None else stored["features"].shape[1]
+
+    def missing_rows(self) -> Ints:
+        """Those whose features the cache lacks, without their copies."""
+        digests, first_rows = np.unique(self._digests(), return_index=True)
+        is_known = np.zeros(len(digests), bool)
+        with self.cache.explaining_errors(InputError, _CACHE_ADVICE):
+            for block in stored_results(self.cache):
+                is_known[np.searchsorted(digests, np.intersect1d(digests, block["digests"]))] = True
+                if is_known.all():
+                    break
+        return first_rows[~is_known]
+
+    def seconds_per_row(self, rows: Ints) -> float:
+        """As timed on a few of these."""
+        timed = rows[:: math.ceil(len(rows) / self.rows_timed)]
+        contents = [np.frombuffer(self._content(row), np.uint8) for row in timed]
+        embed = self._embedder()
+        embed(contents[:1])  # loads the model
+        start = time.process_time()
+        embed(contents)
+        return (time.process_time() - start) / len(contents)
 
     def features(self, width: int, cached_map: CachedMap) -> np.ndarray:
         """A row for each row of the data."""

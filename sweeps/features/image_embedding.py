@@ -31,6 +31,7 @@ class ImageEmbedding(Embedding):
 
     noun = "image"
     rows_per_block = 64
+    rows_timed = 8
 
     @classmethod
     def of(

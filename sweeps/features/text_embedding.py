@@ -1,7 +1,7 @@
 """A dataset's texts, as a pretrained network takes them."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -21,6 +21,7 @@ class TextEmbedding(Embedding):
 
     noun = "text"
     rows_per_block = 512
+    rows_timed = 256
 
     @classmethod
     def of(cls, texts: np.ndarray, name: str, base: Path, gpus: float) -> Self:
@@ -35,6 +36,10 @@ class TextEmbedding(Embedding):
         return self.model.width()
 
     def _digests(self) -> np.ndarray:
+        return self._digests_of_texts
+
+    @cached_property
+    def _digests_of_texts(self) -> np.ndarray:
         return np.array([row_digest(text.encode()) for text in self.texts])
 
     def _content(self, row: int) -> bytes:

@@ -11,6 +11,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from learners.arrays import Ints
 from learners.networks.methods.frozen_features import OnFrozenFeatures
 
@@ -37,8 +39,10 @@ class RanPAC(OnFrozenFeatures):
         n_rows = len(state.kept[0])
         if n_rows <= self.n_random_features:
             features, targets = map(torch.cat, zip(*self._blocks(network, task, state, state.kept[0]), strict=True))
-            own.weights = features.T @ self._solved(features @ features.T, targets, n_rows)
+            own.products = self._products(features, task, state)
+            own.weights = features.T @ self._solved(own.products.clone(), targets, n_rows)
             return
+        own.products = None
         has_sums = hasattr(own, "gram") and not task.features_have_changed
         if not has_sums:
             own.gram = state.taught.new_zeros((self.n_random_features,) * 2, dtype=torch.float64)
@@ -50,6 +54,21 @@ class RanPAC(OnFrozenFeatures):
 
     def classify(self, features: Tensor, state: State) -> Tensor:
         return self._random_features(features.double(), state) @ state.own.weights
+
+    def _products(self, features: Tensor, task: Task, state: State) -> Tensor:
+        """Of each kept row with each other. Those among earlier rows are known, unless their features have changed."""
+        import torch
+
+        is_new = np.isin(state.kept[0], task.rows[0])
+        if not state.task or task.features_have_changed or len(state.own.products) != np.count_nonzero(~is_new):
+            return features @ features.T
+        old, new = (torch.from_numpy(np.flatnonzero(each)).to(features.device) for each in (~is_new, is_new))
+        products = features.new_empty((len(features),) * 2)
+        products[old[:, None], old] = state.own.products
+        with_new = features @ features[new].T
+        products[:, new] = with_new
+        products[new] = with_new.T
+        return products
 
     def _blocks(self, network: Network, task: Task, state: State, rows: Ints) -> Iterator[tuple[Tensor, Tensor]]:
         """Random features and one-hot targets."""
