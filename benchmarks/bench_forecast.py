@@ -1,5 +1,9 @@
-"""The dry run's estimates against the runs themselves, for each kind; and memory against the size of a feature grid."""
+"""The dry run's estimates against the runs themselves, for each kind; and memory against a feature grid's size.
 
+facebook/dinov2-small must be in Hugging Face's cache or within reach.
+"""
+
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -7,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.cifar import cifar_images
 from benchmarks.command import run_sweep
 from benchmarks.harness import DATA, Measurement
 
@@ -51,12 +56,37 @@ _SPECS = {
         stages = {{ counts = {_STAGES}, trials = 150 }}
         learners = ["learnpp", "learnpp-mt"]
     """,
+    "lockstep": f"""
+        kind = "class-order"
+        data = {{ source = "{DATA}/usps/zip.train.gz", label = 0, image_shape = 16 }}
+        orders = {{ count = 60, increment = 2 }}
+        learners = ["er", "der++"]
+    """,
+    "tuning": f"""
+        kind = "class-order"
+        data = {{ source = "{DATA}/semeion/semeion.data.gz", one_hot_labels = 10 }}
+        orders = {{ count = 40, increment = 2 }}
+        learners = [{{ type = "er", tune = {{ learning_rate = [0.001, 0.01], weight_decay = [0, 0.001, 0.01] }} }}]
+    """,
+    "backbones": """
+        kind = "class-order"
+        data = { source = "cifar-100/train", test = "cifar-100/test", classes = ["bee", "bus", "cup", "fox", "sea"] }
+        features.resize = 70
+        orders = { count = 4, increment = 2, reruns = 0 }
+
+        [[learners]]
+        type = "er"
+        params = { backbone = "facebook/dinov2-small", epochs = 2 }
+        grid.train = ["head", "last-block", "lora"]
+    """,
 }
 
 
 def measure() -> Iterator[Measurement]:
     with tempfile.TemporaryDirectory() as name:
         yield _feature_grid(folder := Path(name))
+        cifar_images(folder)
+        os.environ["ORDERSWEEP_CACHE"] = f"{name}/cache"
         for kind, keys in _SPECS.items():
             spec = folder / f"{kind}.toml"
             spec.write_text(keys)

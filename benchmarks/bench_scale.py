@@ -61,7 +61,7 @@ def measure() -> Iterator[Measurement]:
     method = f"{rate:.0f} trials/s through `sweeps.run`, against {tune_rate:.1f} on {_N_TUNE_TRIALS} trials"
     yield Measurement(f"{work}, against Ray Tune", rate / tune_rate, "×", f"{method} with actors reused", at_least=10)
     method = f"{our_seconds:.0f} s, stored, reported and tracked, against {bare_seconds:.0f} s in batches of {_BATCH}"
-    yield Measurement(f"{work}, against a bare loop", 100 * bare_seconds / our_seconds, " %", method, at_least=75)
+    yield Measurement(f"{work}, against a bare loop", 100 * bare_seconds / our_seconds, " %", method, at_least=90)
     yield Measurement(f"{work}, as a command", small.seconds, " s", "From its start to its exit, with new workers")
     work, method = "Ten times the trials", f"{large.seconds:.0f} s against {small.seconds:.0f} s"
     yield Measurement(f"{work}: time", large.seconds / small.seconds, "×", method, at_most=11)

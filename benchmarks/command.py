@@ -56,3 +56,12 @@ def _watch(driver: psutil.Process, totals: list[float]) -> None:
         with suppress(psutil.Error):
             totals.append(sum(each.memory_full_info().pss for each in (driver, *driver.children(recursive=True))))
         time.sleep(0.3)
+
+
+def seconds_until(line_start: str, arguments: Sequence[str], folder: Path) -> float:
+    """From the start of Python with these arguments, until it prints such a line. It then runs to its end."""
+    start = time.perf_counter()
+    command = [sys.executable, "-u", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, cwd=folder) as process:
+        times = [time.perf_counter() - start for line in process.stdout or () if line.startswith(line_start)]
+    return times[0]

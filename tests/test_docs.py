@@ -17,6 +17,7 @@ from sweeps.spec import model
 from sweeps.spec.kinds import KINDS
 from sweeps.spec.section import Section
 from sweeps.store.schemas import SCHEMAS
+from tests.image_models import save_model, write_images
 from tests.sweeps.experiment.test_domain_order import sites
 from tests.sweeps.running import command, store, write_blobs
 
@@ -81,7 +82,7 @@ def test_a_recipe_runs(number):
     Path("train.py").write_text(blocks("own-training.md", "python")[0])
     spec = blocks("recipes.md", "toml")[number].replace("count = 20", "count = 2")
     for seed, name in enumerate(re.findall(r'"(\w+/[\w-]+)"', spec)):  # a folder of that name stands in for the hub
-        from tests.sweeps.features.test_pretrained import save_model, write_images
+        pytest.importorskip("transformers", reason="needs the extra pretrained")
 
         save_model(Path(name), seed=seed)
         if not seed:
@@ -104,6 +105,16 @@ def test_the_network_example_runs():
     pytest.importorskip("torch", reason="networks need the extra torch")
     Path("spec.toml").write_text(blocks("networks.md", "toml")[0])
     assert set(store("spec.toml", "out").trials["status"]) == {"ok"}
+
+
+def test_the_backbone_example_runs():
+    pytest.importorskip("peft", reason="backbones need the extra pretrained")
+    save_model(Path("facebook/dinov2-small"))  # a folder of that name stands in for the hub
+    write_images(Path("photos"))
+    Path("spec.toml").write_text(
+        blocks("networks.md", "toml")[1].replace("count = 20", "count = 1").replace("112", "16")
+    )
+    assert store("spec.toml", "out").trials["status"].tolist() == ["ok"] * 3
 
 
 def test_the_page_from_a_new_method_to_a_table_runs():

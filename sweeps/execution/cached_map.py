@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,7 @@ class CachedMap:
     versions: object = None  # of the libraries: a result serves only under those that computed it
     only_reads: bool = False  # it uses what the folder holds, and adds nothing
     checkpoints: CheckpointStore | None = None
+    seconds_by_title: dict[str, float] = field(default_factory=dict)  # of an item, so that later rounds run in groups
 
     def compute(self, title: str, calls: Calls) -> list[list[Arrays]]:
         """For each function, the result of each of its items. Raises RunError if any failed."""
@@ -99,10 +100,13 @@ class CachedMap:
         found = self._read(lasting)
         queues, claimed = [], set(found)
         printed: list[str] = []
+        seconds = self.seconds_by_title.get(title)
         store = None if self.only_reads else self.folder
         for (function, items), row in zip(calls, names, strict=True):
             if missing := {name: item for name, item in zip(row, items, strict=True) if name not in claimed}:
-                queues.append(Queue(function, list(missing.items()), function.failures_allowed))
+                queues.append(
+                    Queue(function, list(missing.items()), function.failures_allowed, seconds or 1.0, bool(seconds))
+                )
                 claimed.update(missing)
 
         def keep(outcomes: Sequence[Outcome]) -> None:
@@ -120,6 +124,7 @@ class CachedMap:
 
         if queues:
             Scheduler(self.backends(resources), queues, keep, resources.time_limit, self.checkpoints).run(title)
+            self.seconds_by_title[title] = max(queue.seconds_each or 0.0 for queue in queues)
         if store and printed:
             store.write_log(printed)
         return [[found.get(name, _NOT_RUN) for name in row] for row in names]

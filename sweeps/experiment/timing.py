@@ -100,6 +100,7 @@ class Stopwatch:
         self._dataset = dataset
         self._thorough = thorough
         self._enough_seconds = 0.3 if thorough else 0.02
+        self._most_test_values = 2**21 if thorough else 2**19
         most_rows = max(4 * len(dataset.classes), 2 * _FEWEST_ROWS, _MOST_VALUES // max(1, setting.n_extracted))
         self._rows = np.random.default_rng(0).permutation(rows)[:most_rows]
         self._setting = setting
@@ -162,7 +163,7 @@ class Stopwatch:
             with redirect_stdout(StringIO()), warnings.catch_warnings(action="ignore"):
                 warm_up(learner, fits_features=bool(self._sample().fitting))
                 briefly = learner.adapter.with_updates(learner, 1)
-                return _Timing(self._whole_run_seconds(briefly, shape), self._update_seconds(learner, shape))
+                return _Timing(self._scored_run_seconds(briefly, shape), self._update_seconds(learner, shape))
         except (Exception, SystemExit, TimeLimitExceeded):  # if it fails, its trials will say why
             log.debug("%s could not be timed.", learner.name, exc_info=True)
             return None
@@ -175,28 +176,37 @@ class Stopwatch:
         if not adapter.count_updates(learner, RunSize(n_rows, 0, n_steps, len(self._dataset.classes))):
             return 0.0
         width = self._width(learner)
-        short = shape._replace(n_steps=n_steps, n_test=width, every="step", tests_before_learning=False)
-        base = self._start_seconds(adapter.with_updates(learner, 1), short, n_rows * width)
+        short = shape._replace(n_steps=n_steps, every="step", tests_before_learning=False)
+        base = self._start_seconds(adapter.with_updates(learner, 1), short, n_rows * width, width)
         count = 1
         extra = 0.0
         while extra < self._enough_seconds / 2 and count < _MOST_UPDATES:
             count *= _GROWTH
-            extra = self._start_seconds(adapter.with_updates(learner, count), short, n_rows * width) - base
+            extra = self._start_seconds(adapter.with_updates(learner, count), short, n_rows * width, width) - base
         return max(0.0, extra) / (width * n_steps * (count - 1))
 
     def _width(self, learner: Learner) -> int:
         return min(learner.adapter.width(learner, self._sample()), _MOST_RUNS)
 
-    def _whole_run_seconds(self, learner: Learner, shape: RunShape) -> float:
+    def _scored_run_seconds(self, learner: Learner, shape: RunShape) -> float:
+        """Many test rows are not all scored. Their time follows from that of a few, and of fewer still."""
+        n_timed = max(_FEWEST_ROWS, self._most_test_values // max(1, self._setting.n_extracted)) * self._width(learner)
+        if shape.n_test <= 2 * n_timed:
+            return self._whole_run_seconds(learner, shape, shape.n_test)
+        n_fewer = n_timed // 8
+        fewer_seconds, seconds = (self._whole_run_seconds(learner, shape, n_test) for n_test in (n_fewer, n_timed))
+        return seconds + max(0.0, seconds - fewer_seconds) * (shape.n_test - n_timed) / (n_timed - n_fewer)
+
+    def _whole_run_seconds(self, learner: Learner, shape: RunShape, n_test: int) -> float:
         """Runs grow until one takes long enough. The time of the whole follows from the last two."""
         most = min(shape.n_train, len(self._rows))
         n_rows = min(max(_FEWEST_ROWS, 2 * len(self._dataset.classes), 20 * shape.n_steps), max(1, most // _GROWTH))
-        self._start_seconds(learner, shape, n_rows)  # compiles and imports
-        seconds = self._start_seconds(learner, shape, n_rows)
+        self._start_seconds(learner, shape, n_rows, n_test)  # compiles and imports
+        seconds = self._start_seconds(learner, shape, n_rows, n_test)
         while True:
             fewer_rows, fewer_seconds = n_rows, seconds
             n_rows = most if n_rows * _GROWTH * 1.5 > most else n_rows * _GROWTH
-            seconds = self._start_seconds(learner, shape, n_rows)
+            seconds = self._start_seconds(learner, shape, n_rows, n_test)
             if n_rows == most or seconds - fewer_seconds > self._enough_seconds:
                 break
         power = 1.0
@@ -205,8 +215,8 @@ class Stopwatch:
         slope = max(0.0, seconds - fewer_seconds) / (n_rows**power - fewer_rows**power)
         return seconds + slope * (shape.n_train**power - n_rows**power)
 
-    def _start_seconds(self, learner: Learner, shape: RunShape, n_rows: int) -> float:
-        """The time of a run with all its steps and test rows, and only so many training rows.
+    def _start_seconds(self, learner: Learner, shape: RunShape, n_rows: int, n_test: int) -> float:
+        """The time of a run with all its steps, and only so many training and test rows.
 
         Where runs train in lockstep, a group of them shares that work.
         """
@@ -214,7 +224,7 @@ class Stopwatch:
         width = self._width(learner)
         n_rows = math.ceil(n_rows / width)
         X, y = sample.X_train, sample.y_train
-        test = np.arange(math.ceil(shape.n_test / width)) % len(y)
+        test = np.arange(math.ceil(n_test / width)) % len(y)
         X_test = X[test] if len(test) * X.shape[1] <= _MOST_VALUES else cast(Floats, CompactRows(X, test, 1.0))
         data = replace(sample, X_train=X[:n_rows], y_train=y[:n_rows], X_test=X_test, y_test=y[test])
         data.gram_fits = data.keeps_gram(shape.n_train, shape.n_test)  # so that it is scored as the whole would be

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sweeps.errors import RunError
-from sweeps.execution.cached_map import CachedMap, MapFunction
+from sweeps.execution.cached_map import CachedMap, MapFunction, MapTask
 from sweeps.spec.model import ResourceSpec
 from tests.sweeps.running import serial_map
 
@@ -77,3 +77,20 @@ def test_a_failure_is_a_value_that_stops_no_other_item_and_is_tried_again(tmp_pa
 def test_a_call_may_have_a_time_limit():
     [[failure]] = serial_map().attempt("Sleep", [(MapFunction(None, time.sleep), [60])], ResourceSpec(time_limit=0.01))
     assert "passed the time limit of 0.01 s" in failure.message
+
+
+def test_only_the_first_round_of_a_search_times_an_item_alone():
+    class Grouped(MapTask):
+        key = None
+
+        def width(self, item):
+            return 8
+
+        def run(self, items, checkpoint):
+            sizes.append(len(items))
+            return [{}] * len(items)
+
+    sizes, cached_map = [], serial_map()
+    for _ in range(2):
+        cached_map.compute("Search", [(Grouped(), range(8))])
+    assert sizes == [1, 7, 8]
