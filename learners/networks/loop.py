@@ -14,7 +14,7 @@ from learners.networks.augmentation import augmented
 from learners.networks.backbones import BACKBONES
 from learners.networks.batches import Batch, Setting, Source, handicaps_of
 from learners.networks.buffer import N_CHANCES, Reservoir
-from learners.networks.method import USUAL_RANK, Method
+from learners.networks.method import Method
 from learners.networks.modules import ModuleNetwork
 from learners.networks.network import Network, PresentScale
 from learners.networks.optimizer import Optimizer
@@ -157,8 +157,7 @@ class Lockstep:
             return make(self._n_outputs, **method.module_params or {}).to(self.device)
         if method.is_pretrained:
             backbone = Backbone.find(method.backbone) if isinstance(method.backbone, str) else method.backbone
-            train, rank = method.train or "head", method.rank or USUAL_RANK
-            return backbone.classifier(train, rank, self._n_outputs, str(self.device))
+            return backbone.classifier(*method.fine_tuning, self._n_outputs, str(self.device))
         assert method.image_shape is not None
         build, usual_width = BACKBONES[str(method.backbone)]
         channels = self._n_features // (method.image_shape[0] * method.image_shape[1])

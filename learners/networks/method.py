@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # these load torch
     from learners.networks.state import State, Task
 
 
-USUAL_RANK = 8
+_USUAL_RANK = 8
 _BACKBONE_SHARES = {"last-block": 0.01, "all": 0.01, "lora": 0.1}  # of the head's rate. LoRA starts from no change
 
 
@@ -77,6 +77,11 @@ class Method(_Parameterised):
     @property
     def is_pretrained(self) -> bool:
         return is_pretrained(self.backbone)
+
+    @property
+    def fine_tuning(self) -> tuple[str, int]:
+        """`train` and `rank`, with their defaults."""
+        return self.train or "head", self.rank or _USUAL_RANK
 
     @property
     def tunes_backbone(self) -> bool:

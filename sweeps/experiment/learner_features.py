@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from learners import NeuralNetwork
-from learners.networks.method import USUAL_RANK
 from learners.pretrained.backbone import Backbone
 from learners.pretrained.names import BUILT_IN_BACKBONES
 from sweeps.common.identity import digest
@@ -103,7 +102,7 @@ class LearnerFeatures:
 
     def _check_memory(self, learner: str, method: NeuralNetwork, backbone: Backbone) -> None:
         """A GPU's memory is not known here, so with one only the weights' way to it is checked."""
-        cost = backbone.cost(method.train or "head", method.rank or USUAL_RANK)
+        cost = backbone.cost(*method.fine_tuning)
         resources = self._spec.resources
         if resources.gpus:
             return

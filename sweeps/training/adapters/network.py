@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from learners.networks.method import USUAL_RANK
-from learners.networks.methods.frozen_features import OnFrozenFeatures
 from learners.pretrained.backbone import Backbone
 from sweeps.errors import InputError
 from sweeps.training.adapters.scikit_learn import PartialFitAdapter
@@ -69,8 +67,7 @@ class NetworkAdapter(PartialFitAdapter):
         if hasattr(estimator, "replay_minibatch"):
             settled["replay_minibatch"] = estimator.reservoir()[1]
         if estimator.is_pretrained:
-            settled["train"] = estimator.train or "head"
-            settled["rank"] = estimator.rank or USUAL_RANK
+            settled["train"], settled["rank"] = estimator.fine_tuning
             settled["backbone_learning_rate"] = estimator.backbone_rate
         return settled
 
@@ -130,7 +127,7 @@ class NetworkAdapter(PartialFitAdapter):
 def backbone_seconds(learner: Learner, backbone: Backbone, size: RunSize) -> float:
     """About the time of a run, from the images that pass through its pretrained backbone."""
     method = learner.builder.prototype
-    cost = backbone.cost(method.train or "head", method.rank or USUAL_RANK)
+    cost = backbone.cost(*method.fine_tuning)
     n_trained = NetworkAdapter.count_updates(learner, size) * method.rows_per_update * learner.rows_per_sample
     if not method.trains_on_task(1):
         n_predicted = size.n_train + size.n_test
@@ -143,6 +140,7 @@ def backbone_seconds(learner: Learner, backbone: Backbone, size: RunSize) -> flo
 
 def _uses_our_loop(learner: Learner) -> bool:
     from learners import NeuralNetwork
+    from learners.networks.methods.frozen_features import OnFrozenFeatures
 
     own_type = type(learner.builder.prototype)
     is_ours = all(getattr(own_type, name) is getattr(NeuralNetwork, name) for name in _ESTIMATOR_METHODS)
