@@ -17,7 +17,7 @@ from sweeps.orders.training_set import TrainingSet
 from sweeps.spec.data import FeatureSpec
 from sweeps.spec.kinds import applies
 from sweeps.spec.loading import LoadedSpec
-from sweeps.spec.model import OrderSpec, ResourceSpec, ScoringSpec
+from sweeps.spec.model import OrderSpec, ResourceSpec, ScoringSpec, Spec
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +25,20 @@ log = logging.getLogger(__name__)
 def without_learners(loaded: LoadedSpec, orders: OrderSpec, dataset: Dataset) -> tuple[TrainingPlan, TrainingSet]:
     """The spec's plan with these orders and no learner, and what finds those orders in this process."""
     orders = orders.model_copy(update={"exhaustive": False, "early_stop": None})
-    spec = loaded.spec.model_copy(update={"orders": orders, "learners": [], "scoring": ScoringSpec()})
+    changes = {"orders": orders, "learners": [], "scoring": ScoringSpec(), "features": _features(loaded.spec)}
+    spec = loaded.spec.model_copy(update=changes)
     plan = TrainingPlan(replace(loaded, spec=spec), dataset, SCENARIOS[spec.kind])
     return plan, plan.training_set(CachedMap(lambda _resources: SerialBackend(), ResourceSpec()))
+
+
+def _features(spec: Spec) -> FeatureSpec:
+    """Those that a sweep's curricula measure by: a pretrained backbone's, where all learners have one."""
+    if spec.pretrained_backbones != "only":
+        return spec.features
+    first, *others = dict.fromkeys(str(backbone) for entry in spec.learners for backbone in entry.backbones)
+    if others:
+        raise InputError(f"The backbones {first} and {others[0]} may give other orders. Keep one.")
+    return spec.features.model_copy(update={"network": first})
 
 
 def planned_orders(loaded: LoadedSpec) -> list[dict[str, Any]]:
@@ -42,7 +53,7 @@ def planned_orders(loaded: LoadedSpec) -> list[dict[str, Any]]:
     if start := load_start(loaded, dataset):
         spec = start.spec
     if not (curricula or spec.orders.initial):  # features would be computed in vain
-        spec = spec.model_copy(update={"features": FeatureSpec()})
+        spec = spec.model_copy(update={"features": FeatureSpec(), "learners": []})
     with limited_threads(spec.resources.cpus):
         plan, training = without_learners(replace(loaded, spec=spec), spec.orders, dataset)
         untrained = [source for source in plan.scenario.sources if not source.per_learner]

@@ -122,14 +122,12 @@ def _data(study: Study) -> object:
 def _protocol(study: Study, cohort: Cohort, measure: str) -> dict[str, Any]:
     spec = study.spec
     orders = spec.get("orders", {})
-    features = spec.get("features", {})
     protocol = {"the kind": study.stored.manifest.kind, "the seed": spec.get("seed"), SPLIT: _test_rows(study)}
     protocol |= {f"orders.{key}": orders.get(key) or None for key in _STEP_KEYS}
     protocol |= {f"stages.{key}": spec.get("stages", {}).get(key) for key in _STAGE_KEYS}
     protocol["the orders"] = _orders(study, cohort)
-    protocol["the features"] = (
-        sorted({each.features for each in study.plain}) if features.get("grid") else cohort.features
-    )
+    features = sorted({each.features for each in study.plain})  # several with a grid, or with pretrained backbones
+    protocol["the features"] = features if len(features) > 1 else cohort.features
     if measure in ("mean_error", "prequential_error"):
         batch_sizes = sorted(
             {json.loads(params).get("batch_size", 1) for params in study.trials["params"].unique()}, key=str

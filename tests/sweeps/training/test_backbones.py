@@ -265,6 +265,40 @@ def test_grid_and_tune_vary_a_backbone_beside_other_learners():
     assert [name for name, steps in features.items() if "pca" in steps] == ["streaming-lda"]
 
 
+@pytest.mark.parametrize("train", ["head", "last-block", "lora"])
+def test_a_backbone_serves_in_every_kind_of_sweep(train):
+    one = {"count": 1, "reruns": 0}
+    for part in range(2):
+        np.savez(f"site-{part}.npz", X=IMAGES[30 * part :][:30], y=Y[30 * part :][:30])
+    stream = entry("er", train) | {"batch_size": 12}
+    specs = [
+        spec(
+            stream, kind="sample-order", orders=one | {"sample_curricula": ["herding"]}, scoring={"prequential": True}
+        ),
+        spec(
+            entry("er", train), kind="domain-order", orders=one, data={"source": "site-*.npz", "domain_by_file": True}
+        ),
+        spec(entry("er", train), orders=one | {"increment": 2, "control": True}, scoring={"task_aware": True}),
+        spec(
+            entry("er", train), kind="stages", orders={}, stages={"counts": [[6, 6, 0, 0], [0, 0, 6, 6]], "trials": 1}
+        ),
+    ]
+    del specs[-1]["orders"]
+    for number, each in enumerate(specs):
+        assert set(store(each, f"out-{number}").trials["status"]) == {"ok"}
+
+
+def test_the_listed_orders_are_those_that_a_backbone_is_taught():
+    from sweeps.driver.planned_orders import planned_orders
+
+    X, y = np.random.default_rng(1).integers(256, size=(140, 8, 8, 3), dtype=np.uint8), np.arange(140) % 7
+    sweep = spec(entry(), data={"source": (X, y)}, orders={"count": 0, "curricula": ["optimal"]})
+    [listed] = planned_orders(load_spec(sweep))
+    [taught] = store(sweep, "out").trials["class_order"]
+    assert [str(label) for step in listed["tasks"] for label in step] == list(taught)
+    assert planned_orders(load_spec(sweep | {"learners": ["nearest-mean"]})) != [listed]
+
+
 def test_other_weights_give_other_ids_and_a_default_written_out_does_not():
     def ids(**params):
         return {trial.id for trial in Sweep(load_spec(spec(entry(**params)))).trials}
