@@ -31,11 +31,23 @@ class SoftmaxModel(Model):
 
     def learn_block(self, X: Floats, codes: Ints) -> tuple[Arrivals, Floats, Floats]:
         """Also returns each row's weight decay, and the multiple of the row that each class's weights gained."""
-        arrivals = self.admit(X, codes)
-        rates = self.rate(arrivals.spread)
-        decays, gains = np.maximum(0.0, 1 - rates * float(self.l2)), np.zeros(arrivals.rankings.shape)
+        arrivals, rates, decays, gains = self._begin_block(X, codes)
         _descend(X, codes, arrivals.rankings, arrivals.n_taught, self.weights, self.intercepts, rates, decays, gains)
         return arrivals, decays, gains
+
+    def learn_and_answer(self, X: Floats, codes: Ints, asked: Floats) -> Ints:
+        """Learn a block. After each of its rows, predict the row of `asked` that stands in the same place."""
+        arrivals, rates, decays, gains = self._begin_block(X, codes)
+        steps = X, codes, arrivals.rankings, arrivals.n_taught, self.weights, self.intercepts, rates, decays, gains
+        answers = np.zeros(len(X), np.int64)
+        _descend_and_answer(*steps, asked, self.handicap(arrivals.spread), answers)
+        return answers
+
+    def _begin_block(self, X: Floats, codes: Ints) -> tuple[Arrivals, Floats, Floats, Floats]:
+        """Count it in. Also returns each row's rate and weight decay, and room for the gains."""
+        arrivals = self.admit(X, codes)
+        rates = self.rate(arrivals.spread)
+        return arrivals, rates, np.maximum(0.0, 1 - rates * float(self.l2)), np.zeros(arrivals.rankings.shape)
 
     def solve(self, classes: Ints) -> Rule:
         return Rule(classes, self.weights[classes], np.zeros(self.weights.shape[1]), self.intercepts[classes])
@@ -74,3 +86,32 @@ def _descend(
             intercepts[c] += step
             for j in range(len(x)):
                 weights[c, j] = decay * weights[c, j] + step * x[j]
+
+
+@kernel
+def _descend_and_answer(
+    X: Floats,
+    codes: Ints,
+    rankings: Ints,
+    n_taught: Ints,
+    weights: Floats,
+    intercepts: Floats,
+    rates: Floats,
+    decays: Floats,
+    gains: Floats,
+    asked: Floats,
+    handicaps: Floats,
+    answers: Ints,
+) -> None:
+    for t in range(len(X)):
+        row = slice(t, t + 1)
+        _descend(
+            X[row], codes[row], rankings[row], n_taught[row], weights, intercepts, rates[row], decays[row], gains[row]
+        )
+        best = -np.inf
+        for place in range(n_taught[t]):
+            c = rankings[t, place]
+            score = dot(weights[c], asked[t]) + intercepts[c] - place * handicaps[t]
+            if score > best:
+                best = score
+                answers[t] = c

@@ -53,7 +53,8 @@ class TrialRunner(Runner):
             every = self.scoring_spec.every
             n_rows = min(len(data.y_train), 3 if isinstance(every, str) else 8 * every)
             start = TrainingSequence(np.arange(n_rows), np.array([n_rows]))
-            train(learner, data, [Run(start, 0, every, is_stream=not trial.source.plan.has_steps)])
+            is_stream = not trial.source.plan.has_steps
+            train(learner, data, [Run(start, 0, every, is_stream, tests_before_learning=self.scoring_spec.prequential)])
 
     def width(self, trial: OrderTrial) -> int:
         if trial.config.variant or not self.splits.shared:

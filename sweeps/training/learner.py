@@ -102,6 +102,7 @@ class Adapter(ABC):
     # While training.
 
     counts_hits = False  # it gives the scores within a step itself, through `learn_and_count`
+    tests_itself = False  # it gives `wrong_before_learning` itself, in `add_to`, and is never asked `is_wrong`
 
     @abstractmethod
     def __init__(self, learner: "Learner", estimator: Any, data: TrainingData, runs: Sequence[Run]) -> None: ...

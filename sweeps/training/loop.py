@@ -80,7 +80,7 @@ def _train_group(learner: Learner, data: TrainingData, runs: Sequence[Run], chec
             if stretch.step_rows:
                 adapter.begin_step(stretch.step_rows)
             start = time.perf_counter()
-            if runs[0].tests_before_learning and not stretch.is_first:
+            if runs[0].tests_before_learning and not (stretch.is_first or adapter.tests_itself):
                 for result, is_wrong in zip(state.results, adapter.is_wrong(stretch.rows), strict=True):
                     result.wrong_before_learning.append(is_wrong)
             hits = _learn_and_score(state, stretch, data.y_test, learner.rows_per_sample)
@@ -109,9 +109,9 @@ def _learn_and_score(state: _State, stretch: Stretch, y_test: Ints, rows_per_sam
             return hits
     else:
         adapter.learn(rows)
-        hits = []
+        hits = [[0] * len(rows)] * (len(stretch.stops) - 1)  # it has several stops only where there are no test rows
     if not (stretch.ends_step or len(y_test)):
-        return [[0] * len(rows)]
+        return [*hits, [0] * len(rows)]
 
     predictions = adapter.predict()
     is_right = predictions == y_test

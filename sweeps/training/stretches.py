@@ -71,7 +71,7 @@ class _AllRows(Stretches):
         if len(points) > len(step_ends):
             self._step_ends = _count_up_to(points, step_ends)
             self._timed = _count_up_to(points, _timed_points(points, step_ends, adapter))
-            if adapter.counts_hits and not runs[0].tests_before_learning:
+            if adapter.tests_itself or (adapter.counts_hits and not runs[0].tests_before_learning):
                 marks = np.arange(_MOST_ROWS_AT_ONCE, points[-1], _MOST_ROWS_AT_ONCE)
                 extra = _count_up_to(points, marks) if points[-1] > N_TIMED_POINTS * _MOST_ROWS_AT_ONCE else []
                 self._stretch_ends = sorted({*self._timed, *self._prefixes, *extra} - {0})

@@ -12,10 +12,12 @@ from learners.arrays import blocks_of
 from learners.curves import ResumedStream, tuned_stream
 from learners.model import BLOCK_ROWS, Blueprint, Model, blueprint_of, check_magnitude
 from learners.models.mapping import mapped
+from learners.models.softmax import SoftmaxModel
 from learners.subsets import is_order_free
 from sweeps.common.arrays import Floats, Ints
 from sweeps.features.fitting.so_far import RawUnits
 from sweeps.features.fitting.transform import Transform
+from sweeps.training.adapters.run_features import RunFeatures
 from sweeps.training.adapters.single_run import SingleRunAdapter, in_columns
 from sweeps.training.learner import Adapter, Learner
 from sweeps.training.runs import Run, RunResult, TrainedModel, TrainingData, scoring_points
@@ -51,11 +53,30 @@ class LinearAdapter(SingleRunAdapter):
         self.counts_hits = bool(len(data.y_test)) and scores_within_steps
         self._times_right_by_class = np.zeros(len(data.y_test), np.int64)  # as the streams sort the test rows
         self._model = estimator.build(data.n_classes, data.n_features)
+        is_row_by_row = run.tests_before_learning and run.every == 1 and not learner.replay
+        has_pca = bool(data.fitting and data.fitting.n_components)
+        self.tests_itself = is_row_by_row and isinstance(self._model, SoftmaxModel) and not has_pca
 
     def add_to(self, results: Sequence[RunResult]) -> None:
         super().add_to(results)
+        if self.tests_itself:
+            results[0].wrong_before_learning = self._wrong_before_learning()
         if self.counts_hits:
             results[0].times_right[self._data.test_rows_by_class] += self._times_right_by_class
+
+    def _wrong_before_learning(self) -> list[np.ndarray]:
+        """From a pass of its own, in which each row is learnt and the next one then predicted."""
+        data, rows = self._data, self._run.sequence.rows
+        model = self._estimator.build(data.n_classes, data.n_features)
+        features = RunFeatures(data, self._run, rows_per_sample=2)  # so that of each pair, it counts the first alone
+        pairs = np.column_stack([rows[:-1], rows[1:]])
+        is_wrong = []
+        for start in range(0, len(pairs), BLOCK_ROWS):
+            block = pairs[start : start + BLOCK_ROWS]
+            X = features.one_by_one(block.ravel())
+            answers = model.learn_and_answer(X[::2].copy(), data.y_train[block[:, 0]], X[1::2].copy())
+            is_wrong.append(answers != data.y_train[block[:, 1]])
+        return is_wrong
 
     def _predict(self, X: Floats) -> Ints:
         rule = self._model.rule()

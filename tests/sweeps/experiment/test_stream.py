@@ -220,3 +220,28 @@ def test_typed_times_and_gaps(load, load_text, tmp_path):
 def test_times_that_are_unclear_are_refused(times, message, load_text):
     with pytest.raises(InputError, match=message):
         read_order(load_text, times)
+
+
+@pytest.mark.parametrize("test", [0, 0.3])
+@pytest.mark.parametrize("features", [{}, {"scale": "none"}, {"scale": "minmax"}, {"fit": "all"}], ids=str)
+@pytest.mark.parametrize("seed", range(2))
+def test_logistic_regression_tests_its_stream_as_the_loop_would(seed, features, test, tmp_path, monkeypatch):
+    from sweeps.training.adapters import linear
+
+    random = np.random.default_rng(seed)
+    n_rows = 700  # several blocks
+    frame = pd.DataFrame(random.integers(3, size=(n_rows, 3)) * 1.0 if seed else random.normal(size=(n_rows, 3)))
+    frame.columns = ["a", "b", "c"]
+    frame["colour"] = random.choice(["red", "green", "rare"], n_rows, p=[0.6, 0.39, 0.01])
+    frame["label"] = np.array(["x", "y", "z", "w"])[
+        (frame["a"] + frame["b"] + random.normal(size=n_rows)).astype(int) % 4
+    ]
+    frame.loc[random.random(n_rows) < 0.1, "c"] = np.nan
+    learner = {"type": "online-logistic", "params": {"l2": 0.01 * seed}}
+    tables = {"orders": {"count": 2}, "scoring": {"prequential": True}, "features": features}
+    spec = spec_of("sample-order", [learner], {"source": frame, "label": "label", "test": test}, **tables)
+    with monkeypatch.context() as patch:
+        patch.setattr(linear.LinearAdapter, "is_wrong", None)
+        quick = store(spec, tmp_path / "quick")
+    monkeypatch.setattr(linear, "SoftmaxModel", type(None))
+    assert_same_rows(quick, store(spec, tmp_path / "row by row"))
