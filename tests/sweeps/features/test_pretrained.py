@@ -124,13 +124,15 @@ learners = ["nearest-mean"]
 """
 
 
-def test_a_sweep_sees_colour_and_notices_other_weights_and_a_dry_run_computes_nothing(tmp_path, computed):
+def test_a_sweep_sees_colour_and_notices_other_weights_and_a_dry_run_keeps_nothing(tmp_path, computed):
     save_model(tmp_path / "model")
     write_images(tmp_path / "images")
     (tmp_path / "spec.toml").write_text(SPEC)
     printed = command("run", "spec.toml", "--dry-run").stdout
     assert (f"8 numbers a row, cached in {tmp_path}/cache" in printed, "grey" in printed) == (True, False)
-    assert (computed, (tmp_path / "cache").exists()) == ([], False)
+    assert (computed, (tmp_path / "cache").exists()) == ([1, 6], False)  # of 18 images, to time them
+    assert "Time: about" in printed
+    computed.clear()
 
     first = store("spec.toml", "out").trials
     assert first["final_error"].tolist() == [0, 0]

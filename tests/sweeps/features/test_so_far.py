@@ -130,7 +130,7 @@ def test_a_row_is_predicted_before_it_enters_the_statistics(name, tmp_path):
         prepare = fitted(X[:t], "standard")
         model = model.fit(prepare(X[:t]), y[:t]) if refits else model.partial_fit(prepare(X[[t - 1]]), y[[t - 1]])
         wrong.append(int(model.predict(prepare(X[[t]]))[0] != y[t]))
-    assert [each.sum() for each in answers.wrong_before_learning] == wrong
+    assert np.concatenate(answers.wrong_before_learning).tolist() == wrong
 
 
 def test_new_components_are_turned_towards_the_old():
