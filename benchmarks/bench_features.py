@@ -75,7 +75,7 @@ def measure() -> Iterator[Measurement]:
         for work, arguments in (
             ("`sweeps report` of 1,000 orders of 26 classes", ["report", str(largest[1])]),
             ("`sweeps track` of them, into a new store", ["track", str(largest[1]), "--tracking-uri", store]),
-            ("`sweeps compare` of three of the large sweeps", ["compare", *(str(largest[at]) for at in (0, 1, 3))]),
+            ("`sweeps compare` of them", ["compare", str(largest[1])]),
         ):
             yield Measurement(work, run_command(arguments, folder).seconds, " s", "A whole command")
 

@@ -22,7 +22,7 @@ _SPECS = {
         kind = "sample-order"
         data = {{ source = "{DATA}/letter/letter-recognition.data", label = 0 }}
         orders.count = 28
-        scoring.every = 10
+        scoring.every = 100
         learners = ["online-logistic", {{ type = "sklearn.naive_bayes.GaussianNB", batch_size = 100 }}]
     """,
     "class-order": f"""
