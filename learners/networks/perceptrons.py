@@ -218,7 +218,7 @@ class Perceptrons(Network):
             yield _Pass(layer, values[layer], gradient)
             if layer:
                 gradient = gradient @ self._weights.tensors[2 * layer]
-                # ReLU's own backward pass, in place. A product with a mask takes four times as long.
+                # ReLU's own backward pass, in place, so that no mask is made.
                 torch.ops.aten.threshold_backward.grad_input(gradient, values[layer], 0, grad_input=gradient)
 
 

@@ -66,8 +66,10 @@ def extraction_work(dataset: Dataset, setting: FeatureSetting, *, thorough: bool
         backbone = setting.backbone_rows.backbone
         if not backbone.from_activations:
             return []
+        if embedding.gpus:
+            return untimed
         seconds = replace(backbone, from_activations=False).cost("head", 0).predicting_seconds
-        return untimed if embedding.gpus else [Work("features.resize", len(dataset.y), seconds)]
+        return [Work("features.resize", len(dataset.y), seconds)]
     if not len(missing := embedding.missing_rows()):
         return []
     if embedding.gpus or not thorough:
