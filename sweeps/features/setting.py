@@ -22,6 +22,7 @@ from sweeps.spec.data import FeatureSpec, HogSpec
 
 _SMALLEST_DIVISOR = 1e-25
 _HOG_VERSION = 2  # raise it when HOG's values change, so that its trials run again
+_PCA_VERSION = 2  # likewise
 
 
 @dataclass(frozen=True)
@@ -114,9 +115,14 @@ class FeatureSetting:
     @property
     def identity(self) -> dict[str, Any]:
         """What it adds to a trial's id."""
+        identity = dict(self.steps)
         if self.embedding:
-            return self.steps | {"content": self.embedding.identity}
-        return self.steps | ({"hog_version": _HOG_VERSION} if "hog" in self.steps else {})
+            identity["content"] = self.embedding.identity
+        if "hog" in self.steps:
+            identity["hog_version"] = _HOG_VERSION
+        if "pca" in self.steps:
+            identity["pca_version"] = _PCA_VERSION
+        return identity
 
     @property
     def as_json(self) -> str:
@@ -125,7 +131,8 @@ class FeatureSetting:
     @property
     def extraction(self) -> str:
         """Names the steps that look at one row at a time. Settings that share it share their unfitted features."""
-        steps = {key: step for key, step in self.identity.items() if key not in ("scale", "pca", "fit")}
+        fitted = ("scale", "pca", "pca_version", "fit")
+        steps = {key: step for key, step in self.identity.items() if key not in fitted}
         return json.dumps([steps, self.backbone_rows and self.backbone_rows.image_shape])
 
     @property

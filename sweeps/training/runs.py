@@ -16,6 +16,7 @@ from sweeps.common.named_scores import NamedScores
 from sweeps.features.compact import CompactRows
 from sweeps.features.extracted import Extracted
 from sweeps.features.fitting.products import UnfittedRows
+from sweeps.features.fitting.so_far import ComponentCache
 from sweeps.features.fitting.transform import Fitting
 
 
@@ -68,6 +69,11 @@ class TrainingData(Workload):
     def unfitted_test_rows(self) -> UnfittedRows:
         """The test rows, sorted by class as the compiled learners need them."""
         return UnfittedRows(self.X_test[self.test_rows_by_class])
+
+    @cached_property
+    def components(self) -> ComponentCache:
+        assert self.fitting is not None
+        return ComponentCache(self.fitting, self.X_train)
 
     def tested_on(self, held_out: Ints | None) -> Self:
         """The same training rows, with some of them as the test rows; or with all, for None."""

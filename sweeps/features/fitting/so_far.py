@@ -4,7 +4,7 @@ import bisect
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -14,14 +14,40 @@ from sweeps.features.fitting.transform import Components, Fitting, Transform
 
 # Scaling the test rows costs far more than a compiled learner's score, so dense scores share one scale for a while.
 _MOST_ROWS_BETWEEN_REFRESHES = 100
+_CACHED_PCA_BYTES = 2**26
+
+
+class ComponentCache:
+    """The PCA of sets of training rows. Many orders of classes or domains pass through the same sets."""
+
+    def __init__(self, fitting: Fitting, X: Floats) -> None:
+        self._fitting = fitting
+        self._X = X
+        bytes_of_one = 8 * (fitting.width * fitting.n_features + len(X))
+
+        @lru_cache(_CACHED_PCA_BYTES // bytes_of_one)
+        def fit(sorted_rows: bytes) -> Components | None:
+            return fitting.on(X[np.frombuffer(sorted_rows, np.int64)]).components
+
+        self._fit = fit
+
+    def __reduce__(self) -> tuple[type, tuple[Fitting, Floats]]:
+        return type(self), (self._fitting, self._X)
+
+    def of(self, rows: Ints) -> Components:
+        """The rows are sorted, so that the result does not depend on which run asks first."""
+        components = self._fit(np.sort(rows).astype(np.int64).tobytes())
+        assert components is not None
+        return components
 
 
 class FeaturesSoFar:
     """`X` holds the unfitted training rows. `step_ends` are the numbers of rows at which everything is refitted."""
 
-    def __init__(self, fitting: Fitting, X: Floats, step_ends: Sequence[int]) -> None:
+    def __init__(self, fitting: Fitting, X: Floats, step_ends: Sequence[int], pca: ComponentCache) -> None:
         self.fitting = fitting
         self._X = X
+        self._pca = pca
         self._step_ends = step_ends
         self._moments = fitting.new_moments()
         self._given: list[Ints] = []
@@ -108,8 +134,7 @@ class FeaturesSoFar:
             return
         self._given.append(rows)
         if self.n_rows in self._step_ends or self.n_rows >= 2 * self._n_rows_of_components:
-            scaled = self.fitting.scaling(self._moments)(self._X[np.concatenate(self._given)])
-            latest = Components.of(scaled, self.fitting.n_features)
+            latest = self._pca.of(np.concatenate(self._given))
             self._components = latest.turned_towards(self._components) if self._n_rows_of_components else latest
             self._n_rows_of_components = self.n_rows
 
@@ -159,7 +184,8 @@ class RawUnits:
 def load_kernels() -> None:
     """Compile or load the kernels that fit features, so that no trial's time limit has to cover that."""
     X = np.eye(2)
-    so_far = FeaturesSoFar(Fitting(2, 2, np.empty(0, np.int64), "standard", None), X, [])
+    fitting = Fitting(2, 2, np.empty(0, np.int64), "standard", None)
+    so_far = FeaturesSoFar(fitting, X, [], ComponentCache(fitting, X))
     so_far.add(np.array([0]))
     so_far.add_one_by_one(np.array([1]), stride=1)
     so_far.add(np.array([0]))

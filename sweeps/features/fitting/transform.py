@@ -27,8 +27,11 @@ class Components(NamedTuple):
         """
         centre = X.mean(axis=0)
         X = X - centre
-        if len(X) >= X.shape[1]:
-            variances, axes = np.linalg.eigh(X.T @ X)
+        width = X.shape[1]
+        if 2 * len(X) >= width:
+            from scipy.linalg import eigh
+
+            variances, axes = eigh(X.T @ X, subset_by_index=(max(0, width - count), width - 1))
             variances, axes = variances[::-1], axes[:, ::-1]
         else:
             _, lengths, rows = np.linalg.svd(X, full_matrices=False)

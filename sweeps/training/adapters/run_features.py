@@ -20,7 +20,7 @@ class RunFeatures:
         self._stride = rows_per_sample
         self.so_far = None
         if data.fitting:
-            self.so_far = FeaturesSoFar(data.fitting, data.X_train, run.sequence.step_ends.tolist())
+            self.so_far = FeaturesSoFar(data.fitting, data.X_train, run.sequence.step_ends.tolist(), data.components)
         self._is_stream = run.is_stream
         self._test_rows = data.X_test
         self._test_transform: Transform | None = None

@@ -1,5 +1,7 @@
 """Features that are fitted on the rows so far: against plain loops, and against any sight of later rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,6 +141,28 @@ def test_new_components_are_turned_towards_the_old():
     swapped = Components(old.centre, old.axes[:, ::-1] * [1, -1])
     np.testing.assert_allclose(swapped.turned_towards(old).axes, old.axes, atol=1e-5)
     assert np.linalg.matrix_rank(Components.of(X[:2], 3).axes) == 1
+
+
+@pytest.mark.parametrize(("n_rows", "width"), [(60, 12), (8, 12), (5, 12), (30, 3)])
+def test_components_are_those_of_scikit_learn(n_rows, width):
+    X = np.random.default_rng(n_rows).normal(size=(n_rows, width)) * np.arange(1, width + 1)
+    np.testing.assert_allclose(Components.of(X, 3).project(X), PCA(3, svd_solver="full").fit_transform(X), atol=1e-9)
+
+
+def test_orders_share_the_components_of_equal_rows_and_do_not_depend_on_each_other(tmp_path, monkeypatch):
+    (X, y), learner = table(0, 80), learner_of("online-logistic", tmp_path)
+    shuffled = np.random.default_rng(0).permutation
+    orders = [(0, 1, 2, 3), (1, 0, 3, 2)]
+    runs = [Run(TrainingSequence.of_steps([shuffled(np.flatnonzero(y == c)) for c in each]), 0) for each in orders]
+    runs = [replace(run, keeps_class_scores=True) for run in runs]
+    [alone] = train(learner, data_of(X, y, X, y, pca=3), runs[1:])
+
+    sizes, fit = [], Components.of
+    monkeypatch.setattr(Components, "of", lambda rows, count: sizes.append(len(rows)) or fit(rows, count))
+    shared = data_of(X, y, X, y, pca=3)
+    _, [second] = (train(learner, shared, [run]) for run in runs)
+    assert sizes == [20, 40, 60, 80, 20, 60]
+    np.testing.assert_array_equal(second.class_scores, alone.class_scores)
 
 
 def frames(seed, is_later):
