@@ -57,19 +57,20 @@ def _shares_beaten(spec: dict[str, Any]) -> np.ndarray:
     fresh = itertools.count(1000)
 
     def accuracies(trial: Any, n_runs: int) -> np.ndarray:
-        runs = (
-            replace(trial, repeat=at, schedule=replace(trial.schedule, shuffle=at))
-            for at in itertools.islice(fresh, n_runs)
-        )
-        rows = [runner.run([run], Checkpoint())[0].trial for run in runs]
-        return np.mean([[row["avg_incremental_accuracy"], 1 - row["final_error"]] for row in rows], axis=0)
+        """Of each run. An order's runs follow one another, so that they share their PCA and train in lockstep."""
+        seeds = itertools.islice(fresh, n_runs)
+        runs = [replace(trial, repeat=at, schedule=replace(trial.schedule, shuffle=at)) for at in seeds]
+        width = runner.width(trial)
+        groups = [runs[start : start + width] for start in range(0, n_runs, width)]
+        rows = [each.trial for group in groups for each in runner.run(group, Checkpoint())]
+        return np.array([[row["avg_incremental_accuracy"], 1 - row["final_error"]] for row in rows])
 
-    # This peer has the search's budget, and may even pick by the test rows.
-    luckiest = max(random, key=lambda trial: accuracies(trial, 1).sum())
-    others = np.array([accuracies(trial, _RUNS_OF_RANDOM) for trial in random])
-    return 100 * np.array(
-        [(others < accuracies(trial, _RUNS_OF_NAMED)).mean(axis=0) for trial in (searched, knn, luckiest)]
-    )
+    of_random = np.array([accuracies(trial, 1 + _RUNS_OF_RANDOM) for trial in random])
+    # This peer has the search's budget, and may even pick by the test rows. Its picking runs score no order.
+    luckiest = random[of_random[:, 0].sum(axis=1).argmax()]
+    others = of_random[:, 1:].mean(axis=1)
+    named = [accuracies(trial, _RUNS_OF_NAMED).mean(axis=0) for trial in (searched, knn, luckiest)]
+    return 100 * np.array([(others < each).mean(axis=0) for each in named])
 
 
 def _resolved(spec: dict[str, Any], **orders: object) -> tuple[Any, Sequence[Any]]:
