@@ -1,4 +1,4 @@
-# A Ray cluster on AWS for ordersweep. docs/cluster.md goes from here to results.
+# A Ray cluster on AWS for ordersweep. docs/guides/cluster.md goes from here to results.
 # It needs Ray 2.61 or later, for auth_mode. It passes Ray's schema, but no cloud launch has been tested. Set ImageId before use.
 cluster_name: ordersweep
 max_workers: 8
@@ -24,7 +24,7 @@ available_node_types:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 64}}
   spot-worker:
     min_workers: 0
-    max_workers: 1  # 4 vCPUs, which fits a new account's quota. docs/cluster.md says how to raise it
+    max_workers: 1  # 4 vCPUs, which fits a new account's quota. docs/guides/cluster.md says how to raise it
     resources: {}
     node_config:
       InstanceType: m6i.xlarge

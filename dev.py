@@ -1,6 +1,6 @@
-"""Set up .venv if needed, and run the quickstart, the tests, the linters or the benchmarks in it.
+"""Set up .venv if needed, and run the quickstart, the tests, the linters, the manual's build or the benchmarks.
 
-    python3 dev.py quickstart|test|slow|lowest|lint|benchmarks [ARGUMENT]...
+    python3 dev.py quickstart|test|slow|lowest|lint|docs|benchmarks [ARGUMENT]...
 
 Needs only Python 3.11 or later, and installs several times faster if uv is on PATH. `slow` runs the long tests that
 `test` leaves out. `lowest` runs both in .venv-lowest, on the lowest version of each package that pyproject.toml allows.
@@ -24,7 +24,8 @@ ROOT = Path(__file__).resolve().parent
 IS_LOWEST = sys.argv[1:2] == ["lowest"]
 VENV = Path(os.environ.get("VENV") or ROOT / (".venv-lowest" if IS_LOWEST else ".venv")).resolve()
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
-PYTEST = "pytest --numprocesses 2 --dist loadgroup"
+# A third worker keeps two cores busy while a test waits for Ray or a server.
+PYTEST = "pytest --numprocesses 3 --dist loadgroup"
 # For each task: the extras that it needs, and its commands.
 TASKS = {
     "quickstart": ("", ["sweeps run quickstart --executor ray"]),
@@ -32,6 +33,7 @@ TASKS = {
     "slow": ("[test]", [f"{PYTEST} -m slow"]),
     "lowest": ("", [PYTEST]),
     "lint": ("[lint]", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
+    "docs": ("[docs]", ["python -m docs.write_reference", "sphinx-build --fail-on-warning --fresh-env -q docs site"]),
     "benchmarks": ("[benchmarks]", ["python -m benchmarks"]),
 }
 

@@ -25,7 +25,8 @@ from sweeps.execution.executors import Executors
 from sweeps.execution.options import Execution
 from sweeps.features.extraction import extract_features
 from sweeps.features.setting import FeatureSetting
-from sweeps.spec.data import DataSpec, FeatureSpec
+from sweeps.spec.data import DataSpec
+from sweeps.spec.features import FeatureSpec
 from sweeps.spec.model import ResourceSpec
 
 _MODEL, _SIDE, _BATCH = "facebook/dinov2-small", 98, 64

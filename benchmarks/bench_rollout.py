@@ -23,7 +23,8 @@ from sweeps.features.ngrams import USUAL_WIDTH, hashed_ngrams
 from sweeps.features.setting import FeatureSetting
 from sweeps.orders.constraints import Constraints
 from sweeps.orders.space import OrderSpace
-from sweeps.spec.data import DataSpec, FeatureSpec
+from sweeps.spec.data import DataSpec
+from sweeps.spec.features import FeatureSpec
 from sweeps.spec.model import ResourceSpec
 
 _MODEL = "sentence-transformers/all-MiniLM-L6-v2"

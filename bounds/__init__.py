@@ -2,10 +2,15 @@
 
 from bounds.bayes import bayes_bounds
 from bounds.curricula import greedy_curricula, optimal_curriculum
-from bounds.distribution import order_distribution
-from bounds.labelled import search_curriculum, subset_errors
+from bounds.distribution import OrderDistribution, Percentile, order_distribution
+from bounds.labelled import SubsetErrors, search_curriculum, subset_errors
+from bounds.steps import Curriculum
 
 __all__ = [
+    "Curriculum",
+    "OrderDistribution",
+    "Percentile",
+    "SubsetErrors",
     "bayes_bounds",
     "greedy_curricula",
     "optimal_curriculum",

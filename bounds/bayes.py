@@ -25,12 +25,15 @@ def bayes_bounds(error: ArrayLike, n_classes: ArrayLike) -> tuple[Any, Any]:
 
     Parameters
     ----------
-    error : The kNN error, from 0 to 1.
-    n_classes : The number of classes. Arrays broadcast.
+    error
+        The kNN error, from 0 to 1.
+    n_classes
+        The number of classes. Arrays broadcast.
 
     Returns
     -------
-    The lower and the upper bound, as numbers or arrays.
+    tuple[Any, Any]
+        The lower and the upper bound, as numbers or arrays.
 
     Examples
     --------

@@ -31,14 +31,19 @@ def greedy_curricula(
 
     Parameters
     ----------
-    cost : A cost for each subset of the classes, indexed by bitmask, such as `subset_errors(X, y).lower`.
-    n_initial : The classes in the first step; or several sizes, such as `range(2, 6)`, as in the paper's tables.
-    increment : The classes in each later step. The last step may be short.
-    initial : Class indices that make up the first step, in place of `n_initial`.
+    cost
+        A cost for each subset of the classes, indexed by bitmask, such as `subset_errors(X, y).lower`.
+    n_initial
+        The classes in the first step; or several sizes, such as `range(2, 6)`, as in the paper's tables.
+    increment
+        The classes in each later step. The last step may be short.
+    initial
+        Class indices that make up the first step, in place of `n_initial`.
 
     Returns
     -------
-    For each size, the curricula of its 20 best tied starts, the lowest total first.
+    list[Curriculum]
+        For each size, the curricula of its 20 best tied starts, the lowest total first.
 
     Examples
     --------
@@ -83,15 +88,21 @@ def optimal_curriculum(
 
     Parameters
     ----------
-    cost : A cost for each subset of the classes, indexed by bitmask, such as `subset_errors(X, y).lower`.
-    n_initial : The classes in the first step.
-    increment : The classes in each later step. The last step may be short.
-    initial : Class indices that make up the first step, in place of `n_initial`.
-    worst : Find the highest total instead.
+    cost
+        A cost for each subset of the classes, indexed by bitmask, such as `subset_errors(X, y).lower`.
+    n_initial
+        The classes in the first step.
+    increment
+        The classes in each later step. The last step may be short.
+    initial
+        Class indices that make up the first step, in place of `n_initial`.
+    worst
+        Find the highest total instead.
 
     Returns
     -------
-    A curriculum, with its `order`, `step_costs` and `total`.
+    Curriculum
+        A curriculum, with its `order`, `step_costs` and `total`.
 
     Examples
     --------

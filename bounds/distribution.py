@@ -31,9 +31,18 @@ _CHUNK = 1 << 16
 
 @dataclass(frozen=True)
 class Percentile:
-    """The shares of all orders whose total is higher (`beats`) and equal (`ties`, the order itself included).
+    """Where one order stands among all orders.
 
-    `low` and `high` are a 95 % Wilson interval for `beats`, and equal to it where it is exact.
+    Attributes
+    ----------
+    beats
+        The share of orders with a higher total.
+    ties
+        The share with an equal total, the order itself included.
+    low
+        The lower end of a 95% Wilson interval for `beats`. It equals `beats` where that is exact.
+    high
+        The upper end of that interval.
     """
 
     beats: float
@@ -43,7 +52,25 @@ class Percentile:
 
 
 class OrderDistribution:
-    """Totals over all `n_orders` permutations of the classes outside a given initial set, or of all classes."""
+    """The distribution of the total cost over all orders.
+
+    Attributes
+    ----------
+    n_orders
+        The number of orders: all permutations of the classes that are not in a given initial set.
+    n_steps
+        The number of steps.
+    mean
+        The exact mean of the total.
+    std
+        Its exact standard deviation.
+    best
+        The curriculum with the lowest total.
+    worst
+        The curriculum with the highest total.
+    exact
+        Whether percentiles and histograms are exact. Otherwise they are sampled.
+    """
 
     def __init__(self, paths: Paths, seed: int) -> None:
         self._paths = paths
@@ -143,15 +170,21 @@ def order_distribution(
 
     Parameters
     ----------
-    cost : A cost for each subset of the classes, indexed by bitmask, such as `subset_errors(X, y).lower`.
-    n_initial : The classes in the first step.
-    increment : The classes in each later step. The last step may be short.
-    initial : Class indices that make up the first step, in place of `n_initial`.
-    seed : It matters only where percentiles are sampled.
+    cost
+        A cost for each subset of the classes, indexed by bitmask, such as `subset_errors(X, y).lower`.
+    n_initial
+        The classes in the first step.
+    increment
+        The classes in each later step. The last step may be short.
+    initial
+        Class indices that make up the first step, in place of `n_initial`.
+    seed
+        The seed of the orders that are sampled, above 14 classes.
 
     Returns
     -------
-    The distribution: its `mean`, `std`, `best` and `worst`, its `histogram`, and any order's `percentile`.
+    OrderDistribution
+        The distribution.
 
     Examples
     --------

@@ -15,7 +15,13 @@ from bounds.table import NeighbourTable, neighbour_block
 
 
 class SubsetErrors:
-    """`errors` and `lower` are indexed by bitmask, where bit i is `classes[i]`. Both are 0 below two classes."""
+    """The kNN error of every class subset, in arrays that are indexed by bitmask. Below two classes it is 0.
+
+    Attributes
+    ----------
+    classes
+        The sorted labels. Bit i of a bitmask stands for `classes[i]`.
+    """
 
     def __init__(self, classes: np.ndarray, lattice: Lattice) -> None:
         self.classes = classes
@@ -63,15 +69,21 @@ def subset_errors(
 
     Parameters
     ----------
-    X : The features, with a row for each sample.
-    y : The labels. Class i is the i-th of `numpy.unique(y)`.
-    k : The number of neighbours. Several values share one neighbour table.
-    metric : "euclidean" or "cosine".
-    groups : A value for each row. Rows with the same value are never each other's neighbours.
+    X
+        The features, with a row for each sample.
+    y
+        The labels. Class i is the i-th of `numpy.unique(y)`.
+    k
+        The number of neighbours. Several values share one neighbour table.
+    metric
+        "euclidean" or "cosine".
+    groups
+        A value for each row. Rows with the same value are never each other's neighbours.
 
     Returns
     -------
-    The `errors` and `lower` bounds by bitmask; for several values of `k`, a dict of these by k.
+    SubsetErrors | dict[int, SubsetErrors]
+        The `errors` and `lower` bounds by bitmask; for several values of `k`, a dict of these by k.
 
     Examples
     --------
@@ -109,19 +121,29 @@ def search_curriculum(
 
     Parameters
     ----------
-    X : The features, with a row for each sample.
-    y : The labels. Class i is the i-th of `numpy.unique(y)`.
-    k : The number of neighbours.
-    n_initial : The classes in the first step.
-    increment : The classes in each later step. The last step may be short.
-    initial : Class indices that make up the first step, in place of `n_initial`.
-    worst : Search for a hard order instead.
-    metric : "euclidean" or "cosine".
-    groups : A value for each row. Rows with the same value are never each other's neighbours.
+    X
+        The features, with a row for each sample.
+    y
+        The labels. Class i is the i-th of `numpy.unique(y)`.
+    k
+        The number of neighbours.
+    n_initial
+        The classes in the first step.
+    increment
+        The classes in each later step. The last step may be short.
+    initial
+        Class indices that make up the first step, in place of `n_initial`.
+    worst
+        Search for a hard order instead.
+    metric
+        "euclidean" or "cosine".
+    groups
+        A value for each row. Rows with the same value are never each other's neighbours.
 
     Returns
     -------
-    A curriculum of class indices. It is never worse than the greedy one, and is not proven best.
+    Curriculum
+        A curriculum of class indices. It is never worse than the greedy one, and is not proven best.
 
     Examples
     --------

@@ -11,8 +11,18 @@ from bounds.arrays import check_classes, check_count
 class Curriculum:
     """An order of class indices. The classes of one step are listed in ascending order.
 
-    `step_costs` holds the cost of the initial set, then that of all classes taught after each step. `proven` says that
-    no order has a lower total (for a worst order: a higher one). `n_ties` counts a greedy search's tied starts.
+    Attributes
+    ----------
+    initial
+        The classes of the first step.
+    added
+        The later classes, in their order.
+    step_costs
+        The cost of the initial set, and then that of all classes taught after each step.
+    proven
+        Whether no order has a lower total or, for a worst order, a higher one.
+    n_ties
+        The number of tied starts of a greedy search.
     """
 
     initial: tuple[int, ...]
@@ -23,10 +33,12 @@ class Curriculum:
 
     @property
     def order(self) -> tuple[int, ...]:
+        """All classes, in their order."""
         return self.initial + self.added
 
     @property
     def total(self) -> float:
+        """The sum of `step_costs`. Totals compare only between orders with equal steps."""
         return math.fsum(self.step_costs)
 
 

@@ -2,10 +2,7 @@
 
 from torch import Tensor
 
-from learners.networks import ExperienceReplay
-from learners.networks.batches import Batch
-from learners.networks.network import Network
-from learners.networks.state import State, Task
+from learners.networks import Batch, ExperienceReplay, Network, State, Task
 
 
 class SoftReplay(ExperienceReplay):

@@ -57,18 +57,18 @@ class IncrementalClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self.classes_[classes[scores.argmax(axis=1)]]
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The score of each class of `classes_`, for each row; with two, the second's less the first's."""
+        """Each row's score for each class of `classes_`. With two classes, the second score minus the first."""
         scores = _against_first(self._class_scores(X).T).T
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @property
     def coef_(self) -> Floats:
-        """The weights of `decision_function`, a row for each of its columns."""
+        """The weights of the linear rule, with a row for each column of `decision_function`."""
         return _against_first(self._sorted_rule().weights)
 
     @property
     def intercept_(self) -> Floats:
-        """The offsets of `decision_function`."""
+        """The intercepts of the linear rule."""
         rule = self._sorted_rule()
         return _against_first(rule.offsets_from(np.zeros_like(rule.centre)))
 

@@ -23,30 +23,43 @@ def run(
     rerun: bool = False,
     report: bool = True,
 ) -> "Results":
-    """Run the trials of a spec that `out` does not hold yet, write the report, and log to MLflow.
+    """Run a sweep or resume it, write the report, and log to MLflow.
+
+    An open Ray connection is used and left open. Your active MLflow run is left alone.
 
     Parameters
     ----------
-    spec : A TOML file, a preset's name or a dict. In a dict, `data.source` and `data.test` may each be a DataFrame
-        or `(X, y)`, and a learner may be an estimator.
-    out : The results folder or URI; by default `results/NAME`.
-    executor : "ray"; "serial" for this process; or "auto", which is serial for a short sweep of built-in learners.
-        An open Ray connection is used and left open.
-    address : A running Ray cluster: "auto" or "HOST:6379". By default Ray starts on this machine.
-    max_cpus : The most CPUs to use.
-    tracking_uri : The MLflow store; by default MLFLOW_TRACKING_URI, or else `mlflow.db` in the current folder.
-    tracking : False logs nothing to MLflow.
-    rerun : Set all stored trials aside, and run them again.
-    report : False makes no figures and no page. The results still have their answers.
+    spec
+        A TOML file, a preset's name or a dict. In a dict, `data.source` and `data.test` may each be a DataFrame or `(X,
+        y)`, and a learner may be an estimator.
+    out
+        The results folder or URI; by default `results/NAME`.
+    executor
+        "ray"; "serial" for this process; or "auto", which is serial for a short sweep of built-in learners.
+    address
+        A running Ray cluster: "auto" or "HOST:6379". By default Ray starts on this machine.
+    max_cpus
+        The most CPUs to use.
+    tracking_uri
+        The MLflow store; by default MLFLOW_TRACKING_URI, or else `mlflow.db` in the current folder.
+    tracking
+        False logs nothing to MLflow.
+    rerun
+        Set all stored trials aside, and run them again.
+    report
+        False makes no figures and no page. The results still have their answers.
 
     Returns
     -------
-    The results. A trial that failed has the `status` "failed" in their `trials`.
+    Results
+        The results. A failed trial raises no error: its `status` in the table `trials` is "failed".
 
     Raises
     ------
-    InputError : Before any work starts, if the spec, its data or an argument cannot be used.
-    RunError : If the sweep stops for an outside reason. What was stored is safe, and the same call resumes.
+    InputError
+        Before any work starts, if the spec, its data or an argument cannot be used.
+    RunError
+        If the sweep stops for an outside reason. What was stored is safe, and the same call resumes.
 
     Examples
     --------
@@ -69,11 +82,13 @@ def load(location: str | os.PathLike[str]) -> "Results":
 
     Parameters
     ----------
-    location : A results folder or URI. InputError is raised if it holds no sweep.
+    location
+        A results folder or URI. InputError is raised if it holds no sweep.
 
     Returns
     -------
-    The trials that are stored at this moment.
+    Results
+        The trials that are stored at this moment.
 
     Examples
     --------
@@ -98,18 +113,26 @@ def train(
 
     Parameters
     ----------
-    spec : As for `run`.
-    order_id, config, repeat : The trial, as in the table `trials`. With one configuration, `config` may be left out.
-        Without `repeat`, it is the order's first.
-    out : The sweep's results folder, by default `results/NAME`. A search or tuning that it holds is not repeated.
+    spec
+        A TOML file, a preset's name or a dict, such as `Results.spec`.
+    order_id
+        The trial's order, as the table `trials` names it, such as "random-3".
+    config
+        The trial's configuration. It may be left out if there is only one.
+    repeat
+        The number of the learner's seed. By default it is the order's first.
+    out
+        The sweep's results folder, by default `results/NAME`. A search or tuning that it holds is not repeated.
 
     Returns
     -------
-    The model at the trial's end. Its `predict` takes rows as the data has them, and gives labels.
+    Model
+        The model at the trial's end. Its scores equal those of the stored trial.
 
     Raises
     ------
-    InputError : If the spec cannot be used, or plans no such trial. Any error of the learner is raised as it is.
+    InputError
+        If the spec cannot be used, or plans no such trial. Any error of the learner is raised as it is.
 
     Examples
     --------
@@ -142,20 +165,27 @@ def compare(
     reference: str | None = None,
     measure: str | None = None,
 ) -> "pd.DataFrame":
-    """One table of methods by datasets, from several sweeps.
+    """Make one table of methods by datasets from several sweeps.
 
     Parameters
     ----------
-    results : Folders, URIs, or what `run` and `load` return.
-    out : A folder or URI for `table.csv`, `table.tex` and `report.html`. Without one, nothing is written.
-    reference : The method that the others are tested against; by default the best of each column.
-    measure : A column of `Results.summary`; by default the kind's score.
+    results
+        Folders, URIs, or what `run` and `load` return.
+    out
+        A folder or URI for `table.csv`, `table.tex` and `report.html`. Without one, nothing is written.
+    reference
+        The method that the others are tested against; by default the best of each column.
+    measure
+        A column of `Results.summary`; by default the kind's score.
 
     Returns
     -------
-    A row for each cell, indexed by `method` and `dataset`: its `mean`, `std` and `worst` over `n_orders`; its `lead`
-    over the reference or the best, with `low`, `high` and `p`; its `mark`; and the method's `mean_rank`.
-    Where sweeps are not comparable, `attrs["notes"]` says so, and so does a warning.
+    pd.DataFrame
+        A row for each cell, indexed by `method` and `dataset`. It has the `mean`, `std` and `worst` value over
+        `n_orders`, and the method's `mean_rank`. `lead`, `low`, `high` and `p` compare it with the reference or the
+        best, and `mark` is "ahead", "behind", "best" or empty. Without a `measure`, `final_mean`, `final_std`,
+        `final_worst` and `final_mark` give the final accuracy too. `attrs` holds the `measure`, and `notes` on sweeps
+        that do not compare.
 
     Examples
     --------

@@ -13,7 +13,7 @@ class MissingFileError(InputError):
 
 
 class RunError(RuntimeError):
-    """The sweep stopped for an outside reason, such as a full disk. What was stored is safe; a rerun resumes."""
+    """The sweep stopped for an outside reason, such as a full disk. Stored trials are safe, and it can resume."""
 
 
 def did_you_mean(word: str, choices: Iterable[str], most_listed: int = 25) -> str:

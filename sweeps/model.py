@@ -17,13 +17,20 @@ _ROWS_PER_PASS = 4096
 
 
 class Model:
-    """What `sweeps.train` returns. It pickles with your own learner's code, and loads without a GPU.
+    """The model that `train` returns, with the steps that make its features.
+
+    Its pickle includes your learner's code and any pretrained network, and loads without a GPU. Load it under the same
+    versions of Python and ordersweep.
 
     Attributes
     ----------
-    estimator : The trained estimator. It takes what `features` gives, and answers with indices into `classes`.
-    classes : The labels.
-    trial : The trial's own row, with such columns of `trials` as `final_error`.
+    estimator
+        The trained estimator. It takes what `features` gives, and predicts indices into `classes`. It is None for a
+        function in `run` or `step`.
+    classes
+        The labels.
+    trial
+        The trial's row of the table `trials`, as a dict.
     """
 
     def __init__(
@@ -42,13 +49,13 @@ class Model:
         self.trial = trial
 
     def predict(self, rows: Any) -> np.ndarray:
-        """A label for each row.
+        """Predict a label for each row.
 
         Parameters
         ----------
-        rows : As the data has them: a DataFrame or an array, with or without the label and other columns that are no
-            features. Where text is the only feature: a list of strings too. Where the data is image files:
-            a list of paths, of Pillow's images or of arrays of pixels.
+        rows
+            Rows in the form of the sweep's data: a DataFrame or an array, with or without the label and other unused
+            columns. Texts may be a list of strings. Images may be a list of paths, Pillow images or arrays.
         """
         answers = [np.empty(0, np.int64)]
         for block in _in_blocks(rows):
@@ -62,9 +69,9 @@ class Model:
         return self.classes[indices]
 
     def features(self, rows: Any) -> np.ndarray:
-        """What the estimator is given for these rows: encoded, imputed and scaled as at the end of its training."""
+        """The estimator's input for these rows: encoded, imputed and scaled as at the end of its training."""
         if self._taught is None or self._pipeline is None:
-            raise InputError("This trial ran a function of your own, which keeps its model to itself.")
+            raise InputError("This trial ran a function of your own, so the sweep has no model of it.")
         return self._taught.prepare(self._pipeline(rows))
 
     def __repr__(self) -> str:

@@ -21,15 +21,25 @@ if TYPE_CHECKING:
 
 
 class Results:
-    """A sweep's trials as they were when `sweeps.run` or `sweeps.load` returned it. A notebook shows its answers.
+    """A sweep's results. A notebook shows them as the answers and the summary table.
+
+    They hold the trials that were stored when `run` or `load` returned, even if the sweep is later run again.
 
     Attributes
     ----------
-    tables : The names of its tables. Each is an attribute, such as `results.trials`, and is read when first asked for.
-    split : `train` and `test`, the positions of those rows in the data, from 0. None if the sweep made no one split.
-    classes, domains : Their labels, which orders index.
-    spec : The spec, with its defaults.
-    location : The results folder.
+    tables
+        The names of the Parquet tables. Each is an attribute that gives a DataFrame, such as `results.trials`.
+    split
+        Its `train` and `test` hold the positions of those rows in the data, from 0. The rows of a test file are
+        numbered on from the training file's. It is None for `stages` and for your own training code.
+    classes
+        The class labels, in the order of their indices.
+    domains
+        The domains' names, in the order of their indices.
+    spec
+        The spec as a dict, with its defaults filled in.
+    location
+        The results folder.
     """
 
     def __init__(self, stored: Stored) -> None:
@@ -72,30 +82,47 @@ class Results:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """A row for each configuration, with each measure's mean over orders and, as `_std`, its standard deviation."""
+        """A DataFrame with a row for each configuration, and the mean of each metric over the orders.
+
+        The columns are `final_accuracy`, and those metrics of `trials` that apply to the sweep, such as
+        `avg_incremental_accuracy`. Each has its standard deviation under the same name with `_std`.
+        """
         from sweeps.analysis.study.frames import summary_frame
 
         return summary_frame(self._study)
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        """A row for each configuration: whether order matters, and the `recommended` order with its `gain`."""
+        """A DataFrame with a row for each configuration: whether order matters, and which order to use.
+
+        - `order_matters` is about the kind's score, and `order_matters_final` about the final accuracy.
+        - `effect` is "final-model", "during-training", "same-model", "nothing-learnt" or null.
+        - `recommended` is an `order_id`, or null. With `orders.exhaustive`, it may be "all".
+        - `gain`, `gain_low` and `gain_high` are that order's gain and its 95% interval. More is better.
+        - `gain_measure` names what was gained: a column of `summary`, or "objective" for a search's objective.
+        - `counts_test_rows` is false if the verdict holds for these test rows only.
+        """
         from sweeps.analysis.study.frames import verdict_frame
 
         return verdict_frame(self._study)
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        """A row for each pair of configurations and each measure: the first's `lead`, and which one is `better`."""
+        """A DataFrame with a row for each `measure` and each pair of configurations, `first` and `second`.
+
+        The `lead` is positive if the first does better, and has an interval from `low` to `high`. `p` is adjusted for
+        the other comparisons. `better` names a configuration, or is null if neither is shown to be better.
+        """
         from sweeps.analysis.study.frames import comparison_frame
 
         return comparison_frame(self._study)
 
     @cached_property
     def effects(self) -> pd.DataFrame:
-        """What teaching one class, task or domain does to the score on another, by `config`. More is better.
+        """A DataFrame of how teaching one class, task or domain changes the score on another.
 
-        A configuration has rows only if the model behind them predicts orders that it was not fitted on.
+        Its columns are `config`, `taught`, `affected` and `effect`; a positive effect helps. A configuration has rows
+        only if these effects predict orders that they were not fitted on.
         """
         from sweeps.analysis.study.frames import effect_frame
 
@@ -111,11 +138,13 @@ class Results:
 
         Parameters
         ----------
-        name : That of its file in `figures`, without the ending, such as "scores" or "accuracy_by_task".
+        name
+            The name of its file in `figures/`, without the extension, such as "scores" or "accuracy_by_task".
 
         Returns
         -------
-        A Matplotlib figure, which a notebook shows.
+        Figure
+            A Matplotlib figure, which a notebook shows.
         """
         from sweeps.reports.figures import drawn
 
@@ -143,23 +172,25 @@ class Results:
     def easiest_order(self, config: str | None = None) -> list[list[int]]:
         """The best order of the classes, the domains or the rows.
 
-        That is the order that the report recommends, such as a confirmed `searched`. Without one it is the best guess
-        of a search within `orders.max_runs`, or else the best of those run: on these test rows or, in a `bounds`
-        sweep, by total bound.
+        That is the order that the report recommends. If it recommends none, a search within `orders.max_runs` gives
+        its best guess. Any other sweep gives the order that did best on these test rows, which may be luck. A `bounds`
+        sweep gives the order with the lowest total bound.
 
         Parameters
         ----------
-        config : A configuration's name. It may be left out if there is only one.
+        config
+            A configuration's name. It may be left out if there is only one.
 
         Returns
         -------
-        One list of indices into `classes`, or `domains`, for each step, such as `[[4, 0], [2], [3], [1]]`. A sample
-        order has one step, which lists the training rows' positions in the data, as `split.train` counts them.
+        list[list[int]]
+            One list of indices into `classes`, or `domains`, for each step, such as `[[4, 0], [2], [3], [1]]`. A sample
+            order has one step, which lists the positions of the training rows in the data.
         """
         return self._order(config, easiest=True)
 
     def hardest_order(self, config: str | None = None) -> list[list[int]]:
-        """The worst order, chosen and given as by `easiest_order`."""
+        """The worst order: the confirmed `searched-worst`, or else the worst that ran. See `easiest_order`."""
         return self._order(config, easiest=False)
 
     def _order(self, config: str | None, *, easiest: bool) -> list[list[int]]:

@@ -109,7 +109,7 @@ class StagedEnsemble(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The whole ensemble's vote."""
+        """Predict by the vote of all members."""
         check_is_fitted(self)
         imputes = all(member.prepare for member in self.estimators_)
         finite = "allow-nan" if imputes else True
@@ -175,12 +175,14 @@ class LearnPP(StagedEnsemble):
     Parameters
     ----------
     estimator : classifier or None
-        The base of every member. None is an RBF SVM with `C` and `gamma`.
+        The base classifier of every member. None is an RBF SVM with `C` and `gamma`.
     n_estimators : int or "auto"
         Members per stage. "auto" grows a stage until accuracy on held-out rows stops rising.
-    C, gamma : float
-        Of the default SVM, whose kernel is exp(−gamma × squared distance). "scale" is as in `SVC`, but fixed once, by
-        the first stage with two classes.
+    C : float
+        The regularisation parameter of the default SVM.
+    gamma : float or "scale"
+        The default SVM's kernel is exp(−gamma × squared distance). "scale" is as in `SVC`, and is fixed by the first
+        stage with two classes.
     subset_size : float
         The share of a stage's rows that each member draws.
     replacement : bool
@@ -191,18 +193,24 @@ class LearnPP(StagedEnsemble):
         Who wins a tied vote: the class with the nearest support vector or prototype, or the lowest label, which
         reproduces the published figures but depends on the classes' names.
     n_prototypes : int
-        A member with fewer support vectors of a class, or none, keeps other rows of its draw up to this number.
-    validation_fraction, patience, max_estimators
-        For "auto": the share of rows held out, the members tried after the last gain, and the most per stage.
+        The least number of rows that a member keeps of each class, for tied votes. Its support vectors come first.
+    validation_fraction : float
+        For "auto": the share of each class that is held out.
+    patience : int
+        For "auto": the members that are tried after the last gain.
+    max_estimators : int
+        For "auto": the most members in a stage.
     random_state : int, RandomState or None
         Seeds the draws and the members.
 
     Attributes
     ----------
-    classes_ : the labels taught so far, sorted.
-    stages_ : the members, in one list per stage.
-    estimators_, estimator_weights_, estimator_classes_ : all members, their weights and the labels that each knows.
-    gamma_ : the default SVM's gamma; None until one is trained.
+    classes_
+        The labels taught so far, sorted.
+    stages_
+        The members, in one list per stage.
+    gamma_
+        The default SVM's gamma, or None until one is trained.
     """
 
     _dynamic = False

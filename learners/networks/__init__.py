@@ -1,5 +1,8 @@
 """Neural networks, and the field's methods against forgetting, on one training loop. Training them needs torch."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from learners.networks.estimator import NeuralNetwork
 from learners.networks.methods.der import DERPlusPlus
 from learners.networks.methods.er import ExperienceReplay
@@ -14,10 +17,17 @@ from learners.networks.methods.nearest_mean import BackboneNearestMean
 from learners.networks.methods.ranpac import RanPAC
 from learners.pretrained.backbone import Backbone
 
+if TYPE_CHECKING:
+    from learners.networks.batches import Batch
+    from learners.networks.network import Network
+    from learners.networks.state import State, Task
+
+_MODULES_WITH_TORCH = {"Batch": "batches", "Network": "network", "State": "state", "Task": "state"}
 __all__ = [
     "ERACE",
     "Backbone",
     "BackboneNearestMean",
+    "Batch",
     "DERPlusPlus",
     "ExperienceReplay",
     "FeCAM",
@@ -25,7 +35,17 @@ __all__ = [
     "ICaRL",
     "Joint",
     "LwF",
+    "Network",
     "NeuralNetwork",
     "OnlineEWC",
     "RanPAC",
+    "State",
+    "Task",
 ]
+
+
+def __getattr__(name: str) -> type:
+    """The arguments of a method's hooks need torch, so they are imported on first use."""
+    if name not in _MODULES_WITH_TORCH:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES_WITH_TORCH[name]}"), name)

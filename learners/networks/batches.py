@@ -45,7 +45,15 @@ class Setting:
 
 @dataclass(eq=False)
 class Batch:
-    """The same number of rows for each run. A run that has fewer is padded with rows that count for nothing."""
+    """A minibatch for each run. `+` joins two batches.
+
+    A run with fewer rows than the others is padded, so average with `mean`, `cross_entropy` or `distillation`.
+
+    Attributes
+    ----------
+    outputs
+        For buffered rows of `DERPlusPlus`, the network's outputs when they were stored.
+    """
 
     rows: Tensor  # their numbers
     counts: Tensor  # 1 for a row, and 0 for padding
@@ -67,7 +75,7 @@ class Batch:
 
     @cached_property
     def x(self) -> Tensor:
-        """(runs, rows, features)."""
+        """The features, as (runs, rows, features)."""
         features = self.setting.source.features(self.rows)
         if self.setting.augment is None or self.chances is None:
             return features
@@ -75,17 +83,17 @@ class Batch:
 
     @cached_property
     def y(self) -> Tensor:
-        """(runs, rows)."""
+        """The class indices, as (runs, rows)."""
         return self.setting.source.labels.take(self.rows)
 
     def one_hot(self, n_outputs: int) -> Tensor:
-        """(runs, rows, outputs), and all zero for padding."""
+        """The labels as (runs, rows, outputs). Padding is all zero."""
         return self.counts.new_zeros((*self.rows.shape, n_outputs)).scatter_(
             2, self.y[..., None], self.counts[..., None]
         )
 
     def mean(self, values: Tensor) -> Tensor:
-        """Each run's mean of one value for each row. It is 0 for a run that has no rows."""
+        """Average (runs, rows) over each run's rows, without the padding. A run with no rows gives 0."""
         shares = self.counts / self.counts.sum(1, keepdim=True).clamp_(min=1)
         return (values * shares).sum(1)
 
@@ -98,7 +106,7 @@ class Batch:
         return self._of_labels(self._competing(outputs, None).softmax(2))
 
     def cross_entropy(self, outputs: Tensor, among: Tensor | None = None) -> Tensor:
-        """Each run's mean over its rows."""
+        """Each run's mean cross-entropy. `among` is a mask of the classes that the softmax is over."""
         return -self.mean(self.log_likelihoods(outputs, among))
 
     def distillation(self, outputs: Tensor, targets: Tensor, among: Tensor, temperature: float) -> Tensor:
@@ -115,7 +123,7 @@ class Batch:
 
     @staticmethod
     def sigmoid(outputs: Tensor) -> Tensor:
-        """torch's own rounds by an element's place in its tensor, so a run's bits would depend on its companions."""
+        """A sigmoid that is exact in lockstep. torch's rounding depends on an element's position in its tensor."""
         return _beside_zeros(outputs).softmax(3)[..., 0]
 
     def _competing(self, outputs: Tensor, among: Tensor | None) -> Tensor:

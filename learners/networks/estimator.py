@@ -33,38 +33,61 @@ class NeuralNetwork(Method):
     Each `partial_fit` is one task: it shuffles its rows and trains on them. The weights and the optimizer's state carry
     over to the next, so the model depends on how rows are grouped into calls, and on their order.
 
-    This is fine-tuning. A method against forgetting is a subclass, which changes `loss` and the hooks beside it.
+    This is fine-tuning, the type `network` in a spec. Each method against forgetting is a subclass that overrides
+    `loss`, and perhaps `rows_to_learn`, `end_task` and `scores`. A parameter that would have no effect is refused.
 
     Parameters
     ----------
-    hidden : The sizes of the perceptron's layers of ReLUs.
-    epochs : Passes over the rows of each call. By default 4, or as many more as it takes to make 200 updates.
-    updates : Minibatches for each call, however many rows it has. It replaces `epochs`.
-    minibatch : New rows in each update.
-    optimizer : "adam", "adamw" or "sgd".
-    learning_rate, weight_decay : The optimizer's.
-    momentum : That of "sgd".
-    schedule : "constant", or "cosine" for a learning rate that falls to 0 within each call.
-    outputs : Whether the cross-entropy is over the classes "taught" so far, or over "all".
-    augment : Any of "crop" and "flip", for images.
-    backbone : "mlp". For images also "convnet", "resnet18", or a pretrained model from Hugging Face or timm: its name,
-        its folder or a `Backbone`. That takes pixels from 0 to 1, and resizes and normalises them itself.
-    train : What trains of a pretrained backbone: only the "head" on top of it, which is the default; or also its
-        "last-block", "lora" adapters, or "all".
-    rank : Of the LoRA adapters; by default 8.
-    backbone_learning_rate : That of all weights but the head's. By default a hundredth of `learning_rate` for a
-        pretrained backbone, a tenth for LoRA, and all of it for any other network.
-    width : The channels of a convolutional backbone's first layer; by default 32 and 64.
-    module : In place of the backbone: a class or function, or its import path. It is called with the number of
-        classes, which the first `partial_fit` must declare in `classes` unless it brings all. The module gets rows in
-        its weights' dtype, and returns a score for each class, in sorted order: as they are, as `logits`, or first of
-        several outputs.
-    module_params : Further keywords that `module` is called with.
-    image_shape : (height, width) or (height, width, channels), if each row holds an image with its channels last. A
-        `module` then gets (rows, channels, height, width).
-    precision : "bfloat16" runs any network but the perceptron in mixed precision. Its weights keep 32 bits.
-    device : A torch device, or "auto" for a GPU if there is one.
-    random_state : Seeds the weights, the shuffles, the buffer and any dropout.
+    hidden
+        The sizes of the perceptron's hidden layers, which use ReLU.
+    epochs
+        Passes over the rows of each call. By default 4, or more if that gives fewer than 200 updates.
+    updates
+        Minibatches for each call, however many rows it has. It replaces `epochs`.
+    minibatch
+        New rows in each update.
+    optimizer
+        "adam", "adamw" or "sgd".
+    learning_rate
+        The default suits Adam. Give "sgd" a rate of its own, such as 0.03.
+    weight_decay
+        The optimizer's weight decay.
+    momentum
+        The momentum of "sgd".
+    schedule
+        "constant", or "cosine" for a learning rate that falls to 0 within each call.
+    outputs
+        Whether the cross-entropy is over the classes "taught" so far, or over "all". Only taught classes are predicted.
+    augment
+        For images, any of "flip" and "crop", which shifts an image by up to an eighth of each side.
+    backbone
+        "mlp". For images also "convnet", which has three blocks, or "resnet18" as it is used on CIFAR. Or a pretrained
+        model from Hugging Face or timm, by its name, its folder or a `Backbone`. A pretrained model takes pixels from 0
+        to 1, and resizes and normalises them itself.
+    train
+        Which weights of a pretrained backbone are trained. The default, "head", trains only the linear head on top of
+        it. "last-block", "lora" and "all" also train its last block, LoRA adapters, or all its weights.
+    rank
+        The rank of the LoRA adapters; by default 8.
+    backbone_learning_rate
+        The learning rate of all weights but the head's. By default it is `learning_rate` / 100 for a pretrained
+        backbone, `learning_rate` / 10 for LoRA, and `learning_rate` for any other network.
+    width
+        The channels of the first layer; by default 32 for "convnet", and 64 for "resnet18".
+    module
+        A class or function that builds your own torch module, or its import path. It replaces `backbone`, and is called
+        with the number of classes. The module returns a score for each class, in sorted order.
+    module_params
+        Further keywords that `module` is called with.
+    image_shape
+        (height, width) or (height, width, channels), if each row holds an image with its channels last. A `module` then
+        gets (rows, channels, height, width). A sweep sets this.
+    precision
+        "bfloat16" runs any network but the perceptron in mixed precision. Its weights keep 32 bits.
+    device
+        A torch device, or "auto" for a GPU if there is one. A sweep sets this.
+    random_state
+        Seeds the weights, the shuffles, the buffer and any dropout.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -155,7 +178,7 @@ class NeuralNetwork(Method):
         self.n_features_in_ = rows.shape[1]
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The score of each taught class; with two, the second's less the first's."""
+        """Each row's score for each taught class. With two classes, the second score minus the first."""
         scores = self._taught_scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
@@ -170,7 +193,7 @@ class NeuralNetwork(Method):
 
     @property
     def module_(self) -> "nn.Module":
-        """The trained network, as plain torch."""
+        """The trained network, as a `torch.nn.Module`."""
         check_is_fitted(self)
         return self._run.lockstep.network.module()
 

@@ -102,18 +102,18 @@ class Method(_Parameterised):
     # What a method may change. Every tensor has a leading axis of runs.
 
     def loss(self, network: "Network", batch: "Batch", state: "State") -> "Tensor":
-        """Each run's loss on a minibatch of new rows. The loop takes the gradients, and steps the optimizer."""
+        """Hook: return each run's loss on a minibatch of new rows. The loop takes the optimizer's step."""
         return batch.cross_entropy(network(batch.x))
 
     def rows_to_learn(self, task: "Task", state: "State") -> Sequence[NDArray[np.int64]]:
-        """At a task's start: for each run, the rows that its epochs pass over."""
+        """Hook, called at a task's start: return the numbers of the rows that each run trains on."""
         return task.rows
 
     def end_task(self, network: "Network", task: "Task", state: "State") -> None:
-        """After a task's last update. No gradients are recorded here."""
+        """Hook, called after a task's last update. No gradients are recorded in it."""
 
     def scores(self, network: "Network", x: "Tensor", state: "State") -> "Tensor":
-        """What is predicted from: the taught class with the highest score."""
+        """Hook: return the class scores for prediction. The taught class with the highest score is predicted."""
         return network(x)
 
     def trains_on_task(self, number: int) -> bool:

@@ -20,7 +20,7 @@ _NO_FEATURES = (
     'Let its forward return {"logits": scores, "features": features}.'
 )
 _NO_HEAD = (
-    "backbone_learning_rate needs to know the module's head, and not exactly one layer has a weight for each class. "
+    "backbone_learning_rate needs to know the module's head, and found no single layer with a weight for each class. "
     "Keep the part that learns at that rate in the module's attribute `backbone`."
 )
 

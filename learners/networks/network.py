@@ -19,7 +19,7 @@ class PresentScale:
 
 
 class Network(ABC):
-    """One network for each run. Every tensor that it takes or gives has a leading axis of runs."""
+    """The networks of all runs that train together. Calling it on (runs, rows, features) gives the outputs."""
 
     def __init__(self, present_scale: PresentScale, *, tracks_weights: bool) -> None:
         """With `tracks_weights`, autograd reaches `weights` through the outputs too. That costs some speed."""
@@ -34,14 +34,18 @@ class Network(ABC):
 
     @abstractmethod
     def features(self, x: Tensor) -> Tensor:
-        """What the classifying layer is given."""
+        """The input of the classifying layer, as (runs, rows, features)."""
 
     @abstractmethod
     def weights(self) -> list[Tensor]:
-        """All that is trained. A loss may depend on them, and `torch.autograd.grad` gives their gradients."""
+        """The trained tensors. A loss may depend on them, and `torch.autograd.grad` gives their gradients."""
 
     def frozen(self) -> Self:
-        """A copy as it is now, whose outputs have no gradient. It converts later tasks' rows to its own scale."""
+        """A copy of the present network, whose outputs have no gradient.
+
+        It converts later rows to the feature scaling that it was trained with. With PCA, it gets only what the present
+        components keep of them.
+        """
         other = self._copy()
         other._own_scale = self._own_scale or self._present_scale.value
         other._is_frozen = True
@@ -51,7 +55,7 @@ class Network(ABC):
     def squared_gradients(self, batches: Iterable[Batch], *, by_likelihood: bool = False) -> list[Tensor]:
         """For each of the `weights`: the mean over the rows of the squared gradient of a row's log-likelihood.
 
-        With `by_likelihood`, each row's is multiplied by the probability of its label.
+        With `by_likelihood`, each row's term is multiplied by the probability of its label.
         """
 
     # The rest is for the loop.

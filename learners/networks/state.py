@@ -17,35 +17,61 @@ ROWS_PER_PASS = 512
 
 @dataclass
 class State:
-    """Masks are (runs, outputs). Lists have an entry for each run."""
+    """What a method knows about its runs. Masks are boolean tensors of (runs, outputs).
+
+    Attributes
+    ----------
+    buffer
+        The reservoir of earlier rows. `buffer.draw()` gives a random `Batch` of them.
+    randoms
+        A NumPy generator for each run, for the method's own random choices.
+    taught
+        A mask of the classes so far, this task's included.
+    old
+        A mask of the classes before this task.
+    new
+        A mask of the classes in this task.
+    kept
+        For each run, the numbers of the rows that the method keeps by itself.
+    task
+        The number of this task, from 0.
+    own
+        A namespace for anything else that the method keeps.
+    """
 
     buffer: Reservoir
-    randoms: Sequence[np.random.Generator]  # for the method's own choices
-    taught: Tensor  # the classes so far, with this task's
-    old: Tensor  # those before this task
-    new: Tensor  # those that this task has rows of
-    kept: list[Ints]  # rows that the method picks for itself, by their numbers
-    task: int = 0  # the number of earlier tasks
-    own: SimpleNamespace = field(default_factory=SimpleNamespace)  # for whatever else the method keeps
+    randoms: Sequence[np.random.Generator]
+    taught: Tensor
+    old: Tensor
+    new: Tensor
+    kept: list[Ints]
+    task: int = 0
+    own: SimpleNamespace = field(default_factory=SimpleNamespace)
 
 
 @dataclass(frozen=True)
 class Task:
-    """What one step brings."""
+    """The rows of one step.
 
-    rows: Sequence[Ints]  # for each run, by their numbers
+    Attributes
+    ----------
+    rows
+        For each run, the numbers of its rows.
+    """
+
+    rows: Sequence[Ints]
     setting: Setting
 
     @property
     def features_have_changed(self) -> bool:
-        """Whether earlier rows have other features now, as when they are scaled by the rows so far."""
+        """Whether the features of earlier rows have changed, because their scaling was refitted."""
         return self.setting.source.scale is not None
 
     def labels(self, rows: Ints) -> Ints:
         return self.setting.source.labels_on_host[rows]
 
     def batches(self, rows: Sequence[Ints] | None = None) -> Iterator[Batch]:
-        """The task's rows, or these for each run, once and in order, without augmentation."""
+        """Iterate once over the task's rows, or over the given `rows`, in order and without augmentation."""
         rows = self.rows if rows is None else rows
         device = self.setting.source.labels.device
         for start in range(0, max(map(len, rows)), ROWS_PER_PASS):

@@ -33,7 +33,7 @@ class Cost(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Backbone:
-    """Give one as `backbone`, in place of a name, to choose the size that images are resized to."""
+    """A pretrained model at a chosen input size. Make one with `find`, and pass it as a network's `backbone`."""
 
     model: ImageModel
     size: tuple[int, ...]
@@ -42,7 +42,7 @@ class Backbone:
 
     @classmethod
     def find(cls, name: str, size: Sequence[int] | None = None) -> Self:
-        """The folder of that name, or else the hub's model. `size` is a height and a width; by default its own."""
+        """Load the model from a folder or from Hugging Face. `size` is (height, width); by default the model's own."""
         model = ImageModel.find(name, Path())
         return cls(model, tuple(model.whole_patches(size or model.usual_size)))
 

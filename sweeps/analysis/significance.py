@@ -1,4 +1,4 @@
-"""Whether a difference or a spread would hold on new data. docs/statistics.md gives the methods.
+"""Whether a difference or a spread would hold on new data. docs/methods/statistics.md gives the methods.
 
 >>> lead = difference(0.03, [doubt_of_mean([0.02, 0.03, 0.04, 0.03]), Doubt(0.005**2, 19)])
 >>> round(lead.low, 3), round(lead.high, 3), lead.is_clear

@@ -1,4 +1,4 @@
-"""Spreads and intervals over independent orders. docs/statistics.md gives the formulas.
+"""Spreads and intervals over independent orders. docs/methods/statistics.md gives the formulas.
 
 Every function takes one value (or curve) per order: average an order's repeats first. Intervals are 95 % bootstrap
 intervals from a fixed seed, so equal input gives equal output.

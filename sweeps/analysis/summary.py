@@ -70,7 +70,7 @@ class Outcome(BaseModel):
         if self.n_missing:
             sentences.append(f"{self.n_missing:,} of {self.n_planned:,} trials have not run.")
         if sentences:
-            sentences.append("Any numbers are of the other trials alone. The same command runs those that are lacking.")
+            sentences.append("The numbers count finished trials only. The same command runs the rest.")
         return sentences
 
 

@@ -10,7 +10,7 @@ import click
 
 from sweeps.cli.curriculum import curriculum
 from sweeps.cli.folders import compare, report, track
-from sweeps.cli.run import ADVICE_IF_INTERRUPTED, orders, presets, run
+from sweeps.cli.run import ADVICE_IF_INTERRUPTED, orders, presets, run, schema
 from sweeps.cli.streams import forgiving_streams
 from sweeps.common.packages import prefer_own_packages
 from sweeps.common.processes import interrupted_by_signals
@@ -48,13 +48,16 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, orders, presets, curriculum, report, compare, track],
+    commands=[run, curriculum, compare, report, track, orders, presets, schema],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="ordersweep")
 def main() -> None:
     """How much does training order matter to an incremental learner, and which order is best?
 
-    Start with: sweeps run quickstart
+    Start with `sweeps run quickstart`.
+
+    Progress goes to stderr, and results to stdout. The exit status is 0 when done, 1 if trials or storing failed,
+    2 for bad input, and 130 after an interruption.
     """
     atexit.register(gc.freeze)  # the last collection would take a second, and free nothing that matters

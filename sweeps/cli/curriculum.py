@@ -27,7 +27,7 @@ _KNN_CAVEAT = (
 @click.argument("source", metavar="DATA|SPEC")
 @click.option("--label", metavar="COL", help="The label column's name, or its index from 0.  [default: the last]")
 @click.option("--rows", "of_rows", is_flag=True, help="Order the rows, and not the classes.")
-@click.option("--learner", metavar="TYPE", help="Search for this learner's own best order, and confirm it.")
+@click.option("--learner", metavar="TYPE", help="A built-in learner or an import path, to search for its best order.")
 @click.option("--replay", type=click.IntRange(min=0), metavar="N", help="The learner's replay buffer, in rows.")
 @click.option(
     "--objective",
@@ -35,7 +35,7 @@ _KNN_CAVEAT = (
     help="The accuracy that the search aims at.  [default: balanced]",
 )
 @click.option("--out", metavar="DIR|URI", help="Keep the search and its report here, so that it can be resumed.")
-@click.option("--k", type=click.IntRange(1, 99), metavar="K", help="Neighbours.  [default: 1]")
+@click.option("--k", type=click.IntRange(1, 99), metavar="K", help="The neighbours of the kNN bounds.  [default: 1]")
 @click.option(
     "--initial-classes", type=_positive, metavar="N", help="Classes in the first step.  [default: 2, or the increment]"
 )
@@ -51,7 +51,19 @@ def curriculum(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Recommend an order of classes or rows, with no cluster: a learner's own, or else by kNN bounds or herding."""
+    """Recommend an order of classes or rows, without Ray.
+
+    With --learner, it searches for that learner's best order on the training rows, and confirms it on the test rows.
+    Without, it trains nothing: classes are ordered by kNN bounds, and rows by herding.
+
+    --json prints `order`, `tasks`, `total`, `method` and `proven`; `hardest_order`, `hardest_tasks` and
+    `hardest_total`; `confused_pairs`; `class_order`, as numbers for other frameworks, and `class_order_holds`, which
+    says how they count; `notes` and `warnings`. With --rows, `order` holds the rows' positions, from 0.
+
+    A search leaves `order` empty unless it is confirmed, and fills `confirmation`: `confirmed`, `objective`,
+    `chosen_by`, `runs`, and the `order` that was tested. Under the name of each measure, such as `final_accuracy`, it
+    gives the means `searched` and `random`, and the `gain` with its interval from `low` to `high`.
+    """
     if label is not None:
         changes += _setting("data.label", int(label) if label.removeprefix("-").isdecimal() else label)
     for name in ("replay", "objective", "out") if learner is None else ("k",):

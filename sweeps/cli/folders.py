@@ -35,7 +35,7 @@ def report(location: str) -> None:
 @click.argument("location", metavar="DIR")
 @tracking_uri_option
 def track(location: str, tracking_uri: str | None) -> None:
-    """Log whatever MLflow lacks of a sweep."""
+    """Log a sweep to MLflow, as far as it is not there yet."""
     from sweeps.driver.places import tracking_store
     from sweeps.driver.reporting import current_summary
     from sweeps.store.folder import Folder
@@ -54,9 +54,17 @@ def track(location: str, tracking_uri: str | None) -> None:
 @click.argument("locations", metavar="DIR...", nargs=-1, required=True)
 @click.option("--out", metavar="DIR|URI", default="results/comparison", show_default=True, help="Where the files go.")
 @click.option("--reference", metavar="NAME", help="The method that the others are tested against.  [default: the best]")
-@click.option("--measure", metavar="NAME", help="Such as final_accuracy or forgetting.  [default: the kind's score]")
+@click.option(
+    "--measure",
+    metavar="NAME",
+    help="A column of the summary, such as forgetting.  [default: the kind's score, beside the final accuracy]",
+)
 def compare(locations: tuple[str, ...], out: str, reference: str | None, measure: str | None) -> None:
-    """Make one table of methods by datasets from several sweeps, as CSV, LaTeX and a page."""
+    """Make one table of methods by datasets from several sweeps.
+
+    It reads results folders or URIs of any kind but `bounds`, and writes table.csv, table.tex and report.html. It
+    replaces only an earlier comparison.
+    """
     from sweeps.analysis.across.showing import shown_table
     from sweeps.driver.comparing import compare_sweeps
     from sweeps.reports.terminal import print_table

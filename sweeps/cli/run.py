@@ -1,4 +1,4 @@
-"""`sweeps run`, `sweeps orders` and `sweeps presets`."""
+"""The commands that take or give a spec: `run`, `orders`, `presets` and `schema`."""
 
 import json
 import logging
@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 ADVICE_IF_INTERRUPTED = "sweeps.advice"  # in the context's meta
 set_option = click.option(
-    "--set", "changes", metavar="KEY=VALUE", multiple=True, help="Change a key of the spec, as in orders.count=20."
+    "--set",
+    "changes",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="Change a key, as in orders.count=20 or learners.0.params.l2=0.01. A path is relative to the current folder.",
 )
 _data_option = click.option(
     "--data",
@@ -39,15 +43,20 @@ _data_option = click.option(
     type=click.Choice(["auto", "ray", "serial"], case_sensitive=False),
     default="auto",
     show_default=True,
-    help="auto runs a short sweep of built-in learners in this process, and any other on Ray.",
+    help="serial runs in this process, where a debugger can follow. auto does so for a short sweep of built-in "
+    "learners, and uses Ray for any other. On one machine, all give the same results.",
 )
-@click.option("--address", metavar="ADDR", help="A running Ray cluster: auto, or HOST:6379.  [default: start one here]")
+@click.option(
+    "--address",
+    metavar="ADDR",
+    help="A running Ray cluster: auto, or HOST:6379.  [default: RAY_ADDRESS, or else start Ray here, on loopback]",
+)
 @click.option("--max-cpus", type=click.IntRange(min=1), metavar="N", help="Use at most this many CPUs.")
 @tracking_uri_option
 @click.option("--no-tracking", is_flag=True, help="Log nothing to MLflow.")
-@click.option("--no-report", is_flag=True, help="Print the answers, and make no figures and no page.")
+@click.option("--no-report", is_flag=True, help="Print the answers only. A report that is out of date is removed.")
 @click.option("--rerun", is_flag=True, help="Set all stored trials aside, and run them again.")
-@click.option("--dry-run", is_flag=True, help="Show how the data is read and what would run, at what cost, and stop.")
+@click.option("--dry-run", is_flag=True, help="Show how the data is read, what would run and its cost. Then stop.")
 @click.pass_context
 def run(
     context: click.Context,
@@ -64,7 +73,11 @@ def run(
     rerun: bool,
     dry_run: bool,
 ) -> None:
-    """Run a sweep, or resume it. A paper's name runs all its presets in turn."""
+    """Run a sweep, or resume it.
+
+    Give a spec file or a preset. `wenzel` and `erdem` run all presets of that paper. Finished trials are stored as
+    they come, so the same command resumes after an interruption.
+    """
     context.meta[ADVICE_IF_INTERRUPTED] = lambda: _how_to_resume(rerun, [])
     from sweeps.execution.options import Execution
     from sweeps.spec.loading import load_paper, load_spec
@@ -112,7 +125,10 @@ def _how_to_resume(rerun: bool, launches: Sequence["Launch"]) -> str:
 @set_option
 @_data_option
 def orders(source: str, changes: tuple[str, ...], data: Path | None) -> None:
-    """Print a spec's planned orders as JSON, and train nothing."""
+    """Print a spec's planned orders as JSON, and train nothing.
+
+    The spec needs no learner. Orders that only training can find, such as `searched`, are left out.
+    """
     from sweeps.spec.loading import load_spec
 
     loaded = load_spec(source, changes, data, trains=False)
@@ -133,3 +149,15 @@ def presets(name: str | None) -> None:
     lines |= {paper: f"All presets of {authors}, in turn" for paper, authors in known.PAPERS.items()}
     for each, line in lines.items():
         click.echo(f"{each:<{max(map(len, lines)) + 2}}{line}")
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of a spec, for your editor.
+
+    Save it as spec.schema.json, and start a spec with the line `#:schema ./spec.schema.json`. An editor that uses
+    Taplo, as VS Code's Even Better TOML does, then completes and checks the keys.
+    """
+    from sweeps.driver.spec_schema import spec_schema
+
+    click.echo(json.dumps(spec_schema(), indent=2))

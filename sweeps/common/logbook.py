@@ -111,13 +111,20 @@ def recording(n_runs: int = 1) -> Iterator[Recording]:
 
 
 def log(name: str, value: Any, step: int | None = None) -> None:
-    """Record a value of your own from within a trial. Outside a trial this does nothing.
+    """Record a value of your own from within a trial. It reaches the table `logged`, a figure and MLflow.
+
+    It does nothing outside a trial, in a child process, in a rerun, or in a run of a search or of tuning.
 
     Parameters
     ----------
-    name : Of the measurement. A trial keeps 50 names, and thins its values past 10,000.
-    value : A number, or a tensor of one. In a method for networks, a tensor with a number for each run.
-    step : Its place along the training. By default, the values of each name are counted from 1.
+    name
+        The name of the series. A trial keeps 50 names. Past 10,000 values, the longest series is thinned evenly, and
+        keeps its last value.
+    value
+        A number, or a tensor that holds one. In a method for networks, give a tensor with a number for each run: a
+        single number makes the runs train one at a time.
+    step
+        The value's position in the series. By default, values are counted from 1.
 
     Examples
     --------

@@ -1,7 +1,7 @@
 """The registry of metrics. Each is a column of `trials`, is averaged in the report, and is logged to MLflow.
 
-Tools disagree under one name, so docs/results.md gives each formula. The arrays of scores may have leading axes, which
-the formulas keep.
+Tools disagree under one name, so docs/reference/results.md gives each formula. The arrays of scores may have leading
+axes, which the formulas keep.
 
 >>> accuracy = np.array([[0.6, 0.1, 0.0], [0.8, 0.7, 0.2], [0.5, 0.9, 0.9]])
 >>> scores = TrialScores(np.array([0.4]), tasks=TaskMatrix(accuracy, n_test=np.ones(3)))

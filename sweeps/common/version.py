@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from importlib.metadata import PackageNotFoundError, version
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def versions_of(packages: Iterable[str]) -> dict[str, str]:

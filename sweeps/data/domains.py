@@ -43,7 +43,7 @@ def domains_by_file(dataset: Dataset, sources: Sequence[File], tests: Sequence[F
     _assign(dataset, names, codes, "data.domain_by_file")
     if len(tests) > 1:
         pairs = [f"{name}: {test}" for name, test in zip(names, _names(tests), strict=True)]
-        dataset.notes.append(f"The domains take their test files in turn: {some(pairs, 10)}.")
+        dataset.notes.append(f"The domains are paired with the test files in their order: {some(pairs, 10)}.")
 
 
 def named_domains(labels: Sequence[Label]) -> Domains:

@@ -19,7 +19,8 @@ from sweeps.data.readers import images, read_tables
 from sweeps.data.splitting.latest import latest_note
 from sweeps.data.targets import Targets
 from sweeps.errors import InputError
-from sweeps.spec.data import DataSpec, FeatureSpec, InMemory, Share, is_named_source
+from sweeps.spec.data import DataSpec, InMemory, is_named_source
+from sweeps.spec.features import FeatureSpec, Share
 
 
 def load_dataset(spec: DataSpec, features: FeatureSpec | None = None, backbones: Share = "none") -> Dataset:

@@ -86,5 +86,6 @@ def with_versions(manifest: Manifest, used: Iterable[Versions | None]) -> Manife
         for package, number in (versions or {}).items():
             by_package.setdefault(package, set()).add(number)
     names = {package: " and ".join(sorted(numbers)) for package, numbers in sorted(by_package.items())}
-    mixed = [package for package in names if len(by_package[package]) > 1 and package not in _CARRYING]
+    harmless = ("ordersweep", *_CARRYING)  # where our own release changes a row, it changes the trial's id
+    mixed = [package for package in names if len(by_package[package]) > 1 and package not in harmless]
     return manifest.model_copy(update={"versions": names, "mixed_versions": mixed})

@@ -118,7 +118,7 @@ class Forecast:
         needed = driver if self._executors.execution.uses_cluster else driver + worker * self._slots
         if needed > usable_memory():
             sizes = f"{needed / 1e9:,.1f}", f"{usable_memory() / 1e9:,.1f}"
-            log.warning("This sweep needs about %s GB, and %s are at hand. Lower --max-cpus or features.pca.", *sizes)
+            log.warning("This sweep needs about %s GB, and %s are available. Lower --max-cpus or features.pca.", *sizes)
         if not self._untimed:
             self.warn_if_long(self.seconds(slots), self.seconds(slots, at_least=True))
 

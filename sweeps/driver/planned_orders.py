@@ -14,7 +14,7 @@ from sweeps.experiment.scenarios.listing import needs_learner
 from sweeps.experiment.start import load_start
 from sweeps.experiment.training_plan import TrainingPlan
 from sweeps.orders.training_set import TrainingSet
-from sweeps.spec.data import FeatureSpec
+from sweeps.spec.features import FeatureSpec
 from sweeps.spec.kinds import applies
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import OrderSpec, ResourceSpec, ScoringSpec, Spec

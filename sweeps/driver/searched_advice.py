@@ -53,7 +53,7 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
     if not is_confirmed:
         return advice
     if of_rows:
-        note = f"The order holds the {len(rows):,} training rows. The others confirmed it."
+        note = f"The order holds the {len(rows):,} training rows. The test rows confirmed it."
         return replace(advice, order=rows, notes=[*notes, note])
     order, classes = confirmation.order.units, finished.stored.manifest.classes
     schedule = Schedule.cut([classes.index(label) for label in order], confirmation.order.task_sizes)
@@ -65,7 +65,7 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
 def _on_same_model(study: Study, confirmation: Confirmation) -> list[str]:
     cohort = confirmation.cohort
     if study.stored.has_tasks and study.has_same_model(cohort) and cohort not in study.guessers:
-        return [f"Every order gives {cohort.label} the same model. An order can only have easier classes early."]
+        return [f"Every order gives {cohort.label} the same model. An order can only put easier classes first."]
     return []
 
 

@@ -33,7 +33,7 @@ from sweeps.store.split import write_split
 from sweeps.store.trial import Trial
 
 log = logging.getLogger(__name__)
-_SAFE = " Stored trials are safe. Once that is mended, the same command resumes."
+_SAFE = " Stored trials are safe. Once that is fixed, the same command resumes."
 _UPLOAD_HINT = (
     " Ray leaves whatever .gitignore or .rayignore lists out of a job's upload. Submit with "
     "RAY_RUNTIME_ENV_IGNORE_GITIGNORE=1, or name the data by an absolute path on the head node or by a URI."

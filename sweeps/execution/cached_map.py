@@ -25,7 +25,7 @@ Arrays = dict[str, NDArray[Any]]
 Span = tuple[int, int]
 MapItem = tuple[str, Any]
 CACHE = ".ordersweep-cache"
-_NOT_RUN = Failure("Not run, since all before it failed.")
+_NOT_RUN = Failure("Not run, since all earlier runs failed.")
 
 
 def spans(count: int, size: int) -> list[Span]:

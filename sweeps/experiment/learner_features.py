@@ -12,7 +12,7 @@ from sweeps.data import Dataset
 from sweeps.errors import InputError
 from sweeps.features.embedding import naming
 from sweeps.features.setting import FeatureSetting
-from sweeps.spec.data import FeatureSpec
+from sweeps.spec.features import FeatureSpec
 from sweeps.spec.model import Spec
 from sweeps.training.learner import Learner
 

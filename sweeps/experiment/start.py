@@ -22,7 +22,7 @@ from sweeps.execution.serial import SerialBackend
 from sweeps.features.extraction import extract_features
 from sweeps.features.own_features import OwnFeatures, as_frame, other_features
 from sweeps.features.setting import FeatureSetting
-from sweeps.spec.data import FeatureSpec
+from sweeps.spec.features import FeatureSpec
 from sweeps.spec.loading import LoadedSpec
 from sweeps.spec.model import LearnerSpec, ResourceSpec, Spec
 from sweeps.training.adapters.continued import Continued, Fitted
@@ -150,7 +150,7 @@ def _settings(
         extracted = extract_features(sample, _unscaled_settings(loaded, sample, gpus=0)[0], in_this_process)
         X = extracted.fit_transform(np.arange(len(sample.y)), np.arange(0))[0]
     elif dataset.images or row_format.has_colour_planes or (len(row_format.sentences) > 1 and not parts.own_labels):
-        raise InputError("start: a model with steps of its own takes a table, with at most one column of text.")
+        raise InputError("start: a model with its own preprocessing takes a table, with at most one column of text.")
     else:
         own_features = OwnFeatures(parts.transform, row_format)
         X = own_features(NewRows.of(sample))

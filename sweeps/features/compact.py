@@ -29,7 +29,7 @@ class CompactRows:
 
     def __getitem__(self, chosen: Any) -> Floats:
         rows = self.rows[chosen]
-        limits.check_array("What is needed of the data at once, in 64 bits,", len(rows), self.shape[1], 8)
+        limits.check_array("The data that is needed at once, in 64 bits,", len(rows), self.shape[1], 8)
         X = np.empty((len(rows), self.shape[1]))
         for block in blocks_of(*X.shape):
             np.divide(self.numbers[rows[block]], self.divisor, out=X[block], dtype=float)

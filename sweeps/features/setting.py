@@ -18,7 +18,7 @@ from sweeps.features.image_embedding import ImageEmbedding
 from sweeps.features.ngrams import USUAL_WIDTH
 from sweeps.features.own_features import OwnFeatures
 from sweeps.features.text_embedding import TextEmbedding
-from sweeps.spec.data import FeatureSpec, HogSpec
+from sweeps.spec.features import FeatureSpec, HogSpec
 
 _SMALLEST_DIVISOR = 1e-25
 _HOG_VERSION = 2  # raise it when HOG's values change, so that its trials run again

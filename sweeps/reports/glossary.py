@@ -15,8 +15,8 @@ _TERMS = {
     "lower for a learner that gets good sooner.",
     "prequential error": "Prequential error is the share of training rows that were predicted wrongly just before they "
     "were learnt.",
-    "final (accuracy|error)": "Final accuracy is the share of all test rows answered rightly at the end of training. "
-    "Final error is the rest.",
+    "final (accuracy|error)": "Final accuracy is the share of all test rows classified correctly at the end of "
+    "training. Final error is the rest.",
     "balanced accuracy": "Balanced accuracy is the mean of the classes' own final accuracies, so that a rare class "
     "counts as much as a common one.",
     "macro F1": "Macro F1 is the mean over the classes of F1, the harmonic mean of a class's precision and recall.",
@@ -24,14 +24,15 @@ _TERMS = {
     "rows that the plain score counts. Average macro F1 is the same for macro F1.",
     "(average|final) score": "A score is the mean of those that your function gives for the target. The final score is "
     "that after the last step, and the average score its mean over the scored steps.",
-    "deployed accuracy": "Deployed accuracy is that on the classes of the first step, on average over the later steps.",
+    "deployed accuracy": "Deployed accuracy is the accuracy on the classes of the first step, averaged over the "
+    "later steps.",
     "task-aware accuracy": "Task-aware accuracy is the final accuracy when the learner is told each test row's task, "
     "and chooses only among that task's classes.",
     "forgetting": "Forgetting is how far earlier tasks end below their own best accuracy, on average. Where "
     "every order gives the same model, that is only because more classes compete.",
     "backward transfer": "Backward transfer is how much earlier tasks have gained by the end, since just after they "
     "were taught. It is negative where they lose.",
-    "forward transfer": "Forward transfer is how much better than guessing a domain is answered just before it is "
+    "forward transfer": "Forward transfer is how much better than guessing a domain is classified just before it is "
     "taught. Where no classes are named, guessing counts as a score of 0.",
     r"\d points": "A point is a percentage point.",
     "95% interval": "A 95% interval is a range that holds the true value in 19 of 20 such studies.",

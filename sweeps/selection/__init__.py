@@ -1,4 +1,4 @@
-"""Choosing by training: a learner's settings (docs/tuning.md), and its best order (docs/search.md).
+"""Choosing by training: a learner's settings (docs/methods/tuning.md), and its best order (docs/methods/search.md).
 
 Tuning and both searches train through `evaluator`, and decide among their candidates by `halving`.
 """

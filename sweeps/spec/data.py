@@ -1,9 +1,6 @@
-"""The spec's `[data]` and `[features]` tables."""
+"""The spec's table `[data]`. The docstrings of its keys are published in the manual and in the JSON Schema."""
 
 import codecs
-import itertools
-import json
-import math
 import os
 import re
 from pathlib import Path
@@ -13,22 +10,18 @@ from pydantic import (
     BeforeValidator,
     Field,
     InstanceOf,
-    ValidationError,
     ValidationInfo,
     field_serializer,
     field_validator,
     model_validator,
 )
 
-from sweeps.common.nested import flattened
 from sweeps.common.uris import bare_location, is_uri
-from sweeps.spec.section import Label, Section, listed
+from sweeps.spec.section import Count, Label, Labels, Section, Sides, is_whole, listed
 
 PATH_KEYS = ("source", "test", "label_file", "test_label_file")
 DEFAULT_TEST = 0.4
-MAX_SETTINGS = 1000
 MAX_CLASSES = 10_000
-_REPLACED_BY_A_NETWORK = ("hog", "ngrams")
 
 
 def is_named_source(place: str) -> bool:
@@ -36,21 +29,10 @@ def is_named_source(place: str) -> bool:
     return place.casefold() == "digits" or place.casefold().startswith("openml:")
 
 
-def _whole(value: object) -> bool:
-    return isinstance(value, int) and not isinstance(value, bool)
-
-
 def _column(value: Any) -> Any:
-    if isinstance(value, str) or _whole(value):
+    if isinstance(value, str) or is_whole(value):
         return value
     raise ValueError(f"must be a column's name or its index from 0, not {value!r}")
-
-
-def _sides(value: Any) -> Any:
-    sides = [value, value] if _whole(value) else listed(value)
-    if isinstance(sides, list) and len(sides) == 2 and all(_whole(side) and side > 0 for side in sides):
-        return sides
-    raise ValueError(f"must be [height, width], or one positive whole number for both, not {value!r}")
 
 
 def _places(value: Any) -> str | list[str] | None:
@@ -73,19 +55,10 @@ def locate(place: str, base: Path) -> str:
 
 
 ColumnKey = Annotated[str | int, BeforeValidator(_column)]
-ColumnKeys = Annotated[list[ColumnKey], BeforeValidator(listed)]
-Sides = Annotated[list[int], BeforeValidator(_sides)]
+ColumnKeys = Annotated[list[ColumnKey], BeforeValidator(listed, json_schema_input_type=str | int | list[str | int])]
 Format = Literal[
     "text", "xlsx", "parquet", "arrow", "jsonl", "arff", "libsvm", "npz", "npy", "mat", "hdf5", "safetensors", "idx"
 ]
-Count = Annotated[int, Field(ge=1)]
-Share = Literal["none", "some", "only"]
-
-
-def share_of(flags: list[bool]) -> Share:
-    if not any(flags):
-        return "none"
-    return "only" if all(flags) else "some"
 
 
 class InMemory:
@@ -108,58 +81,100 @@ def _in_memory(value: Any) -> Any:
 
 
 class DataSpec(Section):
-    """Where the rows come from, how to read them and how to split them."""
+    """Where the rows come from, how to read them and how to split them.
+
+    A column is given by its name, or by its index from 0; -1 is the last. Paths are relative to the spec file.
+    """
 
     source: Any = None
+    """A file, a folder, a URI, `"digits"` or `"openml:ID"`. A list or a glob pools several files. From Python, it may
+    be a DataFrame or a pair `(X, y)`. It is required unless every learner is a function in `run` or `step`."""
     label: ColumnKey | None = None
+    """The column that holds the label. By default it is the last."""
     one_hot_labels: int | list[str | int] | None = None
+    """Label columns of 0 and 1: a list of them, or how many last columns they are. The classes take the columns'
+    names, or else 0, 1 and so on."""
     label_file: str | list[str] | None = None
+    """A file of labels for each file of rows: text with one label a line, an array, or a table of one column."""
     class_names: list[Label] | None = None
-    classes: Annotated[list[Label], BeforeValidator(listed)] | None = None
+    """New names for the labels, in the labels' sorted order."""
+    classes: Labels | None = None
+    """The classes to keep, in this order. By default all are kept, in sorted order. Without a `source`, it names the
+    classes of your own training code, or gives their number."""
 
     test: float | str | list[str] | InstanceOf[InMemory] = DEFAULT_TEST
+    """The test rows: a fraction of the rows, one or more files, or 0 for none. A source that has its own split keeps
+    it unless this key is set."""
     split: Literal["latest", "random"] | None = None
+    """Whether the test rows are the latest ones or a random sample. The default is `"latest"` in a `sample-order` sweep
+    with `time`, and `"random"` otherwise."""
     test_label_file: str | list[str] | None = None
+    """The files of labels for the files in `test`."""
     train_per_class: Count | None = None
+    """Training rows for each class, in place of a fraction. Without `test_per_class`, the rest are test rows."""
     test_per_class: Count | None = None
+    """Test rows for each class, in place of a fraction. Without `train_per_class`, the rest are training rows."""
     group: ColumnKey | None = None
+    """A column, such as a patient's id. Rows with the same value stay on one side of every split."""
     group_pattern: str | None = None
+    """The group of an image, as a regular expression on its file name. The first capturing group is the value."""
 
     domain: ColumnKey | None = None
+    """The column that names each row's domain."""
     domain_by_file: bool = False
+    """Each file or folder of `source` is one domain. Give one test file for each domain, or one for all."""
     domains: list[Label] | None = None
+    """The names of the tasks that your own training code learns. It replaces `source`."""
     time: ColumnKey | None = None
+    """A column of numbers or dates by which the rows are sorted. Ties keep the file's order."""
 
     columns: ColumnKeys | None = None
+    """The feature columns. By default they are all columns that no other key names."""
     drop: ColumnKeys = []
+    """Columns to leave out."""
     text: ColumnKeys = []
+    """Columns of sentences to learn from. By default, sentences are used only if there are no other features."""
     text_columns: ColumnKeys = []
+    """Columns that hold categories, even if they look like numbers or ids."""
     missing: Literal["impute", "drop"] = "impute"
-    missing_values: Annotated[list[Label], BeforeValidator(listed)] = []
+    """Whether to impute missing features, or to drop each row that lacks a feature, label, group, domain or time."""
+    missing_values: Labels = []
+    """More values that mean a missing feature. An empty cell, `?`, `NA`, `N/A`, `#N/A`, `NaN` and `null` always do."""
 
     format: Format | None = None
+    """The file format. By default it follows from the extension."""
     sheet: str | None = None
+    """The sheet of a workbook. By default it is the only sheet with content."""
     header: bool | None = None
+    """Whether the first row holds the columns' names. By default this is inferred."""
     skip_rows: Annotated[int, Field(ge=0)] | None = None
+    """The number of lines above the table. By default it is inferred."""
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    """One character, `"tab"` or `"space"`. By default it is inferred."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark. By default it is inferred. The other mark, a space or an apostrophe may separate thousands."""
     encoding: str = "utf-8-sig"
+    """The encoding of text files, such as `"cp1252"`. The default reads UTF-8, with or without a byte order mark."""
 
     image_shape: Sides | None = None
+    """`[height, width]`, if each row holds the pixels of an image, line by line. One number means a square."""
     channels: Literal["first", "last"] | None = None
+    """How rows of pixels hold their colours: `"first"` for three planes, as in CIFAR, or `"last"` for pixel by pixel.
+    By default this is inferred."""
     color: bool | None = None
+    """Whether images keep their colours. By default they do, unless `features.hog` is on."""
 
     @model_validator(mode="before")
     @classmethod
     def _count_classes(cls, values: Any) -> Any:
         """Without a source, a number of classes stands for their indices."""
-        if isinstance(values, dict) and values.get("source") is None and _whole(values.get("classes")):
+        if isinstance(values, dict) and values.get("source") is None and is_whole(values.get("classes")):
             if (count := values["classes"]) > MAX_CLASSES:
                 raise ValueError(f"classes is {count:,}; the limit is {MAX_CLASSES:,}")
             return values | {"classes": list(range(count))}
         return values
 
-    @field_validator("source")
+    @field_validator("source", mode="before", json_schema_input_type=str | list[str])
     @classmethod
     def _check_source(cls, value: Any) -> Any:
         if (rows := _places(value) or _in_memory(value)) is not None or value is None:
@@ -177,7 +192,7 @@ class DataSpec(Section):
             raise ValueError(f"must be a file or a list of files, not {value!r}")
         if (rows := _in_memory(value)) is not None:
             return InMemory(rows)
-        if (_whole(value) or isinstance(value, float)) and 0 <= value < 1:
+        if (is_whole(value) or isinstance(value, float)) and 0 <= value < 1:
             return float(value)
         raise ValueError(f"must be a fraction below 1 (such as 0.4), a file, a list of files or 0, not {value!r:.80}")
 
@@ -186,11 +201,11 @@ class DataSpec(Section):
     def _check_one_hot(cls, value: Any) -> Any:
         if isinstance(value, list | tuple | range) and len(value) > 1:
             return [_column(column) for column in value]
-        if value is None or (_whole(value) and value > 1):
+        if value is None or (is_whole(value) and value > 1):
             return value
         raise ValueError(f"must be a list of two or more columns, or how many last columns they are, not {value!r}")
 
-    @field_validator("separator", mode="before")
+    @field_validator("separator", mode="before", json_schema_input_type=str | None)
     @classmethod
     def _spell_separator(cls, value: Any) -> Any:
         spellings = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -274,120 +289,3 @@ class DataSpec(Section):
             elif isinstance(value, list):
                 changes[key] = [locate(place, base) for place in value]
         return self.model_copy(update=changes)
-
-
-class HogSpec(Section):
-    """Histograms of oriented gradients. `cell` is in pixels, `block` in cells."""
-
-    orientations: Annotated[int, Field(ge=1, le=360)] = 9
-    cell: Sides = [4, 4]
-    block: Sides = [2, 2]
-
-
-class FeatureSpec(Section):
-    """The steps from rows to features, in the order in which they apply."""
-
-    divide: Annotated[float, Field(gt=0)] | None = None
-    resize: Sides | None = None
-    hog: HogSpec | None = None
-    ngrams: Annotated[int, Field(ge=2)] | None = None
-    network: Annotated[str, Field(min_length=1)] | None = None
-    scale: Literal["none", "standard", "minmax"] | None = None
-    pca: Count | None = None
-    fit: Literal["so-far", "all"] = "so-far"
-    grid: dict[str, list[Any]] = {}
-
-    @field_validator("divide", "resize", "hog", "ngrams", "network", "pca", mode="before")
-    @classmethod
-    def _read_switches(cls, value: Any, info: ValidationInfo) -> Any:
-        """TOML has no null, so `false` turns a step off."""
-        if value is False or (info.field_name == "pca" and _whole(value) and value == 0):
-            return 1.0 if info.field_name == "divide" else None
-        if isinstance(value, os.PathLike):
-            return os.fspath(value)
-        return {} if value is True and info.field_name == "hog" else value
-
-    @field_validator("grid", mode="before")
-    @classmethod
-    def _flatten_grid(cls, value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        if "grid" in value:
-            raise ValueError("cannot hold another grid")
-        for key, values in (grid := flattened(value)).items():
-            if not (isinstance(values, list | tuple | range) and values):
-                raise ValueError(f"{key} must be a list of values to try, not {values!r}")
-        return {key: list(values) for key, values in grid.items()}
-
-    @model_validator(mode="after")
-    def _check_grid(self) -> Self:
-        for key in _REPLACED_BY_A_NETWORK:
-            if getattr(self, key) and self.network and "network" not in self.grid:
-                raise ValueError(
-                    f'set only one of {key} and network. To compare them, set grid.network = [false, "MODEL"]'
-                )
-        if (size := math.prod(map(len, self.grid.values()))) > MAX_SETTINGS:
-            raise ValueError(f"grid has {size:,} settings; the limit is {MAX_SETTINGS:,}")
-        seen: dict[str, str] = {}
-        for name, setting in self.settings() if self.grid else ():
-            if (key := setting.model_dump_json()) in seen:
-                raise ValueError(f"grid repeats a setting: {seen[key]} and {name}")
-            seen[key] = name
-        return self
-
-    def settings(self) -> list[tuple[str, "FeatureSpec"]]:
-        """Each point of the grid, with a short name.
-
-        >>> [name for name, _ in FeatureSpec(grid={"hog": {"cell": [4, [8, 6]]}, "pca": [20]}).settings()]
-        ['hog.cell=4, pca=20', 'hog.cell=8x6, pca=20']
-        """
-        if not self.grid:
-            return [("", self)]
-        return [self._setting(point) for point in self.grid_points()]
-
-    def grid_points(self) -> list[dict[str, Any]]:
-        """Each setting's value of each key of the grid."""
-        points = [dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self.grid.values())]
-        if any(self.grid.get("network", ())):  # it runs once for all settings of the steps that it replaces
-            points = list({repr(point): point for point in map(_without_replaced_steps, points)}.values())
-        return points
-
-    @property
-    def networks(self) -> Share:
-        """How many of the settings have one."""
-        return share_of([bool(name) for name in self.grid.get("network", [self.network])])
-
-    @property
-    def uses_pixels(self) -> bool:
-        """Whether some setting takes images as they are, with neither HOG nor a network."""
-        return any(not (setting.hog or setting.network) for _, setting in self.settings())
-
-    def _setting(self, point: dict[str, Any]) -> tuple[str, "FeatureSpec"]:
-        name = ", ".join(f"{key}={_short(value)}" for key, value in point.items())
-        values = self.model_dump(exclude={"grid"})
-        for key, value in sorted(point.items()):
-            if key.startswith("hog."):
-                base = values["hog"] if isinstance(values["hog"], dict) else {}
-                values["hog"] = {**base, key.removeprefix("hog."): value}
-            else:
-                values[key] = value
-        if point.get("network"):
-            values |= dict.fromkeys(_REPLACED_BY_A_NETWORK)
-        try:
-            return name, FeatureSpec.model_validate(values)
-        except ValidationError as error:
-            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
-            raise ValueError(f"grid: {name}: {reason}") from None
-
-
-def _without_replaced_steps(point: dict[str, Any]) -> dict[str, Any]:
-    replaced = _REPLACED_BY_A_NETWORK if point["network"] else ()
-    return {key: value for key, value in point.items() if key.partition(".")[0] not in replaced}
-
-
-def _short(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return "x".join(map(str, value))
-    if isinstance(value, dict):
-        return "(" + " ".join(f"{key}={_short(item)}" for key, item in value.items()) + ")"
-    return value if isinstance(value, str) else json.dumps(value, default=str)

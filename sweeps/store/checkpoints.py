@@ -56,7 +56,7 @@ class CheckpointStore:
             if hmac.compare_digest(signature, self._signature(header, content)):
                 facts = json.loads(header)
                 return SavedState(tuple(facts["ids"]), facts["seconds"], content)
-        self.warn("A checkpoint is damaged, or is of another user or other versions: its run starts anew.")
+        self.warn("A checkpoint is damaged, or comes from another user or version: its run starts anew.")
         self.delete(ids)
         return None
 

@@ -19,7 +19,7 @@ def read_choice(folder: Folder, key: str) -> dict[str, Any] | None:
         return dict(json.loads(folder.read(name)))
     except (ValueError, TypeError):
         raise RunError(
-            f"{folder.location}/{name} is damaged, and holds a choice that stored trials may rest on. "
+            f"{folder.location}/{name} is damaged, and holds a choice that stored trials may depend on. "
             "Restore it, or choose and run anew with --rerun."
         ) from None
 

@@ -93,7 +93,7 @@ def _lease(folder: Folder) -> Iterator[Callable[[], None]]:
 
     def check() -> None:
         if is_lost():
-            raise RunError(f"Another sweep has taken over {folder.location}, after this one fell silent.")
+            raise RunError(f"Another sweep has taken over {folder.location}, after this one failed to renew its lock.")
 
     seen, deadline = read(), time.monotonic() + _SECONDS_OF_SILENCE
     while seen and time.monotonic() < deadline:

@@ -36,7 +36,7 @@ def patiently(request: Callable[[], T], seconds: float, location: str) -> T:
                 raise
             if waited > _SECONDS_BEFORE_NOTICE and not has_said:
                 has_said, cause = True, without_credentials(str(error)).rstrip(".")[:300]
-                log.warning("%s fails: %s. Trying on, for %.0f s in all.", location, cause, seconds)
+                log.warning("%s fails: %s. Retrying, for %.0f s in all.", location, cause, seconds)
             time.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
 
 

@@ -1,4 +1,4 @@
-"""The fixed schema of each Parquet table. docs/results.md explains the columns."""
+"""The fixed schema of each Parquet table. docs/reference/results.md explains the columns."""
 
 import pyarrow as pa
 

@@ -39,7 +39,7 @@ from sweeps.training.learner import TRAINING_VERSION, Adapter, Learner, Setting,
 
 _TUNING_VERSION = 1  # raise it when a change alters what tuning chooses
 _CHOOSE_ON_THE_WORKER = (
-    "That runs on the driver, which sees none, though resources.gpus asks for one. "
+    "That code runs on the driver, which has no GPU, though resources.gpus asks for one. "
     "Choose the device in the constructor or the function, which run on the worker."
 )
 
@@ -319,7 +319,7 @@ def _warnings(learner: Learner, entry: LearnerSpec, factory: Factory, spec: Spec
             "For a start of its own in each repeat, give its class as the type, with params."
         )
     if spec.orders.repeats > 1 and has_no_seed and not learner.replay:
-        yield f"{learner.family} has no seed left to vary, so its repeats will be equal."
+        yield f"{learner.family} has no seed that the sweep can set, so its repeats will be equal."
 
 
 @contextmanager

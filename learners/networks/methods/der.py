@@ -19,7 +19,15 @@ if TYPE_CHECKING:
 
 
 class DERPlusPlus(ExperienceReplay):
-    """`alpha` weighs the squared error of buffered rows' outputs, and `beta` the cross-entropy of their labels."""
+    """In a spec, it is the type `der++`.
+
+    Parameters
+    ----------
+    alpha
+        The weight of the squared error between the buffered rows' present and stored outputs.
+    beta
+        The weight of the cross-entropy on the buffered rows' labels.
+    """
 
     alpha: float = 0.3
     beta: float = 2.0

@@ -1,7 +1,7 @@
 """Experience replay (Chaudhry and colleagues 2019): one cross-entropy over new rows and rows from a reservoir.
 
-As in the code of Buzzega and colleagues (2020), a row is offered to the reservoir each time that it is met. We draw
-from it with replacement, where they draw without.
+As in the code of Buzzega and colleagues (2020), a row is offered to the reservoir each time it is trained on. We draw
+from it with replacement, and they draw without.
 """
 
 from __future__ import annotations
@@ -19,9 +19,16 @@ if TYPE_CHECKING:
 
 
 class ExperienceReplay(NeuralNetwork):
-    """`replay` is the rows of the buffer, and `replay_minibatch` those of one draw: by default as many as are new.
+    """In a spec, it is the type `er`.
 
-    With `replay_per_class` in place of `replay`, each class has a reservoir of so many rows.
+    Parameters
+    ----------
+    replay
+        The rows that the buffer holds.
+    replay_per_class
+        The rows that it holds of each class, in place of `replay`. The buffer then grows with the classes.
+    replay_minibatch
+        The buffered rows in each update; by default as many as `minibatch`.
     """
 
     replay: int = 500

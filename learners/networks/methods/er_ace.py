@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class ERACE(ExperienceReplay):
+    """In a spec, it is the type `er-ace`. Each step after the first needs at least two classes."""
+
     needs_mixed_batches = True
 
     def loss(self, network: Network, batch: Batch, state: State) -> Tensor:

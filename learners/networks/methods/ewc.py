@@ -20,7 +20,15 @@ if TYPE_CHECKING:
 
 
 class OnlineEWC(NeuralNetwork):
-    """`alpha` weighs the penalty, and is the paper's λ. At each task's end, earlier importances fade by `gamma`."""
+    """In a spec, it is the type `ewc`.
+
+    Parameters
+    ----------
+    alpha
+        The weight of the penalty, the paper's λ.
+    gamma
+        The factor by which earlier importances fade at each task's end.
+    """
 
     alpha: float = 10.0
     gamma: float = 1.0

@@ -1,8 +1,8 @@
 """FeCAM (Goswami, Liu, Twardowski and van de Weijer 2023): the class at the least Mahalanobis distance wins.
 
-Each class has a covariance of its own, which is shrunk and then scaled to a correlation matrix. The authors weigh the
-diagonal and the rest apart, and give both the same weight; we have one. We leave out their Tukey transform, which
-needs features that are not negative, and do not scale features to unit length.
+Each class has a covariance of its own, which is shrunk and then scaled to a correlation matrix. The authors have two
+shrinkage weights, which they set equal; we have one. We leave out their Tukey transform, which needs features that are
+not negative, and do not scale features to unit length.
 """
 
 from __future__ import annotations
@@ -22,7 +22,16 @@ _JITTER = 1e-6  # on a correlation matrix's diagonal, for classes whose rows spa
 
 
 class FeCAM(OnFrozenFeatures):
-    """`shrinkage` times a covariance's mean diagonal is added to its diagonal, and likewise off the diagonal."""
+    """In a spec, it is the type `fecam`. It takes no gradient step unless it adapts a backbone.
+
+    Classes × features² may be at most 537 million.
+
+    Parameters
+    ----------
+    shrinkage
+        This multiple of a covariance's mean diagonal entry is added to its diagonal. The other entries are treated
+        likewise.
+    """
 
     shrinkage: float = 1.0
 

@@ -18,7 +18,15 @@ if TYPE_CHECKING:
 
 
 class GDumb(NeuralNetwork):
-    """The buffer holds `replay` rows, or `replay_per_class` of each class. They are few, so it takes many epochs."""
+    """In a spec, it is the type `gdumb`. It trains for 64 epochs by default, since its rows are few.
+
+    Parameters
+    ----------
+    replay
+        The rows that the buffer holds.
+    replay_per_class
+        The rows that it holds of each class, in place of `replay`.
+    """
 
     replay: int = 500
     replay_per_class: int | None = None

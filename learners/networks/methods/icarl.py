@@ -26,7 +26,15 @@ _TINY = 1e-12
 
 
 class ICaRL(NeuralNetwork):
-    """`replay` is the number of exemplars, which the classes so far share equally. Or each keeps `replay_per_class`."""
+    """In a spec, it is the type `icarl`.
+
+    Parameters
+    ----------
+    replay
+        The number of exemplars, which the taught classes share equally. It must be at least the number of classes.
+    replay_per_class
+        The exemplars of each class, in place of `replay`.
+    """
 
     replay: int = 500
     replay_per_class: int | None = None
@@ -37,7 +45,7 @@ class ICaRL(NeuralNetwork):
     def refuse_size(self, n_classes: int, n_features: int) -> None:
         if self.replay < n_classes and not self.replay_per_class:
             raise ValueError(
-                f"iCaRL predicts from an exemplar or more of each class, and replay = {self.replay} is too few for "
+                f"iCaRL needs at least one exemplar of each class, and replay = {self.replay} is too few for "
                 f"{n_classes:,} classes."
             )
 

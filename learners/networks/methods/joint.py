@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Joint(NeuralNetwork):
+    """In a spec, it is the type `joint`. By default each task gets at least 1,000 updates."""
+
     starts_afresh = True
     fewest_updates = 1000  # other methods add up those of all their tasks
 

@@ -1,4 +1,4 @@
-"""Learning without forgetting (Li and Hoiem 2016): on new rows, old classes' outputs stay as the previous model's.
+"""Learning without forgetting (Li and Hoiem 2016): distil the previous model's outputs on the new rows.
 
 We leave out the warm-up of the new outputs. The distillation is not multiplied by the square of the temperature.
 """
@@ -18,7 +18,15 @@ if TYPE_CHECKING:
 
 
 class LwF(NeuralNetwork):
-    """`alpha` weighs the distillation, which softens both models' outputs by the `temperature`."""
+    """In a spec, it is the type `lwf`.
+
+    Parameters
+    ----------
+    alpha
+        The weight of the distillation loss.
+    temperature
+        The temperature that softens both models' outputs.
+    """
 
     alpha: float = 1.0
     temperature: float = 2.0

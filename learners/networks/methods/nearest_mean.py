@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class BackboneNearestMean(OnFrozenFeatures):
-    """In a spec, it is the type `nearest-mean` with a `backbone`."""
+    """In a spec, it is the type `nearest-mean` with the parameter `backbone`."""
 
     def fit_classifier(self, network: Network, task: Task, state: State) -> None:
         for label, features in self.changed_classes(network, task, state):

@@ -1,9 +1,8 @@
 """RanPAC (McDonnell, Gong, Parvaneh, Abbasnejad and van den Hengel 2023): ridge regression on random ReLU features.
 
 The authors choose the ridge anew for each task. Ours is a fixed share of a row's mean squared length, so the final
-model ignores order unless the first task adapts a backbone. The authors keep only sums, and we keep the rows too: while
-those are fewer than the features, the same solution comes quicker from their own products, and it is made anew whenever
-they are scaled anew.
+model ignores order unless the first task adapts a backbone. We keep the rows as well as their sums. While the rows
+are fewer than the features, the dual form gives the same solution faster. It is solved again when the scaling changes.
 """
 
 from __future__ import annotations
@@ -26,7 +25,17 @@ _TINY = 1e-30  # for rows that are all zero
 
 
 class RanPAC(OnFrozenFeatures):
-    """It has `n_random_features`, and takes no gradient step unless it adapts a backbone."""
+    """In a spec, it is the type `ranpac`. It takes no gradient step unless it adapts a backbone.
+
+    Parameters
+    ----------
+    n_random_features
+        The number of random ReLU features.
+    ridge
+        The ridge, as a share of the rows' mean squared length in those features.
+    learning_rate
+        The head's learning rate while a backbone is adapted.
+    """
 
     n_random_features: int = 10_000
     ridge: float = 0.3

@@ -117,7 +117,7 @@ def _caption(board: Scoreboard) -> str:
         marks = f"{_SIGNS[AHEAD]} is better than {board.reference}, and {_SIGNS[BEHIND]} worse"
     if not any(score.mark for score in scores):
         marks = f"No method is shown to differ from {board.reference or 'the best'}"
-    scope = "each measure. Ranks are by the first, and" if board.final else "the whole table. Rank"
+    scope = "each measure. Ranks are by the first measure, and" if board.final else "the whole table. Rank"
     return (
         f"Mean ± standard deviation over {basis}, with the worst {board.unit} in brackets. {marks}, by a paired test "
         f"that counts test rows, {board.unit}s and seeds as samples, at 5% for {scope} 1 is the best."

@@ -85,4 +85,6 @@ def _note_on_grids(study: Study) -> str | None:
     if not grids:
         return None
     counts = name_list([f"the {len(settings):,} settings of {settings[0].learner}" for settings in grids])
-    return f"That is about the best of {counts} alone. The report's tables have the others.".replace("\n", "\\n")
+    return f"These answers describe the best of {counts} alone. The report's tables have the others.".replace(
+        "\n", "\\n"
+    )

@@ -51,8 +51,8 @@ def answer(study: Study) -> Analysis:
         f"Learner and Control are the mean {study.score_name}. The control learns the same rows, shuffled, afresh at "
         "each step.",
         notes={
-            "Explained": "Explained: the share of the learner's variance over orders that the control has too, and "
-            "that so comes from which rows are taught and tested early on."
+            "Explained": "Explained: the share of the learner's variance over orders that its control shares. That "
+            "part comes from which rows are taught and tested early on."
         },
     )
     plots = drawing.of_few(

@@ -206,7 +206,7 @@ def _precision(study: Study, leader: Cohort) -> list[str]:
     if leader.is_population:
         return [known]
     if of_rows[0].variance > sum(doubt.variance for doubt in of_runs):
-        cause = f"Most of that doubt comes from the {study.scored_rows}"
+        cause = f"Most of that uncertainty comes from the {study.scored_rows}"
         return [f"{known} {cause}, so more {study.unit}s would hardly narrow it."]
     more = "draws" if study.by_draw else "orders and reruns"
     return [f"{known} More {more} would narrow that."]

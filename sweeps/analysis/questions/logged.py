@@ -55,7 +55,9 @@ def answer(study: Study) -> Analysis:
     drawn = {name: own for name, values in logged.items() if (own := _with_finite_values(values))}
     if len(drawn) > _MOST_FIGURES:
         caption += f" Only the first {_MOST_FIGURES} names are drawn."
-    notes = {"Diverged": "A trial has diverged if its last value is infinite or NaN. The numbers are of the others."}
+    notes = {
+        "Diverged": "A trial has diverged if its last value is infinite or NaN. The numbers leave those trials out."
+    }
     table = tabulate("logged", "Logged values", rows, caption, notes=notes, numbers=_NUMBERS, unfolded=True)
     plots: list[Plot] = []
     for number, (name, own) in enumerate(list(drawn.items())[:_MOST_FIGURES], 1):

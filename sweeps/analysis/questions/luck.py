@@ -19,7 +19,7 @@ def answer(study: Study) -> Analysis:
     own = [config for config in uncounted if config in study.stored.manifest.own_training]
     cautions = []
     if own:
-        cautions.append(_uncounted(own, "your own training code gives no scores by parts of them"))
+        cautions.append(_uncounted(own, "your own training code reports only its total scores on them"))
     if len(own) < len(uncounted):
         cause = "the trials were stored without scores by parts of them, or they are all one group"
         cautions.append(_uncounted([config for config in uncounted if config not in own], cause))
@@ -38,7 +38,7 @@ def answer(study: Study) -> Analysis:
         )
     if study.may_drift and len(study.guessers) < len(study.originals):
         cautions.append(
-            f"A stream may drift. What is said holds for these {study.scored_rows}, and not for later ones."
+            f"A stream may drift. These answers hold for these {study.scored_rows}, and not for later ones."
         )
     cautions += first_lines(list(_unusual_seeds(study)), _MOST_NAMED, "means")
     return Analysis(cautions=cautions)
@@ -49,14 +49,14 @@ def _unusual_seeds(study: Study) -> Iterator[str]:
         shift = study.leads.seed_shift(cohort, study.score_column)
         if shift.p <= _LEVEL_OF_SEEDS and abs(shift.mean) >= _NOTABLE_SHIFT and cohort not in study.guessers:
             yield (
-                f"The seed matters to {cohort.label}: under others it does {points(abs(shift.mean))} "
-                f"{'better' if shift.mean > 0 else 'worse'} than the summary shows. Leads count those seeds, and "
-                "orders.repeats = 5 gives the summary more of them."
+                f"The seed matters to {cohort.label}: under other seeds it does {points(abs(shift.mean))} "
+                f"{'better' if shift.mean > 0 else 'worse'} than the summary shows. Comparisons allow for that, and "
+                "orders.repeats = 5 gives the summary more seeds."
             )
 
 
 def _uncounted(configs: list[str], cause: str) -> str:
     return (
         f"The luck of the test rows could not be counted for {class_list(configs, _MOST_NAMED)}, since {cause}. "
-        "What is said holds for these test rows, and may not hold for new ones."
+        "These answers hold for these test rows, and may not hold for new ones."
     )

@@ -103,9 +103,9 @@ def _any_order(study: Study, verdict: Verdict, chosen: Candidate, *, in_full: bo
     """For a learner that ends alike in all orders. Beside those whose model changes, it is kept short."""
     same = f"For {verdict.label}, any order gives the same model"
     if not in_full:
-        return f"{same}: the best only has easier classes early."
+        return f"{same}: the best one only puts easier classes first."
     gain = change(chosen.gain_during_training, chosen.aim, "average") + _scope(study, verdict, chosen)
-    sentence = f"{same}. This one only has easier classes early, and so {gain}: {steps(chosen.order)}."
+    sentence = f"{same}. This one only puts easier classes first, and so {gain}: {steps(chosen.order)}."
     return " ".join(filter(None, [sentence, _whole_order(study, verdict, chosen)]))
 
 

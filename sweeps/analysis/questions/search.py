@@ -146,9 +146,8 @@ def _model_texts(study: Study, order: NamedOrder) -> tuple[str, str, str]:
         return "domain", "How each domain fares just after another is taught", caption
     noun, nouns = ("task", "tasks") if study.tasks else ("class", "classes")
     caption = (
-        f"The search's model of the share of an old {noun}'s rows that a new one takes in its own step. The {nouns} "
-        f"stand in the order {order.name}, which meets only the losses to a later step: those above the diagonal's "
-        "boxes."
+        f"The share of an old {noun}'s rows that a new one takes in its own step, by the search's model. The {nouns} "
+        f"stand in the order {order.name}. That order suffers only the losses above the boxes on the diagonal."
     )
     return noun, f"Which old {nouns} lose rows to which new ones", caption
 

@@ -133,7 +133,7 @@ def _on_the_final_model(study: Study, cohort: Cohort) -> str:
     if not cohort.spread(study.aim.final).value > 0:  # a stream may have no test rows
         return ""
     if study.stored.has_tasks:
-        return " That may only be easier classes early: the final model is not shown to change."
+        return " The cause may only be that easier classes come first: the final model is not shown to change."
     return " The final model is not shown to change."
 
 

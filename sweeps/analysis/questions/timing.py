@@ -52,7 +52,9 @@ def answer(study: Study) -> Analysis:
         "Time",
         rows,
         "Medians over trials, scoring included. Other programs on the machine disturb them.",
-        notes={"Growth": "Growth: a sample's time in the last quarter of the sequence, over that in the first."},
+        notes={
+            "Growth": "Growth: a sample's time in the last quarter of the sequence, divided by its time in the first."
+        },
         numbers=["Seconds per trial", "Microseconds per sample", "Growth"],
     )
     plots = drawing.of_few(

@@ -81,7 +81,7 @@ def _failures(config: str, settings: list[dict[str, Any]]) -> Iterator[str]:
         others = f", and so did {counted(len(failed) - 1, 'other setting')}" if len(failed) > 1 else ""
         yield (
             f"For {config}, {_in_words(failed[0])} failed in tuning{others}, and could not be chosen: "
-            f"{failed[0]['message'].rstrip('.')}. The choice is kept. If that was a passing fault, --rerun tunes anew."
+            f"{failed[0]['message'].rstrip('.')}. The choice is kept. If the fault was temporary, --rerun tunes anew."
         )
 
 

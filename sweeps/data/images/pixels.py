@@ -12,7 +12,8 @@ from sweeps.data.finding.files import File
 from sweeps.data.images.tones import PIXEL_RANGES, USUAL_TONES, overshot_range
 from sweeps.data.readers import images
 from sweeps.errors import InputError
-from sweeps.spec.data import DataSpec, FeatureSpec, Share
+from sweeps.spec.data import DataSpec
+from sweeps.spec.features import FeatureSpec, Share
 
 _LARGEST_UNRESIZED = 64 * 64
 _CLEARLY_SMOOTHER = 0.8

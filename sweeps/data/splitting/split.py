@@ -141,7 +141,7 @@ def _refuse_lacking_domains(dataset: Dataset, rows: np.ndarray, side: str) -> No
         return
     if len(lacking := np.setdiff1d(np.arange(len(domains.names)), domains.of_row[rows])):
         raise InputError(
-            f"The domain {domains.names[lacking[0]]!r} gets no {side} rows, and each needs both sorts. "
+            f"The domain {domains.names[lacking[0]]!r} gets no {side} rows, and each needs training and test rows. "
             "Add rows or groups to it, or change the split."
         )
 

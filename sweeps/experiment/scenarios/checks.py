@@ -33,9 +33,7 @@ def check_spec(spec: Spec, learners: Sequence[Learner]) -> None:
             'scoring.prequential counts errors, which give no macro F1. Use measure = "balanced-accuracy".'
         )
     if spec.orders.exhaustive and spec.scoring.measure not in (None, ACCURACY.name):
-        raise InputError(
-            'orders.exhaustive prices orders by their accuracy. Remove scoring.measure, or use "searched".'
-        )
+        raise InputError('orders.exhaustive ranks orders by their accuracy. Remove scoring.measure, or use "searched".')
 
 
 def check_sources(spec: Spec, dataset: Dataset, rows: Ints, sources: Sequence[OrderSource]) -> None:
@@ -111,7 +109,7 @@ def step_warnings(spec: Spec, sources: Sequence[OrderSource]) -> Iterator[str]:
     if may_be_few and count != "all" and (n_orders := plan.space(plan.first or ()).count) <= count:
         yield f'There are only {n_orders:,} orders. orders.count = "all" runs each once.'
     if spec.scoring.task_aware and 1 in plan.schedule(range(plan.n_items)).sizes:
-        yield "scoring.task_aware: a task of one class is always answered rightly."
+        yield "scoring.task_aware: a task of one class is always classified correctly."
 
 
 def held_out_for_early_stop(spec: Spec, learners: Sequence[Learner], dataset: Dataset, train: Ints) -> Ints:

@@ -106,7 +106,7 @@ def _fixed(plan: StepPlan, dataset: Dataset, entry: Sequence[Label] | str, key: 
         classes = _all_classes(entry, dataset, key)
     items = [item for item, _ in itertools.groupby(plan.item_of_unit()[list(classes)].tolist())]
     if len(items) > plan.n_items:
-        raise InputError(f"{key} tears a task of orders.tasks apart. List all classes, task after task.")
+        raise InputError(f"{key} splits a task of orders.tasks. List all classes, task after task.")
     if plan.first and set(items[: len(plan.first)]) != set(plan.first):
         raise InputError(f"{key} must begin with the {len(plan.first):,} classes of the model of start.")
     return items

@@ -66,7 +66,7 @@ def _refuse_further_runs(spec: Spec, has_search: bool) -> None:
     }
     for key, is_set in with_own_runs.items():
         if is_set:
-            raise InputError(f"{key} needs runs of its own, which orders.max_runs does not divide. Remove one of them.")
+            raise InputError(f"{key} needs extra runs, which orders.max_runs cannot limit. Remove one of them.")
     if has_search and orders.repeats > 1:
         raise InputError("In a search within orders.max_runs, every run has a seed of its own. Remove orders.repeats.")
 

@@ -1,4 +1,4 @@
 """The feature steps that learn from training rows: imputing, one-hot encoding, scaling and PCA.
 
-docs/data.md says which rows each may see.
+docs/reference/features.md says which rows each may see.
 """

@@ -15,6 +15,8 @@ _MOST_VALUES = 100
 _LONGEST_TEXT = 200
 # Their estimators hold nothing but their parameters, and draw from no generator but that of their seed.
 _KNOWN_PACKAGES = ("learners", "sklearn", "river")
+# The ids of stored trials hold this value. Our own release must not count, or each would run all functions again.
+_VERSIONS_IN_IDS = {"sweeps": "0.1.0"}
 
 
 class Description:
@@ -82,6 +84,7 @@ class Description:
             self.versions[definition.__qualname__] = entry.version
             return f"{module}.{definition.__qualname__}"
         package = module.partition(".")[0]
-        self.versions[package] = str(getattr(sys.modules.get(package), "__version__", ""))
+        installed = str(getattr(sys.modules.get(package), "__version__", ""))
+        self.versions[package] = _VERSIONS_IN_IDS.get(package, installed)
         self.is_complete &= not module.startswith("river.compose")  # its steps' classes are not among its parameters
         return without_alias(f"{module}.{definition.__qualname__}")

@@ -41,7 +41,7 @@ def test_a_learner_with_one_model_in_all_orders_is_said_to_have_it_and_never_to_
     results = store(spec_of("class-order", [learner], data, orders={"count": 30}, scoring=BY_STEP), tmp_path)
     how_much, which_order, *_ = results.findings
     assert re.match(r"Every order gives \S+ the same model.*Only the classes scored early differ", how_much)
-    assert "any order gives the same model. This one only has easier classes early" in which_order
+    assert "any order gives the same model. This one only puts easier classes first" in which_order
     assert results.summary["forgetting"].item() > 0.02
     assert not any("forgets" in finding for finding in results.findings)
     assert results.verdicts["effect"].item() == "same-model"

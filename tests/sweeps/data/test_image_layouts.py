@@ -12,7 +12,8 @@ from sweeps.data import load_dataset
 from sweeps.data.readers.images import in_colour, to_grey
 from sweeps.errors import InputError
 from sweeps.features.setting import FeatureSetting
-from sweeps.spec.data import DataSpec, FeatureSpec
+from sweeps.spec.data import DataSpec
+from sweeps.spec.features import FeatureSpec
 from tests.sweeps.data.samples import PIXELS, labels_of, png, save_folders
 from tests.sweeps.running import extracted_features, spec_of, store
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 from sweeps.data import limits
 from sweeps.errors import InputError
 from sweeps.features.extraction import class_mean_images
-from sweeps.spec.data import FeatureSpec
+from sweeps.spec.features import FeatureSpec
 from tests.sweeps.running import extracted_features
 
 

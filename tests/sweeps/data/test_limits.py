@@ -13,7 +13,7 @@ import sklearn.datasets  # noqa: F401 (imported before memory is traced)
 
 from sweeps.data import limits
 from sweeps.errors import InputError
-from sweeps.spec.data import FeatureSpec
+from sweeps.spec.features import FeatureSpec
 from tests.sweeps.running import extracted_features
 
 

@@ -84,6 +84,14 @@ def test_old_versions_stay_on_record_and_a_mix_is_named(tmp_path, monkeypatch, c
     assert versions(tmp_path, "numba") == "2.0"
 
 
+def test_our_own_release_is_recorded_and_is_no_reason_to_run_again(tmp_path, monkeypatch, caplog):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("sweeps.driver.describing.__version__", "0.1.0")
+        store(spec(2, "nearest-mean"), tmp_path)
+    store(spec(3, "nearest-mean"), tmp_path)
+    assert (versions(tmp_path, "ordersweep"), "several" in caplog.text) == (f"0.1.0 and {sweeps.__version__}", False)
+
+
 @pytest.mark.parametrize("moment", ["sweeps.driver.sweep.load_dataset", "sweeps.driver.sweep.execute"])
 def test_the_advice_after_an_interrupted_rerun_leads_to_the_new_numbers(tmp_path, monkeypatch, moment):
     def interrupt(*_):

@@ -136,7 +136,7 @@ def test_a_function_needs_confusion_counts_for_it(tmp_path):
     ("spec", "message"),
     [
         (small("class-order", "f1"), "macro-f1"),
-        (small("class-order", "macro-f1", exhaustive=True), "prices orders by their accuracy"),
+        (small("class-order", "macro-f1", exhaustive=True), "ranks orders by their accuracy"),
         (small("sample-order", None) | {"scoring": {"measure": "macro-f1", "prequential": True}}, "no macro F1"),
     ],
 )

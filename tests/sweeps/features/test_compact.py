@@ -9,7 +9,7 @@ from PIL import Image
 from sweeps import InputError
 from sweeps.data import limits, load_dataset
 from sweeps.features.compact import CompactRows
-from sweeps.spec.data import FeatureSpec
+from sweeps.spec.features import FeatureSpec
 from sweeps.spec.loading import load_spec
 from tests.sweeps.running import assert_same_rows, extracted_features, spec_of, store
 

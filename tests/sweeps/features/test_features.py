@@ -14,7 +14,7 @@ from sweeps.driver.sweep import Sweep
 from sweeps.errors import InputError
 from sweeps.features.extraction import class_mean_images
 from sweeps.features.setting import FeatureSetting
-from sweeps.spec.data import FeatureSpec
+from sweeps.spec.features import FeatureSpec
 from sweeps.spec.loading import load_spec
 from tests.sweeps.running import assert_same_rows, extracted_features, spec_of, store
 

@@ -21,7 +21,8 @@ from learners.pretrained.image_model import ImageModel
 from sweeps.data import load_dataset
 from sweeps.errors import InputError
 from sweeps.features import embedding, image_embedding
-from sweeps.spec.data import DataSpec, FeatureSpec
+from sweeps.spec.data import DataSpec
+from sweeps.spec.features import FeatureSpec
 from tests.image_models import DEVIATION, LAYERS, MEAN, PATCHES, save_model, write_images
 from tests.sweeps.running import command, extracted_features, store
 

@@ -11,7 +11,8 @@ import sweeps
 from sweeps.data import load_dataset
 from sweeps.errors import InputError
 from sweeps.features.ngrams import hashed_ngrams
-from sweeps.spec.data import DataSpec, FeatureSpec
+from sweeps.spec.data import DataSpec
+from sweeps.spec.features import FeatureSpec
 from tests.sweeps.running import extracted_features, store
 
 TOPICS = {

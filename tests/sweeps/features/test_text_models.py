@@ -11,7 +11,8 @@ import sweeps
 from sweeps.data import load_dataset
 from sweeps.errors import InputError
 from sweeps.features import text_embedding
-from sweeps.spec.data import DataSpec, FeatureSpec
+from sweeps.spec.data import DataSpec
+from sweeps.spec.features import FeatureSpec
 from tests.sweeps.features.test_text import spec_of, tickets
 from tests.sweeps.running import extracted_features, store
 

@@ -9,7 +9,8 @@ import pytest
 from pydantic import ValidationError
 
 from sweeps.common.uris import bare_location
-from sweeps.spec.data import DataSpec, FeatureSpec
+from sweeps.spec.data import DataSpec
+from sweeps.spec.features import FeatureSpec
 
 
 def test_paths_are_located_and_names_are_not():

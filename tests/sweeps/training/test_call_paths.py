@@ -1,4 +1,4 @@
-"""The two ways to a user's `partial_fit` are as docs/architecture.md shows them."""
+"""The two ways to a user's `partial_fit` are as docs/methods/architecture.md shows them."""
 
 import itertools
 import json

@@ -8,6 +8,8 @@ from importlib.util import find_spec
 
 import pytest
 
+from sweeps.spec.loading import load_spec
+from sweeps.training.resolving import resolve_learners
 from tests.sweeps.training.pairs import DIFFERENT, SAME, key_of
 
 PAIRS = DIFFERENT | SAME
@@ -35,3 +37,12 @@ def test_another_process_gives_the_same_keys():
         [sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": "7"}, stdout=subprocess.PIPE
     )
     assert dict(zip(names, json.loads(done.stdout), strict=True)) == {name: key_of(PAIRS[name][0]) for name in names}
+
+
+def test_a_new_release_runs_no_function_again(tmp_path, monkeypatch):
+    spec = {"kind": "class-order", "data": {"classes": 3}, "learners": [{"run": lambda tasks, seed: None}]}
+    keys = set()
+    for release in ("0.1.0", "9.0"):
+        monkeypatch.setattr("sweeps.__version__", release)
+        keys.add(resolve_learners(load_spec(spec).spec, tmp_path, 3)[0].key)
+    assert len(keys) == 1
