@@ -127,7 +127,8 @@ def _how_to_resume(rerun: bool, launches: Sequence["Launch"]) -> str:
 def orders(source: str, changes: tuple[str, ...], data: Path | None) -> None:
     """Print a spec's planned orders as JSON, and train nothing.
 
-    The spec needs no learner. Orders that only training can find, such as `searched`, are left out.
+    Each has an `order_id` and its `tasks`, as lists of class indices or as names of domains. The spec needs no learner.
+    Orders that only training can find, such as `searched`, are left out.
     """
     from sweeps.spec.loading import load_spec
 

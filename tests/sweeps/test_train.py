@@ -264,7 +264,7 @@ def test_a_function_gives_its_scores_and_no_model():
     spec = {"kind": "class-order", "data": {"classes": 2}, "learners": [{"run": lambda tasks, seed: [[0.75]]}]}
     model = sweeps.train(spec, "random-0")
     assert (model.trial["final_error"], model.estimator) == (0.25, None)
-    with pytest.raises(InputError, match="keeps its model to itself"):
+    with pytest.raises(InputError, match="has no model of it"):
         model.predict([[0]])
 
 

@@ -93,7 +93,7 @@ def test_methods_meet_methods_and_settings_meet_settings(tmp_path):
     both = store(digits([grid, "online-logistic"], count=12), tmp_path)._analysis
     assert "is better than online-logistic" in both.answers[WHICH_LEARNER]
     assert [len(both.answers[question].split("\n")) for question in (HOW_MUCH, WHICH_ORDER)] == [3, 2]
-    assert "about the best of the 3 settings of streaming-lda alone" in both.findings[0]
+    assert "describe the best of the 3 settings of streaming-lda alone" in both.findings[0]
     alone = store(digits([grid], count=12), tmp_path)
     assert "Among the 3 settings of streaming-lda" in alone.findings[2]
     assert alone.comparisons["better"].isna().all()

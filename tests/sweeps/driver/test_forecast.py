@@ -87,7 +87,7 @@ def test_a_run_warns_once_if_it_is_long_or_large_and_else_not(tmp_path, monkeypa
         monkeypatch.setattr(forecast, "_LONG_SECONDS", 0)
         monkeypatch.setattr(forecast, "usable_memory", lambda: 10**8)
         store(spec, tmp_path / "long")
-    assert (caplog.text.count("This sweep will take about"), caplog.text.count("and 0.1 are at hand")) == (1, 1)
+    assert (caplog.text.count("This sweep will take about"), caplog.text.count("and 0.1 are available")) == (1, 1)
 
 
 def test_limits_count_the_whole_sweep():

@@ -210,7 +210,7 @@ def test_river_gives_task_aware_scores_and_an_ensemble_says_that_it_has_none(tmp
         ({"tasks": TASKS, "initial_classes": 2}, "remove initial_classes"),
         ({"tasks": TASKS, "curricula": ["optimal"]}, 'use "searched"'),
         ({"tasks": TASKS, "exhaustive": True}, 'Use count = "all"'),
-        ({"tasks": TASKS, "fixed": [LABELS]}, "tears a task"),
+        ({"tasks": TASKS, "fixed": [LABELS]}, "splits a task"),
         ({"fixed": ["as-given"]}, "no given order without orders.tasks"),
         ({"increment": [2, 2]}, "steps of 4 classes in all, and the data has 5"),
         ({"increment": [1, 1, 3], "curricula": ["greedy-cv"]}, "later steps of one size"),

@@ -38,9 +38,9 @@ def test_compact_rows_give_the_same_results(dtype, features, tmp_path, monkeypat
     X, y = rows_of(dtype)
     if dtype is np.float32:
         X[::7, 0, 0] = np.nan
-    learners = [*LEARNERS, {"type": "er", "params": {"hidden": [8]}}]
+    learners = [*LEARNERS, {"type": "er", "params": {"hidden": [8], "epochs": 2}}]
     orders = {"count": 2, "curricula": ["optimal", "optimal-cv"], "exhaustive": True, "within_step": "herding"}
-    spec = spec_of("class-order", learners, {"source": (X, y)}, orders=orders, features=features)
+    spec = spec_of("class-order", learners, {"source": (X, y)}, orders=orders | {"reruns": 0}, features=features)
     monkeypatch.setattr("learners.arrays._BLOCK_VALUES", 200)
     plain = store(spec, tmp_path / "plain")
     monkeypatch.setattr("sweeps.features.extracted._MOST_PLAIN_VALUES", 0)

@@ -37,8 +37,9 @@ def test_every_spec_of_the_manual_passes(validator):
     specs = [tomllib.loads(block) for page in PAGES for language, block in blocks(page) if language == "toml"]
     assert len(specs) > 20
     for spec in specs:
-        validator.validate(SPEC | spec)
-        load_spec(spec if "kind" in spec else SPEC | spec)
+        whole = spec if "kind" in spec else SPEC | spec
+        validator.validate(whole)
+        load_spec(whole)
 
 
 @pytest.mark.parametrize(

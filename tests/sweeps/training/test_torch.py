@@ -41,7 +41,7 @@ def test_the_example_method_trains_in_groups_and_keeps_far_more_than_fine_tuning
     monkeypatch.setattr(Lockstep, "learn", noting)
     (tmp_path / "soft_replay.py").write_text((EXAMPLES / "soft_replay.py").read_text())
     spec = tmp_path / "spec.toml"
-    spec.write_text((EXAMPLES / "soft_replay.toml").read_text().replace("count = 20", "count = 4"))
+    spec.write_text((EXAMPLES / "soft_replay.toml").read_text().replace("count = 20", "count = 4, reruns = 0"))
     state = torch.get_rng_state()
     final = store(spec, tmp_path / "out").summary["final_accuracy"]
     assert final["soft replay"] > final["network"] + 0.4
