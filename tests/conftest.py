@@ -8,6 +8,7 @@ from sweeps.reports import painting
 
 # Tests run side by side, so a thread that spins while it waits takes another test's core.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -50,7 +50,7 @@ def print_table(table: Table, most_rows: int | None = None) -> None:
     for row in rows:
         grid.add_row(*map(Text, row))
     # A line that is still too long is left to the terminal to wrap, since rich would cut it.
-    _console(least=sum(widths) + _GAP * (len(widths) - 1)).print(grid)
+    _console(least=sum(widths) + _GAP * len(widths)).print(grid)  # rich 13 counts a gap after the last column too
     if n_left := len(table.rows) - len(rows):
         _print_paragraph(console, f"{n_left:,} more in the report's tables/{table.name}.csv.")
     if table.caption:

@@ -63,6 +63,7 @@ def find_effects(
 ) -> Effects | None:
     """None unless the model predicts the orders that it was not fitted on better than their mean does."""
     orders, order_of_run = np.unique([run.step_of for run in runs], axis=0, return_inverse=True)
+    order_of_run = order_of_run.ravel()  # NumPy 2.0.0 gives a column
     if len(orders) < _FEWEST_ORDERS:
         return None
     items = names[: orders.shape[1]]
