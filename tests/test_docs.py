@@ -29,9 +29,9 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def assert_is_printed(shown, printed):
-    """A line of three dots stands for lines that the page leaves out."""
-    rest = " ".join(printed.split())
-    for part in shown.split("\n...\n"):
+    """A line of three dots stands for lines that the page leaves out. A table's rule may have any length."""
+    rest = " ".join(printed.replace("─", "").split())
+    for part in shown.replace("─", "").split("\n...\n"):
         words = " ".join(part.split())
         assert words in rest
         rest = rest.partition(words)[2]

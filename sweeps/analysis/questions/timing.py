@@ -70,7 +70,7 @@ def answer(study: Study) -> Analysis:
 
 
 def seconds_per_sample(cohort: Cohort) -> float:
-    return float((cohort.trials["seconds"] / cohort.trials["n_samples"]).median())
+    return float((cohort.trials["seconds"] / cohort.trials["n_samples"]).dropna().median())
 
 
 def _always_grows(trial_growths: Sequence[float]) -> bool:
