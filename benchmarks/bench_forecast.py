@@ -45,6 +45,14 @@ _SPECS = {
         orders = {{ count = 100, increment = 2 }}
         learners = [{{ type = "er", params.hidden = [64] }}, {{ type = "der++", params.hidden = [64] }}]
     """,
+    "PCA": f"""
+        kind = "class-order"
+        data = {{ source = "{DATA}/mnist", train_per_class = 200, test_per_class = 200 }}
+        features.pca = 50
+        orders = {{ count = 200, increment = 2 }}
+        scoring.every = "step"
+        learners = ["online-logistic"]
+    """,
     "bounds": f"""
         kind = "bounds"
         data = {{ source = "{DATA}/mnist" }}

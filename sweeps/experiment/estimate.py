@@ -1,5 +1,6 @@
 """How much a plan of training runs computes, holds and stores: for limits, forecasts and the dry run."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,8 @@ from sweeps.spec.model import Spec
 from sweeps.store.trial import CONFIRMATION, PROPOSAL, RERUN, Config, Trial
 from sweeps.training.learner import Learner
 from sweeps.training.stretches import N_TIMED_POINTS
+
+_COUNTLESS = 10**9
 
 
 @dataclass(frozen=True)
@@ -90,8 +93,10 @@ class Estimate:
     def work_of(self, trials: Sequence[Trial], stopwatch: Stopwatch) -> Iterator[Work]:
         """What these trials of one feature setting need: their own runs, their orders and their tuning."""
         on_orders = [trial for trial in trials if isinstance(trial, OrderTrial)]
-        for alike in grouped(on_orders, lambda trial: (trial.config.key, trial.order_source == RERUN)).values():
-            yield self._training_work(alike, stopwatch)
+        for of_config in grouped(on_orders, lambda trial: trial.config.key).values():
+            fresh_pca_share = _share_of_new_sets(of_config)
+            for alike in grouped(of_config, lambda trial: trial.order_source == RERUN).values():
+                yield self._training_work(alike, stopwatch, fresh_pca_share)
         yield from self._finding_work(on_orders, stopwatch)
         for trial in trials:
             if isinstance(trial, ExhaustiveTrial):
@@ -169,7 +174,7 @@ class Estimate:
         gap = max(trial.every, self.learners[trial.config.learner_index].batch_size or 1)
         return min(self._n_train, math.ceil(self._n_train / gap) + n_steps - 1)
 
-    def _training_work(self, alike: Sequence[OrderTrial], stopwatch: Stopwatch) -> Work:
+    def _training_work(self, alike: Sequence[OrderTrial], stopwatch: Stopwatch, fresh_pca_share: float) -> Work:
         trial = alike[0]
         config, plan = trial.config, trial.source.plan
         learner = self.learners[config.learner_index]
@@ -179,6 +184,7 @@ class Estimate:
         if config.variant not in RETRAINED:
             prequential = self.spec.scoring.prequential
             shape = RunShape(self._n_train, self._n_test, n_steps, trial.every, not plan.has_steps, prequential)
+            shape = shape._replace(fresh_pca_share=fresh_pca_share)
             return stopwatch.trial_work(key, len(alike), learner, shape, config.key)
         # Each step is a run of its own. The middle one stands for all.
         n_rows = self._n_train // n_steps if config.variant == FLOOR else self._n_train * (n_steps + 1) // (2 * n_steps)
@@ -209,3 +215,16 @@ class Estimate:
             yield Work("bounds.max_rows", n_blocks, seconds / n_blocks)
         if any(trial.source.uses_neighbours or trial.source.plan.easiest_first for trial in trials):
             yield Work("data.classes", 1, lattice_seconds(self._n_classes))
+
+
+def _share_of_new_sets(trials: Sequence[OrderTrial]) -> float:
+    """The share of these trials' steps that are expected to end on a set of rows that no earlier trial has had."""
+    plan = trials[0].source.plan
+    if not plan.has_steps or any(trial.source.split for trial in trials):
+        return 1.0
+    n_orders = len({trial.order_id for trial in trials})
+    n_new = 0.0
+    for n_taught in itertools.accumulate(plan.sizes):
+        n_sets = min(math.comb(plan.n_items, n_taught), _COUNTLESS)
+        n_new += n_sets * (1 - (1 - 1 / n_sets) ** n_orders)
+    return round(n_new / (len(trials) * len(plan.sizes)), 1)  # alike configurations then share one timing

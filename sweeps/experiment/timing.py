@@ -93,6 +93,7 @@ class RunShape(NamedTuple):
     every: int | str = "step"
     is_stream: bool = False
     tests_before_learning: bool = False
+    fresh_pca_share: float = 1.0  # of its fits of PCA. Earlier runs have made the others
 
 
 class Stopwatch:
@@ -243,7 +244,11 @@ class Stopwatch:
         if learner.blueprint and not sample.fitting:  # the first run computes what all trials share
             train_all()
         with limited_time(None if learner.is_built_in else _MOST_SECONDS_OF_USERS_CODE, own_process=False):
-            return _seconds_of(train_all)
+            seconds = _seconds_of(train_all)
+            if shape.fresh_pca_share == 1 or not (sample.fitting and sample.fitting.n_components):
+                return seconds
+            with_cached_pca = _seconds_of(train_all)
+        return with_cached_pca + shape.fresh_pca_share * (seconds - with_cached_pca)
 
     def _sample(self) -> TrainingData:
         """Features that take long to compute are not at hand. Overlapping clouds of their width then stand in."""

@@ -165,3 +165,13 @@ def test_a_dry_run_gives_up_on_a_learner_that_takes_long(tmp_path, monkeypatch):
 
     monkeypatch.setattr(timing, "_MOST_SECONDS_OF_USERS_CODE", 0.1)
     assert "cannot be timed" in dry_run(spec_of("class-order", [Slow]), tmp_path)["Time"]
+
+
+@pytest.mark.parametrize(("count", "share"), [(1, 1.0), (5, 0.6), (50, 0.1)])
+def test_the_estimate_counts_the_fits_of_pca_that_orders_share(count, share, tmp_path, monkeypatch):
+    """Five classes pass through 26 sets, in four steps."""
+    shapes = []
+    monkeypatch.setattr(timing.Stopwatch, "run_seconds", lambda _self, _learner, shape: shapes.append(shape) or 1.0)
+    orders = {"count": count, "reruns": 0}
+    dry_run(spec_of("class-order", ["online-logistic"], orders=orders, features={"pca": 2}), tmp_path)
+    assert {shape.fresh_pca_share for shape in shapes} == {share}
