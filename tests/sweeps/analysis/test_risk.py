@@ -65,3 +65,15 @@ def test_no_loss_is_named_where_there_is_none(tmp_path):
 def test_the_objective_needs_deployed_classes(tmp_path):
     with pytest.raises(InputError, match="needs classes that are live already"):
         store(spec_of(initial=[], curricula=["searched"]) | {"search": {"objective": "deployed"}}, tmp_path)
+
+
+def test_the_typical_loss_does_not_depend_on_the_trials_ids(tmp_path):
+    """A twin takes the same rows in whichever step it comes, so most losses tie. The marker changes only the ids."""
+    learners = [{"type": "sklearn.neighbors.NearestCentroid"}]
+    spec = spec_of(reruns=0) | {"learners": learners, "scoring": {"every": "step"}, "features": {"scale": "none"}}
+    findings = set()
+    for number in range(4):
+        (marker := tmp_path / "marker").write_text(str(number))
+        learners[0]["depends_on"] = str(marker)
+        findings.add(risk_in(store(spec, tmp_path / str(number))))
+    assert len(findings) == 1
