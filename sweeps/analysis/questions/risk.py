@@ -57,7 +57,7 @@ def _line(study: Study, cohort: Cohort) -> str | None:
         )
     if len(random):
         by_trial = scores[scores["trial_id"].isin(random["trial_id"])].groupby("trial_id", observed=True)
-        # Equal losses go by their own description. Trial ids would differ between two sweeps with the same numbers.
+        # Equal losses go by their description, and not by which trial happened to be stored first.
         losses = sorted((_largest_loss(own) for _, own in by_trial), key=lambda loss: (round(loss.size, 12), str(loss)))
         clauses.append(f"in a typical order, {losses[len(losses) // 2]}")
     return f"For {cohort.label}, on these test rows: {'; '.join(clauses)}."

@@ -7,6 +7,7 @@ import pytest
 
 import sweeps
 from sweeps import InputError
+from sweeps.store.reader import Stored
 from tests.sweeps.running import of_trial, store
 
 CENTRES = {"live-a": [0, 0], "live-b": [9, 0], "twin": [0.5, 0], "far": [0, 9], "farther": [9, 9], "last": [-9, 9]}
@@ -67,13 +68,15 @@ def test_the_objective_needs_deployed_classes(tmp_path):
         store(spec_of(initial=[], curricula=["searched"]) | {"search": {"objective": "deployed"}}, tmp_path)
 
 
-def test_the_typical_loss_does_not_depend_on_the_trials_ids(tmp_path):
-    """A twin takes the same rows in whichever step it comes, so most losses tie. The marker changes only the ids."""
-    learners = [{"type": "sklearn.neighbors.NearestCentroid"}]
-    spec = spec_of(reruns=0) | {"learners": learners, "scoring": {"every": "step"}, "features": {"scale": "none"}}
-    findings = set()
-    for number in range(4):
-        (marker := tmp_path / "marker").write_text(str(number))
-        learners[0]["depends_on"] = str(marker)
-        findings.add(risk_in(store(spec, tmp_path / str(number))))
-    assert len(findings) == 1
+def test_the_typical_loss_does_not_depend_on_the_sequence_in_which_trials_were_stored(tmp_path, monkeypatch):
+    """A twin takes the same rows in whichever step it comes, so the losses tie."""
+    store(spec_of(reruns=0) | {"features": {"scale": "none"}}, tmp_path)
+    rows_of, random = Stored.rows_of, np.random.default_rng(0)
+
+    def shuffled(*arguments):
+        rows = rows_of(*arguments)
+        ids = random.permutation(rows["trial_id"].cat.categories)
+        return rows.assign(trial_id=rows["trial_id"].cat.reorder_categories(ids))
+
+    monkeypatch.setattr(Stored, "rows_of", shuffled)
+    assert len({risk_in(sweeps.load(tmp_path)) for _ in range(4)}) == 1
