@@ -24,8 +24,7 @@ ROOT = Path(__file__).resolve().parent
 IS_LOWEST = sys.argv[1:2] == ["lowest"]
 VENV = Path(os.environ.get("VENV") or ROOT / (".venv-lowest" if IS_LOWEST else ".venv")).resolve()
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
-# A third worker keeps two cores busy while a test waits for Ray or a server.
-PYTEST = "pytest --numprocesses 3 --dist loadgroup"
+PYTEST = "pytest --numprocesses 2 --dist loadgroup"
 # For each task: the extras that it needs, and its commands.
 TASKS = {
     "quickstart": ("", ["sweeps run quickstart --executor ray"]),
