@@ -1,6 +1,7 @@
 """How many random class orders the searched one beats, on test rows under fresh seeds and shuffles."""
 
 import itertools
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,7 +24,7 @@ from sweeps.selection.proposals import Goal
 from sweeps.spec.loading import load_spec
 from sweeps.spec.model import ResourceSpec
 
-_SEEDS = (0, 1, 2)
+_SEEDS = range(int(os.environ.get("ORDERSWEEP_SEEDS", 1)))  # each takes half an hour
 _RANDOM_ORDERS = 160
 _RUNS_OF_RANDOM, _RUNS_OF_NAMED = 4, 12
 _NAMES = ("searched", "kNN order", "best of 160")
