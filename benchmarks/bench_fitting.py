@@ -26,11 +26,11 @@ def measure() -> Iterator[Measurement]:
                 options = f"--set=features.fit={fit}", f"--set=scoring.every={every}", "--executor=serial"
                 out = folder / f"{kind}-{every}-{fit}"
                 run_sweep(spec, folder / f"warm-{out.name}", *options, "--no-tracking", "--set=orders.count=1")
-                seconds[fit] = run_sweep(spec, out, *options, "--no-tracking").seconds
+                seconds[fit] = run_sweep(spec, out, *options, "--no-tracking").cpu_seconds
             yield Measurement(
                 f'Dry beans, `{kind}` scored every {every}: "so-far" against "all"',
                 seconds["so-far"] / seconds["all"],
                 "×",
-                f"{seconds['so-far']:.1f} s against {seconds['all']:.1f} s, as serial commands",
+                f"{seconds['so-far']:.1f} s against {seconds['all']:.1f} s of processor time, as serial commands",
                 at_most=1.5,
             )
