@@ -20,6 +20,7 @@ from sweeps.common.measures import BALANCED
 from sweeps.common.wording import counted
 
 TABLES = ("class_scores",)
+_HOW_WELL = "How well does the learner do?"  # where there is no other to compare it with
 _MAX_FOR_ALL_PAIRS = 6
 _MOST_RANKED = 12
 
@@ -62,10 +63,10 @@ def answer(study: Study) -> Analysis:
         return Analysis([], pairs + means).under(WHICH_LEARNER)
     if not contested:
         [only] = next(filter(None, learning))
-        alone = f"Only {only.label} has results, so there is nothing to compare."
+        analysis = Analysis(_precision(study, only), pairs + means)
         if study.guessers:
-            alone = f"{only.label}: no other is shown to do better than guessing."
-        return Analysis(_precision(study, only), pairs + means).under(WHICH_LEARNER, alone)
+            return analysis.under(WHICH_LEARNER, f"{only.label}: no other is shown to do better than guessing.")
+        return analysis.under(_HOW_WELL)
     first, *other_starts = (_lines(study, ranking) for ranking in contested[:MAX_FEATURED])
     findings = [
         *(line for lines in other_starts for line in lines),

@@ -126,6 +126,12 @@ def test_settings_that_are_far_worse_do_not_hide_a_lead(tmp_path):
     assert (among_many.second, among_many.p) == (alone.second, alone.p)
 
 
+def test_a_lone_learner_gets_its_mean_and_no_comparison(tmp_path):
+    analysis = store(spec_of("class-order", ["nearest-mean"], orders={"count": 3}), tmp_path)._analysis
+    assert WHICH_LEARNER not in analysis.answers
+    assert [table.name for table in analysis.sections["How well does the learner do?"].tables] == ["means"]
+
+
 def test_five_methods_are_ranked_first_and_like_lines_are_merged(tmp_path):
     twin = {"name": "twin", "type": "streaming-lda", "params": {"ridge": 2e-3}}
     methods = ["streaming-lda", twin, "nearest-mean", REPLAY | {"name": "replay"}, "online-logistic"]
