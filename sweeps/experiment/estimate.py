@@ -94,7 +94,8 @@ class Estimate:
         """What these trials of one feature setting need: their own runs, their orders and their tuning."""
         on_orders = [trial for trial in trials if isinstance(trial, OrderTrial)]
         for of_config in grouped(on_orders, lambda trial: trial.config.key).values():
-            fresh_pca_share = _share_of_new_sets(of_config)
+            has_pca = "pca" in self.features.settings[of_config[0].config.setting_index].steps
+            fresh_pca_share = _share_of_new_sets(of_config) if has_pca else 1.0
             for alike in grouped(of_config, lambda trial: trial.order_source == RERUN).values():
                 yield self._training_work(alike, stopwatch, fresh_pca_share)
         yield from self._finding_work(on_orders, stopwatch)
@@ -183,15 +184,14 @@ class Estimate:
         key = "scoring.every" if is_mostly_scoring else self.scenario.count_key
         if config.variant not in RETRAINED:
             prequential = self.spec.scoring.prequential
-            shape = RunShape(self._n_train, self._n_test, n_steps, trial.every, not plan.has_steps, prequential)
-            shape = shape._replace(fresh_pca_share=fresh_pca_share)
+            is_stream = not plan.has_steps
+            shape = RunShape(self._n_train, self._n_test, n_steps, trial.every, is_stream, prequential, fresh_pca_share)
             return stopwatch.trial_work(key, len(alike), learner, shape, config.key)
         # Each step is a run of its own. The middle one stands for all.
         n_rows = self._n_train // n_steps if config.variant == FLOOR else self._n_train * (n_steps + 1) // (2 * n_steps)
         alone = learner if config.variant == CONTROL else learner.adapter.classifier_alone(learner)
-        return stopwatch.trial_work(key, len(alike), alone, RunShape(n_rows, self._n_test, 1), config.key).times(
-            n_steps
-        )
+        one_step = stopwatch.trial_work(key, len(alike), alone, RunShape(n_rows, self._n_test, 1), config.key)
+        return one_step.times(n_steps)
 
     def _finding_work(self, trials: Sequence[OrderTrial], stopwatch: Stopwatch) -> Iterator[Work]:
         """The work of finding the trials' orders."""

@@ -115,14 +115,18 @@ class FeatureSetting:
     @property
     def identity(self) -> dict[str, Any]:
         """What it adds to a trial's id."""
-        identity = dict(self.steps)
+        identity = self.steps | self._extraction_versions
+        return identity | {"pca_version": _PCA_VERSION} if "pca" in self.steps else identity
+
+    @property
+    def _extraction_versions(self) -> dict[str, Any]:
+        """What else than the steps decides the unfitted features."""
+        versions: dict[str, Any] = {}
         if self.embedding:
-            identity["content"] = self.embedding.identity
+            versions["content"] = self.embedding.identity
         if "hog" in self.steps:
-            identity["hog_version"] = _HOG_VERSION
-        if "pca" in self.steps:
-            identity["pca_version"] = _PCA_VERSION
-        return identity
+            versions["hog_version"] = _HOG_VERSION
+        return versions
 
     @property
     def as_json(self) -> str:
@@ -131,9 +135,8 @@ class FeatureSetting:
     @property
     def extraction(self) -> str:
         """Names the steps that look at one row at a time. Settings that share it share their unfitted features."""
-        fitted = ("scale", "pca", "pca_version", "fit")
-        steps = {key: step for key, step in self.identity.items() if key not in fitted}
-        return json.dumps([steps, self.backbone_rows and self.backbone_rows.image_shape])
+        steps = {key: step for key, step in self.steps.items() if key not in ("scale", "pca", "fit")}
+        return json.dumps([steps | self._extraction_versions, self.backbone_rows and self.backbone_rows.image_shape])
 
     @property
     def divisor(self) -> float:

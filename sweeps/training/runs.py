@@ -71,9 +71,8 @@ class TrainingData(Workload):
         return UnfittedRows(self.X_test[self.test_rows_by_class])
 
     @cached_property
-    def components(self) -> ComponentCache:
-        assert self.fitting is not None
-        return ComponentCache(self.fitting, self.X_train)
+    def components(self) -> ComponentCache | None:
+        return ComponentCache(self.fitting, self.X_train) if self.fitting and self.fitting.n_components else None
 
     def tested_on(self, held_out: Ints | None) -> Self:
         """The same training rows, with some of them as the test rows; or with all, for None."""

@@ -42,9 +42,12 @@ class ComponentCache:
 
 
 class FeaturesSoFar:
-    """`X` holds the unfitted training rows. `step_ends` are the numbers of rows at which everything is refitted."""
+    """`X` holds the unfitted training rows. `step_ends` are the numbers of rows at which everything is refitted.
 
-    def __init__(self, fitting: Fitting, X: Floats, step_ends: Sequence[int], pca: ComponentCache) -> None:
+    `pca` is None if the fitting has no PCA.
+    """
+
+    def __init__(self, fitting: Fitting, X: Floats, step_ends: Sequence[int], pca: ComponentCache | None) -> None:
         self.fitting = fitting
         self._X = X
         self._pca = pca
@@ -130,7 +133,7 @@ class FeaturesSoFar:
 
     def _note(self, rows: Ints) -> None:
         self._present = None
-        if not self._components:
+        if not (self._pca and self._components):
             return
         self._given.append(rows)
         if self.n_rows in self._step_ends or self.n_rows >= 2 * self._n_rows_of_components:
@@ -185,7 +188,7 @@ def load_kernels() -> None:
     """Compile or load the kernels that fit features, so that no trial's time limit has to cover that."""
     X = np.eye(2)
     fitting = Fitting(2, 2, np.empty(0, np.int64), "standard", None)
-    so_far = FeaturesSoFar(fitting, X, [], ComponentCache(fitting, X))
+    so_far = FeaturesSoFar(fitting, X, [], None)
     so_far.add(np.array([0]))
     so_far.add_one_by_one(np.array([1]), stride=1)
     so_far.add(np.array([0]))
