@@ -1,16 +1,15 @@
 """The preset `buzzega-mnist` in the digits' order, beside table 4 of Buzzega and colleagues (2020)."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import sweeps
-from benchmarks.harness import Measurement
+from benchmarks.harness import Measurement, n_seeds
 from benchmarks.mnist import mnist_data
 from sweeps.spec import presets
 
-_SEEDS = int(os.environ.get("ORDERSWEEP_SEEDS", 10))
+_SEEDS = n_seeds(10)
 _PUBLISHED = {
     "fine-tuning": 19.60,
     "joint": 95.57,

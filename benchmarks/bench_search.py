@@ -1,7 +1,6 @@
 """How many random class orders the searched one beats, on test rows under fresh seeds and shuffles."""
 
 import itertools
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import Measurement, cpu_seconds
+from benchmarks.harness import Measurement, cpu_seconds, n_seeds
 from benchmarks.search_cases import cases
 from sweeps.driver.sweep import Sweep
 from sweeps.execution.cached_map import CachedMap
@@ -24,7 +23,7 @@ from sweeps.selection.proposals import Goal
 from sweeps.spec.loading import load_spec
 from sweeps.spec.model import ResourceSpec
 
-_SEEDS = range(int(os.environ.get("ORDERSWEEP_SEEDS", 1)))  # each takes half an hour
+_SEEDS = range(n_seeds(1))  # each takes half an hour
 _RANDOM_ORDERS = 160
 _RUNS_OF_RANDOM, _RUNS_OF_NAMED = 4, 12
 _NAMES = ("searched", "kNN order", "best of 160")

@@ -1,6 +1,5 @@
 """Split MNIST with the settings of van de Ven and Tolias (2018), beside their class-incremental figures."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import Any
 import numpy as np
 
 import sweeps
-from benchmarks.harness import Measurement
+from benchmarks.harness import Measurement, n_seeds
 from benchmarks.mnist import mnist_data
 from learners import NeuralNetwork
 
-_SEEDS = int(os.environ.get("ORDERSWEEP_SEEDS", 5))
+_SEEDS = n_seeds(5)
 _PARAMS = {"hidden": [400, 400], "updates": 2000, "minibatch": 128, "learning_rate": 0.001}
 _NETWORK = {"type": "network", "params": _PARAMS}
 CASES: dict[str, tuple[dict[str, Any], float]] = {

@@ -30,6 +30,11 @@ class Measurement:
         return f"| {self.work} | {value}{self.unit} | {target} | {self.method} |"
 
 
+def n_seeds(usual: int) -> int:
+    """The seeds of a benchmark of accuracy, of which ORDERSWEEP_SEEDS may ask for more or fewer."""
+    return int(os.environ.get("ORDERSWEEP_SEEDS", usual))
+
+
 def cpu_seconds(work: Callable[[], object]) -> float:
     """Processor time of one call, which other programs on the machine disturb less than wall time."""
     start = time.process_time()
