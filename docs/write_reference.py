@@ -14,7 +14,7 @@ import click
 import griffe
 
 from sweeps.cli import main
-from sweeps.driver.spec_schema import spec_schema
+from sweeps.driver.spec_schema import inner_table, spec_schema
 from sweeps.spec.kinds import KINDS, applies
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -30,13 +30,10 @@ _FURTHER_READING = {
     "bounds": "[Bounds](../methods/bounds.md)",
     "tracking": "[MLflow](mlflow.md)",
 }
-# Methods that the sweep and the training loop call, and users do not.
-_INTERNAL = {
-    *("activation_width", "activations", "backbone_rate", "changed_classes", "classifier", "classify", "cost"),
-    *("count_rows", "count_updates", "fine_tuning", "fit_classifier", "go_on_from", "gradients", "has_built_in_hooks"),
-    *("is_sized_by_class", "kept_features", "module", "refuse_rows_that_are_no_images", "refuse_size", "reservoir"),
-    *("trains_on_task", "tunes_backbone"),
-}
+# Estimators, and these classes, also have methods that only the sweep and the training loop call.
+_PUBLIC_MEMBERS = {"Backbone": {"find"}, "Network": {"features", "weights", "frozen", "squared_gradients"}}
+_ESTIMATOR_METHODS = {"fit", "partial_fit", "decision_function", "predict_proba", "predict"}
+_HOOKS = {"loss", "rows_to_learn", "end_task", "scores"}
 
 
 def pages() -> dict[str, str]:
@@ -78,7 +75,7 @@ def _table_blocks(table: dict[str, Any], tables: dict[str, Any], prefix: str) ->
     if page := _FURTHER_READING.get(prefix.removesuffix(".")):
         yield f"See also: {page}."
     for name, rule in names.items():
-        inner = _inner_table(rule, tables)
+        inner = inner_table(rule, tables)
         if inner and not prefix:
             yield f"## `[[{name}]]`" if rule.get("type") == "array" else f"## `[{name}]`"
         else:
@@ -90,13 +87,7 @@ def _table_blocks(table: dict[str, Any], tables: dict[str, Any], prefix: str) ->
 
 
 def _kinds(name: str) -> list[str]:
-    return [kind for kind in KINDS if applies(".".join(name.split(".")[:2]), kind)]
-
-
-def _inner_table(rule: dict[str, Any], tables: dict[str, Any]) -> dict[str, Any] | None:
-    rule = rule.get("items", rule)
-    references = [each["$ref"] for each in rule.get("anyOf", [rule]) if "$ref" in each]
-    return tables[references[0].rpartition("/")[2]] if references else None
+    return [kind for kind in KINDS if applies(name, kind)]
 
 
 def _key_facts(name: str, rule: dict[str, Any], kinds_of_table: list[str], *, is_required: bool) -> str:
@@ -144,7 +135,7 @@ def _command_blocks() -> Iterator[str]:
 def _api_blocks() -> Iterator[str]:
     yield "These names are public. The modules below them are not. The estimators follow scikit-learn's conventions."
     loader = griffe.GriffeLoader(search_paths=[ROOT], docstring_parser="numpy", docstring_options={"warnings": False})
-    for package in ("sweeps", "learners", "bounds"):
+    for package in dict.fromkeys(name.partition(".")[0] for name in PACKAGES):
         loader.load(package)
     exported: dict[str, tuple[str, Any]] = {}  # by the path of its definition: its public name, and itself
     for package in PACKAGES:
@@ -175,9 +166,17 @@ def _class_blocks(definition: Any, exported: dict[str, tuple[str, Any]]) -> Iter
         yield f"It also has the parameters and methods of `{public_base}`."
         return
     for name, member in definition.all_members.items():
-        if member.docstring and not name.startswith("_") and name not in _INTERNAL:
+        if member.docstring and _is_public(name, definition):
             yield f"#### `{definition.name}.{_signature(member) if member.is_function else name}`"
             yield from _docstring_blocks(member, {})
+
+
+def _is_public(name: str, owner: Any) -> bool:
+    if name.startswith("_"):
+        return False
+    if "partial_fit" in owner.all_members:
+        return name in _ESTIMATOR_METHODS | _HOOKS or name.endswith("_")
+    return name in _PUBLIC_MEMBERS.get(owner.name, owner.all_members)
 
 
 def _signature(function: Any) -> str:

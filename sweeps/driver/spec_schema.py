@@ -45,12 +45,18 @@ def spec_schema() -> dict[str, Any]:
     tables["OrderSpec"]["properties"]["curricula"]["items"]["enum"] = list(CURRICULA)
     tables["LearnerSpec"]["properties"]["type"]["examples"] = list(BUILT_IN)
     _also_allow(schema["properties"]["learners"]["items"], {"type": "string", "examples": list(BUILT_IN)})
-    for key in SWITCHES:
-        off = {"type": "boolean"} if key == "hog" else {"enum": [False, 0] if key == "pca" else [False]}
-        _also_allow(tables["FeatureSpec"]["properties"][key], off)
+    for key, switches in SWITCHES.items():
+        _also_allow(tables["FeatureSpec"]["properties"][key], {"enum": [written for written, _ in switches]})
 
     rules = [_rule_of_kind(schema, kind) for kind in KINDS]
     return {"$schema": _ForToml.schema_dialect, **schema, "title": "ordersweep spec", "allOf": rules}
+
+
+def inner_table(rule: dict[str, Any], tables: dict[str, Any]) -> dict[str, Any] | None:
+    """The schema of the table, or of each table in the list, that a key holds. `tables` are the schema's `$defs`."""
+    rule = rule.get("items", rule)
+    references = [each["$ref"] for each in rule.get("anyOf", [rule]) if "$ref" in each]
+    return tables[references[0].rpartition("/")[2]] if references else None
 
 
 def _also_allow(rule: dict[str, Any], other: dict[str, Any]) -> None:
@@ -62,8 +68,8 @@ def _rule_of_kind(schema: dict[str, Any], kind: str) -> dict[str, Any]:
     """Forbids the keys that do not apply to the kind."""
     forbidden: dict[str, Any] = {}
     for name, rule in schema["properties"].items():
-        if "$ref" in rule:
-            keys = schema["$defs"][rule["$ref"].rpartition("/")[2]]["properties"]
+        if rule.get("type") != "array" and (table := inner_table(rule, schema["$defs"])):
+            keys = table["properties"]
             if others := {key: False for key in keys if not applies(f"{name}.{key}", kind)}:
                 forbidden[name] = {"properties": others}
         elif not applies(name, kind):

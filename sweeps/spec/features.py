@@ -9,10 +9,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from sweeps.common.nested import flattened
-from sweeps.spec.section import Count, Section, Sides, is_whole
+from sweeps.spec.section import Count, Section, Sides
 
 MAX_SETTINGS = 1000
-SWITCHES = ("divide", "resize", "hog", "ngrams", "network", "pca")  # the steps that `false` turns off
+# TOML has no null, so `false` turns a step off. For each step: what may be written, and the value that it stands for.
+SWITCHES: dict[str, list[tuple[bool | int, Any]]] = {
+    "divide": [(False, 1.0)],
+    "resize": [(False, None)],
+    "hog": [(True, {}), (False, None)],
+    "ngrams": [(False, None)],
+    "network": [(False, None)],
+    "pca": [(False, None), (0, None)],
+}
 _REPLACED_BY_A_NETWORK = ("hog", "ngrams")
 
 Share = Literal["none", "some", "only"]
@@ -66,12 +74,10 @@ class FeatureSpec(Section):
     @field_validator(*SWITCHES, mode="before")
     @classmethod
     def _read_switches(cls, value: Any, info: ValidationInfo) -> Any:
-        """TOML has no null, so `false` turns a step off."""
-        if value is False or (info.field_name == "pca" and is_whole(value) and value == 0):
-            return 1.0 if info.field_name == "divide" else None
-        if isinstance(value, os.PathLike):
-            return os.fspath(value)
-        return {} if value is True and info.field_name == "hog" else value
+        for written, meant in SWITCHES[str(info.field_name)]:
+            if type(value) is type(written) and value == written:  # False equals 0
+                return meant
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     @field_validator("grid", mode="before", json_schema_input_type=dict[str, Any])
     @classmethod

@@ -31,6 +31,7 @@ KINDS = {
 def applies(key: str, kind: str) -> bool:
     """Whether a table, or a dotted key in one, means anything to the kind."""
     table = key.partition(".")[0]
+    key = ".".join(key.split(".")[:2])  # what lies inside a key applies where the key does
     if table in _OF_ALL_KINDS:  # but for the keys that some kind names as its own
         return key in KINDS[kind] or not any(key in keys for keys in KINDS.values())
     return key in KINDS[kind] or table in KINDS[kind]

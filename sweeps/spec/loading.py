@@ -76,7 +76,7 @@ def load_paper(paper: str, changes: Sequence[str], data_folder: Path | None) -> 
     kinds = {name: presets.values(name, local_files=False)["kind"] for name in presets.of_paper(paper)}
 
     def reaches(change: str, kind: str) -> bool:
-        return applies(".".join(change.partition("=")[0].strip().split(".")[:2]), kind)
+        return applies(change.partition("=")[0].strip(), kind)
 
     stray = [change for change in changes if not any(reaches(change, kind) for kind in kinds.values())]
     specs = []
