@@ -61,7 +61,7 @@ class Builder:
             factory, modules = pickle.loads(self.pickled)
             stack.enter_context(importable(modules))
             stack.enter_context(sent_to_children(modules))
-            stack.enter_context(seeded_generators(seed or 0))
+            stack.enter_context(seeded_generators(seed or 0, on_gpu=self.on_gpu))
             stack.enter_context(torch_threads(self.threads))
             stack.enter_context(plain_forks())
             try:

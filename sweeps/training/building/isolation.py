@@ -35,17 +35,25 @@ def set_generator_states(states: Mapping[str, Any]) -> None:
 
 
 @contextmanager
-def seeded_generators(seed: int) -> Iterator[None]:
-    """Seed the global generators, and restore them afterwards."""
+def seeded_generators(seed: int, *, on_gpu: bool = False) -> Iterator[None]:
+    """Seed the global generators, and restore them afterwards. `on_gpu` says that the block may start CUDA."""
     states = generator_states()
     try:
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
         if torch := sys.modules.get("torch"):
-            torch.manual_seed(seed)
+            _seed_torch(torch, seed, on_gpu)
         yield
     finally:
         set_generator_states(states)
+
+
+def _seed_torch(torch: ModuleType, seed: int, on_gpu: bool) -> None:
+    """`torch.manual_seed` keeps the seed for devices that have not started. That is slow, and outlasts the trial."""
+    if on_gpu or torch.cuda.is_initialized() or torch.backends.mps.is_built() or torch.xpu.is_available():
+        torch.manual_seed(seed)
+    else:
+        torch.default_generator.manual_seed(seed)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -95,8 +95,11 @@ def _read(settings: Mapping[str, _Setting]) -> dict[str, Any]:
 
 def _torch_settings() -> dict[str, _Setting]:
     torch = sys.modules.get("torch")
-    if not torch:
-        return {}
+    return _settings_of(torch) if torch else {}
+
+
+@cache
+def _settings_of(torch: ModuleType) -> dict[str, _Setting]:
     settings = {
         "dtype": _Setting(
             lambda: str(torch.get_default_dtype()).removeprefix("torch."),

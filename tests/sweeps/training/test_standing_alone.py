@@ -14,6 +14,7 @@ import sklearn
 from sweeps.errors import InputError
 from sweeps.execution.output import captured_output
 from sweeps.spec.loading import load_spec
+from sweeps.training.building.isolation import seeded_generators
 from sweeps.training.resolving import resolve_learners
 from tests.sweeps.running import spec_of, store
 
@@ -208,3 +209,15 @@ def test_only_a_learner_that_may_use_a_gpu_has_it_in_its_id(torch, tmp_path):
         return np.array([learner.key for learner in resolve_learners(load_spec(spec).spec, tmp_path, 5)])
 
     assert (keys(0) == keys(1)).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("on_gpu", [False, True])
+def test_torch_is_seeded_as_by_its_own_function_and_a_gpu_only_if_it_may_be_used(torch, monkeypatch, on_gpu):
+    if torch.cuda.is_initialized() or torch.backends.mps.is_built() or torch.xpu.is_available():
+        pytest.skip("needs a torch that has started no device")
+    expected = torch.rand(3, generator=torch.Generator().manual_seed(7))
+    seeds_of_gpus = []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeds_of_gpus.append)
+    with seeded_generators(7, on_gpu=on_gpu):
+        assert torch.equal(torch.rand(3), expected)
+    assert seeds_of_gpus == ([7] if on_gpu else [])
