@@ -39,7 +39,7 @@ def advise_for_learner(loaded: LoadedSpec, out: str | None) -> Advice:
         tempfile.TemporaryDirectory() as scratch,
         launching([loaded], scratch if out is None else out, Execution("serial"), None, tracking=False) as [launch],
     ):
-        finished = launch.run()
+        finished = launch.run(report=out is not None)
         if finished.n_failed:
             raise RunError("Some of the learner's runs failed, so no order is confirmed.")
         study = Study(finished.stored)

@@ -89,6 +89,7 @@ def test_a_learners_own_order_is_searched_and_confirmed(tmp_path, monkeypatch):
     assert (found.keys(), by_bounds["confirmation"]) == (by_bounds.keys(), None)
     results = sweeps.load("kept")
     assert results.spec["search"]["objective"] == "final"
+    assert (tmp_path / "kept" / "report.html").exists()
     assert [[int(label) for label in task] for task in found["tasks"]] == results.easiest_order()
     assert found["class_order"] == [int(label) for label in found["order"]]
     final = found["confirmation"]["final_accuracy"]
