@@ -3,6 +3,7 @@ from functools import cache
 
 import pytest
 
+from sweeps.analysis import style
 from sweeps.common import version
 from sweeps.reports import painting
 
@@ -24,4 +25,12 @@ def _versions_are_read_once():
     """Every sweep reads them anew, which is a large part of a tiny one."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(version, "version", cache(version.version))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _quick_pdf_fonts():
+    """Embedding TrueType is a third of a report's time. The quickstart's test has its own process, and checks it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(style._RC, "pdf.fonttype", 3)
         yield

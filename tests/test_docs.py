@@ -86,6 +86,8 @@ def test_the_quickstart_gives_the_readmes_numbers():
     errors = 100 * trials.groupby("order_source")["mean_error"].mean()
     assert f"from {errors['random']:.1f} % to {errors['curriculum']:.1f} %" in text_of("../README.md")
     assert Path("results/quickstart/report.html").exists()
+    pdfs = [file.read_bytes() for file in Path("results/quickstart/figures").glob("*.pdf")]
+    assert {(b"/CIDFontType2" in pdf, b"/Type3" in pdf) for pdf in pdfs} == {(True, False)}
     assert len(" ".join(sweeps.load("results/quickstart").findings[:3]).split()) <= 180
 
 

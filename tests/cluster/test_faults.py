@@ -29,7 +29,7 @@ def cluster(empty_cluster):
 def driving(project, cluster, **options):
     """The command in a process of its own, which gets SIGKILL at the end."""
     command = [*SWEEPS, "run", project.spec, "--out", project.out, "--address", cluster.address, "--no-tracking"]
-    with subprocess.Popen(command, **options) as driver:
+    with subprocess.Popen([*command, "--no-report"], **options) as driver:
         try:
             yield driver
         finally:

@@ -38,7 +38,7 @@ def ray_job():
         yield call
 
 
-def submit(ray_job, project, *options, arguments=("--no-tracking",), cwd=None, spec="spec.toml"):
+def submit(ray_job, project, *options, arguments=("--no-tracking", "--no-report"), cwd=None, spec="spec.toml"):
     entry = ["python", "-m", "sweeps", "run", spec, "--out", project.out, *arguments]
     status, streamed = ray_job("submit", "--working-dir", ".", *options, "--", *entry, cwd=cwd or project.folder)
     job = re.search(r"Job '(\S+)' submitted", streamed)

@@ -15,6 +15,7 @@ from tests.servers import kill_tree, wait_until
 from tests.sweeps.running import assert_same_rows, blobs, command, spec_of, store, write_blobs
 
 pytestmark = pytest.mark.xdist_group("learners")
+TWO_WORKERS = "--max-cpus=2"  # each spends seconds on imports
 NET = """
 import torch
 from torch import nn
@@ -73,9 +74,9 @@ def project(folder, keys, **files):
     return folder / "spec.toml"
 
 
-def run(spec, address):
-    arguments = ["run", spec, "--out", spec.with_name("out"), "--address", address, "--no-tracking"]
-    return subprocess.run([*SWEEPS, *arguments], capture_output=True, text=True)
+def run(spec, address, *options):
+    arguments = ["run", spec, "--out", spec.with_name("out"), "--address", address, "--no-tracking", "--no-report"]
+    return subprocess.run([*SWEEPS, *arguments, *options], capture_output=True, text=True)
 
 
 def printed(folder):
@@ -92,7 +93,7 @@ def test_each_method_repeats_exactly_serially_and_on_ray(address, tmp_path):
     serial = store(spec, tmp_path / "serial")
     assert set(serial.trials["status"]) == {"ok"}
     assert_same_rows(store(spec, tmp_path / "again"), serial)
-    assert_same_rows(store(spec, tmp_path / "ray", "ray", address), serial)
+    assert_same_rows(store(spec, tmp_path / "ray", "ray", address, max_cpus=2), serial)
 
 
 def test_tuning_and_logged_values_are_the_same_on_ray(address, tmp_path):
@@ -104,7 +105,7 @@ def test_tuning_and_logged_values_are_the_same_on_ray(address, tmp_path):
     learner = {"type": Counting, "batch_size": "step", "tune": {"alpha": [0.001, 10], "replay": [5, 30]}}
     spec = spec_of("class-order", [learner], orders={"count": 3, "reruns": 0})
     serial = store(spec, tmp_path / "serial")
-    on_ray = store(spec, tmp_path / "ray", "ray", address)
+    on_ray = store(spec, tmp_path / "ray", "ray", address, max_cpus=2)
     assert serial.logged["trial_id"].nunique() == 3
     assert serial.tuning["chosen"].sum() == 1
     assert_same_rows(on_ray, serial)
@@ -116,7 +117,7 @@ def test_a_plain_torch_module_is_seeded_alike_everywhere(address, tmp_path):
         '[{ type = "net.Net", grid.learns = [false, true], batch_size = "step" }, { type = "network", replay = 9 }]'
     )
     spec = project(tmp_path, f"orders = {{ count = 2, repeats = 3 }}\nlearners = {learners}", net=NET, helper=HELPER)
-    assert (done := run(spec, address)).returncode == 0, done.stderr
+    assert (done := run(spec, address, TWO_WORKERS)).returncode == 0, done.stderr
     on_ray = sweeps.load(tmp_path / "out")
     errors = on_ray.trials.query("config == 'net.Net learns=False'").pivot(index="order_id", columns="repeat")
     assert (errors["balanced_accuracy"].nunique().tolist(), errors["balanced_accuracy"].iloc[0].nunique()) == (
@@ -129,9 +130,8 @@ def test_a_plain_torch_module_is_seeded_alike_everywhere(address, tmp_path):
 
 def test_prints_and_tracebacks_come_home_and_a_failing_learner_stops(address, tmp_path):
     learners = '[{ type = "talker.Talker", grid.fails = [false, true], batch_size = "step" }]'
-    done = run(
-        project(tmp_path, f"orders = {{ count = 100, reruns = 0 }}\nlearners = {learners}", talker=TALKER), address
-    )
+    spec = project(tmp_path, f"orders = {{ count = 100, reruns = 0 }}\nlearners = {learners}", talker=TALKER)
+    done = run(spec, address, TWO_WORKERS)
     counts = Counter(sweeps.load(tmp_path / "out").trials["status"])
     assert (counts["ok"], 5 <= counts["failed"] <= 12) == (100, True)
     assert "in partial_fit\n    assert not self.fails" in done.stderr
@@ -230,18 +230,18 @@ def run(tasks, seed, how):
 
 def test_an_exit_is_one_failure_and_a_dead_gpu_context_ends_its_worker(address, tmp_path):
     (tmp_path / "ends.py").write_text(ENDS)
-    for how, n_workers in (("exit", range(1, 4)), ("cuda", [4])):
+    for how, n_workers in (("exit", 1), ("cuda", 3)):
         (spec := tmp_path / f"{how}.toml").write_text(
             f"""kind = "class-order"
             data.classes = 4
-            orders = {{ count = 4, reruns = 0 }}
+            orders = {{ count = 3, reruns = 0 }}
             learners = [{{ run = "ends.run", params.how = "{how}" }}]"""
         )
-        trials = store(spec, tmp_path / how / "out", "ray", address).trials
+        trials = store(spec, tmp_path / how / "out", "ray", address, max_cpus=1).trials
         [message] = set(trials["message"])
         assert message.startswith("SystemExit: no config" if how == "exit" else "RuntimeError: CUDA error")
         workers = re.findall(r"process (\d+) ''", printed(tmp_path / how))
-        assert (len(workers), len(set(workers)) in n_workers) == (4, True)
+        assert (len(workers), len(set(workers))) == (3, n_workers)
 
 
 def test_a_trial_that_cannot_use_its_gpu_fails(address, tmp_path):

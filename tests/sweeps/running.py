@@ -40,10 +40,10 @@ def spec_of(kind, learners=(), data=None, **tables):
     return spec | {"learners": list(learners)} if learners else spec
 
 
-def store(spec, out, executor="serial", address=None):
+def store(spec, out, executor="serial", address=None, max_cpus=None):
     """Run a sweep's trials, without the seconds that its report takes."""
     with (
-        launching([load_spec(spec)], out, Execution(executor, address), None, tracking=False) as [launch],
+        launching([load_spec(spec)], out, Execution(executor, address, max_cpus), None, tracking=False) as [launch],
         launch.sweep.storing(launch.folder, launch.backends) as stored,
     ):
         return Results(stored)

@@ -79,7 +79,8 @@ def test_tuning_the_search_the_verdicts_and_the_comparisons_use_it(tmp_path, kin
     assert "final_accuracy" not in compared
     assert any(f"by {measure.noun}" in finding for finding in results.findings)
     assert all(each.aim.final == measure.final for each in results._study.confirmations)
-    assert command("report", tmp_path).exit_code == 0
+    if name == OTHERS[-1]:  # drawing takes seconds, so each kind is drawn for one measure
+        assert command("report", tmp_path).exit_code == 0
 
 
 def test_tuning_on_skewed_classes_keeps_the_rare_one_unless_accuracy_is_asked_for(tmp_path):

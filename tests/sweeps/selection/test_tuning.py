@@ -73,7 +73,7 @@ def test_a_tuned_learner_gives_the_rows_of_the_setting_that_it_chose(tmp_path, k
 
 @pytest.mark.parametrize("kind", ["sample-order", "class-order", "domain-order"])
 def test_other_test_rows_change_nothing_in_the_table(tmp_path, kind):
-    learners = [SGD | {"replay": 20, "tune": {"eta0": [0.01, 0.1, 1], "alpha": [1e-4, 1e-2]}}]
+    learners = [SGD | {"replay": 20, "batch_size": 80, "tune": {"eta0": [0.01, 0.1, 1], "alpha": [1e-4, 1e-2]}}]
     X, y = noisy(1)
     tests = {"one": (X[:90], y[:90]), "other": (X[100:] * 1000, y[100:][::-1])}
     first, second = (store(kind_spec(kind, learners, test=test), tmp_path / name) for name, test in tests.items())

@@ -87,10 +87,18 @@ def test_a_failed_write_leaves_the_good_file(place):
     assert (folder.read("a"), folder.names()) == (b"good", {"a"})
 
 
-@on("disk", *LEASED)
-def test_a_sweep_is_widened_and_compacted_through_errors_and_delays(place, undisturbed):
+@pytest.mark.parametrize(
+    ("place", "share"),
+    [
+        *((name, 0.02) for name in ("disk", "no flock", "s3")),
+        ("gcs", 0.003),  # Arrow pauses for a second after each of its errors
+        pytest.param("gcs", 0.02, marks=pytest.mark.slow),
+    ],
+    indirect=["place"],
+)
+def test_a_sweep_is_widened_and_compacted_through_errors_and_delays(place, share, undisturbed):
     if place.proxy:
-        place.proxy.inject(Fault(0.05, share=0.03), Fault(503, share=0.02), Fault(LOST, share=0.02))
+        place.proxy.inject(Fault(0.05, share=0.03), Fault(503, share=share), Fault(LOST, share=share))
     first = store(spec(2), place()).trials
     assert_same_rows(results := store(spec(4), place()), undisturbed)
     assert set(first["seconds"]) < set(results.trials["seconds"])

@@ -312,7 +312,7 @@ def test_other_weights_give_other_ids_and_a_default_written_out_does_not():
 
 def test_workers_need_neither_the_folder_nor_the_hub():
     sweep = spec(entry("er", "lora"), entry("er", "last-block"))
-    assert_same_rows(store(sweep, "ray", "ray"), store(sweep, "serial"))
+    assert_same_rows(store(sweep, "ray", "ray", max_cpus=1), store(sweep, "serial"))
 
 
 def pickled(folder):
