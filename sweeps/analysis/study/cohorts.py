@@ -80,7 +80,8 @@ class Cohort:
         counted_codes = np.unique(self._codes[is_random] if self.is_random else self._codes)
         self._counted, self._seeds = np.isin(self._codes, counted_codes), pd.factorize(self.trials["repeat"])[0]
         self._orders = counted_codes
-        self.orders = pd.DataFrame(self._means[counted_codes], ids[counted_codes].rename("order_id"), MEASURES)
+        counted_means = self._means if len(counted_codes) == len(ids) else self._means[counted_codes]
+        self.orders = pd.DataFrame(counted_means, ids[counted_codes].rename("order_id"), MEASURES, copy=False)
         self._order_ids = self.orders.index.tolist()
         self.named = [self._order(code) for code in np.unique(self._codes[~is_random])]
         self.named.sort(key=lambda order: (order.role, order.name if order.role == "curriculum" else ""))
@@ -236,7 +237,9 @@ def _known(values: Floats) -> Floats:
 
 
 def means_by(codes: NDArray[np.intp], values: Floats) -> Floats:
-    """A row for each code. NaN counts for nothing."""
+    """A row for each code. NaN counts for nothing. The result may be `values` itself."""
+    if np.array_equal(codes, np.arange(len(codes))):  # as in most sweeps, which run each order once
+        return values
     sums, counts = np.zeros((2, codes.max() + 1, values.shape[1]))
     np.add.at(sums, codes, np.nan_to_num(values))
     np.add.at(counts, codes, ~np.isnan(values))
