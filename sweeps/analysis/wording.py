@@ -52,9 +52,7 @@ def class_list(labels: Sequence[str], most: int | None = None) -> str:
     >>> class_list(list("abcdefgh"), most=4)
     'a, b, c, … 4 more …, h'
     """
-    shown = [
-        f'"{label}"' if {",", ";"} & set(label) or label != label.strip() or not label else label for label in labels
-    ]
+    shown = list(map(_quoted_if_blurred, labels))
     if most is None or len(shown) <= most + 1:
         return ", ".join(shown)
     tail = max(1, most // 4)
@@ -94,7 +92,7 @@ def first_lines(lines: Sequence[str], most: int, table: str) -> list[str]:
 
 
 def name_list(names: Sequence[str]) -> str:
-    """Learners in a sentence.
+    """Things in a sentence.
 
     >>> name_list(["a", "b", "c"]), name_list(list("abcdefgh"))
     ('a, b and c', 'a, b, c, d, e and 3 more')
@@ -102,6 +100,15 @@ def name_list(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMES + 1:
         names = [*names[:_MOST_NAMES], f"{len(names) - _MOST_NAMES:,} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def learner_list(labels: Sequence[str]) -> str:
+    """Learners in a sentence. Among several, a label that would blur is quoted.
+
+    >>> learner_list(["ER, 200 rows", "joint"]), learner_list(["ER, 200 rows"])
+    ('"ER, 200 rows" and joint', 'ER, 200 rows')
+    """
+    return name_list(list(map(_quoted_if_blurred, labels)) if len(labels) > 1 else labels)
 
 
 def merged_lines(lines: Iterable[tuple[str, str, str]]) -> list[str]:
@@ -113,11 +120,15 @@ def merged_lines(lines: Iterable[tuple[str, str, str]]) -> list[str]:
     names: dict[tuple[str, str], list[str]] = {}
     for name, before, after in lines:
         names.setdefault((before, after), []).append(name)
-    return [f"{before}{name_list(own)}{after}" for (before, after), own in names.items()]
+    return [f"{before}{learner_list(own)}{after}" for (before, after), own in names.items()]
 
 
 def capitalised(name: str) -> str:
     return name[:1].upper() + name[1:]
+
+
+def _quoted_if_blurred(label: str) -> str:
+    return f'"{label}"' if {",", ";"} & set(label) or label != label.strip() or not label else label
 
 
 def _digits(fraction: float) -> str:

@@ -15,7 +15,7 @@ from sweeps.analysis.study.leads import Comparison, by_learner
 from sweeps.analysis.study.study import MAX_FEATURED, Study
 from sweeps.analysis.summary import WHICH_LEARNER, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate, with_interval
-from sweeps.analysis.wording import COULD_BE_CHANCE, capitalised, class_list, name_list, percent, points, share
+from sweeps.analysis.wording import COULD_BE_CHANCE, capitalised, class_list, learner_list, percent, points, share
 from sweeps.common.measures import BALANCED
 from sweeps.common.wording import counted
 
@@ -111,7 +111,8 @@ def _ranking(study: Study, rivals: Sequence[Cohort]) -> list[str]:
     leads = []
     for beaten, own in sorted(leaders.items()):
         behind = names[beaten : len(ranked)]
-        leads.append(f"{name_list(own)} over {name_list(behind if len(behind) < 3 else [behind[0], 'all after it'])}")
+        named = behind if len(behind) < 3 else [behind[0], "all after it"]
+        leads.append(f"{learner_list(own)} over {learner_list(named)}")
     return [f"{sentence}. These leads hold: {'; '.join(leads)}." if leads else f"{sentence}, and may be chance."]
 
 

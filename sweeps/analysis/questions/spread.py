@@ -8,7 +8,7 @@ from sweeps.analysis.study.cohorts import Cohort
 from sweeps.analysis.study.study import MOST_LINES, Study
 from sweeps.analysis.summary import HOW_MUCH, Analysis, Cell
 from sweeps.analysis.tabulation import tabulate
-from sweeps.analysis.wording import capitalised, first_lines, name_list, percent
+from sweeps.analysis.wording import capitalised, first_lines, learner_list, name_list, percent
 
 TABLES = ("curves",)
 _MOST_RANGES = 2  # in one line
@@ -66,7 +66,8 @@ def guessing_lines(study: Study) -> list[str]:
 def _without_spread(study: Study) -> str:
     labels = [each.label for each in study.verdicts.values() if each.order_matters or each.order_matters_final]
     if labels:
-        return f"Order matters to {name_list(labels)}, as the chosen order shows. To see how much, raise orders.count."
+        names = learner_list(labels)
+        return f"Order matters to {names}, as the chosen order shows. To see how much, raise orders.count."
     if study.all_orders:
         return "To tell the spread of all orders from the luck of the test rows, raise orders.count."
     return (
@@ -103,7 +104,7 @@ def _effect(study: Study, cohort: Cohort) -> _Effect:
 
 def _sentence(study: Study, effect: _Effect, cohorts: Sequence[Cohort], over: str) -> str:
     """`over` names the orders, unless the line before has."""
-    names = name_list([cohort.label for cohort in cohorts])
+    names = learner_list([cohort.label for cohort in cohorts])
     orders = cohorts[0].orders_in_words
     score_name = "mean error during training" if study.score_column == "mean_error" else study.score_name
     during = over + _ranges(cohorts, "shown", score_name)
@@ -139,7 +140,7 @@ def _on_the_final_model(study: Study, cohort: Cohort) -> str:
 
 def _of_same_model(study: Study, effect: _Effect, cohorts: Sequence[Cohort], during: str) -> str:
     is_known = all(cohort.config in study.stored.manifest.order_free for cohort in cohorts)
-    names = name_list([cohort.label for cohort in cohorts])
+    names = learner_list([cohort.label for cohort in cohorts])
     same = f"Every order gives {names} the same model{'' if is_known else ', as far as the test rows show'}."
     if study.stored.has_tasks:
         return f"{same} Only the classes scored early differ: {during}."
