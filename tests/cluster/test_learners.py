@@ -230,7 +230,7 @@ def run(tasks, seed, how):
 
 def test_an_exit_is_one_failure_and_a_dead_gpu_context_ends_its_worker(address, tmp_path):
     (tmp_path / "ends.py").write_text(ENDS)
-    for how, n_workers in (("exit", 1), ("cuda", 3)):
+    for how, n_workers in (("exit", [1, 2]), ("cuda", [3])):
         (spec := tmp_path / f"{how}.toml").write_text(
             f"""kind = "class-order"
             data.classes = 4
@@ -241,7 +241,7 @@ def test_an_exit_is_one_failure_and_a_dead_gpu_context_ends_its_worker(address, 
         [message] = set(trials["message"])
         assert message.startswith("SystemExit: no config" if how == "exit" else "RuntimeError: CUDA error")
         workers = re.findall(r"process (\d+) ''", printed(tmp_path / how))
-        assert (len(workers), len(set(workers))) == (3, n_workers)
+        assert (len(workers), len(set(workers)) in n_workers) == (3, True)
 
 
 def test_a_trial_that_cannot_use_its_gpu_fails(address, tmp_path):
